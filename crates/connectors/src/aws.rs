@@ -1,0 +1,29 @@
+//! Finds AWS credentials and settings the way the AWS CLI does: environment, profiles, SSO, then roles.
+
+use aws_config::{Region, SdkConfig, meta::region::RegionProviderChain};
+use aws_types::service_config::ServiceConfigKey;
+
+pub const CREDENTIALS_HELP: &str = "Set `profile` or AWS_PROFILE (after `aws sso login`, for SSO), \
+    or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.";
+
+pub async fn load(profile: Option<&str>, region: Option<&str>) -> SdkConfig {
+    let mut loader = aws_config::from_env();
+    let mut configured_region = aws_config::default_provider::region::Builder::default();
+    if let Some(profile) = profile {
+        // Left to the default chain, keys in the environment would win over the profile that was asked for.
+        let credentials = aws_config::profile::ProfileFileCredentialsProvider::builder().profile_name(profile).build();
+        loader = loader.profile_name(profile).credentials_provider(credentials);
+        configured_region = configured_region.profile_name(profile);
+    }
+    let region = RegionProviderChain::first_try(region.map(|name| Region::new(name.to_owned())))
+        .or_else(configured_region.build())
+        .or_else("us-east-1");
+    loader.region(region).load().await
+}
+
+/// The endpoint that the environment or the profile sets for a service, such as `AWS_ENDPOINT_URL_S3`.
+pub fn endpoint(config: &SdkConfig, service: &str) -> Option<String> {
+    let key = ServiceConfigKey::builder().service_id(service).env("AWS_ENDPOINT_URL").profile("endpoint_url").build();
+    let for_service = key.ok().and_then(|key| config.service_config()?.load_config(key));
+    for_service.or_else(|| config.endpoint_url().map(str::to_owned))
+}

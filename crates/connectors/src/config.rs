@@ -1,0 +1,127 @@
+//! How a destination is written in the configuration.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use dlqx_model::{BodyKind, Error, Result};
+use serde::Deserialize;
+use url::Url;
+
+use crate::{Destination, http::Http, sqs::Sqs};
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub enum DestinationConfig {
+    Http(HttpConfig),
+    Sqs(SqsConfig),
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct HttpConfig {
+    pub url: Url,
+    /// Sent with every request, such as `Authorization`.
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
+    pub timeout: Option<String>,
+    #[serde(default)]
+    pub body: BodyKind,
+    pub channel: Option<Channel>,
+    pub purpose: Option<Purpose>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct SqsConfig {
+    pub queue_url: Url,
+    pub profile: Option<String>,
+    pub region: Option<String>,
+    pub endpoint: Option<String>,
+    #[serde(default)]
+    pub body: BodyKind,
+    pub channel: Option<Channel>,
+    pub purpose: Option<Purpose>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Channel {
+    Queue,
+    Stream,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    Write,
+    Read,
+    Shared,
+}
+
+impl DestinationConfig {
+    /// A URL whose path is an account number and a name is an SQS queue; any other takes HTTP POSTs.
+    pub fn from_url(url: Url) -> Self {
+        let (body, channel, purpose) = (BodyKind::Payload, None, None);
+        let is_account = |part: &str| part.len() == 12 && part.bytes().all(|byte| byte.is_ascii_digit());
+        match url.path().split('/').collect::<Vec<_>>()[..] {
+            ["", account, _] if is_account(account) => Self::Sqs(SqsConfig {
+                queue_url: url,
+                profile: None,
+                region: None,
+                endpoint: None,
+                body,
+                channel,
+                purpose,
+            }),
+            _ => Self::Http(HttpConfig { url, headers: BTreeMap::new(), timeout: None, body, channel, purpose }),
+        }
+    }
+
+    /// Makes no request yet.
+    pub fn open(&self) -> Result<Arc<dyn Destination>> {
+        if !matches!(self.address().1.scheme(), "http" | "https") {
+            return Err(Error::invalid("A destination's URL must start with http:// or https://."));
+        }
+        Ok(match self {
+            Self::Http(config) => Arc::new(Http::new(config)?),
+            Self::Sqs(config) => Arc::new(Sqs::new(config.clone())),
+        })
+    }
+
+    /// Safe to show and to journal: it leaves out the login and the query, which may hold a token.
+    pub fn label(&self) -> String {
+        let (kind, url) = self.address();
+        format!("{kind} {}{}", url.origin().ascii_serialization(), url.path())
+    }
+
+    pub fn body(&self) -> BodyKind {
+        match self {
+            Self::Http(HttpConfig { body, .. }) | Self::Sqs(SqsConfig { body, .. }) => *body,
+        }
+    }
+
+    pub fn purpose(&self) -> Option<Purpose> {
+        match self {
+            Self::Http(HttpConfig { purpose, .. }) | Self::Sqs(SqsConfig { purpose, .. }) => *purpose,
+        }
+    }
+
+    fn address(&self) -> (&'static str, &Url) {
+        match self {
+            Self::Http(config) => ("HTTP", &config.url),
+            Self::Sqs(config) => ("SQS", &config.queue_url),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_tells_its_kind_and_its_label_keeps_no_secret() {
+        let label = |url: &str| DestinationConfig::from_url(url.parse().unwrap()).label();
+        let queue = "https://sqs.eu-west-1.amazonaws.com/123456789012/jobs.fifo";
+        assert_eq!(label(queue), format!("SQS {queue}"));
+        assert_eq!(label("http://me:secret@127.0.0.1:8081/tasks?token=secret"), "HTTP http://127.0.0.1:8081/tasks");
+    }
+}

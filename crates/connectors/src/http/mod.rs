@@ -1,0 +1,87 @@
+//! POSTs one task a request.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use dlqx_model::{Error, Result, format::shortened, time::parse_duration};
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use reqwest::{Client, Response, header::HeaderMap, redirect::Policy};
+use url::Url;
+
+use crate::{Delivery, Destination, HttpConfig, Limits, Message};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Line breaks and non-ASCII text cannot travel in a header, and spaces at its ends are dropped.
+const HEADER_ESCAPES: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
+
+pub struct Http {
+    client: Client,
+    url: Url,
+}
+
+impl Http {
+    pub fn new(config: &HttpConfig) -> Result<Self> {
+        let mut headers = HeaderMap::new();
+        for (name, value) in &config.headers {
+            let (Ok(name), Ok(value)) = (name.parse::<reqwest::header::HeaderName>(), value.parse()) else {
+                return Err(Error::invalid(format!("The header {name:?} has a name or value that HTTP cannot carry.")));
+            };
+            headers.insert(name, value);
+        }
+        headers.entry("content-type").or_insert(reqwest::header::HeaderValue::from_static("application/json"));
+        let timeout = config.timeout.as_deref().map(parse_duration).transpose()?;
+        let client = Client::builder()
+            .default_headers(headers)
+            // A redirect would turn the POST into a GET, whose 200 would look like a confirmation.
+            .redirect(Policy::none())
+            .connect_timeout(Duration::from_secs(5))
+            .timeout(timeout.and_then(|length| length.to_std().ok()).unwrap_or(DEFAULT_TIMEOUT))
+            .build()
+            .map_err(|error| Error::unavailable(format!("Cannot set up HTTP: {}.", Error::root_cause(&error))))?;
+        Ok(Self { client, url: config.url.clone() })
+    }
+
+    async fn post(&self, message: &Message) -> Delivery {
+        let mut request = self.client.post(self.url.clone()).header("idempotency-key", &message.key);
+        for (name, value) in message.attributes.iter().filter(|(name, _)| *name != "idempotency_key") {
+            let header = format!("dlqx-{}", name.replace('_', "-"));
+            request = request.header(header, utf8_percent_encode(value, HEADER_ESCAPES).to_string());
+        }
+        match request.body(message.body.clone()).send().await {
+            Ok(response) => judge(response).await,
+            Err(error) if error.is_connect() => {
+                Delivery::TryAgain(format!("Cannot connect: {}", Error::root_cause(&error.without_url())))
+            }
+            Err(error) => Delivery::InDoubt(format!("No answer: {}", Error::root_cause(&error.without_url()))),
+        }
+    }
+}
+
+async fn judge(mut response: Response) -> Delivery {
+    let status = response.status();
+    let start_of_body = response.chunk().await.ok().flatten().unwrap_or_default();
+    let said = shortened(String::from_utf8_lossy(&start_of_body).trim(), 200);
+    let cause = format!("HTTP {status}{}{said}", if said.is_empty() { "" } else { ": " });
+    match status.as_u16() {
+        200..300 => Delivery::Confirmed,
+        // A gateway gives these when it lost the worker's answer, which may have been yes.
+        502 | 504 => Delivery::InDoubt(cause),
+        408 | 425 | 429 | 500 | 503 => Delivery::TryAgain(cause),
+        _ => Delivery::Refused(cause),
+    }
+}
+
+#[async_trait]
+impl Destination for Http {
+    fn usual_limits(&self) -> Limits {
+        Limits { batch_messages: 1, batch_bytes: usize::MAX, message_bytes: usize::MAX, ordered: false }
+    }
+
+    async fn send(&self, batch: &[&Message]) -> Vec<Delivery> {
+        let mut deliveries = Vec::new();
+        for message in batch {
+            deliveries.push(self.post(message).await);
+        }
+        deliveries
+    }
+}

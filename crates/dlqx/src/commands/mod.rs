@@ -1,0 +1,5 @@
+pub mod history;
+pub mod replay;
+pub mod serve;
+pub mod summary;
+pub mod tasks;

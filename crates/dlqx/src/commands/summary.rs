@@ -1,0 +1,74 @@
+use anyhow::Result;
+use dlqx_model::{
+    Summary,
+    format::{count, duration, plural},
+    time::rfc3339,
+};
+
+use crate::{
+    arguments::Look,
+    terminal::{self, line, table, time},
+};
+
+const HISTOGRAM_ROWS: usize = 30;
+const BAR_WIDTH: u64 = 40;
+const PATTERN_ROWS: usize = 20;
+
+pub async fn run(look: Look) -> Result<()> {
+    let explorer = look.place.open(None)?;
+    let query = look.query(&explorer)?;
+    let summary = terminal::while_scanning(&explorer, explorer.summary(&query)).await?;
+    terminal::warn_of(&summary.gaps);
+    if look.json {
+        return terminal::json_line(&summary);
+    }
+
+    let range = query.scope.range();
+    let patterns = plural(summary.patterns.len() as u64 + summary.other_patterns.values, "pattern");
+    let exactness = summary.gaps.describe().map_or("exact".to_owned(), |unread| format!("{unread} unreadable"));
+    let (total, from, to) = (plural(summary.total, "dead task"), time(range.from()), time(range.to()));
+    line(format!("{total} in {patterns}, {from} to {to} UTC ({exactness})"))?;
+    match summary.nearest {
+        Some(nearest) => line(format!("The nearest dead tasks are around {}.", rfc3339(nearest)))?,
+        None if summary.total == 0 => line(format!("The range holds {} before any filter.", count(summary.in_range)))?,
+        None => print_tables(&summary)?,
+    }
+    Ok(())
+}
+
+fn print_tables(summary: &Summary) -> Result<()> {
+    let per_row = summary.histogram.len().div_ceil(HISTOGRAM_ROWS);
+    let rows =
+        summary.histogram.chunks(per_row).map(|row| (row[0].start, row.iter().map(|bucket| bucket.count).sum::<u64>()));
+    let tallest = rows.clone().map(|(_, tasks)| tasks).max().unwrap_or(1);
+    let bar = |tasks: u64| "█".repeat((tasks * BAR_WIDTH).div_ceil(tallest) as usize);
+    let width = format!("per {}", duration(summary.bucket_seconds * per_row as i64));
+    line("")?;
+    table(["From (UTC)", ">Tasks", &width], rows.map(|(start, tasks)| [time(start), count(tasks), bar(tasks)]))?;
+
+    line("")?;
+    let (shown, rest) = summary.patterns.split_at(summary.patterns.len().min(PATTERN_ROWS));
+    let rows = shown.iter().map(|pattern| {
+        let place = pattern.frame.as_ref().map(|frame| format!(" (in {})", frame.function)).unwrap_or_default();
+        let error = format!("{} {}{place}", pattern.error_type, pattern.template);
+        [count(pattern.count), pattern.id.clone(), pattern.class.key().to_owned(), error.trim().to_owned()]
+    });
+    table([">Tasks", "Pattern", "Class", "Error"], rows)?;
+    let more = rest.len() as u64 + summary.other_patterns.values;
+    if more > 0 {
+        let tasks = summary.total - shown.iter().map(|pattern| pattern.count).sum::<u64>();
+        line(format!("and {} in {}", plural(tasks, "task"), plural(more, "smaller pattern")))?;
+    }
+
+    if !summary.outliers.is_empty() {
+        let percent = |share: f64| format!("{:.0}%", share * 100.0);
+        let rows = summary.outliers.iter().map(|outlier| {
+            let value =
+                format!("{} = {}{}", outlier.field, outlier.value, if outlier.sampled { " (sampled)" } else { "" });
+            [percent(outlier.share), percent(outlier.share_elsewhere), value]
+        });
+        line("")?;
+        table([">These", ">Others", "What stands out"], rows)?;
+    }
+    Ok(())
+}

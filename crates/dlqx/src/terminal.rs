@@ -1,0 +1,87 @@
+//! Tables, progress bars and warnings. Users' text is made harmless here.
+
+use std::{
+    io::{self, Write},
+    time::Duration,
+};
+
+use anyhow::Result;
+use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
+use dlqx_model::{Gaps, Time};
+use dlqx_server::Explorer;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+/// A command runs one scan at a time.
+pub const SCAN_ID: &str = "terminal";
+pub const TICK: Duration = Duration::from_millis(100);
+const PROBLEMS_SHOWN: usize = 5;
+
+/// Spells out the characters that would move the cursor, change colours or reorder the line.
+pub fn printable(text: &str) -> String {
+    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+pub fn line(text: impl AsRef<str>) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", printable(text.as_ref()))
+}
+
+pub fn note(text: impl AsRef<str>) {
+    eprintln!("{}", printable(text.as_ref()));
+}
+
+pub fn json_line(value: &impl Serialize) -> Result<()> {
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string(value)?)?)
+}
+
+pub fn time(time: Time) -> String {
+    time.format("%F %T").to_string()
+}
+
+/// A heading that starts with `>` aligns its column to the right. Only the last column wraps.
+pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> io::Result<()> {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
+    table.set_header(headings.map(|heading| heading.trim_start_matches('>')));
+    table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
+    for (index, column) in table.column_iter_mut().enumerate() {
+        column.set_padding((0, 2));
+        if headings[index].starts_with('>') {
+            column.set_cell_alignment(CellAlignment::Right);
+        }
+        if index + 1 < N {
+            column.set_constraint(comfy_table::ColumnConstraint::ContentWidth);
+        }
+    }
+    writeln!(io::stdout(), "{}", table.trim_fmt())
+}
+
+/// Drawn on standard error, and only when that is a terminal.
+pub fn progress_bar(verb: &'static str, noun: &str) -> Result<ProgressBar> {
+    let style =
+        ProgressStyle::with_template(&format!("{{prefix}} {{bar:30}} {{human_pos}} of {{human_len}} {noun} {{msg}}"))?;
+    Ok(ProgressBar::new(0).with_style(style).with_prefix(verb))
+}
+
+pub async fn while_scanning<T>(explorer: &Explorer, scan: impl Future<Output = dlqx_model::Result<T>>) -> Result<T> {
+    let bar = progress_bar("Reading", "objects")?;
+    let mut scan = std::pin::pin!(scan);
+    loop {
+        if let Ok(result) = tokio::time::timeout(TICK, &mut scan).await {
+            bar.finish_and_clear();
+            return Ok(result?);
+        }
+        let progress = explorer.scan_progress(SCAN_ID).unwrap_or_default();
+        bar.set_length(progress.objects);
+        bar.set_position(progress.objects_done);
+    }
+}
+
+pub fn warn_of(gaps: &Gaps) {
+    let Some(unread) = gaps.describe() else { return };
+    note(format!("warning: could not read {unread}; the counts leave that out."));
+    for problem in gaps.problems.iter().take(PROBLEMS_SHOWN) {
+        note(format!("  {}: {}", problem.place(), problem.cause));
+    }
+}

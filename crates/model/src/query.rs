@@ -1,0 +1,239 @@
+//! Which dead tasks a question is about.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, Result, Time, TimeRange};
+
+/// A scope and a filter, as one flat JSON object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "WireQuery", into = "WireQuery")]
+pub struct Query {
+    pub scope: Scope,
+    pub filter: Filter,
+    /// Lets the engine reuse a listing of the sources made at or after this time. Pass an earlier answer's
+    /// `scan.listed_at` to narrow within the same data; leave it out to look again.
+    pub listed_since: Option<Time>,
+    /// Chosen by the caller, who can then follow or cancel the scan.
+    pub scan_id: Option<String>,
+}
+
+impl Query {
+    pub fn new(scope: Scope, filter: Filter) -> Self {
+        Self { scope, filter, listed_since: None, scan_id: None }
+    }
+}
+
+/// The bounds of every question: one environment, at least one cell and a time range.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Scope {
+    environment: String,
+    cells: Vec<String>,
+    range: TimeRange,
+}
+
+impl Scope {
+    pub fn new(environment: String, mut cells: Vec<String>, range: TimeRange) -> Result<Self> {
+        if cells.is_empty() {
+            return Err(Error::invalid("No cell is chosen. Name at least one."));
+        }
+        // A cell that is named twice must not be counted twice.
+        cells.sort();
+        cells.dedup();
+        Ok(Self { environment, cells, range })
+    }
+
+    pub fn environment(&self) -> &str {
+        &self.environment
+    }
+
+    pub fn cells(&self) -> &[String] {
+        &self.cells
+    }
+
+    pub fn range(&self) -> TimeRange {
+        self.range
+    }
+}
+
+/// Steps that a task must all pass, in the order in which they were added.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Filter(pub Vec<Narrowing>);
+
+impl Filter {
+    /// The filter of the four options that the command line and the API both have. Blank ones are left out.
+    pub fn from_options(
+        event_prefix: Option<String>,
+        workspace: Option<String>,
+        text: Option<String>,
+        pattern: Option<String>,
+    ) -> Self {
+        let given = |option: Option<String>| option.filter(|value| !value.is_empty());
+        let steps = [
+            given(event_prefix).map(|prefix| Narrowing::EventPrefix { prefix }),
+            given(workspace).map(|value| Narrowing::is(Facet::Workspace, value)),
+            given(text).map(|text| Narrowing::Text { text }),
+            given(pattern).map(|value| Narrowing::is(Facet::Pattern, value)),
+        ];
+        Self(steps.into_iter().flatten().collect())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "by", rename_all = "snake_case")]
+pub enum Narrowing {
+    /// A selection on the histogram, which itself keeps showing the whole range.
+    Died(TimeRange),
+    EventPrefix {
+        prefix: String,
+    },
+    /// Case-insensitive, over the error, the stack and the payload.
+    Text {
+        text: String,
+    },
+    /// The empty value stands for tasks that lack the field.
+    Facet {
+        facet: Facet,
+        value: String,
+        #[serde(default)]
+        exclude: bool,
+    },
+    /// `pointer` is a JSON Pointer into the payload, and `value` is JSON text.
+    Payload {
+        pointer: String,
+        value: String,
+        #[serde(default)]
+        exclude: bool,
+    },
+}
+
+impl Narrowing {
+    pub fn is(facet: Facet, value: impl Into<String>) -> Self {
+        Self::Facet { facet, value: value.into(), exclude: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Facet {
+    Class,
+    Event,
+    Cell,
+    #[serde(rename = "workspace_id")]
+    Workspace,
+    TaskGroup,
+    ErrorType,
+    Pattern,
+}
+
+impl Facet {
+    pub const ALL: [Self; 7] =
+        [Self::Class, Self::Event, Self::Cell, Self::Workspace, Self::TaskGroup, Self::ErrorType, Self::Pattern];
+
+    /// The name in JSON and in URLs.
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Class => "class",
+            Self::Event => "event",
+            Self::Cell => "cell",
+            Self::Workspace => "workspace_id",
+            Self::TaskGroup => "task_group",
+            Self::ErrorType => "error_type",
+            Self::Pattern => "pattern",
+        }
+    }
+
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Workspace => "workspace",
+            Self::TaskGroup => "task group",
+            Self::ErrorType => "error type",
+            other => other.key(),
+        }
+    }
+}
+
+// A misspelt filter must fail: ignoring it would widen a replay.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WireQuery {
+    environment: String,
+    cells: Vec<String>,
+    from: Time,
+    to: Time,
+    #[serde(skip_serializing)]
+    event_prefix: Option<String>,
+    #[serde(skip_serializing)]
+    workspace_id: Option<String>,
+    #[serde(skip_serializing)]
+    text: Option<String>,
+    #[serde(skip_serializing)]
+    pattern: Option<String>,
+    #[serde(default)]
+    narrow: Vec<Narrowing>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    listed_since: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    scan_id: Option<String>,
+}
+
+impl TryFrom<WireQuery> for Query {
+    type Error = Error;
+
+    fn try_from(wire: WireQuery) -> Result<Self> {
+        let scope = Scope::new(wire.environment, wire.cells, TimeRange::new(wire.from, wire.to)?)?;
+        let mut filter = Filter::from_options(wire.event_prefix, wire.workspace_id, wire.text, wire.pattern);
+        filter.0.extend(wire.narrow);
+        Ok(Self { scope, filter, listed_since: wire.listed_since, scan_id: wire.scan_id })
+    }
+}
+
+impl From<Query> for WireQuery {
+    fn from(query: Query) -> Self {
+        Self {
+            environment: query.scope.environment,
+            cells: query.scope.cells,
+            from: query.scope.range.from(),
+            to: query.scope.range.to(),
+            event_prefix: None,
+            workspace_id: None,
+            text: None,
+            pattern: None,
+            narrow: query.filter.0,
+            listed_since: query.listed_since,
+            scan_id: query.scan_id,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn query(fields: &str) -> serde_json::Result<Query> {
+        let range = r#""from":"2026-12-01T00:00:00Z","to":"2026-12-02T00:00:00Z""#;
+        serde_json::from_str(&format!(r#"{{"environment":"prod",{range},{fields}}}"#))
+    }
+
+    #[test]
+    fn short_options_become_steps_and_survive_a_round_trip() {
+        let died = r#"{"by":"died","from":"2026-12-01T01:00:00Z","to":"2026-12-01T02:00:00Z"}"#;
+        let query = query(&format!(r#""cells":["a","a"],"workspace_id":"ws_1","text":"","narrow":[{died}]"#)).unwrap();
+        assert_eq!(query.scope.cells(), ["a"]);
+        assert_eq!(query.filter.0.len(), 2);
+        assert_eq!(query.filter.0[0], Narrowing::is(Facet::Workspace, "ws_1"));
+        assert_eq!(serde_json::from_str::<Query>(&serde_json::to_string(&query).unwrap()).unwrap(), query);
+    }
+
+    #[test]
+    fn a_query_without_cells_or_with_a_misspelt_filter_is_refused() {
+        assert!(query(r#""cells":[]"#).unwrap_err().to_string().contains("No cell"));
+        assert!(query(r#""cells":["a"],"workspace":"ws_1""#).unwrap_err().to_string().contains("workspace_id"));
+    }
+
+    #[test]
+    fn facet_keys_are_their_json_names() {
+        for facet in Facet::ALL {
+            assert_eq!(serde_json::to_value(facet).unwrap(), facet.key());
+        }
+    }
+}

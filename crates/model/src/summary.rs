@@ -1,0 +1,205 @@
+//! The first screen: counts over everything that a query matches.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Facet, Frame, Narrowing, Time};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// Deaths that pass the whole filter.
+    pub total: u64,
+    /// Deaths in the scope, before any filter.
+    pub in_range: u64,
+    /// Deaths left after each step of the filter.
+    pub after_step: Vec<u64>,
+    /// Records and objects that could not be read, and so are in no count.
+    pub unreadable: u64,
+    pub gaps: Gaps,
+    pub bucket_seconds: i64,
+    /// Covers the whole range: it passes every step of the filter except `died`.
+    pub histogram: Vec<Bucket>,
+    /// The histogram's largest patterns, which each bucket's `by_series` follows.
+    pub series: Vec<Series>,
+    /// The largest patterns, largest first.
+    pub patterns: Vec<Pattern>,
+    pub other_patterns: Remainder,
+    pub facets: Vec<FacetCounts>,
+    pub outliers: Vec<Outlier>,
+    /// Where the data is, when the range holds none.
+    pub nearest: Option<Time>,
+    pub scan: ScanReport,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bucket {
+    pub start: Time,
+    pub end: Time,
+    pub count: u64,
+    pub by_series: Vec<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Series {
+    pub pattern: String,
+    pub label: String,
+    pub class: Class,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pattern {
+    pub id: String,
+    pub error_type: String,
+    /// The latest task's message with each value replaced by a name in `‹›`.
+    pub template: String,
+    pub class: Class,
+    /// The innermost application frame.
+    pub frame: Option<Frame>,
+    pub count: u64,
+    pub workspaces: u64,
+    pub top_event: String,
+    pub events: u64,
+    pub first_seen: Time,
+    pub last_seen: Time,
+    /// Deaths per group of `SPARK_BARS` equal groups of the histogram's buckets.
+    pub spark: Vec<u64>,
+}
+
+pub const SPARK_BARS: usize = 24;
+
+impl Pattern {
+    pub fn label(&self) -> &str {
+        [&self.error_type, &self.template].into_iter().find(|text| !text.is_empty()).map_or("No error", |text| text)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Class {
+    Transient,
+    Permanent,
+    Unknown,
+}
+
+impl Class {
+    pub const ALL: [Self; 3] = [Self::Transient, Self::Permanent, Self::Unknown];
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Transient => "transient",
+            Self::Permanent => "permanent",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// What a ranked list leaves out: how many values, and their tasks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Remainder {
+    pub values: u64,
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ValueCount {
+    pub value: String,
+    pub count: u64,
+}
+
+impl ValueCount {
+    /// The `most` largest counts, ties in name order, and what is left.
+    pub fn rank<'a>(counts: impl IntoIterator<Item = (&'a str, u64)>, most: usize) -> (Vec<Self>, Remainder) {
+        let mut counts: Vec<_> = counts.into_iter().filter(|(_, count)| *count > 0).collect();
+        counts.sort_unstable_by_key(|&(value, count)| (std::cmp::Reverse(count), value));
+        let (top, rest) = counts.split_at(most.min(counts.len()));
+        let top = top.iter().map(|&(value, count)| Self { value: value.to_owned(), count }).collect();
+        (top, Remainder { values: rest.len() as u64, count: rest.iter().map(|(_, count)| count).sum() })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct FacetCounts {
+    pub facet: Facet,
+    pub values: Vec<ValueCount>,
+    pub other: Remainder,
+}
+
+/// A value that is far more common in the matching tasks than in the other tasks of the range.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outlier {
+    /// A dotted path such as `payload.client.version`.
+    pub field: String,
+    pub value: String,
+    pub share: f64,
+    pub share_elsewhere: f64,
+    /// Whether the shares come from a sample.
+    pub sampled: bool,
+    /// The step that narrows to this value.
+    pub narrow: Narrowing,
+}
+
+/// What an answer could not read.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gaps {
+    pub records: u64,
+    pub objects: u64,
+    pub cells: u64,
+    /// The first few, cells before objects before records.
+    pub problems: Vec<Problem>,
+}
+
+impl Gaps {
+    /// Such as "1 cell, 7 records", or nothing when the answer is exact.
+    pub fn describe(&self) -> Option<String> {
+        let parts = [(self.cells, "cell"), (self.objects, "object"), (self.records, "record")];
+        let named: Vec<_> =
+            parts.iter().filter(|part| part.0 > 0).map(|&(count, noun)| crate::format::plural(count, noun)).collect();
+        (!named.is_empty()).then(|| named.join(", "))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Problem {
+    pub kind: ProblemKind,
+    pub cell: String,
+    pub object: Option<String>,
+    pub line: Option<u64>,
+    pub cause: String,
+    /// The start of a broken record, with bytes that are not UTF-8 written as `\xNN`.
+    pub excerpt: Option<String>,
+}
+
+impl Problem {
+    pub fn place(&self) -> String {
+        match (&self.object, self.line) {
+            (Some(object), Some(line)) => format!("{}: {object}, line {line}", self.cell),
+            (Some(object), None) => format!("{}: {object}", self.cell),
+            (None, _) => self.cell.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ProblemKind {
+    Cell,
+    Object,
+    Record,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ScanReport {
+    pub objects: u64,
+    /// As stored, so compressed where the objects are.
+    pub bytes: u64,
+    pub records: u64,
+    pub seconds: f64,
+    /// When the oldest listing that the scan used was made.
+    pub listed_at: Time,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ScanProgress {
+    /// Grows as each cell's listing ends.
+    pub objects: u64,
+    pub objects_done: u64,
+}

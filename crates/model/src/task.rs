@@ -1,0 +1,182 @@
+//! One dead task: its row in a list, and everything about it.
+
+use std::{fmt, str::FromStr};
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+
+use crate::{Class, Error, Query, TaskReplay, TaskState, Time};
+
+/// Where one death is stored. Its text form, `cell:offset:digest:object`, is opaque to clients.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Locator {
+    pub cell: String,
+    /// Relative to the cell's source.
+    pub object: String,
+    /// In the object's decompressed text.
+    pub offset: u32,
+    /// Of the record's bytes, so that a rewritten object can never yield another task.
+    pub digest: u64,
+}
+
+impl fmt::Display for Locator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}:{:016x}:{}", self.cell, self.offset, self.digest, self.object)
+    }
+}
+
+impl FromStr for Locator {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let mut parts = text.splitn(4, ':');
+        let mut parse = || {
+            Some(Self {
+                cell: parts.next()?.to_owned(),
+                offset: parts.next()?.parse().ok()?,
+                digest: u64::from_str_radix(parts.next()?, 16).ok()?,
+                object: parts.next()?.to_owned(),
+            })
+        };
+        parse().ok_or_else(|| Error::invalid(format!("{text:?} is not a task locator. Take one from a task list.")))
+    }
+}
+
+impl TryFrom<String> for Locator {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self, Error> {
+        text.parse()
+    }
+}
+
+impl From<Locator> for String {
+    fn from(locator: Locator) -> Self {
+        locator.to_string()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskRow {
+    pub locator: Locator,
+    pub id: String,
+    pub dead_at: Time,
+    pub event: String,
+    pub workspace_id: String,
+    pub error_type: String,
+    pub pattern: String,
+    pub class: Class,
+    /// Every replay that has sent this task id or is about to, oldest first.
+    pub replays: Vec<TaskReplay>,
+}
+
+/// The replay that says most about a death.
+pub struct Status<'a> {
+    pub replay: &'a TaskReplay,
+    /// Whether the death came after that replay sent the task.
+    pub died_again: bool,
+}
+
+impl Status<'_> {
+    pub fn label(&self) -> &'static str {
+        if self.died_again { "Died again" } else { self.replay.state.label() }
+    }
+}
+
+impl TaskRow {
+    /// The last replay of this death or a later one, or else the last that sent the task before it died here.
+    pub fn status(&self) -> Option<Status<'_>> {
+        let of_this_death = self.replays.iter().rfind(|replay| replay.dead_at >= self.dead_at);
+        // The allowance is for a worker whose clock is behind ours.
+        let was_sent_first = |replay: &&TaskReplay| {
+            replay.state == TaskState::Sent && replay.at.is_some_and(|at| at < self.dead_at + TimeDelta::minutes(1))
+        };
+        let earlier = || self.replays.iter().rfind(was_sent_first).map(|replay| Status { replay, died_again: true });
+        of_this_death.map(|replay| Status { replay, died_again: false }).or_else(earlier)
+    }
+
+    pub fn cursor(&self) -> Cursor {
+        Cursor { dead_at: self.dead_at, locator: self.locator.clone() }
+    }
+}
+
+/// A place in the task list, which runs from the greatest cursor (the newest death) to the least.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Cursor {
+    pub dead_at: Time,
+    pub locator: Locator,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TasksRequest {
+    pub query: Query,
+    /// The `next` of the page before.
+    pub after: Option<Cursor>,
+    pub limit: Option<usize>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskPage {
+    pub tasks: Vec<TaskRow>,
+    pub next: Option<Cursor>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TaskRequest {
+    pub environment: String,
+    pub locator: Locator,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskDetail {
+    pub row: TaskRow,
+    pub record: TaskRecord,
+    /// The error, then its causes; the last is the root.
+    pub errors: Vec<ErrorLink>,
+}
+
+/// What a record holds beyond its row.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskRecord {
+    pub task_group: String,
+    pub actor: String,
+    pub message_group_id: String,
+    pub attempts: Option<u64>,
+    pub enqueued_at: Option<Time>,
+    /// JSON text, kept in a string so that no client rounds a number or drops a repeated key.
+    pub payload: Option<String>,
+    pub error_message: String,
+    pub stack: String,
+    /// The keys that map to no field, with their JSON text.
+    pub other_fields: Vec<(String, String)>,
+    /// The whole record as stored.
+    pub text: String,
+}
+
+/// One error in a chain of causes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ErrorLink {
+    pub error_type: String,
+    pub message: String,
+    /// Innermost first.
+    pub frames: Vec<Frame>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    pub function: String,
+    /// The file and, where known, the line.
+    pub location: String,
+    /// The library or runtime that the frame belongs to; none for the application's own code.
+    pub library: Option<String>,
+}
+
+impl Frame {
+    /// The last two parts of the location, which is enough to recognise a file.
+    pub fn short_location(&self) -> &str {
+        self.location.rmatch_indices(['/', '\\']).nth(1).map_or(&self.location, |(at, _)| &self.location[at + 1..])
+    }
+}

@@ -1,0 +1,115 @@
+//! Connects to S3 with the AWS CLI's credentials, and words its errors.
+
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use async_trait::async_trait;
+use aws_credential_types::{
+    Credentials,
+    provider::{ProvideCredentials, SharedCredentialsProvider},
+};
+use dlqx_connectors::aws;
+use dlqx_model::{Error, Result};
+use object_store::{
+    ClientOptions, CredentialProvider, RetryConfig,
+    aws::{AmazonS3Builder, AwsCredential},
+    path::Path,
+};
+use tokio::sync::Mutex;
+
+use super::{ArchiveConfig, Root};
+
+pub fn bucket_and_prefix(url: &str) -> Result<(&str, Path)> {
+    let parsed = url.strip_prefix("s3://").and_then(|rest| {
+        let (bucket, prefix) = rest.split_once('/').unwrap_or((rest, ""));
+        Some((bucket, Path::parse(prefix).ok().filter(|_| !bucket.is_empty())?))
+    });
+    parsed.ok_or_else(|| {
+        Error::invalid(format!("{url:?} is not an archive. Give a folder, a file or s3://bucket/prefix."))
+    })
+}
+
+pub(super) async fn connect(config: &ArchiveConfig) -> Result<Root> {
+    let (bucket, path) = bucket_and_prefix(&config.url)?;
+    let shared = aws::load(config.profile.as_deref(), config.region.as_deref()).await;
+    let endpoint = config.endpoint.clone().or_else(|| aws::endpoint(&shared, "S3"));
+    let unusable = |cause: String| Error::unavailable(format!("Cannot read {}: {cause}.", config.url));
+    let provider = shared.credentials_provider().ok_or_else(|| unusable("no AWS credentials".into()))?;
+
+    // A limit on silence, not on the whole download, which may be large.
+    let client = ClientOptions::new().with_timeout_disabled().with_read_timeout(Duration::from_secs(20));
+    let mut builder = AmazonS3Builder::new()
+        .with_bucket_name(bucket)
+        .with_region(shared.region().map(ToString::to_string).unwrap_or_default())
+        .with_credentials(Arc::new(CachedCredentials { provider, current: Mutex::default() }))
+        .with_client_options(client.with_allow_http(true))
+        // Someone is waiting: a cell that is down should be named soon.
+        .with_retry(RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(10), ..Default::default() });
+    if let Some(endpoint) = endpoint {
+        url::Url::parse(&endpoint)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https"))
+            .ok_or_else(|| unusable(format!("the endpoint {endpoint:?} must start with http:// or https://")))?;
+        builder = builder.with_endpoint(endpoint);
+    }
+    Ok(Root { store: Arc::new(builder.build().map_err(|error| unusable(error.to_string()))?), path })
+}
+
+/// The cause and the fix. object_store passes S3's error code on only as part of a message.
+pub fn explain(error: &object_store::Error) -> String {
+    let said = error.to_string();
+    let has = |codes: &[&str]| codes.iter().any(|code| said.contains(code));
+    let help = aws::CREDENTIALS_HELP;
+    if has(&[NO_CREDENTIALS]) {
+        format!("no usable AWS credentials ({}). {help}", Error::root_cause(error))
+    } else if has(&["InvalidAccessKeyId", "SignatureDoesNotMatch", "InvalidToken"]) {
+        format!("S3 rejected the credentials. {help}")
+    } else if has(&["ExpiredToken"]) {
+        format!("the credentials have expired. {help}")
+    } else if has(&["NoSuchBucket", "InvalidBucketName"]) {
+        "the bucket does not exist. Check its name, and the profile or endpoint that it belongs to.".to_owned()
+    } else if has(&["AccessDenied", "403 Forbidden"]) {
+        "access is denied. These credentials need s3:ListBucket and s3:GetObject there.".to_owned()
+    } else if has(&["redirect", "Redirect", "AuthorizationHeaderMalformed"]) {
+        "the bucket is in another region. Set `region` or AWS_REGION.".to_owned()
+    } else {
+        format!("{}. Check the network and the endpoint.", Error::root_cause(error))
+    }
+}
+
+const NO_CREDENTIALS: &str = "AWS credentials";
+
+/// Asks the provider again only when credentials are about to expire: SSO and roles cost a request each time.
+#[derive(Debug)]
+struct CachedCredentials {
+    provider: SharedCredentialsProvider,
+    current: Mutex<Option<(Credentials, SystemTime)>>,
+}
+
+#[async_trait]
+impl CredentialProvider for CachedCredentials {
+    type Credential = AwsCredential;
+
+    async fn get_credential(&self) -> object_store::Result<Arc<AwsCredential>> {
+        let mut current = self.current.lock().await;
+        let credentials = match current.as_ref().filter(|(_, renew_at)| SystemTime::now() < *renew_at) {
+            Some((credentials, _)) => credentials.clone(),
+            None => {
+                let provided = self.provider.provide_credentials().await;
+                let fresh = provided
+                    .map_err(|error| object_store::Error::Generic { store: NO_CREDENTIALS, source: error.into() })?;
+                // Keys without an expiry are read again too, as tools rewrite the credentials file.
+                let expiry = fresh.expiry().unwrap_or(SystemTime::now() + Duration::from_secs(360));
+                *current = Some((fresh.clone(), expiry - Duration::from_secs(60)));
+                fresh
+            }
+        };
+        Ok(Arc::new(AwsCredential {
+            key_id: credentials.access_key_id().to_owned(),
+            secret_key: credentials.secret_access_key().to_owned(),
+            token: credentials.session_token().map(str::to_owned),
+        }))
+    }
+}

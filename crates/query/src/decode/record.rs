@@ -1,0 +1,84 @@
+//! One record, with every field still the JSON text that was stored.
+
+use std::borrow::Cow;
+
+use dlqx_model::{
+    TaskRecord, Time,
+    format::shortened,
+    json::{self, Entries},
+};
+
+use super::{Field, Mapping, mapping::Values, time};
+
+pub(crate) struct Record<'a> {
+    pub bytes: &'a [u8],
+    pub dead_at: Time,
+    values: Values<'a>,
+    entries: Vec<(Cow<'a, str>, &'a str)>,
+}
+
+impl<'a> Record<'a> {
+    /// Fails with the cause when the object is not a dead task.
+    pub fn new(bytes: &'a [u8], Entries(entries): Entries<'a>, mapping: &Mapping) -> Result<Self, String> {
+        let values = mapping.values(bytes, &entries);
+        let Some(written) = values[Field::DeadAt as usize] else {
+            let keys = entries.iter().take(20).map(|(key, _)| key.as_ref()).collect::<Vec<_>>().join(", ");
+            return Err(format!(
+                "It has no dead_at, only: {}. If one of those is the time of death, map it in the source: \
+                 fields = {{ dead_at = \"/its_name\" }}.",
+                shortened(&keys, 400)
+            ));
+        };
+        let dead_at = time::parse(&json::text(written)).ok_or_else(|| {
+            format!("Its dead_at, {}, is not a time. Write it as 2026-12-01T10:05:00Z.", shortened(written, 60))
+        })?;
+        Ok(Self { bytes, dead_at, values, entries })
+    }
+
+    /// Empty when the field is missing or null.
+    pub fn json(&self, field: Field) -> &'a str {
+        self.values[field as usize].filter(|json| *json != "null").unwrap_or_default()
+    }
+
+    pub fn text(&self, field: Field) -> Cow<'a, str> {
+        json::text(self.json(field))
+    }
+
+    /// A string, or an array of lines.
+    pub fn stack(&self) -> Cow<'a, str> {
+        match json::children(self.json(Field::Stack)) {
+            Some(lines) => lines.iter().map(|(_, line)| json::text(line)).collect::<Vec<_>>().join("\n").into(),
+            None => self.text(Field::Stack),
+        }
+    }
+
+    /// Empty when there is none. A string that holds a JSON object or array stands for that JSON.
+    pub fn payload(&self) -> Cow<'a, str> {
+        let written = self.values[Field::Payload as usize].unwrap_or_default();
+        let inner = written.starts_with('"').then(|| json::text(written));
+        inner.filter(|inner| json::children(inner).is_some()).unwrap_or(written.into())
+    }
+
+    pub fn to_task_record(&self) -> TaskRecord {
+        let attempts = self.text(Field::Attempts).parse().ok();
+        let enqueued_at = time::parse(&self.text(Field::EnqueuedAt));
+        // A value that did not parse is still shown, as stored.
+        let mut shown = self.values;
+        shown[Field::Attempts as usize].take_if(|_| attempts.is_none());
+        shown[Field::EnqueuedAt as usize].take_if(|_| enqueued_at.is_none());
+        let is_shown = |json: &str| shown.iter().flatten().any(|field| std::ptr::eq(*field, json));
+        let other_fields = self.entries.iter().filter(|(_, json)| !is_shown(json));
+        TaskRecord {
+            task_group: self.text(Field::TaskGroup).into(),
+            actor: self.text(Field::Actor).into(),
+            message_group_id: self.text(Field::MessageGroupId).into(),
+            attempts,
+            enqueued_at,
+            payload: Some(self.payload().into_owned()).filter(|payload| !payload.is_empty()),
+            error_message: self.text(Field::ErrorMessage).into(),
+            stack: self.stack().into(),
+            other_fields: other_fields.map(|(key, json)| (key.to_string(), json.to_string())).collect(),
+            text: String::from_utf8_lossy(self.bytes).into(),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! Reads dead tasks where they lie and answers questions about them.
+//!
+//! This crate never writes to a source. Whatever it cannot read, it counts and names.
+
+mod archive;
+mod death;
+mod decode;
+mod scan;
+mod summary;
+
+pub use archive::{Archive, ArchiveConfig};
+pub use death::Death;
+pub use scan::{Engine, Progress};

@@ -1,0 +1,119 @@
+//! Decodes one object into a segment.
+
+use std::sync::Arc;
+
+use dlqx_patterns::PatternKey;
+use foldhash::HashMap;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+
+use super::{
+    errors::{SharedErrors, StackKey},
+    segment::{BadRecord, Name, Row, Segment},
+};
+use crate::decode::{Broken, Field, Mapping, Record, Records, Text};
+
+const BAD_RECORDS_KEPT: usize = 20;
+
+pub(crate) fn build(object: &str, text: &Text, mapping: &Mapping, errors: &SharedErrors) -> Segment {
+    let segment = Segment { problem: text.problem.clone(), stored_as_is: text.stored_as_is, ..Segment::default() };
+    let mut builder = Builder { object, errors, segment, indices: Indices::default() };
+    for found in Records::new(&text.bytes, mapping) {
+        match found {
+            Ok((offset, record)) => builder.add(offset, &record),
+            Err(broken) => builder.add_broken(broken),
+        }
+    }
+    builder.finish()
+}
+
+struct Builder<'a> {
+    object: &'a str,
+    errors: &'a SharedErrors,
+    segment: Segment,
+    indices: Indices,
+}
+
+#[derive(Default)]
+struct Indices {
+    names: HashMap<Arc<str>, u32>,
+    stacks: HashMap<u64, u32>,
+    patterns: HashMap<PatternKey, u32>,
+    /// How often each record without an id has occurred.
+    occurrences: HashMap<u64, u32>,
+}
+
+impl Builder<'_> {
+    fn add(&mut self, offset: usize, record: &Record) {
+        let digest = xxh3_64(record.bytes);
+        let mut id = record.text(Field::Id);
+        if id.is_empty() {
+            id = self.make_up_id(digest).into();
+        }
+        let message = record.text(Field::ErrorMessage);
+        let mut bounds = [self.segment.arena.len() as u32; 5];
+        for (text, end) in [&id, &record.text(Field::Actor), &message, &record.payload()].iter().zip(&mut bounds[1..]) {
+            self.segment.arena.push_str(text);
+            *end = self.segment.arena.len() as u32;
+        }
+        // In the order of `Column`.
+        let names = [Field::Event, Field::TaskGroup, Field::WorkspaceId, Field::ErrorType, Field::MessageGroupId]
+            .map(|field| self.name(&record.text(field)));
+        let stack = self.stack(record);
+        let key = self.errors.pattern(&record.text(Field::ErrorType), &message, &self.segment.stacks[stack as usize]);
+        let pattern = *self.indices.patterns.entry(key).or_insert_with(|| push(&mut self.segment.patterns, key));
+        let (offset, length) = (offset as u32, record.bytes.len() as u32);
+        let dead_at = record.dead_at.timestamp_micros();
+        self.segment.rows.push(Row { dead_at, digest, offset, length, bounds, names, pattern, stack });
+    }
+
+    /// Stable while the record stays in its object, and different for identical records.
+    fn make_up_id(&mut self, digest: u64) -> String {
+        let occurrence = self.indices.occurrences.entry(digest).or_default();
+        *occurrence += 1;
+        let hash = xxh3_128(format!("{digest} {occurrence} {}", self.object).as_bytes());
+        format!("auto-{:020x}", hash >> 48)
+    }
+
+    fn name(&mut self, text: &str) -> u32 {
+        self.indices.names.get(text).copied().unwrap_or_else(|| {
+            let shared: Arc<str> = text.into();
+            self.segment.weight += (text.len() + size_of::<Name>() + 32) as u64;
+            let index = push(&mut self.segment.names, Name { text: shared.clone(), hash: xxh3_64(text.as_bytes()) });
+            self.indices.names.insert(shared, index);
+            index
+        })
+    }
+
+    fn stack(&mut self, record: &Record) -> u32 {
+        let key = StackKey::of(record);
+        *self.indices.stacks.entry(key.hash).or_insert_with(|| {
+            let (stack, is_new) = self.errors.stack(&key, record);
+            self.segment.weight += size_of::<usize>() as u64 + if is_new { stack.bytes() } else { 0 };
+            push(&mut self.segment.stacks, stack)
+        })
+    }
+
+    fn add_broken(&mut self, broken: Broken) {
+        self.segment.unreadable_records += 1;
+        if self.segment.bad_records.len() < BAD_RECORDS_KEPT {
+            let bad = BadRecord { line: broken.line(), excerpt: broken.excerpt(), cause: broken.cause };
+            self.segment.weight += (bad.excerpt.len() + bad.cause.len()) as u64;
+            self.segment.bad_records.push(bad);
+        }
+    }
+
+    fn finish(self) -> Segment {
+        let mut segment = self.segment;
+        segment.rows.sort_unstable_by_key(|row| (row.dead_at, row.offset));
+        segment.rows.shrink_to_fit();
+        segment.arena.shrink_to_fit();
+        let tables = size_of_val(&segment.rows[..]) + size_of_val(&segment.patterns[..]) + segment.arena.len();
+        segment.weight += (size_of::<Segment>() + self.object.len() + tables) as u64;
+        segment
+    }
+}
+
+fn push<T>(items: &mut Vec<T>, item: T) -> u32 {
+    items.push(item);
+    (items.len() - 1) as u32
+}

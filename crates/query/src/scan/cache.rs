@@ -1,0 +1,110 @@
+//! Fetches and decodes each version of an object once, within a memory budget.
+
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
+    sync::Arc,
+};
+
+use bytes::Bytes;
+use dlqx_model::{Error, Result};
+use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::Cache, sync::DefaultLifecycle};
+use tokio::sync::{Semaphore, oneshot};
+
+use super::{Cell, builder, errors::SharedErrors, segment::Segment};
+use crate::{archive::Object, decode::Text};
+
+/// How much memory decoding is taken to need for each stored byte. JSON inflates about this much.
+const INFLATION: u64 = 16;
+
+/// The cell's number and the object.
+type Key = (usize, Object);
+
+pub(crate) struct ObjectCache {
+    segments: Cache<Key, Arc<Segment>, Memory>,
+    /// The text of the last few objects that whole records were read from.
+    texts: Cache<Key, Bytes, Memory>,
+    /// In KiB, for the objects that are being fetched and decoded.
+    decode_room: Arc<Semaphore>,
+    decode_budget: u32,
+    errors: Arc<SharedErrors>,
+}
+
+#[derive(Clone)]
+struct Memory;
+
+impl Weighter<Key, Arc<Segment>> for Memory {
+    fn weight(&self, _: &Key, segment: &Arc<Segment>) -> u64 {
+        segment.weight
+    }
+}
+
+impl Weighter<Key, Bytes> for Memory {
+    fn weight(&self, _: &Key, text: &Bytes) -> u64 {
+        text.len() as u64 + 256
+    }
+}
+
+impl ObjectCache {
+    pub fn new(budget: u64) -> Self {
+        let decode_budget = (budget / 8 / 1024).clamp(1, u32::MAX.into()) as u32;
+        Self {
+            segments: bounded(budget / 16 * 13),
+            texts: bounded(budget / 16),
+            decode_room: Arc::new(Semaphore::new(decode_budget as usize)),
+            decode_budget,
+            errors: Arc::new(SharedErrors::new()),
+        }
+    }
+
+    /// Callers that ask for the same object at once share one fetch.
+    pub async fn segment(&self, cell: &Cell, object: &Object) -> Result<Arc<Segment>> {
+        let (name, mapping, errors) = (object.name.clone(), cell.archive.mapping.clone(), self.errors.clone());
+        let load = self.load(cell, object, move |text| Arc::new(builder::build(&name, &text, &mapping, &errors)));
+        self.segments.get_or_insert_async(&(cell.number, object.clone()), load).await
+    }
+
+    pub async fn text(&self, cell: &Cell, object: &Object) -> Result<Bytes> {
+        let load = self.load(cell, object, |text| text.bytes);
+        self.texts.get_or_insert_async(&(cell.number, object.clone()), load).await
+    }
+
+    async fn load<T: Send + 'static>(
+        &self,
+        cell: &Cell,
+        object: &Object,
+        decode: impl FnOnce(Text) -> T + Send + 'static,
+    ) -> Result<T> {
+        // An object that needs more than the whole room is decoded alone.
+        let needed = (object.size.saturating_mul(INFLATION) / 1024).clamp(1, self.decode_budget.into()) as u32;
+        let room = self.decode_room.clone().acquire_many_owned(needed).await;
+        let room = room.map_err(|error| Error::unavailable(error.to_string()))?;
+        let stored = cell.archive.fetch(object).await?;
+        Ok(on_cpu(move || {
+            let _room = room;
+            decode(Text::inflate(&stored))
+        })
+        .await)
+    }
+}
+
+fn bounded<T: Clone>(bytes: u64) -> Cache<Key, T, Memory>
+where
+    Memory: Weighter<Key, T>,
+{
+    // One shard, because an item larger than its shard is never kept and one object may be most of the budget.
+    let options = OptionsBuilder::new().shards(1).estimated_items_capacity(10_000).weight_capacity(bytes).build();
+    let options = options.expect("both capacities are set");
+    Cache::with_options(options, Memory, DefaultHashBuilder::default(), DefaultLifecycle::default())
+}
+
+/// Runs `work` on the pool that has one thread a core, which keeps requests answerable during a scan.
+pub(crate) async fn on_cpu<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    let (sender, receiver) = oneshot::channel();
+    rayon::spawn_fifo(move || {
+        // A scan that was cancelled leaves its queued work undone.
+        if !sender.is_closed() {
+            _ = sender.send(catch_unwind(AssertUnwindSafe(work)));
+        }
+    });
+    receiver.await.expect("the pool answers while it is awaited").unwrap_or_else(|panic| resume_unwind(panic))
+}

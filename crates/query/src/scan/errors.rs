@@ -1,0 +1,103 @@
+//! Shares stacks and pattern keys between objects. A million tasks hold a few hundred of each.
+
+use std::sync::Arc;
+
+use dlqx_model::json;
+use dlqx_patterns::{ErrorText, PatternKey, scrub};
+use memchr::memmem;
+use quick_cache::{Weighter, sync::Cache};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+use crate::decode::{Field, Record};
+
+/// A stack with the task's message cut out, since the message is what differs between tasks.
+pub(crate) struct Stack {
+    pub before: String,
+    /// Nothing when the stack does not quote the message.
+    pub after: Option<String>,
+    hash: u64,
+}
+
+impl Stack {
+    pub fn with(&self, message: &str) -> String {
+        self.after.as_ref().map_or_else(|| self.before.clone(), |after| [&self.before, message, after].concat())
+    }
+
+    pub fn bytes(&self) -> u64 {
+        (size_of::<Self>() + self.before.len() + self.after.as_ref().map_or(0, String::len)) as u64
+    }
+}
+
+/// A record's stack, cut and hashed while it is still JSON text, so that only a new one is ever unescaped.
+pub(crate) struct StackKey<'a> {
+    halves: Option<(&'a str, &'a str)>,
+    pub hash: u64,
+}
+
+impl<'a> StackKey<'a> {
+    pub fn of(record: &Record<'a>) -> Self {
+        let stack = record.json(Field::Stack);
+        let unquoted = |json: &'a str| json.strip_prefix('"')?.strip_suffix('"').filter(|text| !text.is_empty());
+        let halves = unquoted(stack).zip(unquoted(record.json(Field::ErrorMessage))).and_then(|(stack, message)| {
+            let at = memmem::find(stack.as_bytes(), message.as_bytes())?;
+            (!ends_inside_escape(&stack[..at])).then(|| (&stack[..at], &stack[at + message.len()..]))
+        });
+        let hash = match halves {
+            Some((before, after)) => xxh3_64_with_seed(after.as_bytes(), xxh3_64(before.as_bytes())),
+            None => xxh3_64(stack.as_bytes()),
+        };
+        Self { halves, hash }
+    }
+}
+
+/// Errs towards yes, which only means that the stack is kept whole.
+fn ends_inside_escape(json: &str) -> bool {
+    let tail = &json.as_bytes()[json.len().saturating_sub(5)..];
+    tail.ends_with(b"\\") || tail.windows(2).any(|pair| pair == b"\\u")
+}
+
+pub(crate) struct SharedErrors {
+    stacks: Cache<u64, Arc<Stack>, StackBytes>,
+    patterns: Cache<u64, PatternKey>,
+}
+
+#[derive(Clone)]
+struct StackBytes;
+
+impl Weighter<u64, Arc<Stack>> for StackBytes {
+    fn weight(&self, _: &u64, stack: &Arc<Stack>) -> u64 {
+        stack.bytes()
+    }
+}
+
+impl SharedErrors {
+    pub fn new() -> Self {
+        Self { stacks: Cache::with_weighter(10_000, 32 << 20, StackBytes), patterns: Cache::new(100_000) }
+    }
+
+    /// The stack, and whether this call was the one to allocate it.
+    pub fn stack(&self, key: &StackKey, record: &Record) -> (Arc<Stack>, bool) {
+        if let Some(stack) = self.stacks.get(&key.hash) {
+            return (stack, false);
+        }
+        let unescaped = |half: &str| json::text(&format!("\"{half}\"")).into_owned();
+        let (before, after) = match key.halves {
+            Some((before, after)) => (unescaped(before), Some(unescaped(after))),
+            None => (record.stack().into_owned(), None),
+        };
+        let stack = Arc::new(Stack { before, after, hash: key.hash });
+        self.stacks.insert(key.hash, stack.clone());
+        (stack, true)
+    }
+
+    pub fn pattern(&self, error_type: &str, message: &str, stack: &Stack) -> PatternKey {
+        let group = [error_type, &scrub(message)]
+            .iter()
+            .fold(stack.hash, |hash, text| xxh3_64_with_seed(text.as_bytes(), hash));
+        self.patterns.get(&group).unwrap_or_else(|| {
+            let key = PatternKey::of(ErrorText { error_type, message, stack: &stack.with(message) });
+            self.patterns.insert(group, key);
+            key
+        })
+    }
+}

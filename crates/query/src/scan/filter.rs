@@ -1,0 +1,144 @@
+//! Tests rows against a filter. What can be decided once for a whole segment is.
+
+use std::ops::Range;
+
+use dlqx_model::{Error, Facet, Filter, Narrowing, Result, json};
+
+use super::{
+    search::Search,
+    segment::{Column, Part, Row, Segment},
+};
+
+/// A filter that has been checked and prepared.
+pub(crate) struct Steps(Vec<Step>);
+
+enum Step {
+    Died(Range<i64>),
+    EventPrefix(String),
+    Text(Search),
+    Facet { facet: Facet, value: String, exclude: bool },
+    Payload { keys: Vec<String>, value: String, exclude: bool },
+}
+
+impl Steps {
+    const MOST: usize = 50;
+
+    pub fn new(filter: &Filter) -> Result<Self> {
+        if filter.0.len() > Self::MOST {
+            return Err(Error::invalid(format!("The filter has over {} steps. Remove some.", Self::MOST)));
+        }
+        let steps = filter.0.iter().cloned().map(|narrowing| {
+            Ok(match narrowing {
+                Narrowing::Died(range) => Step::Died(range.micros()),
+                Narrowing::EventPrefix { prefix } => Step::EventPrefix(prefix),
+                Narrowing::Text { text } => Step::Text(Search::new(&text)?),
+                Narrowing::Facet { facet, value, exclude } => Step::Facet { facet, value, exclude },
+                Narrowing::Payload { pointer, value, exclude } => {
+                    let not_one =
+                        || Error::invalid(format!("{pointer:?} is not a JSON Pointer such as /client/version."));
+                    Step::Payload { keys: json::pointer_keys(&pointer).ok_or_else(not_one)?, value, exclude }
+                }
+            })
+        });
+        steps.collect::<Result<_>>().map(Self)
+    }
+
+    pub fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn on<'a>(&'a self, part: &'a Part) -> Matcher<'a> {
+        let segment = &*part.segment;
+        let names = |column, accept: &dyn Fn(&str) -> bool| {
+            Test::Name(column, segment.names.iter().map(|name| accept(&name.text)).collect())
+        };
+        let tests = self.0.iter().map(|step| match step {
+            Step::Died(range) => Test::Died(range),
+            Step::EventPrefix(prefix) => names(Column::Event, &|event| event.starts_with(prefix)),
+            Step::Text(search) => Test::Text(search, vec![None; segment.stacks.len()], vec![None; segment.names.len()]),
+            Step::Payload { keys, value, exclude } => Test::Payload { keys, value, exclude: *exclude },
+            Step::Facet { facet, value, exclude } => {
+                let accept = |text: &str| (text == value) != *exclude;
+                let patterns = segment.patterns.iter();
+                match facet {
+                    Facet::Event => names(Column::Event, &accept),
+                    Facet::TaskGroup => names(Column::TaskGroup, &accept),
+                    Facet::Workspace => names(Column::Workspace, &accept),
+                    Facet::ErrorType => names(Column::ErrorType, &accept),
+                    Facet::Cell => Test::All(accept(&part.cell)),
+                    Facet::Class => Test::Pattern(patterns.map(|key| accept(key.class.key())).collect()),
+                    Facet::Pattern => Test::Pattern(patterns.map(|key| accept(&key.id.to_string())).collect()),
+                }
+            }
+        });
+        Matcher { segment, tests: tests.collect(), buffer: String::new() }
+    }
+}
+
+pub(crate) struct Matcher<'a> {
+    segment: &'a Segment,
+    tests: Vec<Test<'a>>,
+    buffer: String,
+}
+
+enum Test<'a> {
+    All(bool),
+    Died(&'a Range<i64>),
+    Name(Column, Vec<bool>),
+    Pattern(Vec<bool>),
+    /// With what is known so far about each stack and each name.
+    Text(&'a Search, Vec<Option<bool>>, Vec<Option<bool>>),
+    Payload {
+        keys: &'a [String],
+        value: &'a str,
+        exclude: bool,
+    },
+}
+
+pub(crate) struct Verdict {
+    /// How many steps the row passed before it failed one.
+    pub steps_passed: usize,
+    pub passes_all_but_time: bool,
+}
+
+impl Matcher<'_> {
+    pub fn matches(&mut self, row: &Row) -> bool {
+        self.tests.iter_mut().all(|test| test.passes(self.segment, row, &mut self.buffer))
+    }
+
+    pub fn judge(&mut self, row: &Row) -> Verdict {
+        let mut steps_passed = self.tests.len();
+        for (index, test) in self.tests.iter_mut().enumerate() {
+            if !test.passes(self.segment, row, &mut self.buffer) {
+                steps_passed = steps_passed.min(index);
+                if !matches!(test, Test::Died(_)) {
+                    return Verdict { steps_passed, passes_all_but_time: false };
+                }
+            }
+        }
+        Verdict { steps_passed, passes_all_but_time: true }
+    }
+}
+
+impl Test<'_> {
+    fn passes(&mut self, segment: &Segment, row: &Row, buffer: &mut String) -> bool {
+        match self {
+            Self::All(passes) => *passes,
+            Self::Died(range) => range.contains(&row.dead_at),
+            Self::Name(column, accepted) => accepted[row.names[*column as usize] as usize],
+            Self::Pattern(accepted) => accepted[row.pattern as usize],
+            Self::Text(search, stacks, names) => {
+                let stack = segment.stack(row);
+                let error_type = row.names[Column::ErrorType as usize] as usize;
+                *stacks[row.stack as usize].get_or_insert_with(|| search.finds_in_stack(stack))
+                    || *names[error_type].get_or_insert_with(|| search.finds(&segment.names[error_type].text))
+                    || search.finds_around(segment.message(row), stack, buffer)
+                    || search.finds_in_json(segment.payload(row))
+            }
+            Self::Payload { keys, value, exclude } => {
+                json::values_at(segment.payload(row), keys).iter().any(|found| json::same_value(found, value))
+                    != *exclude
+            }
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! Reads tasks by locator, from the source as it is now.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+use dlqx_model::{BodyKind, Error, Locator, Result, TaskDetail, TaskRecord};
+use dlqx_patterns::{ErrorText, parse_errors};
+use foldhash::{HashMap, HashSet};
+use futures::{StreamExt, stream};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{
+    Cell, Engine,
+    segment::{Part, Row},
+};
+use crate::{Death, archive::Object, decode::Records};
+
+const CONCURRENT_OBJECTS: usize = 16;
+
+impl Engine {
+    pub async fn detail(&self, environment: &str, locator: &Locator) -> Result<TaskDetail> {
+        let found = self.records(environment, std::slice::from_ref(locator)).await.pop();
+        let (death, record) = found.ok_or_else(changed)??;
+        let error = ErrorText { error_type: &death.error_type, message: &record.error_message, stack: &record.stack };
+        Ok(TaskDetail { errors: parse_errors(error), row: death.into(), record })
+    }
+
+    /// One answer for each locator, in order.
+    pub async fn records(&self, environment: &str, locators: &[Locator]) -> Vec<Result<(Death, TaskRecord)>> {
+        let decode = |found: Result<(Death, Bytes)>| {
+            let (death, bytes) = found?;
+            let mapping = &self.cell(environment, &death.locator.cell)?.archive.mapping;
+            let (_, record) = Records::new(&bytes, mapping).next().and_then(Result::ok).ok_or_else(changed)?;
+            Ok((death, record.to_task_record()))
+        };
+        self.bodies(environment, locators, |_| BodyKind::Record).await.into_iter().map(decode).collect()
+    }
+
+    /// The original bytes for each locator, in order. `kind` says for each cell which bytes those are.
+    pub async fn bodies(
+        &self,
+        environment: &str,
+        locators: &[Locator],
+        kind: impl Fn(&str) -> BodyKind,
+    ) -> Vec<Result<(Death, Bytes)>> {
+        let mut by_object: BTreeMap<_, HashSet<u32>> = BTreeMap::new();
+        for locator in locators {
+            by_object.entry((locator.cell.as_str(), locator.object.as_str())).or_default().insert(locator.offset);
+        }
+        let reads = by_object.iter().map(|(&(cell, object), offsets)| {
+            let kind = kind(cell);
+            async move { ((cell, object), self.read(environment, cell, object, offsets, kind).await) }
+        });
+        let reads = stream::iter(reads.collect::<Vec<_>>()).buffer_unordered(CONCURRENT_OBJECTS);
+        let objects: HashMap<_, _> = reads.collect().await;
+        let pick = |locator: &Locator| {
+            let found = objects[&(locator.cell.as_str(), locator.object.as_str())].as_ref().map_err(Error::clone)?;
+            found.get(&locator.offset).filter(|(death, _)| death.locator == *locator).cloned().ok_or_else(changed)
+        };
+        locators.iter().map(pick).collect()
+    }
+
+    async fn read(
+        &self,
+        environment: &str,
+        cell: &str,
+        object: &str,
+        offsets: &HashSet<u32>,
+        kind: BodyKind,
+    ) -> Result<HashMap<u32, (Death, Bytes)>> {
+        let cell = self.cell(environment, cell)?;
+        let object = cell.archive.find(object).await?;
+        let segment = self.objects.segment(cell, &object).await?;
+        let rows: Vec<_> = segment.rows.iter().filter(|row| offsets.contains(&row.offset)).collect();
+        let bodies = match kind {
+            BodyKind::Payload => {
+                rows.iter().map(|row| Bytes::copy_from_slice(segment.payload(row).as_bytes())).collect()
+            }
+            BodyKind::Record => self.whole_records(cell, &object, &rows, segment.stored_as_is).await?,
+        };
+        let part = Part { cell: cell.name.clone(), object: object.name, segment: segment.clone() };
+        Ok(rows.into_iter().zip(bodies).map(|(row, body)| (row.offset, (part.death(row), body))).collect())
+    }
+
+    async fn whole_records(
+        &self,
+        cell: &Cell,
+        object: &Object,
+        rows: &[&Row],
+        stored_as_is: bool,
+    ) -> Result<Vec<Bytes>> {
+        let ranges: Vec<_> = rows.iter().map(|row| u64::from(row.offset)..u64::from(row.offset + row.length)).collect();
+        let records = if stored_as_is {
+            cell.archive.fetch_ranges(object, &ranges).await?
+        } else {
+            let text = self.objects.text(cell, object).await?;
+            let copy = |range: &std::ops::Range<u64>| {
+                text.get(range.start as usize..range.end as usize).map(Bytes::copy_from_slice)
+            };
+            ranges.iter().map(|range| copy(range).unwrap_or_default()).collect()
+        };
+        // The object may have been replaced since it was decoded.
+        let is_intact = rows.iter().zip(&records).all(|(row, bytes)| xxh3_64(bytes) == row.digest);
+        if is_intact { Ok(records) } else { Err(changed()) }
+    }
+}
+
+fn changed() -> Error {
+    Error::not_found("The task's object has changed since it was listed. Look the task up again.")
+}

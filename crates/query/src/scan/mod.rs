@@ -1,0 +1,72 @@
+//! The scan engine: list the partitions in range, decode each object once, and fold the rows into an answer.
+
+mod builder;
+mod cache;
+pub(crate) mod errors;
+pub(crate) mod filter;
+mod lookup;
+mod search;
+pub(crate) mod segment;
+mod sweep;
+mod tasks;
+
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use dlqx_model::{Error, Result, ScanProgress, TimeRange};
+use quick_cache::sync::Cache;
+
+use crate::archive::{Archive, Listing};
+use cache::ObjectCache;
+pub(crate) use cache::on_cpu;
+pub(crate) use sweep::Fold;
+
+pub struct Engine {
+    /// By environment and name.
+    cells: HashMap<(String, String), Cell>,
+    objects: ObjectCache,
+    listings: Cache<(usize, TimeRange), Arc<Listing>>,
+}
+
+pub(crate) struct Cell {
+    number: usize,
+    name: Arc<str>,
+    archive: Archive,
+}
+
+impl Engine {
+    /// `cells` yields each cell's environment, name and archive. `memory` is in bytes.
+    pub fn new(cells: impl IntoIterator<Item = (String, String, Archive)>, memory: u64) -> Self {
+        let cells = cells.into_iter().enumerate().map(|(number, (environment, name, archive))| {
+            ((environment, name.clone()), Cell { number, name: name.into(), archive })
+        });
+        Self { cells: cells.collect(), objects: ObjectCache::new(memory), listings: Cache::new(256) }
+    }
+
+    fn cell(&self, environment: &str, name: &str) -> Result<&Cell> {
+        self.cells.get(&(environment.to_owned(), name.to_owned())).ok_or_else(|| {
+            let mut known: Vec<_> =
+                self.cells.keys().map(|(environment, name)| format!("{name} in {environment}")).collect();
+            known.sort();
+            Error::invalid(format!("There is no cell {name:?} in {environment:?}. Choose from: {}.", known.join(", ")))
+        })
+    }
+}
+
+/// How far a scan has come. It can be read while the scan runs.
+#[derive(Debug, Default)]
+pub struct Progress {
+    objects: AtomicU64,
+    objects_done: AtomicU64,
+}
+
+impl Progress {
+    pub fn now(&self) -> ScanProgress {
+        ScanProgress { objects: self.objects.load(Relaxed), objects_done: self.objects_done.load(Relaxed) }
+    }
+}

@@ -1,0 +1,127 @@
+//! One decoded object, compact enough to keep: fixed-size rows over shared text.
+
+use std::sync::Arc;
+
+use dlqx_model::{Locator, TimeRange, time::from_micros};
+use dlqx_patterns::PatternKey;
+
+use super::errors::Stack;
+use crate::Death;
+
+#[derive(Default)]
+pub(crate) struct Segment {
+    /// Oldest death first.
+    pub rows: Vec<Row>,
+    /// Each row's id, actor, message and payload, back to back.
+    pub arena: String,
+    pub names: Vec<Name>,
+    pub patterns: Vec<PatternKey>,
+    pub stacks: Vec<Arc<Stack>>,
+    pub unreadable_records: u64,
+    /// The first few of those.
+    pub bad_records: Vec<BadRecord>,
+    /// Why the object could not be read to its end.
+    pub problem: Option<String>,
+    pub stored_as_is: bool,
+    /// Bytes of memory.
+    pub weight: u64,
+}
+
+pub(crate) struct Row {
+    pub dead_at: i64,
+    pub digest: u64,
+    pub offset: u32,
+    pub length: u32,
+    /// Where the row's four texts start in the arena, and where the last one ends.
+    pub bounds: [u32; 5],
+    /// Indices into `names`, by `Column`.
+    pub names: [u32; 5],
+    pub pattern: u32,
+    pub stack: u32,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Column {
+    Event,
+    TaskGroup,
+    Workspace,
+    ErrorType,
+    MessageGroup,
+}
+
+/// A value that repeats across rows. The hash lets segments be counted together without comparing text.
+pub(crate) struct Name {
+    pub text: Arc<str>,
+    pub hash: u64,
+}
+
+pub(crate) struct BadRecord {
+    pub line: u64,
+    pub cause: String,
+    pub excerpt: String,
+}
+
+impl Segment {
+    pub fn rows_in(&self, range: TimeRange) -> &[Row] {
+        let first_from = |micros| self.rows.partition_point(|row| row.dead_at < micros);
+        &self.rows[first_from(range.micros().start)..first_from(range.micros().end)]
+    }
+
+    pub fn name(&self, row: &Row, column: Column) -> &Name {
+        &self.names[row.names[column as usize] as usize]
+    }
+
+    fn text(&self, row: &Row, index: usize) -> &str {
+        &self.arena[row.bounds[index] as usize..row.bounds[index + 1] as usize]
+    }
+
+    pub fn id(&self, row: &Row) -> &str {
+        self.text(row, 0)
+    }
+
+    pub fn actor(&self, row: &Row) -> &str {
+        self.text(row, 1)
+    }
+
+    pub fn message(&self, row: &Row) -> &str {
+        self.text(row, 2)
+    }
+
+    pub fn payload(&self, row: &Row) -> &str {
+        self.text(row, 3)
+    }
+
+    pub fn stack(&self, row: &Row) -> &Arc<Stack> {
+        &self.stacks[row.stack as usize]
+    }
+}
+
+/// A segment and where it came from.
+#[derive(Clone)]
+pub(crate) struct Part {
+    pub cell: Arc<str>,
+    pub object: Arc<str>,
+    pub segment: Arc<Segment>,
+}
+
+impl Part {
+    pub fn death(&self, row: &Row) -> Death {
+        let segment = &self.segment;
+        let name = |column| segment.name(row, column).text.clone();
+        let (cell, object) = (self.cell.to_string(), self.object.to_string());
+        Death {
+            locator: Locator { cell, object, offset: row.offset, digest: row.digest },
+            id: segment.id(row).to_owned(),
+            dead_at: from_micros(row.dead_at),
+            event: name(Column::Event),
+            task_group: name(Column::TaskGroup),
+            workspace_id: name(Column::Workspace),
+            actor: segment.actor(row).to_owned(),
+            message_group_id: name(Column::MessageGroup),
+            error_type: name(Column::ErrorType),
+            pattern: segment.patterns[row.pattern as usize],
+            payload_bytes: segment.payload(row).len(),
+            record_bytes: row.length as usize,
+        }
+    }
+}

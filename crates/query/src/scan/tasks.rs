@@ -1,0 +1,100 @@
+//! The deaths that match a query, newest first: one page, or all of them.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use dlqx_model::{Cursor, Gaps, Query, Result, TimeRange};
+
+use super::{Engine, Fold, Progress, filter::Steps, on_cpu, segment::Part};
+use crate::Death;
+
+impl Engine {
+    /// Up to `limit` deaths that come after the cursor.
+    pub async fn page(
+        &self,
+        query: &Query,
+        after: Option<Cursor>,
+        limit: usize,
+        progress: &Progress,
+    ) -> Result<Vec<Death>> {
+        let steps = Arc::new(Steps::new(&query.filter)?);
+        let blank = Newest { steps, range: query.scope.range(), after, limit, deaths: BTreeMap::new() };
+        Ok(self.sweep(query, progress, blank).await?.fold.deaths.into_values().rev().collect())
+    }
+
+    pub async fn all(&self, query: &Query, progress: &Progress) -> Result<(Vec<Death>, Gaps)> {
+        let blank = All { steps: Arc::new(Steps::new(&query.filter)?), range: query.scope.range(), deaths: Vec::new() };
+        let sweep = self.sweep(query, progress, blank).await?;
+        let mut deaths = sweep.fold.deaths;
+        let sorted = on_cpu(move || {
+            deaths.sort_unstable_by(|a, b| (b.dead_at, &b.locator).cmp(&(a.dead_at, &a.locator)));
+            deaths
+        });
+        Ok((sorted.await, sweep.coverage.gaps))
+    }
+}
+
+#[derive(Clone)]
+struct Newest {
+    steps: Arc<Steps>,
+    range: TimeRange,
+    after: Option<Cursor>,
+    limit: usize,
+    deaths: BTreeMap<Cursor, Death>,
+}
+
+impl Newest {
+    fn offer(&mut self, cursor: Cursor, death: Death) {
+        if self.after.as_ref().is_none_or(|after| cursor < *after) {
+            self.deaths.insert(cursor, death);
+        }
+        if self.deaths.len() > self.limit {
+            self.deaths.pop_first();
+        }
+    }
+
+    fn is_full_of_newer_than(&self, micros: i64) -> bool {
+        let oldest = self.deaths.first_key_value().filter(|_| self.deaths.len() == self.limit);
+        oldest.is_some_and(|(cursor, _)| cursor.dead_at.timestamp_micros() > micros)
+    }
+}
+
+impl Fold for Newest {
+    fn visit(&mut self, part: &Part) {
+        let steps = self.steps.clone();
+        let mut matcher = steps.on(part);
+        let rows = part.segment.rows_in(self.range);
+        let latest = self.after.as_ref().map_or(i64::MAX, |after| after.dead_at.timestamp_micros());
+        for row in rows[..rows.partition_point(|row| row.dead_at <= latest)].iter().rev() {
+            if self.is_full_of_newer_than(row.dead_at) {
+                break;
+            }
+            if matcher.matches(row) {
+                let death = part.death(row);
+                self.offer(death.cursor(), death);
+            }
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        other.deaths.into_iter().for_each(|(cursor, death)| self.offer(cursor, death));
+    }
+}
+
+#[derive(Clone)]
+struct All {
+    steps: Arc<Steps>,
+    range: TimeRange,
+    deaths: Vec<Death>,
+}
+
+impl Fold for All {
+    fn visit(&mut self, part: &Part) {
+        let mut matcher = self.steps.on(part);
+        let rows = part.segment.rows_in(self.range).iter();
+        self.deaths.extend(rows.filter(|row| matcher.matches(row)).map(|row| part.death(row)));
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.deaths.extend(other.deaths);
+    }
+}

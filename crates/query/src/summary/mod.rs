@@ -1,0 +1,146 @@
+//! Counts everything for the first screen in one pass over the rows.
+
+mod outliers;
+mod patterns;
+mod tally;
+
+use std::sync::Arc;
+
+use dlqx_model::{Class, Facet, FacetCounts, Query, Result, Summary, TimeRange, ValueCount, time::Buckets};
+
+use crate::{
+    Engine, Progress,
+    scan::{
+        Fold,
+        filter::Steps,
+        on_cpu,
+        segment::{Column, Part},
+    },
+};
+use outliers::Samples;
+use patterns::Patterns;
+use tally::Tally;
+
+const FACET_VALUES: usize = 20;
+const COLUMNS: [(Facet, Column); 4] = [
+    (Facet::Event, Column::Event),
+    (Facet::Workspace, Column::Workspace),
+    (Facet::TaskGroup, Column::TaskGroup),
+    (Facet::ErrorType, Column::ErrorType),
+];
+
+impl Engine {
+    pub async fn summary(&self, query: &Query, progress: &Progress) -> Result<Summary> {
+        let sweep = self.sweep(query, progress, Counts::new(query)?).await?;
+        let (counts, coverage) = (sweep.fold, sweep.coverage);
+        let left_after = |steps: usize| counts.by_steps_passed[steps..].iter().sum::<u64>();
+        let (in_range, total) = (left_after(0), left_after(counts.steps.count()));
+        let after_step = (1..=counts.steps.count()).map(left_after).collect();
+        let nearest = if in_range == 0 { coverage.nearest_data().await } else { None };
+
+        let (filter, gaps, scan) = (query.filter.clone(), coverage.gaps, coverage.report);
+        Ok(on_cpu(move || {
+            let (series, histogram) = counts.patterns.histogram();
+            let (patterns, other_patterns) = counts.patterns.table();
+            Summary {
+                total,
+                in_range,
+                after_step,
+                unreadable: gaps.records + gaps.objects,
+                gaps,
+                bucket_seconds: Buckets::of(counts.range).seconds(),
+                histogram,
+                series,
+                patterns,
+                other_patterns,
+                facets: counts.facets(),
+                outliers: counts.samples.outliers(&filter),
+                nearest,
+                scan,
+            }
+        })
+        .await)
+    }
+}
+
+#[derive(Clone)]
+struct Counts {
+    steps: Arc<Steps>,
+    range: TimeRange,
+    /// How many rows passed exactly so many steps.
+    by_steps_passed: Vec<u64>,
+    patterns: Patterns,
+    cells: Tally,
+    /// In the order of `COLUMNS`.
+    columns: [Tally; 4],
+    samples: Samples,
+}
+
+impl Counts {
+    fn new(query: &Query) -> Result<Self> {
+        let (steps, range) = (Steps::new(&query.filter)?, query.scope.range());
+        Ok(Self {
+            by_steps_passed: vec![0; steps.count() + 1],
+            steps: Arc::new(steps),
+            range,
+            patterns: Patterns::new(Buckets::of(range)),
+            cells: Tally::default(),
+            columns: Default::default(),
+            samples: Samples::default(),
+        })
+    }
+
+    fn facets(&self) -> Vec<FacetCounts> {
+        let ranked = |facet, (values, other)| FacetCounts { facet, values, other };
+        let classes = Class::ALL.map(|class| (class.key(), self.patterns.count_of(class)));
+        let mut facets = vec![
+            ranked(Facet::Class, ValueCount::rank(classes, FACET_VALUES)),
+            ranked(Facet::Cell, self.cells.rank(FACET_VALUES)),
+        ];
+        facets.extend(
+            COLUMNS.iter().zip(&self.columns).map(|((facet, _), tally)| ranked(*facet, tally.rank(FACET_VALUES))),
+        );
+        facets.sort_by_key(|counts| counts.facet);
+        facets
+    }
+}
+
+impl Fold for Counts {
+    fn visit(&mut self, part: &Part) {
+        let segment = &*part.segment;
+        let mut matcher = self.steps.on(part);
+        let mut patterns = self.patterns.on(segment);
+        let mut by_name = vec![[0u32; COLUMNS.len()]; segment.names.len()];
+        let mut matched = 0;
+        // Newest first, so that each pattern meets its latest task before the others.
+        for row in segment.rows_in(self.range).iter().rev() {
+            let verdict = matcher.judge(row);
+            let matches = verdict.steps_passed == self.steps.count();
+            self.by_steps_passed[verdict.steps_passed] += 1;
+            if verdict.passes_all_but_time {
+                patterns.add(row, matches);
+            }
+            if self.steps.count() > 0 {
+                self.samples.offer(part, row, matches);
+            }
+            if matches {
+                matched += 1;
+                for (index, (_, column)) in COLUMNS.iter().enumerate() {
+                    by_name[row.names[*column as usize] as usize][index] += 1;
+                }
+            }
+        }
+        for (name, counts) in segment.names.iter().zip(by_name) {
+            self.columns.iter_mut().zip(counts).for_each(|(tally, count)| tally.add(name, count.into()));
+        }
+        self.cells.add_text(&part.cell, matched);
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.by_steps_passed.iter_mut().zip(other.by_steps_passed).for_each(|(count, more)| *count += more);
+        self.patterns.merge(other.patterns);
+        self.cells.merge(other.cells);
+        self.columns.iter_mut().zip(other.columns).for_each(|(tally, more)| tally.merge(more));
+        self.samples.merge(other.samples);
+    }
+}

@@ -1,0 +1,196 @@
+//! Counts by pattern, which make both the pattern table and the stacked histogram.
+
+use std::{cmp::Reverse, sync::Arc};
+
+use dlqx_model::{
+    Bucket, Class, Pattern, Remainder, SPARK_BARS, Series,
+    time::{Buckets, from_micros},
+};
+use dlqx_patterns::{ErrorText, PatternKey, application_frame, parse_errors, template};
+use foldhash::{HashMap, HashSet};
+
+use super::tally::Tally;
+use crate::scan::{
+    errors::Stack,
+    segment::{Column, Row, Segment},
+};
+
+const TABLE_ROWS: usize = 200;
+const SERIES: usize = 4;
+
+#[derive(Clone)]
+pub struct Patterns {
+    buckets: Buckets,
+    positions: HashMap<PatternKey, usize>,
+    all: Vec<Stats>,
+}
+
+#[derive(Clone)]
+struct Stats {
+    key: PatternKey,
+    /// Buckets and counts over the whole range, whatever time is selected. A bucket may repeat.
+    runs: Vec<(u32, u32)>,
+    count: u64,
+    first_seen: i64,
+    workspaces: HashSet<u64>,
+    events: Tally,
+    example: Example,
+}
+
+/// The task that a pattern is described by: its latest match.
+#[derive(Clone)]
+struct Example {
+    /// Whether it matches, its time and its digest. The greatest wins, whatever order objects arrive in.
+    rank: (bool, i64, u64),
+    error_type: Arc<str>,
+    message: String,
+    stack: Arc<Stack>,
+}
+
+/// Adds one segment's rows.
+pub struct Adder<'a> {
+    patterns: &'a mut Patterns,
+    segment: &'a Segment,
+    positions: Vec<Option<usize>>,
+}
+
+impl Adder<'_> {
+    /// `matches` is false for a row that only the time selection leaves out.
+    pub fn add(&mut self, row: &Row, matches: bool) {
+        let (segment, patterns) = (self.segment, &mut *self.patterns);
+        let rank = (matches, row.dead_at, row.digest);
+        let example = || Example {
+            rank,
+            error_type: segment.name(row, Column::ErrorType).text.clone(),
+            message: segment.message(row).to_owned(),
+            stack: segment.stack(row).clone(),
+        };
+        let position = *self.positions[row.pattern as usize]
+            .get_or_insert_with(|| patterns.position(segment.patterns[row.pattern as usize], example));
+        let bucket = patterns.buckets.index(row.dead_at) as u32;
+        let stats = &mut patterns.all[position];
+        match stats.runs.last_mut() {
+            Some((last, count)) if *last == bucket => *count += 1,
+            _ => stats.runs.push((bucket, 1)),
+        }
+        if rank > stats.example.rank {
+            stats.example = example();
+        }
+        if matches {
+            stats.count += 1;
+            stats.first_seen = stats.first_seen.min(row.dead_at);
+            stats.events.add(segment.name(row, Column::Event), 1);
+            let workspace = segment.name(row, Column::Workspace);
+            if !workspace.text.is_empty() {
+                stats.workspaces.insert(workspace.hash);
+            }
+        }
+    }
+}
+
+impl Patterns {
+    pub fn new(buckets: Buckets) -> Self {
+        Self { buckets, positions: HashMap::default(), all: Vec::new() }
+    }
+
+    pub fn on<'a>(&'a mut self, segment: &'a Segment) -> Adder<'a> {
+        Adder { patterns: self, segment, positions: vec![None; segment.patterns.len()] }
+    }
+
+    fn position(&mut self, key: PatternKey, example: impl FnOnce() -> Example) -> usize {
+        *self.positions.entry(key).or_insert_with(|| {
+            let (runs, workspaces, events) = Default::default();
+            self.all.push(Stats { key, runs, count: 0, first_seen: i64::MAX, workspaces, events, example: example() });
+            self.all.len() - 1
+        })
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        for more in other.all {
+            let position = self.position(more.key, || more.example.clone());
+            let stats = &mut self.all[position];
+            stats.runs.extend(more.runs);
+            stats.count += more.count;
+            stats.first_seen = stats.first_seen.min(more.first_seen);
+            stats.workspaces.extend(more.workspaces);
+            stats.events.merge(more.events);
+            if more.example.rank > stats.example.rank {
+                stats.example = more.example;
+            }
+        }
+    }
+
+    pub fn count_of(&self, class: Class) -> u64 {
+        self.all.iter().filter(|stats| stats.key.class == class).map(|stats| stats.count).sum()
+    }
+
+    pub fn table(&self) -> (Vec<Pattern>, Remainder) {
+        let ranked = self.ranked_by(|stats| stats.count);
+        let (top, rest) = ranked.split_at(ranked.len().min(TABLE_ROWS));
+        let remainder = Remainder { values: rest.len() as u64, count: rest.iter().map(|stats| stats.count).sum() };
+        (top.iter().map(|stats| self.describe(stats)).collect(), remainder)
+    }
+
+    pub fn histogram(&self) -> (Vec<Series>, Vec<Bucket>) {
+        // Ranked over the whole range, so that brushing does not change the colours.
+        let ranked = self.ranked_by(|stats| stats.runs.iter().map(|run| u64::from(run.1)).sum());
+        let top = &ranked[..ranked.len().min(SERIES)];
+        let blank = |index| Bucket {
+            start: self.buckets.start(index),
+            end: self.buckets.start(index + 1),
+            count: 0,
+            by_series: vec![0; top.len()],
+        };
+        let mut buckets: Vec<_> = (0..self.buckets.count()).map(blank).collect();
+        for (position, stats) in ranked.iter().enumerate() {
+            for &(index, count) in &stats.runs {
+                let bucket = &mut buckets[index as usize];
+                bucket.count += u64::from(count);
+                bucket.by_series.iter_mut().skip(position).take(1).for_each(|series| *series += u64::from(count));
+            }
+        }
+        let series = top.iter().map(|stats| self.describe(stats));
+        let series = series.map(|row| Series { label: row.label().to_owned(), pattern: row.id, class: row.class });
+        (series.collect(), buckets)
+    }
+
+    fn ranked_by(&self, size: impl Fn(&Stats) -> u64) -> Vec<&Stats> {
+        let mut ranked: Vec<_> = self.all.iter().filter(|stats| size(stats) > 0).collect();
+        ranked.sort_by_cached_key(|stats| (Reverse(size(stats)), stats.key.id));
+        ranked
+    }
+
+    fn describe(&self, stats: &Stats) -> Pattern {
+        let Example { rank: (_, last_seen, _), error_type, message, stack } = &stats.example;
+        let mut chain = parse_errors(ErrorText { error_type, message, stack: &stack.with(message) });
+        let frame = application_frame(&chain).cloned();
+        // Under one wrapper, only the root cause tells two patterns apart.
+        let mut wording = vec![template(&chain[0].message)];
+        if let [_, .., root] = &chain[..] {
+            let cause = template(&root.message);
+            if cause.is_empty() || !wording[0].contains(&cause) {
+                let name = root.error_type.rsplit('.').next().unwrap_or_default();
+                wording.push(format!("← {name}: {cause}").trim_end_matches([':', ' ']).to_owned());
+            }
+        }
+
+        let buckets_per_bar = self.buckets.count().div_ceil(SPARK_BARS);
+        let mut spark = vec![0; self.buckets.count().div_ceil(buckets_per_bar)];
+        stats.runs.iter().for_each(|&(bucket, count)| spark[bucket as usize / buckets_per_bar] += u64::from(count));
+        let (mut top_event, other_events) = stats.events.rank(1);
+        Pattern {
+            id: stats.key.id.to_string(),
+            error_type: chain.swap_remove(0).error_type,
+            template: wording.join(" ").trim().to_owned(),
+            class: stats.key.class,
+            frame,
+            count: stats.count,
+            workspaces: stats.workspaces.len() as u64,
+            events: top_event.len() as u64 + other_events.values,
+            top_event: top_event.pop().map(|event| event.value).unwrap_or_default(),
+            first_seen: from_micros(stats.first_seen),
+            last_seen: from_micros(*last_seen),
+            spark,
+        }
+    }
+}

@@ -1,0 +1,28 @@
+//! What travels with a task's body.
+
+use dlqx_connectors::Attributes;
+use dlqx_model::ReplayId;
+use dlqx_query::Death;
+use xxhash_rust::xxh3::xxh3_128;
+
+/// Hashes the plan's random id, since two journals can both have an R-1.
+pub fn idempotency_key(plan_id: &str, cell: &str, death_key: &str) -> String {
+    format!("{:032x}", xxh3_128(format!("{plan_id} {death_key} {cell}").as_bytes()))
+}
+
+pub fn attributes(death: &Death, replay: ReplayId, key: &str) -> Attributes {
+    Attributes::new([
+        ("event", &*death.event),
+        ("task_group", &death.task_group),
+        ("workspace_id", &death.workspace_id),
+        ("actor", &death.actor),
+        ("task_id", &death.id),
+        ("replay_id", &replay.to_string()),
+        ("idempotency_key", key),
+    ])
+}
+
+/// The tasks whose order matters among each other: those of one message group, or else of one workspace.
+pub fn lane(death: &Death) -> &str {
+    if death.message_group_id.is_empty() { &death.workspace_id } else { &death.message_group_id }
+}

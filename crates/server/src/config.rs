@@ -1,0 +1,192 @@
+//! The configuration: read from a TOML file, or made up for a single source.
+
+use std::{
+    collections::HashSet,
+    fs::File,
+    path::{Path, PathBuf},
+};
+
+use directories::{BaseDirs, ProjectDirs};
+use dlqx_connectors::DestinationConfig;
+use dlqx_model::{Error, Result};
+use dlqx_query::ArchiveConfig;
+use encoding_rs_io::DecodeReaderBytes;
+use regex::Regex;
+use serde::Deserialize;
+use toml::de::{DeTable, DeValue};
+use url::Url;
+
+const DEFAULT_CACHE_MB: u32 = 1024;
+/// These separate cells in locators and links.
+const NOT_IN_NAMES: [char; 2] = [':', ','];
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Config {
+    #[serde(default = "default_journal")]
+    pub(crate) journal: PathBuf,
+    cache_mb: Option<u32>,
+    pub(crate) cells: Vec<CellConfig>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CellConfig {
+    pub environment: String,
+    pub name: String,
+    pub source: SourceConfig,
+    pub destination: Option<DestinationConfig>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+pub(crate) enum SourceConfig {
+    Archive(ArchiveConfig),
+}
+
+fn default_journal() -> PathBuf {
+    "journal.db".into()
+}
+
+impl Config {
+    pub fn load(path: &Path) -> Result<Self> {
+        let in_file = |cause: String| Error::invalid(format!("{}: {}", path.display(), cause.trim_end()));
+        let text = File::open(path).and_then(|file| std::io::read_to_string(DecodeReaderBytes::new(file)));
+        let text = text.map_err(|error| in_file(error.to_string()))?;
+        let mut config = Self::parse(&text, |name| std::env::var(name).ok()).map_err(in_file)?;
+        config.resolve_paths(path.parent().unwrap_or(Path::new("")));
+        Ok(config)
+    }
+
+    /// One cell in the environment `local`. Each source has a journal of its own in the user's data folder.
+    pub fn for_source(location: &str, destination: Option<Url>) -> Result<Self> {
+        let mut archive = ArchiveConfig { url: location.trim_end_matches('/').to_owned(), ..ArchiveConfig::default() };
+        if let Some(path) = archive.local_path() {
+            let cannot_read = |error| Error::invalid(format!("Cannot read {location}: {error}. Check the path."));
+            archive.url = path.canonicalize().map_err(cannot_read)?.display().to_string();
+        }
+        let name = archive.url.rsplit(['/', '\\']).next().unwrap_or_default().replace(NOT_IN_NAMES, "-");
+        let folders = ProjectDirs::from("", "", "dlq-explorer");
+        let folders =
+            folders.ok_or_else(|| Error::invalid("There is no home folder for the journal. Use --config."))?;
+        let journal = format!("journals/{:016x}.db", xxhash_rust::xxh3::xxh3_64(archive.url.as_bytes()));
+        let cell = CellConfig {
+            environment: "local".to_owned(),
+            name,
+            source: SourceConfig::Archive(archive),
+            destination: destination.map(DestinationConfig::from_url),
+        };
+        Ok(Self { journal: folders.data_dir().join(journal), cache_mb: None, cells: vec![cell] })
+    }
+
+    pub(crate) fn cache_bytes(&self) -> u64 {
+        u64::from(self.cache_mb.unwrap_or(DEFAULT_CACHE_MB)) << 20
+    }
+
+    fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
+        let mut document = DeTable::parse(text).map_err(|error| error.to_string())?;
+        // After parsing, so that a variable's value can never be read as TOML.
+        let reference = Regex::new(r"\$\{([^}]*)\}").map_err(|error| error.to_string())?;
+        document.get_mut().iter_mut().try_for_each(|(_, value)| expand(value.get_mut(), &reference, &variable))?;
+        let config = Self::deserialize(toml::de::Deserializer::from(document)).map_err(|mut error| {
+            error.set_input(Some(text));
+            error.to_string()
+        })?;
+        config.check()?;
+        Ok(config)
+    }
+
+    fn check(&self) -> Result<(), String> {
+        if self.cells.is_empty() {
+            return Err("there are no cells. Add a [[cells]] section.".to_owned());
+        }
+        if self.journal.to_string_lossy().contains("://") {
+            return Err("`journal` must be the path of a SQLite file.".to_owned());
+        }
+        let mut seen = HashSet::new();
+        for CellConfig { environment, name, .. } in &self.cells {
+            if environment.is_empty() || name.is_empty() || name.contains(NOT_IN_NAMES) {
+                return Err(format!("the cell {name:?} needs an environment, and a name without colons or commas."));
+            }
+            if !seen.insert((environment, name)) {
+                return Err(format!("{environment} has two cells named {name}. Rename one."));
+            }
+        }
+        Ok(())
+    }
+
+    fn resolve_paths(&mut self, folder: &Path) {
+        let resolve = |path: &Path| match (path.strip_prefix("~"), BaseDirs::new()) {
+            (Ok(inside), Some(user)) => user.home_dir().join(inside),
+            _ => folder.join(path),
+        };
+        self.journal = resolve(&self.journal);
+        for CellConfig { source: SourceConfig::Archive(archive), .. } in &mut self.cells {
+            if let Some(path) = archive.local_path() {
+                archive.url = resolve(&path).display().to_string();
+            }
+        }
+    }
+}
+
+fn expand(value: &mut DeValue, reference: &Regex, variable: &impl Fn(&str) -> Option<String>) -> Result<(), String> {
+    match value {
+        DeValue::Table(table) => table.iter_mut().try_for_each(|(_, item)| expand(item.get_mut(), reference, variable)),
+        DeValue::Array(items) => items.iter_mut().try_for_each(|item| expand(item.get_mut(), reference, variable)),
+        DeValue::String(text) => {
+            if let Some(unset) = reference.captures_iter(text).find(|found| variable(&found[1]).is_none()) {
+                return Err(format!("it uses {}, but that environment variable is not set.", &unset[0]));
+            }
+            let expanded =
+                reference.replace_all(text, |found: &regex::Captures| variable(&found[1]).unwrap_or_default());
+            *text = expanded.into_owned().into();
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(source_keys: &str) -> Result<Config, String> {
+        let text =
+            format!("[[cells]]\nenvironment = 'prod'\nname = 'a'\nsource = {{ kind = 'archive', {source_keys} }}");
+        Config::parse(&text, |name| (name == "BUCKET").then(|| "b\"'".to_owned()))
+    }
+
+    fn url(config: &Config) -> &str {
+        let SourceConfig::Archive(archive) = &config.cells[0].source;
+        &archive.url
+    }
+
+    #[test]
+    fn variables_are_read_as_text_and_a_missing_one_is_named() {
+        assert_eq!(url(&parse("url = 's3://${BUCKET}/$x'").unwrap()), "s3://b\"'/$x");
+        assert!(parse("url = '${OTHER}'").unwrap_err().contains("${OTHER}"));
+    }
+
+    #[test]
+    fn an_unknown_key_is_named_with_its_line() {
+        let message = parse("url = 'dead', profil = 'x'").unwrap_err();
+        assert!(message.contains("profil") && message.contains("line 4"), "{message}");
+    }
+
+    #[test]
+    fn relative_paths_start_at_the_file() {
+        let mut config = parse("url = 'dead'").unwrap();
+        config.resolve_paths(Path::new("/etc/dlqx"));
+        assert_eq!((url(&config), config.journal.to_str().unwrap()), ("/etc/dlqx/dead", "/etc/dlqx/journal.db"));
+    }
+
+    #[test]
+    fn the_examples_in_the_docs_load() {
+        let docs = [include_str!("../../../README.md"), include_str!("../../../docs/configuration.md")].concat();
+        let examples: Vec<_> = docs.split("```toml").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+        assert!(!examples.is_empty());
+        for example in examples {
+            crate::Explorer::new(Config::parse(example, |_| Some("x".to_owned())).unwrap()).unwrap();
+        }
+    }
+}

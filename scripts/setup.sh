@@ -1,0 +1,83 @@
+# shellcheck shell=bash
+# Sourced by the other scripts. Each `need_…` finds a tool, or installs it and says so.
+
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+CACHE=${DLQX_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/dlq-explorer}
+CONDA=$(command -v micromamba || command -v mamba || command -v conda || true)
+WASM=wasm32-unknown-unknown
+mkdir -p "$CACHE"
+
+say() { printf '==> %s\n' "$*" >&2; }
+fail() { printf 'error: %s\n' "$*" >&2; exit 1; }
+has() { command -v "$1" >/dev/null; }
+
+# conda_install NAME PACKAGE…: into $CACHE/NAME, once.
+conda_install() {
+  local prefix=$CACHE/$1
+  shift
+  [ "$(cat "$prefix/.packages" 2>/dev/null)" != "$*" ] || return 0
+  say "Installing $* from conda-forge into $prefix"
+  rm -rf "$prefix"
+  "$CONDA" create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge "$@" >&2
+  echo "$*" >"$prefix/.packages"
+}
+
+# need_program PROGRAM DEBIAN_PACKAGE…
+need_program() {
+  local program=$1
+  shift
+  has "$program" || apt_install "$@"
+}
+
+apt_install() {
+  has apt-get || fail "Install $*, then run this again."
+  say "Installing $* with apt-get"
+  local as_root=(env DEBIAN_FRONTEND=noninteractive)
+  [ "$(id -u)" = 0 ] || as_root=(sudo "${as_root[@]}")
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" apt-get install -y -qq "$@" >&2
+}
+
+# A compiler that is new enough and can build the page.
+has_usable_rust() {
+  has rustc && [ "$(rustc --version | cut -d. -f2)" -ge 95 ] && [ -d "$(rustc --print target-libdir --target $WASM)" ]
+}
+
+need_rust() {
+  need_program cc build-essential
+  has_usable_rust && return
+  # Only PATH is set: activating a conda environment would also swap the linker.
+  if PATH=$CACHE/rust/bin:$PATH has_usable_rust; then
+    export PATH=$CACHE/rust/bin:$PATH
+    return
+  fi
+  if has rustup; then
+    say "Adding the $WASM target with rustup"
+    rustup target add $WASM >&2 && has_usable_rust && return
+  fi
+  [ -n "$CONDA" ] || fail "Rust 1.95 or later is needed: see https://rustup.rs, then run 'rustup update && rustup target add $WASM'."
+  conda_install rust rust=1.96.0 rust-std-$WASM=1.96.0
+  export PATH=$CACHE/rust/bin:$PATH
+}
+
+# moto and the Python linters, in $CACHE/python/bin.
+need_python_tools() {
+  local prefix=$CACHE/python
+  cmp -s scripts/requirements.txt "$prefix/requirements.txt" && return
+  need_program python3 python3
+  python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
+  say "Installing scripts/requirements.txt into $prefix"
+  python3 -m venv --clear "$prefix"
+  "$prefix/bin/pip" install --quiet --requirement scripts/requirements.txt >&2
+  cp scripts/requirements.txt "$prefix/"
+}
+
+# No test or script may reach a real account, or ask for instance credentials.
+use_dummy_aws() {
+  unset "${!AWS_@}"
+  export AWS_EC2_METADATA_DISABLED=true AWS_ACCESS_KEY_ID=testkey AWS_SECRET_ACCESS_KEY=testsecret
+  export AWS_REGION=us-east-1 AWS_ENDPOINT_URL=http://127.0.0.1:9000
+  export AWS_CONFIG_FILE=/dev/null AWS_SHARED_CREDENTIALS_FILE=/dev/null
+}

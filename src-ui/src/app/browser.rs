@@ -1,0 +1,78 @@
+//! The few things that the page asks of the browser directly.
+
+use leptos::prelude::{document, window};
+use wasm_bindgen::JsCast;
+use web_sys::{HtmlDialogElement, HtmlElement, ScrollIntoViewOptions, ScrollLogicalPosition};
+
+const THEME_KEY: &str = "dlqx-theme";
+
+/// Every screen is one level deep, so the page works under any prefix.
+pub fn base_path() -> String {
+    let path = window().location().pathname().unwrap_or_default();
+    format!("{}/", path.rsplit_once('/').map_or("", |(folder, _)| folder))
+}
+
+pub fn base_url() -> String {
+    let location = window().location();
+    format!("{}//{}{}", location.protocol().unwrap_or_default(), location.host().unwrap_or_default(), base_path())
+}
+
+pub fn zone_name() -> String {
+    let options = js_sys::Intl::DateTimeFormat::default().resolved_options();
+    js_sys::Reflect::get(&options, &"timeZone".into())
+        .ok()
+        .and_then(|name| name.as_string())
+        .unwrap_or("local time".into())
+}
+
+pub fn random_id() -> String {
+    format!("{:x}", js_sys::Math::random().to_bits())
+}
+
+pub fn find<T: JsCast>(selector: &str) -> Option<T> {
+    document().query_selector(selector).ok()??.dyn_into().ok()
+}
+
+pub fn focus(selector: &str) {
+    if let Some(element) = find::<HtmlElement>(selector) {
+        _ = element.focus();
+    }
+}
+
+pub fn reveal(id: &str) {
+    let options = ScrollIntoViewOptions::new();
+    options.set_block(ScrollLogicalPosition::Nearest);
+    if let Some(element) = document().get_element_by_id(id) {
+        element.scroll_into_view_with_scroll_into_view_options(&options);
+    }
+}
+
+/// Closing before removal gives the focus back to where it was.
+pub fn close_dialog() {
+    if let Some(dialog) = find::<HtmlDialogElement>("dialog[open]") {
+        dialog.close();
+    }
+}
+
+pub async fn copy(text: &str) -> bool {
+    wasm_bindgen_futures::JsFuture::from(window().navigator().clipboard().write_text(text)).await.is_ok()
+}
+
+pub fn restore_theme() {
+    let stored = window().local_storage().ok().flatten().and_then(|storage| storage.get_item(THEME_KEY).ok()?);
+    if let Some((theme, root)) = stored.zip(document().document_element()) {
+        _ = root.set_attribute("data-theme", &theme);
+    }
+}
+
+pub fn switch_theme() {
+    let Some(root) = document().document_element() else { return };
+    let prefers_dark =
+        || window().match_media("(prefers-color-scheme: dark)").ok().flatten().is_some_and(|media| media.matches());
+    let is_dark = root.get_attribute("data-theme").map_or_else(prefers_dark, |theme| theme == "dark");
+    let theme = if is_dark { "light" } else { "dark" };
+    _ = root.set_attribute("data-theme", theme);
+    if let Ok(Some(storage)) = window().local_storage() {
+        _ = storage.set_item(THEME_KEY, theme);
+    }
+}

@@ -1,0 +1,58 @@
+//! Everything that opens over a screen.
+
+mod commands;
+mod problems;
+mod replay;
+mod scope;
+
+use leptos::{html, prelude::*};
+use wasm_bindgen::JsCast;
+use web_sys::HtmlElement;
+
+use crate::{
+    app::{App, Dialog, Pane},
+    state::commands::Command,
+};
+
+#[component]
+pub fn Dialogs() -> impl IntoView {
+    let app = App::get();
+    let open = |dialog| match dialog {
+        Dialog::Palette(pane) => view! { <commands::Palette pane /> }.into_any(),
+        Dialog::Help => view! { <commands::Help /> }.into_any(),
+        Dialog::Cells => view! { <scope::Cells /> }.into_any(),
+        Dialog::Time => view! { <scope::Time /> }.into_any(),
+        Dialog::Problems => view! { <problems::Problems /> }.into_any(),
+        Dialog::Trouble(id) => view! { <problems::Trouble id /> }.into_any(),
+        Dialog::Replay(query, tasks) => view! { <replay::ReplayDialog query tasks /> }.into_any(),
+    };
+    move || app.dialog.get().map(open)
+}
+
+/// A native modal dialog, which traps the focus and gives it back. J and K move between its `.choice` controls.
+#[component]
+fn Modal(label: &'static str, class: &'static str, children: Children) -> impl IntoView {
+    let app = App::get();
+    let dialog = NodeRef::<html::Dialog>::new();
+    Effect::new(move || dialog.get().into_iter().for_each(|dialog| _ = dialog.show_modal()));
+    app.on(Pane::Dialog, Command::Widen, move || app.close_dialog());
+    if class.contains("choices") {
+        app.on(Pane::Dialog, Command::Next, || move_focus(1));
+        app.on(Pane::Dialog, Command::Previous, || move_focus(-1));
+    }
+    view! {
+        <dialog node_ref=dialog class=format!("dialog {class}") aria-label=label on:cancel=move |_: web_sys::Event| app.close_dialog()>
+            {children()}
+        </dialog>
+    }
+}
+
+fn move_focus(by: isize) {
+    let Ok(found) = document().query_selector_all("dialog .choice") else { return };
+    let choices: Vec<HtmlElement> =
+        (0..found.length()).filter_map(|index| found.item(index)?.dyn_into().ok()).collect();
+    let current = choices.iter().position(|choice| choice.matches(":focus").unwrap_or(false));
+    if let Some(choice) = choices.get(current.map_or(0, |index| index.saturating_add_signed(by))) {
+        _ = choice.focus();
+    }
+}

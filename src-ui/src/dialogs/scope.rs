@@ -1,0 +1,140 @@
+//! Choosing the environment, the cells and the time range.
+
+use chrono::TimeDelta;
+use dlqx_model::{Environment, TimeRange};
+use leptos::{ev::SubmitEvent, prelude::*};
+
+use super::Modal;
+use crate::{
+    app::{App, Pane},
+    parts::{Action, EnvironmentBadge, Key},
+    state::{commands::Command, view::Period, wording},
+};
+
+const PRESET_MINUTES: [i64; 7] = [15, 60, 6 * 60, 24 * 60, 3 * 1440, 7 * 1440, 30 * 1440];
+
+#[component]
+pub fn Cells() -> impl IntoView {
+    let app = App::get();
+    let question = app.question.get_untracked();
+    let chosen = RwSignal::new(Environment { name: question.environment, cells: question.cells });
+    let problem = RwSignal::new(None);
+    let apply = move || {
+        let Environment { name, cells } = chosen.get_untracked();
+        if cells.is_empty() {
+            return problem.set(Some("Choose at least one cell.".to_owned()));
+        }
+        app.close_dialog();
+        app.go(|view| (view.question.environment, view.question.cells) = (name, cells));
+    };
+    app.on(Pane::Dialog, Command::Open, apply);
+    app.on(Pane::Dialog, Command::Select, || {
+        crate::app::browser::find::<web_sys::HtmlElement>("dialog .choice:focus").inspect(|choice| choice.click());
+    });
+
+    let environment = move |environment: Environment| {
+        let all = StoredValue::new(environment.clone());
+        let is_current = move || chosen.read().name == all.read_value().name;
+        let cell = move |cell: String| {
+            let name = StoredValue::new(cell.clone());
+            let is_chosen = move || is_current() && chosen.read().cells.contains(&name.read_value());
+            let toggle = move |_| {
+                let (mut next, before) = (all.get_value(), if is_current() { chosen.get().cells } else { Vec::new() });
+                next.cells.retain(|cell| before.contains(cell) != (*cell == *name.read_value()));
+                chosen.set(next);
+            };
+            view! { <label class="option indented"><input type="checkbox" class="choice" prop:checked=is_chosen on:change=toggle /><code>{cell}</code></label> }
+        };
+        view! {
+            <label class="option">
+                <input type="radio" name="environment" class="choice" prop:checked=is_current on:click=move |_| chosen.set(all.get_value()) />
+                <EnvironmentBadge name=environment.name />
+            </label>
+            {environment.cells.into_iter().map(cell).collect_view()}
+        }
+    };
+    view! {
+        <Modal label="Environment and cells" class="narrow-dialog choices">
+            <header class="row"><h2>"Environment and cells"</h2></header>
+            <div class="scroll options">{app.setup.get_value().environments.into_iter().map(environment).collect_view()}</div>
+            <Problem problem />
+            <footer class="row">
+                <span class="row t3 sm"><Key of=Command::Select />"Toggle"</span>
+                <Action command=Command::Widen pane=Pane::Dialog class="btn end">"Cancel"</Action>
+                <Action command=Command::Open pane=Pane::Dialog class="btn primary">"Apply"</Action>
+            </footer>
+        </Modal>
+    }
+}
+
+#[component]
+pub fn Time() -> impl IntoView {
+    let app = App::get();
+    let current = app.question.read_untracked().period;
+    let (from, to, problem) = (RwSignal::new(String::new()), RwSignal::new(String::new()), RwSignal::new(None));
+    // Runs again when the zone is switched, so that the boxes never disagree with their label.
+    Effect::new(move || {
+        let ends = match current {
+            Period::Between(from, to) => [from, to],
+            Period::Last(length) => {
+                [app.now.get_untracked() - length.min(TimeDelta::days(36_500)), app.now.get_untracked()]
+            }
+        };
+        from.set(app.clock.get().editable(ends[0]));
+        to.set(app.clock.get().editable(ends[1]));
+    });
+    let choose = move |period: Period| {
+        app.close_dialog();
+        app.refresh();
+        app.go(|view| view.question.set_period(period));
+    };
+    let submit = move |event: SubmitEvent| {
+        event.prevent_default();
+        let clock = app.clock.get();
+        let typed =
+            || TimeRange::new(clock.parse(&from.get())?, clock.parse(&to.get())?).map_err(|error| error.message);
+        match typed() {
+            Ok(range) => choose(range.into()),
+            Err(message) => problem.set(Some(message)),
+        }
+    };
+    app.on(Pane::Dialog, Command::SwitchZone, move || _ = app.run(Pane::Page, Command::SwitchZone));
+    let preset = move |minutes| {
+        let period = Period::Last(TimeDelta::minutes(minutes));
+        let label = format!("Last {}", wording::length(TimeDelta::minutes(minutes)));
+        view! { <button class="option choice" autofocus=period == current on:click=move |_| choose(period)>{label}</button> }
+    };
+    let end = move |label: &'static str, text: RwSignal<String>| {
+        view! {
+            <label>{label}
+                <span class="input">
+                    <input aria-label=label spellcheck="false" bind:value=text /><span class="cut">{move || app.clock.get().label()}</span>
+                </span>
+            </label>
+        }
+    };
+    view! {
+        <Modal label="Time range" class="time choices">
+            <header class="row">
+                <h2>"Time range"</h2>
+                <Action command=Command::SwitchZone pane=Pane::Dialog class="btn quiet end">
+                    {move || if app.view.read().local_time { "Use UTC" } else { "Use local time" }}
+                </Action>
+            </header>
+            <div class="halves">
+                <div class="options">{PRESET_MINUTES.map(preset)}</div>
+                <form on:submit=submit>
+                    {end("From", from)}
+                    {end("To", to)}
+                    <Problem problem />
+                    <button class="btn primary end">"Apply"<Key of=Command::Open /></button>
+                </form>
+            </div>
+        </Modal>
+    }
+}
+
+#[component]
+pub fn Problem(problem: RwSignal<Option<String>>) -> impl IntoView {
+    move || problem.get().map(|message| view! { <p class="problem no" role="alert">{message}</p> })
+}

@@ -1,0 +1,84 @@
+//! The filter as a funnel, with the count after each step, and the total.
+
+use dlqx_model::{Narrowing, format::count};
+use leptos::prelude::*;
+
+use crate::{
+    app::{App, Pane},
+    parts::{Action, Icon, Scanning},
+    state::{commands::Command, view::Screen, wording},
+};
+
+#[component]
+pub fn Chips() -> impl IntoView {
+    let app = App::get();
+    let in_range = move || app.answer().map_or("…".to_owned(), |answer| count(answer.summary.in_range));
+    let chips = move || {
+        let steps = app.question.read().steps.clone();
+        (1..=steps.len()).map(|length| chip(app, &steps[..length], length == steps.len())).collect_view()
+    };
+    view! {
+        <div class="narrow row">
+            <div class="funnel row"><span class="t2 sm"><b class="num">{in_range}</b>" in range"</span>{chips}</div>
+            <div class="end row" role="status">
+                {move || match app.summary.progress.get() {
+                    Some(progress) => view! { <Scanning progress /> }.into_any(),
+                    None => total(app).into_any(),
+                }}
+                <Show when=move || app.summary.progress.read().is_some()>
+                    <Action command=Command::Cancel class="btn small">"Cancel"</Action>
+                </Show>
+            </div>
+        </div>
+    }
+}
+
+/// The chip of the last of `steps`.
+fn chip(app: App, steps: &[Narrowing], is_last: bool) -> impl IntoView + use<> {
+    let index = steps.len() - 1;
+    let label = |id: &str| app.pattern_labels.read().get(id).cloned();
+    let context = app.query.get().ok().map(|query| query.scope.range().to());
+    let (name, value) = wording::step(&steps[index], app.clock.get(), context, label);
+    // While the next answer loads, the last one still knows the steps that have not changed.
+    let left = app
+        .answer()
+        .filter(|answer| answer.query.filter.0.starts_with(steps))
+        .map(|answer| answer.summary.after_step[index]);
+    let (remove_label, title) = (format!("Remove filter: {name} {value}"), value.clone());
+    let remove = move |_| {
+        Pane::Main.focus();
+        app.go(|view| view.remove_step(index));
+    };
+    view! {
+        <Icon name="right" />
+        <span class="chip" class:on=is_last>
+            <span>{name}</span>
+            <bdi class="cut" title=title>{value}</bdi>
+            <b>{left.map_or("…".to_owned(), count)}</b>
+            <button aria-label=remove_label on:click=remove><Icon name="x" /></button>
+        </span>
+    }
+}
+
+fn total(app: App) -> impl IntoView {
+    let answer = app.answer()?;
+    let summary = &answer.summary;
+    let patterns = summary.patterns.len() as u64 + summary.other_patterns.values;
+    let noun = if summary.total == 1 { "dead task" } else { "dead tasks" };
+    let patterns = (app.screen.get() == Screen::Patterns)
+        .then(|| format!(" in {}", dlqx_model::format::plural(patterns, "pattern")));
+    let exactness = match summary.gaps.describe() {
+        None => view! { <span class="t3 sm">"· exact"</span> }.into_any(),
+        Some(unread) => view! {
+            <Action command=Command::Problems class="btn small quiet gaps">
+                <span class="caution row"><Icon name="warn" /></span>{format!("{unread} unreadable")}
+            </Action>
+        }
+        .into_any(),
+    };
+    Some(view! {
+        <p class="total" class:stale=move || app.summary.loading.get()>
+            <b>{count(summary.total)}</b>" "<span>{noun}<span class="roomy">{patterns}</span></span>" "{exactness}
+        </p>
+    })
+}

@@ -1,0 +1,67 @@
+use dlqx_model::format::{bytes, plural};
+use leptos::prelude::*;
+
+use crate::{
+    app::{App, Delay},
+    parts::{Action, Key},
+    state::{commands::Command, view::Screen},
+};
+
+const NOTICE_MS: u32 = 2500;
+
+#[component]
+pub fn StatusBar() -> impl IntoView {
+    let app = App::get();
+    let fade = Delay::new();
+    Effect::new(move || {
+        if app.notice.read().is_some() {
+            fade.after(NOTICE_MS, move || app.notice.set(None));
+        }
+    });
+    let report = move || {
+        if app.screen.get() == Screen::History {
+            return Some(
+                "“Sent” means that the destination confirmed; it is not proof that the task then succeeded".to_owned(),
+            );
+        }
+        let (answer, clock) = (app.answer()?, app.clock.get());
+        let (scan, cells) = (&answer.summary.scan, answer.query.scope.cells().len() as u64);
+        Some(format!(
+            "Scanned {} ({}) in {:.2} s · {} of {} · as of {} {}",
+            plural(scan.records, "record"),
+            bytes(scan.bytes),
+            scan.seconds,
+            cells - answer.summary.gaps.cells,
+            plural(cells, "cell"),
+            clock.format(scan.listed_at, "%T"),
+            clock.label(),
+        ))
+    };
+    let hints = move || {
+        let hints: &[_] = match app.screen.get() {
+            Screen::Patterns => &[(Command::Brush, "Brush"), (Command::Open, "Open"), (Command::Replay, "Replay")],
+            Screen::Tasks => &[(Command::Select, "Select"), (Command::Replay, "Replay"), (Command::Widen, "Back")],
+            Screen::History => &[(Command::Open, "Show tasks"), (Command::Widen, "Back")],
+        };
+        hints
+            .iter()
+            .map(|&(command, label)| view! { <span class="row"><Key of=command />{label}</span> })
+            .collect_view()
+    };
+    view! {
+        <footer class="status row">
+            <span class="cut">{report}</span>
+            <Show when=move || app.screen.get() != Screen::History>
+                <Action command=Command::AutoRefresh class="row roomy" attr:aria-pressed=move || app.auto_refresh.get().to_string()>
+                    {move || if app.auto_refresh.get() { "Auto-refresh on" } else { "Auto-refresh off" }}
+                </Action>
+            </Show>
+            <div class="keys row end">
+                <span class="row"><Key of=Command::Next /><Key of=Command::Previous />"Move"</span>
+                {hints}
+                <Action command=Command::Help class="row key-first">"All keys"</Action>
+            </div>
+            <p class="notice" role="status">{move || app.notice.get().map(|text| view! { <span>{text}</span> })}</p>
+        </footer>
+    }
+}

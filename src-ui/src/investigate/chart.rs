@@ -1,0 +1,224 @@
+//! The histogram, stacked by pattern, and the brush that selects a time on it.
+
+use chrono::TimeDelta;
+use dlqx_model::{
+    Bucket, Narrowing, Series, TimeRange,
+    format::{count, plural},
+};
+use leptos::{ev::PointerEvent, html::Div, prelude::*};
+
+use crate::{
+    app::{App, Pane},
+    parts::{Action, Key, percent},
+    state::{
+        chart::{self, Brush},
+        commands::Command,
+        wording,
+    },
+};
+
+#[derive(Clone, Copy)]
+struct Brushing {
+    app: App,
+    buckets: Memo<Vec<Bucket>>,
+    has_focus: RwSignal<bool>,
+    /// Set once the brush has been moved or dragged.
+    moved: RwSignal<Option<Brush>>,
+}
+
+impl Brushing {
+    /// The brush that is not applied yet. By keyboard it starts on the selection, or else on the spike.
+    fn draft(self) -> Option<Brush> {
+        let buckets = self.buckets.read();
+        let selected = || Brush::over(self.app.question.read().selected_time()?, &buckets);
+        self.moved.get().or_else(|| self.has_focus.get().then(|| selected().or_else(|| Brush::on_spike(&buckets)))?)
+    }
+
+    fn selection(self) -> Option<(TimeRange, u64)> {
+        self.draft()?.selection(&self.buckets.read())
+    }
+
+    fn finish(self, apply: impl FnOnce(TimeRange)) {
+        if let Some((range, _)) = untrack(|| self.selection()) {
+            apply(range);
+        }
+        self.moved.set(None);
+        Pane::Main.focus();
+    }
+
+    fn handle_commands(self) {
+        let app = self.app;
+        let change = move |command, change: fn(Brush, isize, usize) -> Brush, by| {
+            app.on(Pane::Chart, command, move || {
+                self.moved.set(self.draft().map(|brush| change(brush, by, self.buckets.read().len())))
+            });
+        };
+        let far = isize::MAX;
+        let pairs = [
+            (Command::Right, Command::Left, 1),
+            (Command::Next, Command::Previous, 1),
+            (Command::PageDown, Command::PageUp, 10),
+            (Command::Last, Command::First, far),
+        ];
+        for (on, back, by) in pairs {
+            change(on, Brush::moved, by);
+            change(back, Brush::moved, -by);
+        }
+        change(Command::ExtendOn, Brush::resized, 1);
+        change(Command::ExtendBack, Brush::resized, -1);
+        app.on(Pane::Page, Command::Brush, || Pane::Chart.focus());
+        app.on(Pane::Chart, Command::Widen, move || self.finish(drop));
+        app.on(Pane::Chart, Command::Exclude, || ());
+        app.on(Pane::Chart, Command::Open, move || self.finish(|range| app.narrow(Narrowing::Died(range))));
+        app.on(Pane::Chart, Command::Zoom, move || {
+            self.finish(|range| app.go(|view| view.question.set_period(range.into())))
+        });
+    }
+}
+
+#[component]
+pub fn Chart(compact: bool) -> impl IntoView {
+    let app = App::get();
+    let buckets = Memo::new(move |_| app.answer().map(|answer| answer.summary.histogram.clone()).unwrap_or_default());
+    let series = Memo::new(move |_| app.answer().map(|answer| answer.summary.series.clone()).unwrap_or_default());
+    let brushing = Brushing { app, buckets, has_focus: RwSignal::new(false), moved: RwSignal::new(None) };
+    brushing.handle_commands();
+
+    let (plot, hovered) = (NodeRef::<Div>::new(), RwSignal::new(None));
+    let bar_under = move |event: &PointerEvent| {
+        let (frame, bars) = (plot.get_untracked()?.get_bounding_client_rect(), buckets.read_untracked().len());
+        Some(
+            (((f64::from(event.client_x()) - frame.left()) / frame.width() * bars as f64) as usize)
+                .min(bars.checked_sub(1)?),
+        )
+    };
+    let press = move |event: PointerEvent| {
+        if let Some((bar, plot)) = bar_under(&event).filter(|_| event.button() == 0).zip(plot.get_untracked()) {
+            _ = plot.set_pointer_capture(event.pointer_id());
+            brushing.moved.set(Some(Brush { anchor: bar, head: bar }));
+        }
+    };
+    let drag = move |event: PointerEvent| {
+        hovered.set(bar_under(&event));
+        if let Some((brush, head)) =
+            brushing.moved.get_untracked().zip(bar_under(&event)).filter(|_| event.buttons() == 1)
+        {
+            brushing.moved.set(Some(Brush { head, ..brush }));
+        }
+    };
+    let release = move |event: PointerEvent| {
+        if event.button() == 0 && brushing.moved.read_untracked().is_some() {
+            app.run(Pane::Chart, Command::Open);
+        }
+    };
+    let caption = move || {
+        let pointed = || Brush { anchor: hovered.get()?, head: hovered.get()? }.selection(&buckets.read());
+        match brushing.selection().or_else(pointed) {
+            Some((range, tasks)) => Some(format!("{} · {}", app.clock.get().span(range, None), plural(tasks, "task"))),
+            None => Some(format!(
+                "per {}",
+                wording::length(TimeDelta::seconds(app.answer()?.summary.bucket_seconds)).trim_start_matches("1 ")
+            )),
+        }
+    };
+    let aside = move || match (brushing.has_focus.get(), compact) {
+        (true, _) => view! {
+            <span class="row t3"><Key of=Command::Left /><Key of=Command::Right />"Move"</span>
+            <span class="row t3 roomy"><kbd>"Shift"</kbd>"Resize"</span>
+            <span class="row t3"><Key of=Command::Open />"Select"</span>
+        }
+        .into_any(),
+        (false, true) => ().into_any(),
+        (false, false) => legend(app, &series.read(), &buckets.read()).into_any(),
+    };
+    view! {
+        <section class="chart" class:compact=compact aria-label="Histogram">
+            <div class="row">
+                <h2>"Dead tasks"</h2>
+                <span class="t3 sm num" aria-live="polite">{caption}</span>
+                <div class="legend row end">{aside}</div>
+            </div>
+            <div
+                class="plot"
+                id=Pane::Chart.id()
+                node_ref=plot
+                tabindex="0"
+                role="application"
+                aria-label="Time brush. Arrows move it, Shift and arrows resize it, Enter selects."
+                on:focus=move |_| brushing.has_focus.set(true)
+                on:blur=move |_| _ = (brushing.has_focus.try_set(false), brushing.moved.try_set(None))
+                on:pointerdown=press
+                on:pointermove=drag
+                on:pointerup=release
+                on:pointerleave=move |_| _ = hovered.try_set(None)
+            >
+                {move || selection(brushing)}
+                {move || bars(&series.read(), &buckets.read(), if compact { 1 } else { 3 })}
+            </div>
+            <div class="axis">{move || axis(app, &buckets.read(), if compact { 4 } else { 7 })}</div>
+        </section>
+    }
+}
+
+/// Patterns of one class share its hue, and differ in shade.
+fn tone(series: &[Series], index: usize) -> String {
+    let Some(own) = series.get(index) else { return "tone other".to_owned() };
+    format!("tone {}-{}", own.class.key(), series[..index].iter().filter(|earlier| earlier.class == own.class).count())
+}
+
+fn legend(app: App, series: &[Series], buckets: &[Bucket]) -> impl IntoView + use<> {
+    let has_other = buckets.iter().any(|bucket| bucket.count > bucket.by_series.iter().sum());
+    let labels =
+        series.iter().map(|one| one.label.rsplit('.').next().filter(|name| !name.is_empty()).unwrap_or(&one.label));
+    let entry = |(index, label): (usize, &str)| view! { <span class="cut"><i class=tone(series, index)></i>{label.to_owned()}</span> };
+    let (command, label) = match app.question.read().selected_time() {
+        Some(_) => (Command::Zoom, "Zoom to selection"),
+        None => (Command::Brush, "Select the spike"),
+    };
+    view! {
+        {labels.chain(has_other.then_some("Other")).enumerate().map(entry).collect_view()}
+        <Action command class="row t3">{label}</Action>
+    }
+}
+
+fn selection(brushing: Brushing) -> impl IntoView {
+    let (app, draft) = (brushing.app, brushing.selection());
+    let range = draft.map(|(range, _)| range).or(app.question.read().selected_time())?;
+    let [left, right] = [range.from(), range.to()].map(|time| chart::position(time, &brushing.buckets.read()));
+    (right > left).then(|| view! {
+        <div class="brush" class:draft=draft.is_some() class:late={ left > 0.9 } style:left=percent(left) style:width=percent(right - left)>
+            <b class="num">{app.clock.get().span(range, Some(range.from()))}</b>
+        </div>
+    })
+}
+
+fn bars(series: &[Series], buckets: &[Bucket], lines: u64) -> impl IntoView + use<> {
+    let (top, lines) = chart::scale(buckets.iter().map(|bucket| bucket.count).max().unwrap_or_default(), lines);
+    let line = |tasks: u64| view! { <div class="grid" style:bottom=percent(tasks as f64 / top)><span>{count(tasks)}</span></div> };
+    // One layer more than there are series, for all other patterns.
+    let layer = |index: usize| {
+        let bar = |bucket: &Bucket| {
+            let foot = bucket.by_series.iter().take(index).sum();
+            (foot, bucket.by_series.get(index).copied().unwrap_or(bucket.count - foot))
+        };
+        view! { <path class=tone(series, index) d=chart::bars_path(buckets.iter().map(bar), top, 1.0) /> }
+    };
+    view! {
+        {lines.into_iter().map(line).collect_view()}
+        <svg class="bars" viewBox=format!("0 0 {} 100", buckets.len().max(1)) preserveAspectRatio="none" aria-hidden="true">
+            {(0..=series.len()).map(layer).collect_view()}
+        </svg>
+    }
+}
+
+fn axis(app: App, buckets: &[Bucket], most_ticks: i64) -> impl IntoView + use<> {
+    let (clock, range) = (app.clock.get(), TimeRange::new(buckets.first()?.start, buckets.last()?.end).ok()?);
+    let ticks =
+        chart::ticks(range, clock, most_ticks).into_iter().map(|(time, label)| (chart::position(time, buckets), label));
+    // The right end is kept clear for the zone's name.
+    let last_free = 1.0 - (clock.label().len() + 5) as f64 * 0.055 / most_ticks as f64;
+    let ticks = ticks
+        .filter(|(at, _)| *at < last_free)
+        .map(|(at, label)| view! { <span style:left=percent(at)>{label}</span> });
+    Some(view! { {ticks.collect_view()}<span class="last">{clock.label()}</span> })
+}

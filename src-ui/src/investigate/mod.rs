@@ -1,0 +1,69 @@
+//! The first screen: histogram, patterns and facets.
+
+mod chart;
+mod patterns;
+mod rail;
+
+use dlqx_model::format::count;
+use leptos::prelude::*;
+
+use crate::{
+    app::App,
+    parts::{Action, Empty, Failure},
+    state::commands::Command,
+};
+pub use chart::Chart;
+
+#[component]
+pub fn Investigate() -> impl IntoView {
+    let app = App::get();
+    view! {
+        <main class="investigate" class:stale=move || app.summary.loading.get() aria-busy=move || app.summary.loading.get().to_string()>
+            <div class="overview"><Chart compact=false /><patterns::Patterns /></div>
+            <rail::Rail />
+        </main>
+    }
+}
+
+/// Says why a list has no rows. Nothing when the summary has tasks.
+pub fn why_empty(app: App) -> Option<AnyView> {
+    if let Some(error) = app.summary.error() {
+        return Some(view! { <Failure error /> }.into_any());
+    }
+    let Some(answer) = app.answer() else { return Some(view! { <Empty title="Reading dead tasks…" /> }.into_any()) };
+    let summary = &answer.summary;
+    let state = match (summary.total, summary.in_range, summary.nearest, summary.gaps.problems.first()) {
+        (1.., ..) => return None,
+        (_, in_range @ 1.., ..) => view! {
+            <Empty title="No task passes these filters">
+                <p>{format!("The range holds {} without them.", count(in_range))}</p>
+                <Action command=Command::RemoveFilter>"Remove last filter"</Action>
+            </Empty>
+        }
+        .into_any(),
+        (_, _, Some(nearest), _) => view! {
+            <Empty title="No dead tasks in this range">
+                <p>{move || format!("The nearest are around {} {}.", app.clock.get().format(nearest, "%-d %b %Y %H:%M"), app.clock.get().label())}</p>
+                <Action command=Command::Nearest class="btn primary">"Go there"</Action>
+            </Empty>
+        }
+        .into_any(),
+        (_, _, None, Some(problem)) => {
+            let cause = format!("{}: {}", problem.place(), problem.cause);
+            view! {
+                <Empty title="Nothing here could be read as a dead task">
+                    <p>{cause}</p>
+                    <Action command=Command::Problems>"See all problems"</Action>
+                </Empty>
+            }
+            .into_any()
+        }
+        (_, _, None, None) => view! {
+            <Empty title="These cells hold no dead tasks at all">
+                <p>"If you expected some, check the source's path. Names that start with _ or . are not read."</p>
+            </Empty>
+        }
+        .into_any(),
+    };
+    Some(state)
+}

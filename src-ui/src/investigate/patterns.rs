@@ -1,0 +1,141 @@
+//! The pattern table.
+
+use dlqx_model::{
+    Facet, Narrowing, Pattern,
+    format::{count, plural},
+};
+use leptos::prelude::*;
+
+use super::why_empty;
+use crate::{
+    app::{App, Dialog, Occasion, Pane, browser},
+    parts::{Action, ClassMark, Template, active_row},
+    state::{chart, commands::Command, in_order_of, view::Screen, wording},
+};
+
+#[component]
+pub fn Patterns() -> impl IntoView {
+    let app = App::get();
+    let ordered = Memo::new(move |shown: Option<&(Option<Occasion>, Vec<Pattern>)>| {
+        let Some(answer) = app.answer() else { return (None, Vec::new()) };
+        let (occasion, fresh) = (Some(answer.occasion.clone()), answer.summary.patterns.clone());
+        let unmoved = shown.filter(|(shown_for, _)| *shown_for == occasion).map_or(&[][..], |(_, rows)| rows);
+        (occasion, in_order_of(unmoved, fresh))
+    });
+    let length = Signal::derive(move || ordered.read().1.len());
+    let cursor = Signal::from(Memo::new(move |_| {
+        let id = app.pattern_cursor.get();
+        ordered.read().1.iter().position(|pattern| Some(&pattern.id) == id.as_ref()).unwrap_or(0)
+    }));
+    let id_at = move |index: usize| ordered.read_untracked().1.get(index).map(|pattern| pattern.id.clone());
+    app.on_moves(Pane::Main, cursor, length, move |index| app.pattern_cursor.set(id_at(index)));
+    handle_commands(app, move || id_at(cursor.get()));
+    Effect::new(move || Pane::Main.focus());
+    Effect::new(move || {
+        let id = Pane::Main.row_id(cursor.get());
+        request_animation_frame(move || browser::reveal(&id));
+    });
+
+    let rows = move || {
+        ordered.read().1.iter().enumerate().map(|(index, pattern)| row(app, index, pattern, cursor)).collect_view()
+    };
+    let remainder = move || {
+        let other = app.answer().map(|answer| answer.summary.other_patterns).filter(|other| other.values > 0)?;
+        let text = format!(
+            "And {} in {}. Narrow to see them.",
+            plural(other.count, "task"),
+            plural(other.values, "smaller pattern")
+        );
+        Some(view! { <p class="remainder t3 sm">{text}</p> })
+    };
+    view! {
+        <div class="scroll">
+            <table class="patterns" id=Pane::Main.id() tabindex="0" role="grid" aria-label="Patterns" aria-activedescendant=active_row(Pane::Main, cursor, length)>
+                <thead>
+                    <tr>
+                        <th class="kind">"Class"</th>
+                        <th>"Pattern · event · application frame"</th>
+                        <th class="trend">"Trend"</th>
+                        <th class="r tally" aria-sort="descending">"Tasks ↓"</th>
+                        <th class="r reach roomy">"Workspaces"</th>
+                        <th class="r seen wide-only">"First seen"</th>
+                        <th class="r seen roomy">"Last seen"</th>
+                    </tr>
+                </thead>
+                <tbody>{rows}</tbody>
+            </table>
+            {remainder}
+            {move || why_empty(app).filter(|_| length.get() == 0)}
+        </div>
+    }
+}
+
+fn handle_commands(app: App, current: impl Fn() -> Option<String> + Copy + 'static) {
+    app.on(Pane::Main, Command::Open, move || {
+        let Some(id) = current() else { return };
+        app.pattern_cursor.set(Some(id.clone()));
+        app.go(|view| {
+            view.question.narrow(Narrowing::is(Facet::Pattern, id));
+            view.screen = Screen::Tasks;
+        });
+    });
+    app.on(Pane::Main, Command::Exclude, move || {
+        current()
+            .into_iter()
+            .for_each(|value| app.narrow(Narrowing::Facet { facet: Facet::Pattern, value, exclude: true }));
+    });
+    let replay = move |pattern: Option<String>| {
+        let Ok(mut query) = app.query.get() else { return };
+        let step = pattern.map(|id| Narrowing::is(Facet::Pattern, id)).filter(|step| !query.filter.0.contains(step));
+        query.filter.0.extend(step);
+        app.dialog.set(Some(Dialog::Replay(query, None)));
+    };
+    app.on(Pane::Main, Command::Replay, move || current().into_iter().for_each(|id| replay(Some(id))));
+    app.on(Pane::Main, Command::ReplayAll, move || replay(None));
+}
+
+fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl IntoView + use<> {
+    let is_current = move || cursor.get() == index;
+    let id = pattern.id.clone();
+    let open = move |_| {
+        app.pattern_cursor.set(Some(id.clone()));
+        app.run(Pane::Main, Command::Open);
+    };
+    let events = match pattern.events {
+        0 | 1 => wording::or_none(&pattern.top_event).to_owned(),
+        events => format!("{} +{}", wording::or_none(&pattern.top_event), events - 1),
+    };
+    let frame = pattern.frame.as_ref().map(|frame| format!("{} · {}", frame.function, frame.short_location()));
+    let heading = if pattern.template.is_empty() { pattern.label() } else { &pattern.error_type }.to_owned();
+    let seen = |time| {
+        let clock = app.clock.get();
+        view! { <time title=clock.full(time)>{clock.near(time, app.now.get_untracked(), "%R")}</time> }
+    };
+    let tallest = pattern.spark.iter().copied().max().unwrap_or(1).max(1) as f64;
+    let spark = chart::bars_path(pattern.spark.iter().map(|tasks| (0, *tasks)), tallest, 6.0);
+    view! {
+        <tr id=Pane::Main.row_id(index) class:cursor=is_current aria-selected=move || is_current().to_string() on:click=open>
+            <td><ClassMark of=pattern.class /></td>
+            <td>
+                <div class="row">
+                    <div class="what">
+                        <p class="cut" title=format!("{} {}", pattern.error_type, pattern.template)>
+                            <b>{heading}</b>" "<span class="t2"><Template text=pattern.template.clone() /></span>
+                        </p>
+                        <p class="where"><span class="cut">{events}</span><span class="cut t2">{frame}</span></p>
+                    </div>
+                    <Show when=is_current><Action command=Command::Replay class="btn small roomy" attr:tabindex="-1">"Replay"</Action></Show>
+                </div>
+            </td>
+            <td>
+                <svg class="spark" viewBox=format!("0 0 {} 100", pattern.spark.len().max(1)) preserveAspectRatio="none" aria-hidden="true">
+                    <path d=spark />
+                </svg>
+            </td>
+            <td class="r"><b>{count(pattern.count)}</b></td>
+            <td class="r t2 roomy">{count(pattern.workspaces)}</td>
+            <td class="r t2 wide-only">{seen(pattern.first_seen)}</td>
+            <td class="r t2 roomy">{seen(pattern.last_seen)}</td>
+        </tr>
+    }
+}

@@ -1,0 +1,174 @@
+//! What stands out, and the facets. One cursor runs through both.
+
+use dlqx_model::{
+    Facet, FacetCounts, Narrowing, Outlier, Summary,
+    format::{count, plural},
+};
+use leptos::prelude::*;
+
+use crate::{
+    app::{App, Pane},
+    parts::{Icon, Key, active_row, percent},
+    state::{commands::Command, wording},
+};
+
+const VALUES_AT_FIRST: usize = 4;
+
+#[derive(Clone, PartialEq)]
+enum Item {
+    Outlier(Outlier),
+    Value {
+        facet: Facet,
+        value: String,
+        tasks: u64,
+    },
+    /// Opens the facet, or says how much lies beyond what the server lists.
+    More {
+        facet: Facet,
+        values: u64,
+        tasks: u64,
+    },
+}
+
+impl Item {
+    fn heading(&self) -> &'static str {
+        match self {
+            Self::Outlier(_) => "What stands out",
+            Self::Value { facet, .. } | Self::More { facet, .. } => facet.label(),
+        }
+    }
+}
+
+fn items(summary: &Summary, opened: &[Facet]) -> Vec<Item> {
+    let mut items: Vec<_> = summary.outliers.iter().cloned().map(Item::Outlier).collect();
+    // A facet that no record has says nothing.
+    let is_used = |counts: &&FacetCounts| counts.values.iter().any(|entry| !entry.value.is_empty());
+    for &FacetCounts { facet, ref values, other } in summary.facets.iter().filter(is_used) {
+        let is_whole = opened.contains(&facet) || values.len() <= VALUES_AT_FIRST + 1;
+        let (shown, hidden) = values.split_at(if is_whole { values.len() } else { VALUES_AT_FIRST });
+        items.extend(shown.iter().map(|entry| Item::Value { facet, value: entry.value.clone(), tasks: entry.count }));
+        let tasks = other.count + hidden.iter().map(|entry| entry.count).sum::<u64>();
+        items.extend((tasks > 0).then_some(Item::More { facet, values: other.values + hidden.len() as u64, tasks }));
+    }
+    items
+}
+
+#[component]
+pub fn Rail() -> impl IntoView {
+    let app = App::get();
+    let (opened, cursor) = (RwSignal::new(Vec::new()), RwSignal::new(0));
+    let items =
+        Memo::new(move |_| app.answer().map(|answer| items(&answer.summary, &opened.read())).unwrap_or_default());
+    let length = Signal::derive(move || items.read().len());
+    app.on_moves(Pane::Rail, cursor.into(), length, move |index| cursor.set(index));
+
+    let choose = move |index: usize, exclude: bool| {
+        let step = match items.get_untracked().get(index).cloned() {
+            Some(Item::Outlier(Outlier { narrow: Narrowing::Payload { pointer, value, .. }, .. })) => {
+                Narrowing::Payload { pointer, value, exclude }
+            }
+            Some(
+                Item::Outlier(Outlier { narrow: Narrowing::Facet { facet, value, .. }, .. })
+                | Item::Value { facet, value, .. },
+            ) => Narrowing::Facet { facet, value, exclude },
+            Some(Item::More { facet, .. }) => return opened.write().push(facet),
+            _ => return,
+        };
+        app.narrow(step);
+        cursor.set(0);
+        Pane::Main.focus();
+    };
+    app.on(Pane::Page, Command::Facets, || Pane::Rail.focus());
+    app.on(Pane::Rail, Command::Open, move || choose(cursor.get(), false));
+    app.on(Pane::Rail, Command::Exclude, move || choose(cursor.get(), true));
+    app.on(Pane::Rail, Command::Widen, || Pane::Main.focus());
+
+    let groups = move || {
+        let (total, items) = (app.answer().map_or(1, |answer| answer.summary.total), items.get());
+        let numbered: Vec<_> = items.into_iter().enumerate().collect();
+        let group = |members: &[(usize, Item)]| {
+            let (heading, stands_out) = (members[0].1.heading(), matches!(members[0].1, Item::Outlier(_)));
+            let options = members.iter().map(|&(index, ref item)| {
+                let exclude = move |event: leptos::ev::MouseEvent| {
+                    event.stop_propagation();
+                    choose(index, true);
+                };
+                let can_exclude = !matches!(item, Item::More { .. });
+                view! {
+                    <div role="option" id=Pane::Rail.row_id(index) class:cursor=move || cursor.get() == index
+                        aria-selected=move || (cursor.get() == index).to_string() on:click=move |_| choose(index, false)>
+                        {content(item, total)}
+                        {can_exclude.then(|| view! { <span class="exclude" title="Exclude" on:click=exclude><Icon name="minus" /></span> })}
+                    </div>
+                }
+            });
+            view! {
+                <div role="group" aria-label=heading class:stand=stands_out>
+                    <p class="heading" aria-hidden="true">{heading}{stands_out.then(|| comparison(app))}</p>
+                    {options.collect_view()}
+                </div>
+            }
+        };
+        numbered.chunk_by(|a, b| a.1.heading() == b.1.heading()).map(group).collect_view()
+    };
+    let placeholder = move || match (app.answer(), app.summary.error()) {
+        _ if length.get() > 0 => None,
+        (Some(_), _) => Some("No tasks to count."),
+        (None, Some(_)) => Some("Not available."),
+        (None, None) => Some("Counting…"),
+    };
+    view! {
+        <aside class="rail" aria-label="Facets">
+            <header class="row">
+                <h2>"Facets"</h2>
+                <span class="row t3 sm end hints"><Key of=Command::Open />"Keep"<Key of=Command::Exclude />"Exclude"</span>
+                <span class="row end idle"><Key of=Command::Facets /></span>
+            </header>
+            {move || placeholder().map(|text| view! { <p class="t3 sm aside">{text}</p> })}
+            <div class="scroll" id=Pane::Rail.id() tabindex="0" role="listbox" aria-label="Facet values" hidden=move || length.get() == 0
+                aria-activedescendant=active_row(Pane::Rail, cursor.into(), length)>
+                {groups}
+            </div>
+        </aside>
+    }
+}
+
+fn comparison(app: App) -> impl IntoView {
+    let answer = app.answer()?;
+    let Summary { total, in_range, ref outliers, .. } = answer.summary;
+    let sampled = outliers.iter().any(|outlier| outlier.sampled).then_some("sampled");
+    Some(view! {
+        <span class="t3 sm end">{sampled}</span>
+        <span class="legend row">
+            <span><i class="tone these"></i>{format!("These {}", count(total))}</span>
+            <span><i class="tone other"></i>{format!("Other {}", count(in_range - total))}</span>
+        </span>
+    })
+}
+
+fn content(item: &Item, total: u64) -> AnyView {
+    let (class, label, tasks) = match item {
+        Item::Outlier(Outlier { field, value, share, share_elsewhere, .. }) => {
+            let rounded = |share: &f64| format!("{:.0}%", share * 100.0);
+            return view! {
+                <code class="cut" title=format!("{field} = {value}")>{field.clone()}<span class="t3">" = "</span><b>{value.clone()}</b></code>
+                <div class="pair">
+                    <span><i style:width=percent(*share)></i><i style:width=percent(*share_elsewhere)></i></span>
+                    <span class="r"><b>{rounded(share)}</b>" vs "{rounded(share_elsewhere)}</span>
+                </div>
+            }
+            .into_any();
+        }
+        Item::Value { facet: Facet::Class, value, tasks } => (format!("class {value}"), value.clone(), *tasks),
+        Item::Value { value, tasks, .. } => ("mono cut".to_owned(), wording::or_none(value).to_owned(), *tasks),
+        Item::More { values, tasks, .. } => ("t3".to_owned(), plural(*values, "other"), *tasks),
+    };
+    view! {
+        <div class="facet">
+            <span class=class title=label.clone()>{label.clone()}</span>
+            <span class="share"><i style:width=percent(tasks as f64 / total.max(1) as f64)></i></span>
+            <span class="r">{count(tasks)}</span>
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,123 @@
+//! Small pieces that several screens use.
+
+use dlqx_model::{Class, Error, ErrorKind, ScanProgress, format::count};
+use leptos::prelude::*;
+
+use crate::{
+    app::{App, Pane},
+    state::{commands::Command, wording},
+};
+
+#[component]
+pub fn Icon(name: &'static str) -> impl IntoView {
+    let path = match name {
+        "right" => "m5.5 3.5 3.5 3.5-3.5 3.5",
+        "down" => "m3.5 5.5 3.5 3.5 3.5-3.5",
+        "x" => "m4.5 4.5 5 5m0-5-5 5",
+        "minus" => "M3.5 7h7",
+        "find" => "M1.8 6a4.2 4.2 0 1 0 8.4 0 4.2 4.2 0 1 0-8.4 0m7.5 3.3 3.2 3.2",
+        "ok" => "m2.5 7.5 3 3 6-7",
+        "no" => "M1.7 7a5.3 5.3 0 1 0 10.6 0A5.3 5.3 0 1 0 1.7 7m1.6-3.7 7.4 7.4",
+        "again" => "M11.8 7.5a4.8 4.8 0 1 1-1.3-3.8l1.2 1.1M12 1.8V5H8.8",
+        "lock" => "M2.8 6h8.4v6H2.8zM4.5 6V4.5a2.5 2.5 0 0 1 5 0V6",
+        "copy" => "M5 5h7v7H5zM9 2.5H2.5V9",
+        _ => "M7 1.5 13 12H1zM7 5.8v2.2M7 10v.01",
+    };
+    view! { <svg class="i" viewBox="0 0 14 14" aria-hidden="true"><path d=path /></svg> }
+}
+
+#[component]
+pub fn Key(of: Command) -> impl IntoView {
+    (!of.key().is_empty()).then(|| view! { <kbd aria-hidden="true">{of.key()}</kbd> })
+}
+
+/// A button that runs a command and shows its key.
+#[component]
+pub fn Action(
+    command: Command,
+    #[prop(default = "btn")] class: &'static str,
+    #[prop(default = Pane::Main)] pane: Pane,
+    children: Children,
+) -> impl IntoView {
+    let app = App::get();
+    let run = move |event: leptos::ev::MouseEvent| {
+        event.stop_propagation();
+        // A button that kept the focus after a click would take the next Enter.
+        if event.detail() > 0 && pane != Pane::Dialog {
+            Pane::Main.focus();
+        }
+        app.run(pane, command);
+    };
+    view! { <button type="button" class=class on:click=run>{children()}<Key of=command /></button> }
+}
+
+#[component]
+pub fn ClassMark(of: Class) -> impl IntoView {
+    view! { <span class=format!("class {}", of.key())>{of.key()}</span> }
+}
+
+#[component]
+pub fn EnvironmentBadge(name: String) -> impl IntoView {
+    view! { <span class="env" class:prod=wording::is_production(&name)>{name.clone()}</span> }
+}
+
+#[component]
+pub fn Template(text: String) -> impl IntoView {
+    let part = |(text, is_value): (&str, bool)| {
+        let text = text.to_owned();
+        if is_value { view! { <var>{text}</var> }.into_any() } else { text.into_any() }
+    };
+    wording::template_parts(&text).into_iter().map(part).collect_view()
+}
+
+/// Fills a panel that has nothing else to show.
+#[component]
+pub fn Empty(#[prop(into)] title: String, #[prop(optional)] children: Option<Children>) -> impl IntoView {
+    view! { <div class="state" role="status"><b>{title}</b>{children.map(|children| children())}</div> }
+}
+
+#[component]
+pub fn Failure(error: Error) -> impl IntoView {
+    let title = if error.kind == ErrorKind::Cancelled { "Cancelled" } else { "This could not be loaded" };
+    view! {
+        <div class="state" role="alert">
+            <b class="row"><span class="caution row"><Icon name="warn" /></span>{title}</b>
+            <p>{error.message}</p>
+            <Action command=Command::Refresh>"Try again"</Action>
+        </div>
+    }
+}
+
+#[component]
+pub fn Meter(
+    #[prop(into)] label: String,
+    done: u64,
+    of: u64,
+    #[prop(default = "live")] tone: &'static str,
+) -> impl IntoView {
+    let percent = done as f64 / of.max(1) as f64 * 100.0;
+    view! {
+        <div class="progress" role="progressbar" aria-label=label aria-valuenow=percent.round()>
+            <i class=tone style:width=format!("{percent}%")></i>
+        </div>
+    }
+}
+
+#[component]
+pub fn Scanning(progress: ScanProgress) -> impl IntoView {
+    let ScanProgress { objects, objects_done } = progress;
+    let text = match objects {
+        0 => "Listing objects…".to_owned(),
+        _ => format!("Read {} of {} objects", count(objects_done), count(objects)),
+    };
+    view! { <span class="scanning row"><Meter label="Scan" done=objects_done of=objects /><span class="num t2">{text}</span></span> }
+}
+
+/// The id of the row under a pane's cursor, which a screen reader follows.
+pub fn active_row(pane: Pane, cursor: Signal<usize>, length: Signal<usize>) -> impl Fn() -> Option<String> + Copy {
+    move || (cursor.get() < length.get()).then(|| pane.row_id(cursor.get()))
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.3}%", share * 100.0)
+}

@@ -1,0 +1,150 @@
+//! The one table of commands. Keys, the palette, the help and the hints on buttons all come from it.
+
+macro_rules! commands {
+    ($($group:literal { $($command:ident [$($key:literal),*] $label:literal,)* })*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Command { $($($command,)*)* }
+
+        pub const TABLE: &[Entry] =
+            &[$($(Entry { command: Command::$command, keys: &[$($key),*], label: $label, group: $group },)*)*];
+    };
+}
+
+pub struct Entry {
+    pub command: Command,
+    /// As `key_name` spells them. A space separates keys that are pressed one after the other.
+    pub keys: &'static [&'static str],
+    pub label: &'static str,
+    pub group: &'static str,
+}
+
+commands! {
+    "Move" {
+        Next ["J", "↓"] "Next row",
+        Previous ["K", "↑"] "Previous row",
+        PageDown ["PageDown"] "Ten rows down",
+        PageUp ["PageUp"] "Ten rows up",
+        First ["Home"] "First row",
+        Last ["End"] "Last row",
+        Right ["→"] "Unfold, or brush later",
+        Left ["←"] "Fold, or brush earlier",
+        ExtendOn ["Shift+J", "Shift+↓", "Shift+→"] "Extend the selection on",
+        ExtendBack ["Shift+K", "Shift+↑", "Shift+←"] "Extend the selection back",
+    }
+    "Narrow" {
+        Open ["Enter"] "Narrow to this",
+        Exclude ["-"] "Exclude this",
+        Widen ["Esc"] "Widen, or leave",
+        Brush ["B"] "Brush the histogram",
+        Zoom ["Z"] "Zoom to the selection",
+        ZoomOut ["Shift+Z"] "Zoom out",
+        Search ["/"] "Search errors and payloads",
+        FilterEvent ["E"] "Filter by event prefix",
+        FilterWorkspace ["W"] "Filter by workspace",
+        Facets ["F"] "Go to the facets",
+        RemoveFilter ["U"] "Remove the last filter",
+    }
+    "Scope" {
+        ChooseCells ["C"] "Choose environment and cells",
+        ChooseTime ["T"] "Choose the time range",
+        SwitchZone ["Shift+T"] "Switch between UTC and local time",
+        Nearest ["N"] "Jump to the nearest data",
+        Refresh ["."] "Refresh",
+        AutoRefresh ["Shift+A"] "Turn auto-refresh on or off",
+        Problems ["!"] "Show what went wrong",
+        Cancel ["Shift+C"] "Cancel the scan or replay",
+    }
+    "Task" {
+        Select ["X"] "Select this task",
+        SelectAll ["A"] "Select all or none",
+        Payload ["P"] "Go to the payload",
+        Stack ["S"] "Go to the stack",
+        Unfold ["O"] "Unfold or fold library frames",
+        Raw ["Shift+P"] "Show payload and stack as stored",
+        Copy ["Y"] "Copy this value or record",
+        CopyId ["I"] "Copy the task's id",
+    }
+    "Replay" {
+        Replay ["R"] "Replay this or the selection…",
+        ReplayAll ["Shift+R"] "Replay everything that matches…",
+        Confirm ["Ctrl+Enter"] "Confirm the replay",
+        Resume [] "Resume the interrupted replay",
+    }
+    "Anywhere" {
+        GoPatterns ["G I"] "Go to the patterns",
+        GoTasks ["G T"] "Go to the tasks",
+        GoHistory ["G H"] "Go to the history",
+        CopyLink ["L"] "Copy a link to this view",
+        SwitchTheme ["Shift+D"] "Switch between dark and light",
+        Palette ["Ctrl+K"] "Run a command",
+        Help ["?"] "Show all keys",
+    }
+}
+
+impl Command {
+    /// The first of its keys, for hints.
+    pub fn key(self) -> &'static str {
+        TABLE[self as usize].keys.first().copied().unwrap_or_default()
+    }
+}
+
+/// Spells a key press as the table does. `control` is Ctrl or Cmd.
+pub fn key_name(key: &str, shift: bool, control: bool) -> String {
+    let name = match key {
+        "ArrowDown" => "↓".to_owned(),
+        "ArrowUp" => "↑".to_owned(),
+        "ArrowLeft" => "←".to_owned(),
+        "ArrowRight" => "→".to_owned(),
+        "Escape" => "Esc".to_owned(),
+        letter if letter.len() == 1 => letter.to_uppercase(),
+        named => named.to_owned(),
+    };
+    // Which symbols need Shift depends on the keyboard's layout.
+    let is_symbol = key.len() == 1 && !key.starts_with(char::is_alphabetic);
+    format!("{}{}{name}", if control { "Ctrl+" } else { "" }, if shift && !is_symbol { "Shift+" } else { "" })
+}
+
+/// The command of a key, given the key before it.
+pub fn for_key(before: &str, key: &str) -> Option<Command> {
+    let find = |keys: &str| TABLE.iter().find(|entry| entry.keys.contains(&keys)).map(|entry| entry.command);
+    find(&format!("{before} {key}")).or_else(|| find(key))
+}
+
+/// The entries whose label holds every typed word.
+pub fn search(typed: &str) -> impl Iterator<Item = &'static Entry> {
+    let typed = typed.to_lowercase();
+    let worth_listing = |entry: &&Entry| entry.group != "Move" && entry.command != Command::Palette;
+    TABLE.iter().filter(worth_listing).filter(move |entry| {
+        let text = format!("{} {}", entry.label, entry.group).to_lowercase();
+        typed.split_whitespace().all(|word| text.contains(word))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_key_has_two_commands() {
+        let keys: Vec<_> = TABLE.iter().flat_map(|entry| entry.keys).collect();
+        assert_eq!(keys.iter().collect::<std::collections::HashSet<_>>().len(), keys.len());
+    }
+
+    #[test]
+    fn no_single_key_sends_anything() {
+        for sending in [Command::Confirm, Command::Resume] {
+            assert!(TABLE[sending as usize].keys.iter().all(|key| key.starts_with("Ctrl+")));
+        }
+    }
+
+    #[test]
+    fn presses_find_their_commands_whatever_the_layout_or_caps_lock() {
+        let press = |before, key, shift, control| for_key(before, &key_name(key, shift, control));
+        assert_eq!(press("", "/", true, false), Some(Command::Search));
+        assert_eq!(press("", "R", false, false), Some(Command::Replay));
+        assert_eq!(press("", "R", true, false), Some(Command::ReplayAll));
+        assert_eq!(press("G", "t", false, false), Some(Command::GoTasks));
+        assert_eq!(press("J", "t", false, false), Some(Command::ChooseTime));
+        assert_eq!(press("", "r", false, true), None);
+    }
+}

@@ -1,0 +1,21 @@
+pub mod chart;
+pub mod clock;
+pub mod commands;
+pub mod link;
+pub mod stack;
+pub mod tree;
+pub mod view;
+pub mod wording;
+
+use dlqx_model::Pattern;
+
+/// The new counts in the old order, so that a refresh moves no row. A pattern that is gone stays, at zero.
+pub fn in_order_of(shown: &[Pattern], mut fresh: Vec<Pattern>) -> Vec<Pattern> {
+    let updated = |old: &Pattern| match fresh.iter().position(|new| new.id == old.id) {
+        Some(position) => fresh.remove(position),
+        None => Pattern { count: 0, workspaces: 0, spark: Vec::new(), ..old.clone() },
+    };
+    let mut rows: Vec<_> = shown.iter().map(updated).collect();
+    rows.extend(fresh);
+    rows
+}

@@ -1,0 +1,216 @@
+//! What is on screen, and the ways in which it changes. All of it lives in the URL; see `link`.
+
+use chrono::TimeDelta;
+use dlqx_model::{Environment, Error, Facet, Filter, Locator, Narrowing, Query, Result, Scope, Time, TimeRange};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct View {
+    pub screen: Screen,
+    pub question: Question,
+    pub local_time: bool,
+    /// The task under the cursor.
+    pub task: Option<Locator>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Screen {
+    #[default]
+    Patterns,
+    Tasks,
+    History,
+}
+
+/// Which tasks the view is about. It becomes a query once "now" is known.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Question {
+    pub environment: String,
+    pub cells: Vec<String>,
+    pub period: Period,
+    pub steps: Vec<Narrowing>,
+    /// A part of the link that could not be read. Leaving it out quietly would show the wrong tasks.
+    pub damaged: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Period {
+    Last(TimeDelta),
+    Between(Time, Time),
+}
+
+impl Default for Period {
+    fn default() -> Self {
+        Self::Last(TimeDelta::hours(6))
+    }
+}
+
+impl From<TimeRange> for Period {
+    fn from(range: TimeRange) -> Self {
+        Self::Between(range.from(), range.to())
+    }
+}
+
+impl Period {
+    pub fn range(self, now: Time) -> Result<TimeRange> {
+        match self {
+            Self::Last(length) => TimeRange::ending_at(now, length),
+            Self::Between(from, to) => TimeRange::new(from, to),
+        }
+    }
+}
+
+/// The steps that have a text box of their own, and so occur once at most.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Typed {
+    Event,
+    Workspace,
+    Text,
+}
+
+impl Typed {
+    fn value_in(self, step: &Narrowing) -> Option<&str> {
+        match (self, step) {
+            (Self::Event, Narrowing::EventPrefix { prefix: value })
+            | (Self::Workspace, Narrowing::Facet { facet: Facet::Workspace, value, exclude: false })
+            | (Self::Text, Narrowing::Text { text: value }) => Some(value),
+            _ => None,
+        }
+    }
+
+    fn step(self, value: String) -> Narrowing {
+        match self {
+            Self::Event => Narrowing::EventPrefix { prefix: value },
+            Self::Workspace => Narrowing::is(Facet::Workspace, value),
+            Self::Text => Narrowing::Text { text: value },
+        }
+    }
+}
+
+impl From<&Query> for Question {
+    fn from(query: &Query) -> Self {
+        Self {
+            environment: query.scope.environment().to_owned(),
+            cells: query.scope.cells().to_vec(),
+            period: query.scope.range().into(),
+            steps: query.filter.0.clone(),
+            damaged: None,
+        }
+    }
+}
+
+impl Question {
+    /// A link may leave the scope out: it then means every cell of the first environment.
+    pub fn complete(&mut self, environments: &[Environment]) {
+        let chosen = environments.iter().find(|known| self.environment.is_empty() || known.name == self.environment);
+        if let Some(chosen) = chosen {
+            self.environment = chosen.name.clone();
+            if self.cells.is_empty() {
+                self.cells = chosen.cells.clone();
+            }
+        }
+    }
+
+    pub fn query(&self, now: Time) -> Result<Query> {
+        if let Some(part) = &self.damaged {
+            return Err(Error::invalid(format!(
+                "This link is damaged at “{part}”. Copy it again, or press Esc to go on without that part."
+            )));
+        }
+        let scope = Scope::new(self.environment.clone(), self.cells.clone(), self.period.range(now)?)?;
+        Ok(Query { listed_since: Some(now), ..Query::new(scope, Filter(self.steps.clone())) })
+    }
+
+    pub fn selected_time(&self) -> Option<TimeRange> {
+        self.steps.iter().find_map(|step| if let Narrowing::Died(range) = step { Some(*range) } else { None })
+    }
+
+    pub fn pattern(&self) -> Option<&str> {
+        self.steps.iter().find_map(pattern_of)
+    }
+
+    pub fn typed(&self, kind: Typed) -> &str {
+        self.steps.iter().find_map(|step| kind.value_in(step)).unwrap_or_default()
+    }
+
+    pub fn set_typed(&mut self, kind: Typed, value: &str) {
+        match (self.steps.iter().position(|step| kind.value_in(step).is_some()), value) {
+            (Some(position), "") => _ = self.steps.remove(position),
+            (Some(position), _) => self.steps[position] = kind.step(value.to_owned()),
+            (None, "") => {}
+            (None, _) => self.steps.push(kind.step(value.to_owned())),
+        }
+    }
+
+    /// A new time selection replaces the old one.
+    pub fn narrow(&mut self, step: Narrowing) {
+        let both_select_time = |other: &Narrowing| matches!((other, &step), (Narrowing::Died(_), Narrowing::Died(_)));
+        self.steps.retain(|other| *other != step && !both_select_time(other));
+        self.steps.push(step);
+    }
+
+    pub fn set_period(&mut self, period: Period) {
+        self.period = period;
+        self.steps.retain(|step| !matches!(step, Narrowing::Died(_)));
+    }
+
+    /// Three times as long, but not into the future.
+    pub fn zoom_out(&mut self, now: Time) {
+        let Ok(range) = self.period.range(now) else { return };
+        let wider = range.widened(range.length());
+        self.period = if wider.to() >= now { Period::Last(wider.length()) } else { wider.into() };
+    }
+}
+
+impl View {
+    /// From the tasks back to the patterns; from there, one step less each time.
+    pub fn widen(&mut self) {
+        if self.question.damaged.take().is_some() {
+            return;
+        }
+        match self.screen {
+            Screen::Patterns => _ = self.question.steps.pop(),
+            Screen::History => self.screen = Screen::Patterns,
+            Screen::Tasks if self.question.pattern().is_none() => self.screen = Screen::Patterns,
+            Screen::Tasks => self.remove_step(self.question.steps.len() - 1),
+        }
+    }
+
+    pub fn remove_step(&mut self, index: usize) {
+        if index < self.question.steps.len() && pattern_of(&self.question.steps.remove(index)).is_some() {
+            self.screen = Screen::Patterns;
+        }
+    }
+}
+
+fn pattern_of(step: &Narrowing) -> Option<&str> {
+    match step {
+        Narrowing::Facet { facet: Facet::Pattern, value, exclude: false } => Some(value),
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_retraces_the_way_in() {
+        let mut view = View { screen: Screen::Tasks, ..View::default() };
+        view.question.set_typed(Typed::Event, "search");
+        view.question.narrow(Narrowing::is(Facet::Pattern, "p1"));
+        view.question.set_typed(Typed::Text, "timeout");
+        let mut widen = || {
+            view.widen();
+            (view.screen, view.question.steps.len())
+        };
+        assert_eq!([widen(), widen(), widen()], [(Screen::Tasks, 2), (Screen::Patterns, 1), (Screen::Patterns, 0)]);
+    }
+
+    #[test]
+    fn editing_a_typed_step_keeps_its_place() {
+        let mut question = Question::default();
+        question.set_typed(Typed::Text, "a");
+        question.set_typed(Typed::Workspace, "ws_1");
+        question.set_typed(Typed::Text, "ab");
+        assert_eq!(question.steps, [Narrowing::Text { text: "ab".into() }, Narrowing::is(Facet::Workspace, "ws_1")]);
+    }
+}

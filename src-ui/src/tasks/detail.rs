@@ -1,0 +1,123 @@
+//! One task: its fields, payload, stack and timeline.
+
+use dlqx_model::{
+    Facet, Narrowing, TaskDetail, TaskRequest, TaskState,
+    format::{count, duration},
+    json,
+};
+use leptos::prelude::*;
+
+use super::{Loaded, list::status, payload::Payload, stack::Stack};
+use crate::{
+    app::{App, Pane, Remote, api},
+    parts::{Action, Empty, Failure},
+    state::{clock::Clock, commands::Command},
+};
+
+#[component]
+pub fn Detail(loaded: Loaded) -> impl IntoView {
+    let app = App::get();
+    let (detail, as_stored) = (Remote::<TaskDetail>::new(), RwSignal::new(false));
+    let current = Memo::new(move |_| loaded.current());
+    Effect::new(move || {
+        app.refreshes.track();
+        let Some(locator) = current.get() else { return detail.clear() };
+        let request = TaskRequest { environment: app.question.read_untracked().environment.clone(), locator };
+        detail.load(async move { api::post("task", &request).await });
+    });
+    let copy = move |command, what, text: fn(&TaskDetail) -> &String| {
+        app.on(Pane::Main, command, move || {
+            detail.value().into_iter().for_each(|task| app.copy(text(&task).clone(), what))
+        });
+    };
+    copy(Command::CopyId, "the id", |task| &task.row.id);
+    copy(Command::Copy, "the record", |task| &task.record.text);
+    app.on(Pane::Main, Command::Raw, move || as_stored.update(|raw| *raw ^= true));
+    app.on(Pane::Main, Command::Open, || Pane::Payload.focus());
+
+    let place =
+        move || Some(format!("{} of {}", count(loaded.position()? as u64 + 1), count(app.answer()?.summary.total)));
+    let has_task = Memo::new(move |_| detail.value().is_some());
+    let without_task = move || match detail.error() {
+        Some(error) => view! { <Failure error /> }.into_any(),
+        None if detail.loading.get() || loaded.page.loading.get() => view! { <Empty title="Loading…" /> }.into_any(),
+        None => view! { <Empty title="No task to show" /> }.into_any(),
+    };
+    view! {
+        <article class="detail" class:stale=move || detail.loading.get() aria-label="Task">
+            <Show when=move || has_task.get() fallback=move || without_task>
+                <header class="row">
+                    <h2 class="cut">{move || detail.value().map(|task| task.row.id.clone())}</h2>
+                    <span class="t3 sm">{place}</span>
+                    <Action command=Command::CopyId class="btn small quiet end">"Copy ID"</Action>
+                    <Action command=Command::Copy class="btn small quiet">"Copy record"</Action>
+                </header>
+                <dl class="fields">{move || detail.value().map(|task| fields(app, &task))}</dl>
+                <div class="panes"><Payload detail as_stored /><Stack detail as_stored /></div>
+                {move || detail.value().map(|task| timeline(app.clock.get(), &task))}
+            </Show>
+        </article>
+    }
+}
+
+fn fields(app: App, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoView + use<> {
+    let field = |name: &str, value: AnyView| view! { <div><dt class="cut">{name.to_owned()}</dt><dd class="cut">{value}</dd></div> };
+    let text = |value: &str| view! { <code title=value.to_owned()>{value.to_owned()}</code> }.into_any();
+    let facet = |facet: Facet, value: &str| {
+        let step = Narrowing::is(facet, value);
+        let narrow = move |_| {
+            Pane::Main.focus();
+            app.narrow(step.clone());
+        };
+        view! { <button class="mono cut value" title=format!("Narrow to {value}") on:click=narrow>{value.to_owned()}</button> }.into_any()
+    };
+    let facets = [
+        ("Event", Facet::Event, &row.event),
+        ("Workspace", Facet::Workspace, &row.workspace_id),
+        ("Task group", Facet::TaskGroup, &record.task_group),
+        ("Cell", Facet::Cell, &row.locator.cell),
+    ];
+    let attempts = record.attempts.map(|attempts| attempts.to_string()).unwrap_or_default();
+    let plain = [("Actor", &record.actor), ("Message group", &record.message_group_id), ("Attempts", &attempts)];
+    let mut fields: Vec<_> = facets
+        .into_iter()
+        .filter(|entry| !entry.2.is_empty())
+        .map(|(name, kind, value)| field(name, facet(kind, value)))
+        .collect();
+    fields.push(field("Replay status", status(app, row)));
+    fields.extend(plain.into_iter().filter(|entry| !entry.1.is_empty()).map(|(name, value)| field(name, text(value))));
+    let others = record.other_fields.iter().map(|(key, value)| (key, json::text(value)));
+    let others = others.filter(|(key, value)| (key.as_str(), &**value) != ("cell", &row.locator.cell));
+    fields
+        .extend(others.map(|(key, value)| field(if key == "cell" { "Cell in the record" } else { key }, text(&value))));
+    fields
+}
+
+fn timeline(clock: Clock, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoView + use<> {
+    let mut events = vec![(Some(row.dead_at), "Dead-lettered".to_owned(), row.locator.object.clone())];
+    events.extend(record.enqueued_at.map(|at| (Some(at), "Enqueued".to_owned(), String::new())));
+    events.extend(row.replays.iter().map(|replay| {
+        let is_plain = matches!(replay.state, TaskState::Sent | TaskState::Pending | TaskState::InFlight)
+            && !replay.possibly_duplicated;
+        let (label, note) = (
+            format!("{} in {}", replay.state.label(), replay.replay),
+            if is_plain { String::new() } else { replay.trouble() },
+        );
+        (replay.at, label, note)
+    }));
+    events.sort_by_key(|(at, ..)| (at.is_none(), *at));
+    let waited = record
+        .enqueued_at
+        .map(|at| format!("{} from enqueue to dead letter · ", duration((row.dead_at - at).num_seconds())));
+    let event = |(at, label, note): (Option<_>, String, String)| {
+        view! {
+            <li><b>{label}</b>" "<time class="t2">{at.map(|at| clock.format(at, "%-d %b %T"))}</time><p class="cut" title=note.clone()>{note.clone()}</p></li>
+        }
+    };
+    view! {
+        <section class="life" aria-label="Timeline">
+            <header class="row"><h3>"Timeline"</h3><span class="t3 sm cut">{waited}{clock.label()}</span></header>
+            <ol>{events.into_iter().map(event).collect_view()}</ol>
+        </section>
+    }
+}

@@ -1,0 +1,162 @@
+//! The task list. Only the rows in view exist in the page.
+
+use dlqx_model::{TaskRow, TaskState, format::count};
+use leptos::{html::Div, prelude::*};
+
+use super::Loaded;
+use crate::{
+    app::{App, Pane},
+    investigate::why_empty,
+    parts::{Action, Empty, Failure, Icon},
+    state::commands::Command,
+};
+
+/// As in `tasks.css`.
+const ROW_HEIGHT: usize = 30;
+const SPARE_ROWS: usize = 10;
+const ROWS_AHEAD: usize = 60;
+
+#[component]
+pub fn List(loaded: Loaded) -> impl IntoView {
+    let app = App::get();
+    let (scroller, first_in_view) = (NodeRef::<Div>::new(), RwSignal::new(0));
+    let length = Signal::derive(move || loaded.rows.read().len());
+    let rendered = Memo::new(move |_| {
+        let screenful =
+            window().inner_height().ok().and_then(|height| height.as_f64()).unwrap_or_default() as usize / ROW_HEIGHT;
+        let first: usize = first_in_view.get();
+        first.saturating_sub(SPARE_ROWS).min(length.get())..(first + screenful + SPARE_ROWS).min(length.get())
+    });
+    let note_scroll = move || {
+        scroller.get_untracked().into_iter().for_each(|list| first_in_view.set(list.scroll_top() as usize / ROW_HEIGHT))
+    };
+    handle_commands(app, loaded, length);
+    Effect::new(move || Pane::Main.focus());
+    Effect::new(move || {
+        if rendered.read().end + ROWS_AHEAD > length.get() {
+            loaded.fetch_more();
+        }
+    });
+    Effect::new(move || {
+        let top = (loaded.cursor.get() * ROW_HEIGHT) as i32;
+        // After the frame, by when the list has grown to hold the row.
+        request_animation_frame(move || {
+            let Some(list) = scroller.try_get_untracked().flatten() else { return };
+            // Two rows: the cursor's own, and the heading that stays on top.
+            list.set_scroll_top(list.scroll_top().max(top + 2 * ROW_HEIGHT as i32 - list.client_height()).min(top));
+            note_scroll();
+        });
+    });
+
+    let shows_dates = Memo::new(move |_| {
+        let (rows, clock, now) = (loaded.rows.read(), app.clock.get(), app.now.get_untracked());
+        [rows.first(), rows.last()].into_iter().flatten().any(|row| !clock.same_day(row.dead_at, now))
+    });
+    let state = move || match (loaded.page.error(), length.get()) {
+        (Some(error), _) => Some(view! { <Failure error /> }.into_any()),
+        (None, 0) => why_empty(app).or_else(|| Some(view! { <Empty title="Reading dead tasks…" /> }.into_any())),
+        (None, _) => None,
+    };
+    let active = move || rendered.read().contains(&loaded.cursor.get()).then(|| Pane::Main.row_id(loaded.cursor.get()));
+    view! {
+        <Bulk loaded />
+        <div class="tasks" class:dated=shows_dates class:bare=move || length.get() == 0 node_ref=scroller id=Pane::Main.id() tabindex="0" role="grid"
+            aria-label="Tasks" aria-multiselectable="true" aria-activedescendant=active
+            aria-rowcount=move || app.answer().map_or(-1, |answer| answer.summary.total as i64 + 1) on:scroll=move |_| note_scroll()>
+            <div role="row" class="head" aria-rowindex="1">
+                <span role="columnheader"><span class="unseen">"Selected"</span></span>
+                <span role="columnheader" aria-sort="descending">"Died ↓"</span>
+                <span role="columnheader">"Task"</span>
+                <span role="columnheader" class="roomy">"Workspace"</span>
+                <span role="columnheader">"Replay status"</span>
+            </div>
+            <div role="rowgroup" class="rows" style:height=move || format!("{}px", length.get() * ROW_HEIGHT)>
+                <For each=move || rendered.get() key=|index| *index let:index>
+                    {move || loaded.rows.read().get(index).map(|task| row(app, loaded, index, task, shows_dates.get()))}
+                </For>
+            </div>
+        </div>
+        {state}
+    }
+}
+
+fn handle_commands(app: App, loaded: Loaded, length: Signal<usize>) {
+    app.on_moves(Pane::Main, loaded.cursor.into(), length, move |index| loaded.move_to(index));
+    app.on(Pane::Main, Command::Select, move || loaded.position().into_iter().for_each(|index| loaded.toggle(index)));
+    app.on(Pane::Main, Command::SelectAll, move || loaded.toggle_all());
+    app.on(Pane::Main, Command::Replay, move || loaded.replay_selection());
+    app.on(Pane::Main, Command::ReplayAll, move || loaded.replay(None));
+    app.on(Pane::Main, Command::Cancel, move || _ = (loaded.page.cancel(), app.summary.cancel()));
+    for (command, movement) in [(Command::ExtendOn, Command::Next), (Command::ExtendBack, Command::Previous)] {
+        app.on(Pane::Main, command, move || {
+            let from = loaded.cursor.get();
+            app.run(Pane::Main, movement);
+            loaded
+                .selected
+                .write()
+                .extend([from, loaded.cursor.get()].into_iter().filter(|index| *index < length.get()));
+        });
+    }
+}
+
+#[component]
+fn Bulk(loaded: Loaded) -> impl IntoView {
+    let app = App::get();
+    let total = move || app.answer().map_or("…".to_owned(), |answer| count(answer.summary.total));
+    let chosen = move || match loaded.selected.read().len() {
+        _ if loaded.all_selected.get() => Some(total()),
+        0 => None,
+        tasks => Some(count(tasks as u64)),
+    };
+    let behind_since = move || {
+        let listed = loaded.query.get()?.listed_since.filter(|listed| *listed != app.now.get())?;
+        let text = format!("Rows are as of {}. Load newer", app.clock.get().format(listed, "%T"));
+        Some(view! { <Action command=Command::Refresh class="behind row">{text}</Action> })
+    };
+    view! {
+        <div class="bulk row">
+            {move || chosen().map(|tasks| view! { <b>{tasks}" selected"</b> })}
+            <Action command=Command::SelectAll class="btn small quiet">
+                <span class="link">{move || if loaded.all_selected.get() { "Select none".to_owned() } else { format!("Select all {}", total()) }}</span>
+            </Action>
+            <Action command=Command::Replay class="btn small end">{move || format!("Replay {}", chosen().unwrap_or("this task".to_owned()))}</Action>
+        </div>
+        {behind_since}
+    }
+}
+
+fn row(app: App, loaded: Loaded, index: usize, task: &TaskRow, with_date: bool) -> impl IntoView + use<> {
+    let clock = app.clock.get();
+    view! {
+        <div role="row" id=Pane::Main.row_id(index) aria-rowindex=index + 2 style:top=format!("{}px", index * ROW_HEIGHT)
+            class:cursor=move || loaded.position() == Some(index) aria-selected=move || loaded.is_selected(index).to_string()
+            on:click=move |_| loaded.move_to(index)>
+            <span role="gridcell">
+                <input type="checkbox" tabindex="-1" aria-label=format!("Select {}", task.id) prop:checked=move || loaded.is_selected(index)
+                    on:change=move |_| { loaded.toggle(index); Pane::Main.focus() } />
+            </span>
+            <span role="gridcell"><time title=clock.full(task.dead_at)>{clock.format(task.dead_at, if with_date { "%-d %b %T" } else { "%T" })}</time></span>
+            <span role="gridcell" class="mono cut" title=task.id.clone()>{task.id.clone()}</span>
+            <span role="gridcell" class="t2 cut roomy">{task.workspace_id.clone()}</span>
+            <span role="gridcell">{status(app, task)}</span>
+        </div>
+    }
+}
+
+pub fn status(app: App, task: &TaskRow) -> AnyView {
+    let Some(status) = task.status() else { return view! { <span class="t3">"Not replayed"</span> }.into_any() };
+    let (tone, icon) = match status.replay.state {
+        _ if status.died_again => ("no", "again"),
+        TaskState::Sent => ("", "ok"),
+        TaskState::Failed => ("no", "no"),
+        TaskState::InDoubt => ("caution", "warn"),
+        TaskState::Pending | TaskState::InFlight | TaskState::Skipped => ("t2", "right"),
+    };
+    let when = status.replay.at.map(|at| format!("{} tried at {}", status.replay.replay, app.clock.get().full(at)));
+    view! {
+        <span class=format!("verdict {tone}") title=when>
+            <Icon name=icon />{status.label()}" "<span class="t3">{status.replay.replay.to_string()}</span>
+        </span>
+    }
+    .into_any()
+}

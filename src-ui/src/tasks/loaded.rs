@@ -1,0 +1,148 @@
+//! The rows fetched so far, the cursor on them and the selection among them.
+
+use std::collections::BTreeSet;
+
+use dlqx_model::{Cursor, Locator, Query, TaskPage, TaskRow, TasksRequest};
+use leptos::prelude::*;
+
+use crate::app::{App, Delay, Dialog, Remote, api};
+
+const PAGE: usize = 200;
+/// A linked task is looked for in pages this large, up to `MOST_ROWS_TO_SEEK`.
+const SEEKING_PAGE: usize = 5000;
+const MOST_ROWS_TO_SEEK: usize = 50_000;
+/// Safari refuses a page that rewrites its URL on every key repeat.
+const URL_PAUSE_MS: u32 = 150;
+
+#[derive(Clone, Copy)]
+pub struct Loaded {
+    app: App,
+    pub rows: RwSignal<Vec<TaskRow>>,
+    pub cursor: RwSignal<usize>,
+    pub selected: RwSignal<BTreeSet<usize>>,
+    pub all_selected: RwSignal<bool>,
+    /// The query that the rows answer. An auto-refresh leaves it alone, so no row moves.
+    pub query: RwSignal<Option<Query>>,
+    /// Holds where the next page starts.
+    pub page: Remote<Option<Cursor>>,
+    /// The task of a link, until it is found among the rows or the cursor moves.
+    linked: RwSignal<Option<Locator>>,
+    url_pause: Delay,
+}
+
+impl Loaded {
+    pub fn start(app: App) -> Self {
+        let loaded = Self {
+            app,
+            rows: RwSignal::default(),
+            cursor: RwSignal::new(0),
+            selected: RwSignal::default(),
+            all_selected: RwSignal::new(false),
+            query: RwSignal::new(None),
+            page: Remote::new(),
+            linked: RwSignal::new(None),
+            url_pause: Delay::new(),
+        };
+        Effect::new(move || {
+            app.question.track();
+            app.refreshes.track();
+            untrack(|| loaded.reload());
+        });
+        loaded
+    }
+
+    fn reload(self) {
+        self.url_pause.stop();
+        self.page.clear();
+        self.rows.write().clear();
+        self.selected.write().clear();
+        self.all_selected.set(false);
+        self.cursor.set(0);
+        self.linked.set(self.app.view.get().task);
+        self.query.set(self.app.query.get().ok());
+        self.fetch(None);
+    }
+
+    fn fetch(self, mut after: Option<Cursor>) {
+        let Some(query) = self.query.get_untracked() else { return };
+        self.page.scan(|id| async move {
+            let query = Query { scan_id: Some(id), ..query };
+            let mut limit = PAGE;
+            loop {
+                let page: TaskPage =
+                    api::post("tasks", &TasksRequest { query: query.clone(), after, limit: Some(limit) }).await?;
+                self.rows.write().extend(page.tasks);
+                if page.next.is_none() | !self.is_still_seeking() {
+                    return Ok(page.next);
+                }
+                (after, limit) = (page.next, SEEKING_PAGE);
+            }
+        });
+    }
+
+    fn is_still_seeking(self) -> bool {
+        let Some(linked) = self.linked.get_untracked() else { return false };
+        let found = self.rows.read_untracked().iter().position(|row| row.locator == linked);
+        if let Some(index) = found {
+            self.cursor.set(index);
+            self.linked.set(None);
+        }
+        found.is_none() && self.rows.read_untracked().len() < MOST_ROWS_TO_SEEK
+    }
+
+    pub fn fetch_more(self) {
+        if let Some(next) = self.page.value().and_then(|next| (*next).clone()).filter(|_| !self.page.loading.get()) {
+            self.fetch(Some(next));
+        }
+    }
+
+    /// The task that the detail shows.
+    pub fn current(self) -> Option<Locator> {
+        self.linked.get().or_else(|| self.rows.read().get(self.cursor.get()).map(|row| row.locator.clone()))
+    }
+
+    /// Nothing while the detail shows a linked task that is not among the rows.
+    pub fn position(self) -> Option<usize> {
+        self.linked.read().is_none().then(|| self.cursor.get())
+    }
+
+    pub fn move_to(self, index: usize) {
+        self.cursor.set(index);
+        self.linked.set(None);
+        self.url_pause.after(URL_PAUSE_MS, move || self.app.amend(|view| view.task = untrack(|| self.current())));
+    }
+
+    pub fn is_selected(self, index: usize) -> bool {
+        self.all_selected.get() || self.selected.read().contains(&index)
+    }
+
+    /// After "select all" this starts afresh, since rows that are not loaded cannot be listed.
+    pub fn toggle(self, index: usize) {
+        self.all_selected.set(false);
+        let mut selected = self.selected.write();
+        if !selected.remove(&index) && index < self.rows.read_untracked().len() {
+            selected.insert(index);
+        }
+    }
+
+    pub fn toggle_all(self) {
+        self.selected.write().clear();
+        self.all_selected.update(|all| *all ^= true);
+    }
+
+    /// The selection, or with none the task in the detail.
+    pub fn replay_selection(self) {
+        let rows = self.rows.read();
+        let selected: Vec<_> = self.selected.read().iter().map(|index| rows[*index].locator.clone()).collect();
+        match self.current() {
+            _ if self.all_selected.get() => self.replay(None),
+            _ if !selected.is_empty() => self.replay(Some(selected)),
+            Some(current) => self.replay(Some(vec![current])),
+            None => {}
+        }
+    }
+
+    pub fn replay(self, tasks: Option<Vec<Locator>>) {
+        self.app.dialog.set(self.query.get().map(|query| Dialog::Replay(query, tasks)));
+    }
+}

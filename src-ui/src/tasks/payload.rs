@@ -1,0 +1,124 @@
+//! The payload as a tree, or as it was stored.
+
+use std::collections::HashSet;
+
+use dlqx_model::{
+    Narrowing, TaskDetail,
+    format::{bytes, plural, shortened},
+    json,
+};
+use leptos::{attr::custom::custom_attribute, ev::MouseEvent, prelude::*};
+
+use crate::{
+    app::{App, Pane, Remote},
+    parts::{Action, Empty, Icon, Key, active_row},
+    state::{
+        commands::Command,
+        tree::{self, Node},
+    },
+};
+
+const LONGEST_VALUE: usize = 300;
+
+#[component]
+pub fn Payload(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl IntoView {
+    let app = App::get();
+    let payload = Memo::new(move |_| detail.value().and_then(|task| task.record.payload.clone()));
+    let (toggled, cursor) = (RwSignal::new(HashSet::new()), RwSignal::new(0));
+    let nodes =
+        Memo::new(move |_| payload.read().as_ref().map(|json| tree::rows(json, &toggled.read())).unwrap_or_default());
+    let length = Signal::derive(move || nodes.read().len());
+    let current = move || nodes.read().get(cursor.get()).cloned();
+    let toggle = move |node: Node| {
+        let mut toggled = toggled.write();
+        if !toggled.remove(&node.path) {
+            toggled.insert(node.path);
+        }
+    };
+    let choose = move |exclude| match current() {
+        Some(node) if node.branch.is_some() => toggle(node),
+        Some(node) => {
+            Pane::Main.focus();
+            app.narrow(node.narrowing(exclude));
+        }
+        None => {}
+    };
+    let set_open = move |open: bool| {
+        current().filter(|node| node.branch.is_some_and(|branch| branch.1 != open)).into_iter().for_each(toggle)
+    };
+    app.on_moves(Pane::Payload, cursor.into(), length, move |index| cursor.set(index));
+    app.on(Pane::Main, Command::Payload, || Pane::Payload.focus());
+    app.on(Pane::Payload, Command::Widen, || Pane::Main.focus());
+    app.on(Pane::Payload, Command::Open, move || choose(false));
+    app.on(Pane::Payload, Command::Exclude, move || choose(true));
+    app.on(Pane::Payload, Command::Right, move || set_open(true));
+    app.on(Pane::Payload, Command::Left, move || set_open(false));
+    app.on(Pane::Payload, Command::Copy, move || match as_stored.get() {
+        true => payload.get().into_iter().for_each(|json| app.copy(json, "the payload")),
+        false => current().into_iter().for_each(|node| app.copy(json::text(&node.json).into_owned(), "the value")),
+    });
+
+    let body = move || {
+        match (payload.get(), as_stored.get()) {
+        (None, _) => view! { <Empty title="This record has no payload" /> }.into_any(),
+        (Some(json), true) => view! { <pre class="scroll" id=Pane::Payload.id() tabindex="0">{json}</pre> }.into_any(),
+        (Some(_), false) => view! {
+            <ul class="tree scroll" id=Pane::Payload.id() tabindex="0" role="tree" aria-label="Payload"
+                aria-activedescendant=active_row(Pane::Payload, cursor.into(), length)>
+                {move || nodes.read().iter().enumerate().map(|(index, node)| row(app, index, node, cursor)).collect_view()}
+            </ul>
+        }
+        .into_any(),
+    }
+    };
+    let size = move || {
+        let cut = if length.get() >= tree::MOST_ROWS { " · the rest is under Raw" } else { "" };
+        payload.read().as_ref().map(|json| bytes(json.len() as u64) + cut)
+    };
+    view! {
+        <section aria-label="Payload">
+            <header class="row">
+                <h3>"Payload"</h3><Key of=Command::Payload /><span class="t3 sm cut">{size}</span>
+                <Action command=Command::Raw class="btn small quiet end">{move || if as_stored.get() { "Tree" } else { "Raw" }}</Action>
+            </header>
+            {body}
+            <p class="row t3 sm hints"><Key of=Command::Open />"Keep"<Key of=Command::Exclude />"Exclude"<Key of=Command::Copy />"Copy"</p>
+        </section>
+    }
+}
+
+fn row(app: App, index: usize, node: &Node, cursor: RwSignal<usize>) -> impl IntoView + use<> {
+    let run = move |command| {
+        move |event: MouseEvent| {
+            event.stop_propagation();
+            cursor.set(index);
+            app.run(Pane::Payload, command);
+        }
+    };
+    let is_branch = node.branch.is_some();
+    let is_same = |step: &Narrowing| *step == node.narrowing(false);
+    let stands_out =
+        app.answer().is_some_and(|answer| answer.summary.outliers.iter().any(|outlier| is_same(&outlier.narrow)));
+    let (value, note) = match node.branch {
+        None => (shortened(&node.json, LONGEST_VALUE), stands_out.then(|| "stands out".to_owned())),
+        Some((_, true)) => (String::new(), None),
+        Some((size, false)) if node.json.starts_with('[') => ("[…]".to_owned(), Some(plural(size as u64, "item"))),
+        Some((size, false)) => ("{…}".to_owned(), Some(plural(size as u64, "key"))),
+    };
+    let key = if node.pointer.is_empty() || value.is_empty() { node.key.clone() } else { format!("{}: ", node.key) };
+    let tool = move |command, title, icon| view! { <span title=title on:click=run(command)><Icon name=icon /></span> };
+    view! {
+        <li role="treeitem" id=Pane::Payload.row_id(index) {..custom_attribute("aria-level", node.path.len())} aria-expanded=node.branch.map(|(_, open)| open.to_string())
+            aria-selected=move || (cursor.get() == index).to_string() class:cursor=move || cursor.get() == index class:hit=stands_out
+            style:padding-left=format!("{}px", 16 + node.path.len() * 16)
+            on:click=move |event| if is_branch { run(Command::Open)(event) } else { cursor.set(index) }>
+            {node.branch.map(|(_, open)| view! { <Icon name=if open { "down" } else { "right" } /> })}
+            <span class="cut"><span class="k">{key}</span>{value}</span>
+            <small>{note}</small>
+            <span class="tools" aria-hidden="true">
+                {(!is_branch).then(|| view! { {tool(Command::Open, "Narrow to this value", "find")}{tool(Command::Exclude, "Exclude this value", "minus")} })}
+                {tool(Command::Copy, "Copy", "copy")}
+            </span>
+        </li>
+    }
+}
