@@ -1,3 +1,3 @@
 import start from './ui.js';
 
-start();
+start({ module_or_path: new URL('ui_bg.wasm', import.meta.url) });

@@ -60,15 +60,20 @@ pub struct Pattern {
     pub events: u64,
     pub first_seen: Time,
     pub last_seen: Time,
-    /// Deaths per group of `SPARK_BARS` equal groups of the histogram's buckets.
+    /// Deaths in each of at most `SPARK_BARS` equal runs of the histogram's buckets.
     pub spark: Vec<u64>,
 }
 
 pub const SPARK_BARS: usize = 24;
 
 impl Pattern {
+    /// The type without its package.
+    pub fn short_type(&self) -> &str {
+        self.error_type.rsplit('.').next().filter(|name| !name.is_empty()).unwrap_or(&self.error_type)
+    }
+
     pub fn label(&self) -> &str {
-        [&self.error_type, &self.template].into_iter().find(|text| !text.is_empty()).map_or("No error", |text| text)
+        [self.short_type(), &self.template].into_iter().find(|text| !text.is_empty()).unwrap_or("No error")
     }
 }
 

@@ -15,7 +15,7 @@ pub fn template(message: &str) -> String {
     }
     let values = regex!(
         r#"(?x)
-          (?<keep>(?i:status(?:\ code)?|http|code)[\ :=]+[1-5][0-9]{2}(?-u:\b))
+          (?<keep>(?i:status(?:\ code)?|http|code|answered|responded(?:\ with)?)[\ :=]+[1-5][0-9]{2}(?-u:\b))
         | (?<url>(?-u:\b)[a-z][a-z0-9+]*://[^\s"'<>)]+)
         | (?<string>(?-u:\B)'[^']*'(?-u:\B) | "[^"]*" | `[^`]*` | 「[^」]*」 | “[^”]*”)
         | (?<email>[A-Za-z0-9._+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+)

@@ -168,8 +168,7 @@ fn tone(series: &[Series], index: usize) -> String {
 
 fn legend(app: App, series: &[Series], buckets: &[Bucket]) -> impl IntoView + use<> {
     let has_other = buckets.iter().any(|bucket| bucket.count > bucket.by_series.iter().sum());
-    let labels =
-        series.iter().map(|one| one.label.rsplit('.').next().filter(|name| !name.is_empty()).unwrap_or(&one.label));
+    let labels = series.iter().map(|one| one.label.as_str());
     let entry = |(index, label): (usize, &str)| view! { <span class="cut"><i class=tone(series, index)></i>{label.to_owned()}</span> };
     let (command, label) = match app.question.read().selected_time() {
         Some(_) => (Command::Zoom, "Zoom to selection"),

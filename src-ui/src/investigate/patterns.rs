@@ -1,7 +1,7 @@
 //! The pattern table.
 
 use dlqx_model::{
-    Facet, Narrowing, Pattern,
+    Facet, Narrowing, Pattern, SPARK_BARS,
     format::{count, plural},
 };
 use leptos::prelude::*;
@@ -10,7 +10,13 @@ use super::why_empty;
 use crate::{
     app::{App, Dialog, Occasion, Pane, browser},
     parts::{Action, ClassMark, Template, active_row},
-    state::{chart, commands::Command, in_order_of, view::Screen, wording},
+    state::{
+        chart::{self, Brush},
+        commands::Command,
+        in_order_of,
+        view::Screen,
+        wording,
+    },
 };
 
 #[component]
@@ -106,13 +112,27 @@ fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl
         events => format!("{} +{}", wording::or_none(&pattern.top_event), events - 1),
     };
     let frame = pattern.frame.as_ref().map(|frame| format!("{} · {}", frame.function, frame.short_location()));
-    let heading = if pattern.template.is_empty() { pattern.label() } else { &pattern.error_type }.to_owned();
+    let heading = if pattern.template.is_empty() { pattern.label() } else { pattern.short_type() }.to_owned();
     let seen = |time| {
         let clock = app.clock.get();
         view! { <time title=clock.full(time)>{clock.near(time, app.now.get_untracked(), "%R")}</time> }
     };
     let tallest = pattern.spark.iter().copied().max().unwrap_or(1).max(1) as f64;
-    let spark = chart::bars_path(pattern.spark.iter().map(|tasks| (0, *tasks)), tallest, 6.0);
+    let selected = app.answer().and_then(|answer| {
+        let buckets = &answer.summary.histogram;
+        let bars = Brush::over(answer.occasion.0.selected_time()?, buckets)?.bars();
+        let per_bar = buckets.len().div_ceil(SPARK_BARS);
+        Some(bars.start() / per_bar..=bars.end() / per_bar)
+    });
+    let spark = |inside: bool| {
+        let shows = |bar| selected.as_ref().is_some_and(|selected| selected.contains(&bar)) == inside;
+        chart::bars_path(
+            pattern.spark.iter().enumerate().map(|(bar, tasks)| (0, if shows(bar) { *tasks } else { 0 })),
+            tallest,
+            6.0,
+        )
+    };
+    let (outside, inside) = (spark(false), spark(true));
     view! {
         <tr id=Pane::Main.row_id(index) class:cursor=is_current aria-selected=move || is_current().to_string() on:click=open>
             <td><ClassMark of=pattern.class /></td>
@@ -129,7 +149,7 @@ fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl
             </td>
             <td>
                 <svg class="spark" viewBox=format!("0 0 {} 100", pattern.spark.len().max(1)) preserveAspectRatio="none" aria-hidden="true">
-                    <path d=spark />
+                    <path d=outside /><path class="in" d=inside />
                 </svg>
             </td>
             <td class="r"><b>{count(pattern.count)}</b></td>

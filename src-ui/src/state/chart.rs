@@ -15,15 +15,25 @@ pub struct Brush {
 }
 
 impl Brush {
-    /// The tallest bar, and those around it that are well above the usual height.
+    /// The tallest bar, the high ones around it, and the slopes down from those.
     pub fn on_spike(buckets: &[Bucket]) -> Option<Self> {
         let mut counts: Vec<_> = buckets.iter().map(|bucket| bucket.count).collect();
         let peak = (0..counts.len()).max_by_key(|&index| counts[index])?;
         counts.sort_unstable();
         let usual = counts[counts.len() / 2];
-        let is_high = |bucket: &&Bucket| bucket.count > usual + (buckets[peak].count - usual) / 4;
-        let anchor = peak - buckets[..peak].iter().rev().take_while(is_high).count();
-        Some(Self { anchor, head: peak + buckets[peak + 1..].iter().take_while(is_high).count() })
+        let (high, raised) = (usual + (buckets[peak].count - usual) / 4, usual * 2);
+        let reach = |outwards: &mut dyn Iterator<Item = &Bucket>| {
+            let mut inner = buckets[peak].count;
+            let belongs = |bucket: &&Bucket| {
+                let is_slope = bucket.count * 4 < std::mem::replace(&mut inner, bucket.count) * 3;
+                bucket.count > high || (is_slope && bucket.count > raised)
+            };
+            outwards.take_while(belongs).count()
+        };
+        Some(Self {
+            anchor: peak - reach(&mut buckets[..peak].iter().rev()),
+            head: peak + reach(&mut buckets[peak + 1..].iter()),
+        })
     }
 
     pub fn over(range: TimeRange, buckets: &[Bucket]) -> Option<Self> {
@@ -117,9 +127,9 @@ mod tests {
 
     #[test]
     fn the_brush_starts_on_the_whole_spike() {
-        let buckets = buckets(&[10, 12, 40, 9, 11, 60, 100, 70, 14, 10]);
+        let buckets = buckets(&[10, 12, 40, 9, 11, 60, 100, 70, 29, 28, 10, 9, 10]);
         let (range, tasks) = Brush::on_spike(&buckets).unwrap().selection(&buckets).unwrap();
-        assert_eq!((range.from(), range.to(), tasks), (hour(5), hour(8), 230));
+        assert_eq!((range.from(), range.to(), tasks), (hour(5), hour(9), 259));
     }
 
     #[test]

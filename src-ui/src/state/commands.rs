@@ -147,4 +147,13 @@ mod tests {
         assert_eq!(press("J", "t", false, false), Some(Command::ChooseTime));
         assert_eq!(press("", "r", false, true), None);
     }
+
+    #[test]
+    fn the_manual_names_only_keys_that_exist() {
+        let manual = include_str!("../../../docs/dashboard.md");
+        let section = manual.split("\n## ").find(|section| section.starts_with("Keys")).unwrap();
+        let keys: Vec<_> = section.split('`').skip(1).step_by(2).collect();
+        assert!(keys.len() > 20);
+        keys.iter().for_each(|key| assert!(TABLE.iter().any(|entry| entry.keys.contains(key)), "{key}"));
+    }
 }

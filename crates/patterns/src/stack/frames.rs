@@ -67,7 +67,8 @@ fn ruby(line: &str) -> Option<Frame> {
 fn rust(line: &str, following: &mut Following) -> Option<Frame> {
     let found = regex!(r"^[0-9]+: +(?:0x[0-9a-f]+ - )?(\S.*)$").captures(line)?;
     let function = regex!(r"\[[0-9a-f]+\]|::h[0-9a-f]{4,16}$").replace_all(&found[1], "");
-    let place = following.next_if(|next| next.trim_start().starts_with("at ")).map_or("", |next| &next.trim()[3..]);
+    let place = following.peek().and_then(|next| next.trim().strip_prefix("at "));
+    let place = following.next_if(|_| place.is_some()).and(place).unwrap_or_default();
     if place.is_empty() && !function.contains("::") {
         return None;
     }

@@ -1,0 +1,165 @@
+pub mod receiver;
+pub mod server;
+
+use std::{
+    fs,
+    path::PathBuf,
+    process::{Child, Command, Output, Stdio},
+    time::{Duration, Instant},
+};
+
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+pub const DAY: [&str; 4] = ["--from", "2026-12-01T00:00:00Z", "--to", "2026-12-02T00:00:00Z"];
+pub const MINIO: &str = "http://127.0.0.1:9000";
+/// Numbers and a repeated key that any re-encoding would change.
+pub const AWKWARD_PAYLOAD: &str = r#"{"n":9007199254740993,"m":18446744073709551615,"p":1.10,"n":2}"#;
+pub const HOSTILE: &str = "<img src=x onerror=alert(1)>'; DROP TABLE replays;--=1+1\r\nX-Evil: 1\u{1b}[31m";
+
+/// A folder with a configuration for the cell `a` in `prod`, whose archive is `dead/`.
+pub struct Site(TempDir);
+
+impl Site {
+    pub fn new(destination: &str) -> Self {
+        let site = Self(TempDir::new().unwrap());
+        fs::create_dir(site.path("dead")).unwrap();
+        site.configure(&cell("a", "url = 'dead'", destination));
+        site
+    }
+
+    pub fn configure(&self, text: &str) {
+        fs::write(self.path("dlqx.toml"), text).unwrap();
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn add(&self, object: &str, records: impl IntoIterator<Item = impl ToString>) {
+        let lines: String = records.into_iter().map(|record| record.to_string() + "\n").collect();
+        fs::write(self.path("dead").join(object), lines).unwrap();
+    }
+
+    /// `dlqx` with dummy keys, a loopback endpoint and a home of its own.
+    pub fn dlqx(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_dlqx"));
+        command.args(arguments).current_dir(self.0.path()).stdin(Stdio::null()).env_clear().envs([
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("AWS_ACCESS_KEY_ID", "testkey"),
+            ("AWS_SECRET_ACCESS_KEY", "testsecret"),
+            ("AWS_ENDPOINT_URL", MINIO),
+            ("HOME", self.0.path().to_str().unwrap()),
+        ]);
+        command
+    }
+
+    /// A command over the whole day in the configured cell.
+    pub fn on_day(&self, arguments: &[&str]) -> Command {
+        self.dlqx(&[arguments, &["--config", "dlqx.toml", "--env", "prod", "--cell", "a"], &DAY].concat())
+    }
+
+    pub fn replay(&self, arguments: &[&str]) -> Command {
+        self.on_day(&[&["replay", "--yes", "--json", "--reason", "fixed", "--rate", "100000"], arguments].concat())
+    }
+
+    pub fn history(&self) -> Vec<Value> {
+        run(self.dlqx(&["history", "--config", "dlqx.toml", "--json"])).json_lines()
+    }
+}
+
+pub fn cell(name: &str, source: &str, destination: &str) -> String {
+    let destination = if destination.is_empty() { String::new() } else { format!("destination = {{ {destination} }}") };
+    format!(
+        "[[cells]]\nenvironment = 'prod'\nname = '{name}'\nsource = {{ kind = 'archive', {source} }}\n{destination}\n"
+    )
+}
+
+/// Dies `number` milliseconds after ten o'clock.
+pub fn task(number: usize) -> Value {
+    json!({
+        "id": format!("t-{number}"), "event": "mail.send", "task_group": "mail", "workspace_id": format!("ws_{}", number % 3),
+        "actor": "user_1", "payload": {"n": number}, "error_type": "TimeoutError", "error_message": "timed out",
+        "dead_at": 1_796_119_200_000 + number,
+    })
+}
+
+pub fn task_with(number: usize, changes: Value) -> Value {
+    let mut task = task(number);
+    task.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+    task
+}
+
+pub fn task_with_payload(number: usize, payload: &str) -> String {
+    task_with(number, json!({"payload": "@"})).to_string().replace(r#""@""#, payload)
+}
+
+pub struct Ran {
+    pub succeeded: bool,
+    pub out: String,
+    pub err: String,
+}
+
+pub fn run(mut command: Command) -> Ran {
+    let Output { status, stdout, stderr } = command.output().unwrap();
+    Ran {
+        succeeded: status.success(),
+        out: String::from_utf8(stdout).unwrap(),
+        err: String::from_utf8(stderr).unwrap(),
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn text(self) -> String {
+        assert!(self.succeeded, "{}", self.err);
+        self.out
+    }
+
+    #[track_caller]
+    pub fn json_lines(self) -> Vec<Value> {
+        self.text().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.text()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn fails_with(self, words: &[&str]) -> String {
+        assert!(
+            !self.succeeded && words.iter().all(|word| self.err.contains(word)),
+            "expected {words:?} in: {}",
+            self.err
+        );
+        self.out
+    }
+}
+
+/// Killed when it is dropped.
+pub struct Process(pub Child);
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
+}
+
+/// The deadline only keeps a broken build from hanging; nothing here measures speed.
+pub async fn eventually<T>(mut check: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + Duration::from_secs(120);
+    loop {
+        if let Some(value) = check().await {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "it never happened");
+        tokio::time::sleep(Duration::from_millis(20)).await;
+    }
+}
+
+/// A name that no other test, in this run or an earlier one, has used on the shared services.
+pub fn unique_name() -> String {
+    format!("t{}", TempDir::new().unwrap().path().file_name().unwrap().to_str().unwrap()[4..].to_lowercase())
+}

@@ -1,0 +1,6 @@
+//! The scan engine over an in-memory store that notes what is asked of it.
+
+mod filters;
+mod formats;
+mod pruning;
+mod support;

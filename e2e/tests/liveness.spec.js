@@ -1,0 +1,89 @@
+import { DAY, expect, incident, record, test } from '../support/fixtures.js';
+
+/** Holds back the summaries whose request contains `text`, until the returned function is called. */
+async function holdSummaries(page, text) {
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  const held = [];
+  await page.route('**/api/v1/summary', (route) => {
+    if (!route.request().postData().includes(text)) return route.continue();
+    held.push(released.then(async () => route.fulfill({ response: await route.fetch() })).catch(() => {}));
+  });
+  return () => {
+    release();
+    return Promise.all(held);
+  };
+}
+
+test('a late answer never replaces a newer one, and the page stays live meanwhile', async ({ page, site, ui }) => {
+  site.add('part', incident);
+  await page.goto((await site.start()) + DAY);
+  await expect(ui.total).toHaveText('184');
+  const release = await holdSummaries(page, 'timed');
+  await ui.press('/');
+  await page.keyboard.type('timed');
+  await ui.press('Enter', 'j');
+  await expect(page.getByRole('progressbar')).toBeVisible();
+  await expect(ui.cursor).toContainText('SearchTimeoutError');
+
+  await ui.press('/');
+  await page.keyboard.type('invalid');
+  await expect(ui.total).toHaveText('144');
+  await release();
+  await ui.press('Enter', '?');
+  await expect(ui.dialog).toBeVisible();
+  await expect(ui.total).toHaveText('144');
+});
+
+test('a long scan can be cancelled and tried again', async ({ page, site, ui }) => {
+  site.add('part', incident);
+  const release = await holdSummaries(page, '');
+  await page.route('**/api/v1/scans/*', (route) => route.fulfill({ json: { objects: 40, objects_done: 10 } }));
+  await page.goto((await site.start()) + DAY);
+  await expect(page.getByText('Read 10 of 40 objects')).toBeVisible();
+  const cancelled = page.waitForRequest((request) => request.method() === 'DELETE');
+  await ui.press('Shift+C');
+  await cancelled;
+  await expect(page.getByRole('alert')).toContainText('cancelled');
+  await release();
+  await ui.press('.');
+  await expect(ui.total).toHaveText('184');
+});
+
+test('auto-refresh updates the counts and moves no row', async ({ page, site, ui }) => {
+  const more = (name) => Array.from({ length: 500 }, (_, n) => record(`${name}-${n}`, '2026-12-01T23:59:00Z', { error_type: 'NewError' }));
+  site.add('part', incident);
+  await page.clock.install();
+  await page.goto((await site.start()) + DAY);
+  await expect(ui.total).toHaveText('184');
+  const refreshed = () => page.clock.runFor(10_000).then(() => ui.total.textContent());
+  await ui.press('j', 'Shift+A');
+  site.add('second', more('second'));
+  await expect.poll(refreshed).toBe('684');
+  await expect(ui.patterns).toContainText(['ValidationError', 'SearchTimeoutError', 'NewError']);
+  await expect(ui.cursor).toContainText('SearchTimeoutError');
+
+  await ui.press('g', 't');
+  await expect(ui.taskId).toHaveText('second-499');
+  await ui.press('j', 'x');
+  site.add('third', more('third'));
+  await expect.poll(refreshed).toBe('1,184');
+  await expect(ui.tasks.nth(1)).toContainText('second-498');
+  await expect(ui.cursor).toHaveAttribute('aria-selected', 'true');
+  await page.getByRole('button', { name: 'Load newer' }).click();
+  await expect(ui.tasks.first()).toContainText('third-499');
+});
+
+test('what cannot be read is named beside the total, and a lost server is reported', async ({ page, site, ui }) => {
+  site.add('part', [...incident, '{"id":"broken","payl']);
+  await page.goto((await site.start({ cells: ['cell-1', 'cell-2'] })) + DAY);
+  await expect(page.locator('.total')).toContainText(/184.*1 cell, 1 record unreadable/);
+  await ui.press('!');
+  await expect(ui.dialog.getByRole('listitem')).toContainText(['Check the path', 'part, line 185']);
+  await expect(ui.dialog).toContainText('{"id":"broken","payl');
+
+  await site.server.stop();
+  await ui.press('Escape', '.');
+  await expect(page.getByRole('alert')).toContainText('The server does not answer');
+  await expect(ui.total).toBeHidden();
+});

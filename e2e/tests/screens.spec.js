@@ -1,0 +1,65 @@
+import AxeBuilder from '@axe-core/playwright';
+import { DAY, expect, incident, record, test } from '../support/fixtures.js';
+
+const HOSTILE = `<img src=x onerror="throw 'ran'">'; DROP TABLE x;=1+1\n\u001b[31m`;
+
+async function expectAccessible(page) {
+  await expect(page.locator('.stale')).toHaveCount(0);
+  const { violations } = await new AxeBuilder({ page }).analyze();
+  const serious = violations.filter(({ impact }) => impact === 'serious' || impact === 'critical');
+  expect(serious.map(({ id, nodes }) => `${id}: ${nodes.map((node) => node.html).join('\n')}`)).toEqual([]);
+  expect(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth)).toBe(true);
+}
+
+for (const [colorScheme, width] of [['dark', 1440], ['light', 1440], ['light', 800]]) {
+  test(`every screen passes axe and fits: ${colorScheme}, ${width} px`, async ({ page, site, ui }) => {
+    site.add('part', [...incident, 'broken']);
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize({ width, height: 800 });
+    await page.goto((await site.start()) + DAY);
+    await expect(ui.total).toHaveText('184');
+    await ui.press('b', 'Enter');
+    await expect(ui.total).toHaveText('42');
+    await expectAccessible(page);
+    for (const key of ['?', 'Control+k', 'c', 't', '!']) {
+      await ui.press(key);
+      await expect(ui.dialog).toBeVisible();
+      await expectAccessible(page);
+      await ui.press('Escape');
+    }
+
+    await ui.press('Enter');
+    await expect(ui.taskId).toHaveText('spike-39');
+    await ui.press('x', 'j');
+    await expectAccessible(page);
+    await ui.press('r');
+    await expect(ui.dialog).toContainText('Replay 1 task in prod');
+    await expectAccessible(page);
+    await page.keyboard.type('fixed');
+    await ui.press('Control+Enter');
+    await expect(ui.cursor).toContainText('Finished');
+    await expectAccessible(page);
+  });
+}
+
+test('hostile text stays text on every screen', async ({ page, site, ui }) => {
+  const fields = ['event', 'task_group', 'workspace_id', 'actor', 'error_type', 'error_message', 'stack', HOSTILE];
+  const task = Object.fromEntries(fields.map((field) => [field, HOSTILE]));
+  site.add('<img src=x>', [record(HOSTILE, '2026-12-01T10:00:00Z', task, JSON.stringify({ [HOSTILE]: HOSTILE })), HOSTILE]);
+  await page.goto(`${await site.start()}${DAY}&text=${encodeURIComponent(HOSTILE)}`);
+  const expectOnlyText = async (region) => {
+    await expect(region).toContainText('<img src=x onerror');
+    await expect(page.locator('img')).toHaveCount(0);
+  };
+  await expectOnlyText(ui.patterns);
+  await ui.press('!');
+  await expectOnlyText(ui.dialog);
+  await ui.press('Escape', 'Enter');
+  await expectOnlyText(page.getByRole('tree'));
+  await ui.press('r');
+  await expectOnlyText(ui.dialog);
+  await page.keyboard.insertText(HOSTILE);
+  await ui.press('Control+Enter');
+  await expectOnlyText(page.locator('.why'));
+  await expect.poll(() => site.received).toEqual([HOSTILE]);
+});
