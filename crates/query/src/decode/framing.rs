@@ -47,7 +47,7 @@ impl<'a> Iterator for Records<'a> {
         let start = self.skip_separators()?;
         let (end, record) = match self.parse(start) {
             Ok((end, entries)) => (end, Record::new(&self.text[start..end], entries, self.mapping)),
-            Err(error) => (self.restart_after(start), Err(describe(&error))),
+            Err(error) => (self.restart_after(start), Err(describe(&error, &self.text[start..]))),
         };
         self.at = end;
         let broken = |cause| Broken { cause, before: &self.text[..start], bytes: &self.text[start..end] };
@@ -118,11 +118,15 @@ impl<'a> Records<'a> {
     }
 }
 
-fn describe(error: &serde_json::Error) -> String {
+fn describe(error: &serde_json::Error, text: &[u8]) -> String {
     let said = error.to_string();
     // serde_json counts lines from the record's start, which would contradict the line that we report.
     let what = said.rsplit_once(" at line ").map_or(said.as_str(), |(what, _)| what);
-    if what.contains("unicode code point") {
+    let line = text.split(|byte| *byte == b'\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let found = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    if found.starts_with(b"NaN") || found.starts_with(b"Infinity") {
+        "It holds NaN or Infinity, which JSON lacks. In Python, write with allow_nan=False.".to_owned()
+    } else if what.contains("unicode code point") {
         "It is not valid UTF-8.".to_owned()
     } else if error.is_data() {
         "It is not a JSON object.".to_owned()
