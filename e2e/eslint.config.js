@@ -11,7 +11,7 @@ export default [
     files: ['e2e/tests/**'],
     rules: {
       ...playwright.configs['flat/recommended'].rules,
-      'playwright/expect-expect': ['error', { assertFunctionNames: ['expectAccessible'] }],
+      'playwright/expect-expect': ['error', { assertFunctionNames: ['expectAccessible', 'replayTheSpike'] }],
     },
   },
 ];

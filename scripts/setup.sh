@@ -62,6 +62,10 @@ need_rust() {
   export PATH=$CACHE/rust/bin:$PATH
 }
 
+need_desktop_libraries() {
+  [ "$(uname)" != Linux ] || pkg-config --exists webkit2gtk-4.1 2>/dev/null || apt_install pkg-config libwebkit2gtk-4.1-dev librsvg2-dev
+}
+
 # moto and the Python linters, in $CACHE/python/bin.
 need_python_tools() {
   local prefix=$CACHE/python

@@ -3,10 +3,12 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import { fileURLToPath } from 'node:url';
 
-/** Starts a `dlqx` command that serves, on a free port. */
-export async function serve(profile, args, env) {
-  const binary = fileURLToPath(new URL(`../../target/${profile}/dlqx`, import.meta.url));
-  const child = spawn(binary, [...args, '--listen', '127.0.0.1:0'], { env, stdio: ['ignore', 'pipe', 'inherit'] });
+export const inRepository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+/** Starts a `dlqx` command that serves, by default on a free port. */
+export async function serve(profile, args, env, port = 0) {
+  const options = { env, stdio: ['ignore', 'pipe', 'inherit'] };
+  const child = spawn(inRepository(`target/${profile}/dlqx`), [...args, '--listen', `127.0.0.1:${port}`], options);
   const exited = once(child, 'exit');
   const [greeting] = await Promise.race([once(createInterface(child.stdout), 'line'), exited]);
   if (typeof greeting !== 'string') throw new Error('dlqx did not start');

@@ -22,9 +22,9 @@ test('a late answer never replaces a newer one, and the page stays live meanwhil
   const release = await holdSummaries(page, 'timed');
   await ui.press('/');
   await page.keyboard.type('timed');
-  await ui.press('Enter', 'j');
+  await ui.press('Enter', 'Shift+D');
   await expect(page.getByRole('progressbar')).toBeVisible();
-  await expect(ui.cursor).toContainText('SearchTimeoutError');
+  await expect(page.locator('html')).toHaveAttribute('data-theme', 'dark');
 
   await ui.press('/');
   await page.keyboard.type('invalid');
@@ -33,6 +33,21 @@ test('a late answer never replaces a newer one, and the page stays live meanwhil
   await ui.press('Enter', '?');
   await expect(ui.dialog).toBeVisible();
   await expect(ui.total).toHaveText('144');
+});
+
+test('keys that are typed ahead act on the rows that they were meant for', async ({ page, site, ui }) => {
+  site.add('part', incident);
+  await page.goto((await site.start()) + DAY);
+  await expect(ui.total).toHaveText('184');
+  const release = await holdSummaries(page, 'timed');
+  await ui.press('/');
+  await page.keyboard.type('timed');
+  await ui.press('Enter', 'Enter', 'a', 'j', 'x', 'r');
+  await release();
+  await expect(ui.dialog).toContainText('Replay 39 tasks in prod');
+  await expect(ui.dialog).toContainText('SearchTimeoutError');
+  await page.goBack();
+  await expect(ui.dialog).toBeHidden();
 });
 
 test('a long scan can be cancelled and tried again', async ({ page, site, ui }) => {
@@ -77,7 +92,7 @@ test('auto-refresh updates the counts and moves no row', async ({ page, site, ui
 test('what cannot be read is named beside the total, and a lost server is reported', async ({ page, site, ui }) => {
   site.add('part', [...incident, '{"id":"broken","payl']);
   await page.goto((await site.start({ cells: ['cell-1', 'cell-2'] })) + DAY);
-  await expect(page.locator('.total')).toContainText(/184.*1 cell, 1 record unreadable/);
+  await expect(page.locator('.total')).toContainText(/184.*1 cell and 1 record unreadable/);
   await ui.press('!');
   await expect(ui.dialog.getByRole('listitem')).toContainText(['Check the path', 'part, line 185']);
   await expect(ui.dialog).toContainText('{"id":"broken","payl');

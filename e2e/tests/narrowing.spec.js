@@ -33,11 +33,10 @@ test('the brush moves, resizes and zooms by keyboard, and drags by mouse', async
   await ui.press('b', 'ArrowRight', 'Shift+ArrowRight', 'Enter');
   await expect(ui.chips).toHaveText([/14:10 – 14:40\s*23/]);
   await ui.press('b', 'ArrowLeft', 'Escape', 'z');
-  await expect(page.getByRole('banner')).toContainText('1 Dec 14:10 – 14:40');
+  await expect(page.getByRole('banner')).toContainText(/1 Dec (2026 )?14:10 – 14:40/);
   await expect(ui.chips).toHaveCount(0);
   await expect(ui.total).toHaveText('23');
 
-  await page.goBack();
   await ui.press('Escape');
   await expect(ui.total).toHaveText('184');
   const plot = await page.getByRole('application').boundingBox();

@@ -8,12 +8,12 @@ test('one labelled zone holds everywhere, and a daylight-saving change alters no
   await page.goto(`${await site.start()}tasks?from=2026-10-24T22:00:00Z&to=2026-10-25T04:00:00Z`);
   const [scope, axis, times] = [page.getByRole('banner'), page.locator('.axis'), ui.tasks.locator('time')];
   await expect(times).toContainText(['03:30:00', '01:30:00', '00:30:00']);
-  await expect(scope).toContainText(/24 Oct 22:00 – 25 Oct 04:00\s*UTC/);
+  await expect(scope).toContainText(/24 Oct (2026 )?22:00 – 25 Oct (2026 )?04:00\s*UTC/);
   await expect(axis).toContainText('UTC');
 
   await ui.press('Shift+T');
   await expect(times).toContainText(['04:30:00', '02:30:00', '02:30:00']);
-  await expect(scope).toContainText(/25 Oct 00:00 – 05:00\s*Europe\/Berlin/);
+  await expect(scope).toContainText(/25 Oct (2026 )?00:00 – 05:00\s*Europe\/Berlin/);
   await expect(axis).toContainText(/^Sun 25 Oct.*Europe\/Berlin$/);
   await expect(ui.total).toHaveText('3');
 

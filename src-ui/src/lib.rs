@@ -15,6 +15,8 @@ mod investigate;
 #[cfg(target_arch = "wasm32")]
 mod parts;
 #[cfg(target_arch = "wasm32")]
+mod shell;
+#[cfg(target_arch = "wasm32")]
 mod tasks;
 
 #[cfg(target_arch = "wasm32")]

@@ -4,7 +4,8 @@ use dlqx_model::{Class, Error, ErrorKind, ScanProgress, format::count};
 use leptos::prelude::*;
 
 use crate::{
-    app::{App, Pane},
+    app::{App, Pane, browser},
+    shell::{desktop, portal},
     state::{commands::Command, wording},
 };
 
@@ -83,9 +84,18 @@ pub fn Failure(error: Error) -> impl IntoView {
         <div class="state" role="alert">
             <b class="row"><span class="caution row"><Icon name="warn" /></span>{title}</b>
             <p>{error.message}</p>
+            <SignIn kind=error.kind />
             <Action command=Command::Refresh>"Try again"</Action>
         </div>
     }
+}
+
+/// The way back in after a refusal for want of a sign-in. A portal's frame has none: its host renews the token.
+#[component]
+pub fn SignIn(kind: ErrorKind) -> impl IntoView {
+    let sign_in = |_| if desktop::is_desktop() { desktop::tell("desktop/sign-in") } else { browser::sign_in() };
+    (kind == ErrorKind::Unauthenticated && !portal::is_framed())
+        .then(|| view! { <button class="btn primary" on:click=sign_in>"Sign in"</button> })
 }
 
 #[component]

@@ -1,7 +1,10 @@
 //! Finds AWS credentials and settings the way the AWS CLI does: environment, profiles, SSO, then roles.
 
 use aws_config::{Region, SdkConfig, meta::region::RegionProviderChain};
-use aws_types::service_config::ServiceConfigKey;
+use aws_types::{
+    os_shim_internal::{Env, Fs},
+    service_config::ServiceConfigKey,
+};
 
 pub const CREDENTIALS_HELP: &str = "Set `profile` or AWS_PROFILE (after `aws sso login`, for SSO), \
     or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.";
@@ -26,4 +29,12 @@ pub fn endpoint(config: &SdkConfig, service: &str) -> Option<String> {
     let key = ServiceConfigKey::builder().service_id(service).env("AWS_ENDPOINT_URL").profile("endpoint_url").build();
     let for_service = key.ok().and_then(|key| config.service_config()?.load_config(key));
     for_service.or_else(|| config.endpoint_url().map(str::to_owned))
+}
+
+/// The profiles in the user's AWS files, for choosing one.
+pub async fn profile_names() -> Vec<String> {
+    let profiles = aws_config::profile::load(&Fs::real(), &Env::real(), &Default::default(), None).await;
+    let mut names: Vec<_> = profiles.iter().flat_map(|all| all.profiles().map(str::to_owned)).collect();
+    names.sort();
+    names
 }

@@ -59,19 +59,13 @@ pub enum Purpose {
 
 impl DestinationConfig {
     /// A URL whose path is an account number and a name is an SQS queue; any other takes HTTP POSTs.
-    pub fn from_url(url: Url) -> Self {
+    pub fn from_url(url: Url, profile: Option<String>) -> Self {
         let (body, channel, purpose) = (BodyKind::Payload, None, None);
         let is_account = |part: &str| part.len() == 12 && part.bytes().all(|byte| byte.is_ascii_digit());
         match url.path().split('/').collect::<Vec<_>>()[..] {
-            ["", account, _] if is_account(account) => Self::Sqs(SqsConfig {
-                queue_url: url,
-                profile: None,
-                region: None,
-                endpoint: None,
-                body,
-                channel,
-                purpose,
-            }),
+            ["", account, _] if is_account(account) => {
+                Self::Sqs(SqsConfig { queue_url: url, profile, region: None, endpoint: None, body, channel, purpose })
+            }
             _ => Self::Http(HttpConfig { url, headers: BTreeMap::new(), timeout: None, body, channel, purpose }),
         }
     }
@@ -119,7 +113,7 @@ mod tests {
 
     #[test]
     fn a_url_tells_its_kind_and_its_label_keeps_no_secret() {
-        let label = |url: &str| DestinationConfig::from_url(url.parse().unwrap()).label();
+        let label = |url: &str| DestinationConfig::from_url(url.parse().unwrap(), None).label();
         let queue = "https://sqs.eu-west-1.amazonaws.com/123456789012/jobs.fifo";
         assert_eq!(label(queue), format!("SQS {queue}"));
         assert_eq!(label("http://me:secret@127.0.0.1:8081/tasks?token=secret"), "HTTP http://127.0.0.1:8081/tasks");

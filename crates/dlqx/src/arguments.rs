@@ -4,10 +4,12 @@ use std::{num::NonZeroU32, path::PathBuf};
 
 use anyhow::{Result, bail};
 use chrono::{TimeDelta, Utc};
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use dlqx_model::{DEFAULT_RATE, Filter, Query, Reason, ReplayId, Scope, Time, TimeRange, time::parse_duration};
-use dlqx_server::{Actor, Config, Explorer};
+use dlqx_server::{Actor, Client, Config, Explorer};
 use url::Url;
+
+use crate::backend::Backend;
 
 #[derive(Parser)]
 #[command(name = "dlqx", version, about)]
@@ -50,8 +52,11 @@ pub struct Open {
     #[arg(value_name = "PATH_OR_URL")]
     pub source: String,
     /// Where to replay to: an SQS queue's URL, or any other URL to POST to
-    #[arg(long, value_name = "URL")]
+    #[arg(long, value_name = "URL", value_parser = parse_url)]
     pub destination: Option<Url>,
+    /// Refuse every replay
+    #[arg(long)]
+    pub read_only: bool,
     #[command(flatten)]
     pub dashboard: Dashboard,
 }
@@ -61,9 +66,21 @@ pub struct Serve {
     /// The configuration file
     #[arg(long, value_name = "FILE")]
     pub config: PathBuf,
-    /// A loopback address
+    /// The address; one beyond loopback needs [auth] in the configuration
     #[arg(long, value_name = "ADDR", default_value = DEFAULT_ADDRESS)]
     pub listen: String,
+    /// Refuse every replay
+    #[arg(long)]
+    pub read_only: bool,
+    /// The log's format
+    #[arg(long, value_name = "FORMAT", default_value = "json")]
+    pub log: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Json,
+    Text,
 }
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7350";
@@ -82,7 +99,7 @@ pub struct Look {
 #[derive(Args)]
 pub struct Replay {
     /// Why these tasks should run again; kept in the history
-    #[arg(long, required_unless_present_any = ["dry_run", "resume"])]
+    #[arg(long, required_unless_present_any = ["dry_run", "resume", "cancel"])]
     pub reason: Option<Reason>,
     /// Show the plan and send nothing
     #[arg(long)]
@@ -99,8 +116,11 @@ pub struct Replay {
     /// Carry on with an interrupted replay
     #[arg(long, value_name = "ID", conflicts_with_all = ["Selection", "reason", "dry_run", "rate", "include_replayed"])]
     pub resume: Option<ReplayId>,
+    /// Cancel a running or interrupted replay
+    #[arg(long, value_name = "ID", conflicts_with_all = ["Selection", "reason", "dry_run", "resume"])]
+    pub cancel: Option<ReplayId>,
     /// Where to replay to when there is no configuration: an SQS queue's URL, or any other URL to POST to
-    #[arg(long, value_name = "URL", conflicts_with = "config")]
+    #[arg(long, value_name = "URL", value_parser = parse_url, conflicts_with_all = ["config", "server"])]
     pub destination: Option<Url>,
     #[command(flatten)]
     pub look: Look,
@@ -124,6 +144,9 @@ pub struct Place {
     /// The configuration file
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
+    /// A team server; its token is read from DLQX_TOKEN
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
 }
 
 #[derive(Args)]
@@ -162,28 +185,34 @@ fn parse_time(text: &str) -> Result<Time, &'static str> {
     text.parse().map_err(|_| "write a date, a time and a zone, such as 2026-12-01T10:00:00Z")
 }
 
+fn parse_url(text: &str) -> Result<Url, &'static str> {
+    text.parse().map_err(|_| "write a URL that starts with http:// or https://")
+}
+
 impl Place {
-    pub fn open(&self, destination: Option<Url>) -> Result<Explorer> {
-        let config = match &self.config {
-            Some(path) => Config::load(path)?,
-            None => Config::for_source(self.source.as_deref().unwrap_or_default(), destination)?,
+    pub fn open(&self, destination: Option<Url>) -> Result<Backend> {
+        let config = match (&self.server, &self.config) {
+            // Not a flag, which other users could read in the process list.
+            (Some(url), _) => return Ok(Backend::Remote(Client::new(url, std::env::var("DLQX_TOKEN").ok())?)),
+            (None, Some(path)) => Config::load(path)?.without_server(),
+            (None, None) => Config::for_source(self.source.as_deref().unwrap_or_default(), None, destination)?,
         };
-        Ok(Explorer::new(config)?)
+        Ok(Backend::Local(Box::new(Explorer::new(config)?), Actor::os_user()))
     }
 }
 
 impl Look {
-    pub fn query(&self, explorer: &Explorer) -> Result<Query> {
+    pub async fn query(&self, backend: &Backend) -> Result<Query> {
         let Selection { env, cell, from, to, since, event_prefix, workspace, text, pattern } = &self.selection;
         let range = match (*since, from.zip(*to)) {
             (Some(length), _) => TimeRange::ending_at(Utc::now(), length)?,
             (None, Some((from, to))) => TimeRange::new(from, to)?,
             (None, None) => bail!("A time range is required. Add --since 6h, or --from and --to."),
         };
-        let mut known = explorer.setup(&Actor::os_user()).environments;
+        let mut known = backend.setup().await?.environments;
         let (environment, cells) = match env {
             Some(environment) if !cell.is_empty() => (environment.clone(), cell.clone()),
-            _ if self.place.config.is_none() => known.pop().map(|only| (only.name, only.cells)).unwrap_or_default(),
+            _ if self.place.source.is_some() => known.pop().map(|only| (only.name, only.cells)).unwrap_or_default(),
             _ => {
                 let choices: Vec<_> =
                     known.iter().map(|env| format!("--env {} --cell {}", env.name, env.cells.join(","))).collect();
@@ -196,7 +225,7 @@ impl Look {
         }
         let filter = Filter::from_options(event_prefix.clone(), workspace.clone(), text.clone(), pattern.clone());
         Ok(Query {
-            scan_id: Some(crate::terminal::SCAN_ID.to_owned()),
+            scan_id: Some(crate::terminal::scan_id()),
             ..Query::new(Scope::new(environment, cells, range)?, filter)
         })
     }

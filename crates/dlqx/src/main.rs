@@ -1,22 +1,22 @@
 //! The command line. It calls the same operations as the page, and prints users' text only through `terminal`.
 
 mod arguments;
+mod backend;
 mod commands;
+mod logging;
 mod terminal;
 
 use std::{io, process::ExitCode};
 
 use arguments::{Cli, Command};
 use clap::Parser;
-use tracing_subscriber::EnvFilter;
+use dlqx_model::{Error, ErrorKind};
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    // The AWS libraries warn about every credential source that they try; our own message says what matters.
-    let levels = EnvFilter::try_from_env("DLQX_LOG").unwrap_or_else(|_| EnvFilter::new("dlqx=warn"));
-    tracing_subscriber::fmt().with_env_filter(levels).with_writer(io::stderr).with_target(false).init();
-
-    let result = match Cli::parse().command {
+    let command = Cli::parse().command;
+    logging::start(&command);
+    let result = match command {
         Command::Demo(serving) => commands::serve::demo(serving).await,
         Command::Open(open) => commands::serve::open(open).await,
         Command::Serve(serve) => commands::serve::serve(serve).await,
@@ -32,6 +32,9 @@ async fn main() -> ExitCode {
     match result {
         Err(error) if !is_closed_pipe(&error) => {
             format!("error: {error:#}").lines().for_each(|line| eprintln!("{}", terminal::printable(line)));
+            if error.downcast_ref::<Error>().is_some_and(|error| error.kind == ErrorKind::Unauthenticated) {
+                eprintln!("Put a token for the server in DLQX_TOKEN.");
+            }
             ExitCode::FAILURE
         }
         _ => ExitCode::SUCCESS,

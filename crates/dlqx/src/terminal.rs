@@ -8,14 +8,16 @@ use std::{
 use anyhow::Result;
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 use dlqx_model::{Gaps, Time};
-use dlqx_server::Explorer;
+
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-/// A command runs one scan at a time.
-pub const SCAN_ID: &str = "terminal";
+use crate::backend::Backend;
+
 pub const TICK: Duration = Duration::from_millis(100);
 const PROBLEMS_SHOWN: usize = 5;
+/// With less room than this, long lines read better than a wrapped column.
+const NARROWEST_WRAP: u16 = 30;
 
 /// Spells out the characters that would move the cursor, change colours or reorder the line.
 pub fn printable(text: &str) -> String {
@@ -45,6 +47,11 @@ pub fn table<const N: usize>(headings: [&str; N], rows: impl IntoIterator<Item =
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     table.set_header(headings.map(|heading| heading.trim_start_matches('>')));
     table.add_rows(rows.into_iter().map(|row| row.map(|cell| printable(&cell))));
+    let others: u16 =
+        table.column_max_content_widths()[..N - 1].iter().fold(0, |sum, width| sum.saturating_add(width + 2));
+    if table.width().is_some_and(|width| width < others.saturating_add(NARROWEST_WRAP)) {
+        table.set_content_arrangement(ContentArrangement::Disabled);
+    }
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
         if headings[index].starts_with('>') {
@@ -64,7 +71,12 @@ pub fn progress_bar(verb: &'static str, noun: &str) -> Result<ProgressBar> {
     Ok(ProgressBar::new(0).with_style(style).with_prefix(verb))
 }
 
-pub async fn while_scanning<T>(explorer: &Explorer, scan: impl Future<Output = dlqx_model::Result<T>>) -> Result<T> {
+/// A command runs one scan at a time.
+pub fn scan_id() -> String {
+    format!("terminal-{}", std::process::id())
+}
+
+pub async fn while_scanning<T>(backend: &Backend, scan: impl Future<Output = dlqx_model::Result<T>>) -> Result<T> {
     let bar = progress_bar("Reading", "objects")?;
     let mut scan = std::pin::pin!(scan);
     loop {
@@ -72,7 +84,7 @@ pub async fn while_scanning<T>(explorer: &Explorer, scan: impl Future<Output = d
             bar.finish_and_clear();
             return Ok(result?);
         }
-        let progress = explorer.scan_progress(SCAN_ID).unwrap_or_default();
+        let progress = backend.scan_progress(&scan_id()).await.ok().flatten().unwrap_or_default();
         bar.set_length(progress.objects);
         bar.set_position(progress.objects_done);
     }

@@ -49,7 +49,10 @@ impl Journal {
             // The runner may have finished since the row was read.
             match self.read_replays(replay.id.0 + 1, 1).await?.pop().filter(|again| again.state.has_ended()) {
                 Some(ended) => *replay = ended,
-                None => replay.state = ReplayState::Interrupted,
+                None => {
+                    replay.state = ReplayState::Interrupted;
+                    replay.in_doubt += self.unsettled_doubts(replay.id).await?;
+                }
             }
         }
         Ok(replays)
@@ -71,7 +74,9 @@ impl Journal {
     pub async fn troubled_tasks(&self, id: ReplayId, limit: u32) -> Result<Vec<TaskReplay>> {
         let mut select = QueryBuilder::new(TASK_COLUMNS);
         select.push(" JOIN replays USING (plan) WHERE replays.number = ").push_bind(id.0);
-        select.push(" AND (doubted OR plan_tasks.state = 'failed') ORDER BY doubted DESC, seq LIMIT ").push_bind(limit);
+        select
+            .push(" AND (doubted OR plan_tasks.state IN ('failed', 'in_flight')) ORDER BY doubted DESC, seq LIMIT ")
+            .push_bind(limit);
         let rows: Vec<TaskReplayRow> = select.build_query_as().fetch_all(&self.pool).await.map_err(failed)?;
         rows.into_iter().map(TryInto::try_into).collect()
     }
@@ -105,6 +110,13 @@ impl Journal {
             row.replays = found.get(&(row.locator.cell.clone(), row.id.clone())).cloned().unwrap_or_default();
         }
         Ok(())
+    }
+
+    /// The tasks that an interrupted replay may have sent without recording it.
+    async fn unsettled_doubts(&self, id: ReplayId) -> Result<u64> {
+        let count = "SELECT count(*) FROM plan_tasks JOIN replays USING (plan) WHERE replays.number = $1 \
+                     AND (plan_tasks.state = 'in_flight' OR (plan_tasks.state = 'pending' AND doubted))";
+        sqlx::query_scalar(count).bind(id.0).fetch_one(&self.pool).await.map_err(failed)
     }
 
     async fn read_replays(&self, before: i64, limit: u32) -> Result<Vec<Replay>> {

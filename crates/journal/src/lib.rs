@@ -1,7 +1,8 @@
 //! The durable record of replays: their plans, each task's state, and who did what.
 //!
-//! It never holds a payload or a credential. Its schema changes only through `migrations/`.
+//! It never holds a payload, nor a credential of another system. Its schema changes only through `migrations/`.
 
+mod audit;
 mod history;
 mod lease;
 mod plans;
@@ -13,12 +14,13 @@ use std::{
 };
 
 use chrono::Utc;
-use dlqx_model::{Error, ReplayId, Result};
+use dlqx_model::{Error, Result};
 use sqlx::{
-    SqliteConnection, SqlitePool,
+    SqlitePool,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
 
+use audit::audit;
 pub use lease::Lease;
 pub use plans::{Draft, PlannedTask, Screening};
 pub use run::{Outcome, PendingTask, Settled};
@@ -59,31 +61,20 @@ impl Journal {
         Ok(Self { pool, leases })
     }
 
+    /// A random key, made on first use, that every server on this journal shares.
+    pub async fn secret(&self) -> Result<Vec<u8>> {
+        let keep = "INSERT INTO secrets VALUES ('server', $1) ON CONFLICT DO UPDATE SET value = value RETURNING value";
+        let mut transaction = self.write().await?;
+        let keep = sqlx::query_scalar(keep).bind(rand::random::<[u8; 32]>().to_vec());
+        let secret = keep.fetch_one(&mut *transaction).await.map_err(failed)?;
+        transaction.commit().await.map_err(failed)?;
+        Ok(secret)
+    }
+
     /// Takes the write lock at once: a reader that upgrades later fails without waiting.
     async fn write(&self) -> Result<Transaction> {
         self.pool.begin_with("BEGIN IMMEDIATE").await.map_err(failed)
     }
-}
-
-async fn audit(
-    connection: &mut SqliteConnection,
-    replay: ReplayId,
-    action: &str,
-    actor: Option<&str>,
-    detail: Option<&str>,
-) -> Result<()> {
-    let insert =
-        sqlx::query("INSERT INTO audit_events (at, actor, action, replay, detail) VALUES ($1, $2, $3, $4, $5)");
-    insert
-        .bind(now())
-        .bind(actor)
-        .bind(action)
-        .bind(replay.0)
-        .bind(detail)
-        .execute(connection)
-        .await
-        .map_err(failed)?;
-    Ok(())
 }
 
 fn now() -> i64 {

@@ -60,6 +60,11 @@ impl Journal {
         Ok(!cancelled)
     }
 
+    /// Closes the last window and lets go of the replay, which the next runner carries on with.
+    pub async fn hand_back(&self, lease: Lease, settled: &[Settled]) -> Result<()> {
+        self.advance(&lease, settled, &[]).await.map(drop)
+    }
+
     /// Closes the last window and ends the replay. Tasks that are left were cancelled, and lose their claims.
     pub async fn finish(&self, lease: Lease, settled: &[Settled]) -> Result<()> {
         let mut transaction = self.write().await?;

@@ -2,6 +2,7 @@
 //!
 //! This crate does no I/O and builds for WebAssembly. Its serialised field names are public API.
 
+pub mod desktop;
 mod error;
 pub mod format;
 pub mod json;
@@ -22,15 +23,34 @@ use serde::{Deserialize, Serialize};
 
 /// What the page needs before it can ask anything.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Setup {
     pub actor: String,
+    /// Only the cells that the actor may see.
     pub environments: Vec<Environment>,
+    pub read_only: bool,
+    /// Whether the server has a sign-in page of its own.
+    pub has_sign_in: bool,
     /// The server's clock. Relative ranges end here, so a wrong clock in the browser hides nothing.
     pub now: Time,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Environment {
     pub name: String,
     pub cells: Vec<String>,
+}
+
+/// Something that was done, as the journal keeps it for good.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct AuditEvent {
+    pub number: i64,
+    pub at: Time,
+    /// Nothing for what a runner does by itself.
+    pub actor: Option<String>,
+    pub action: String,
+    pub replay: Option<ReplayId>,
+    pub detail: Option<String>,
 }

@@ -6,6 +6,7 @@ use crate::{Error, Result, Time, TimeRange};
 
 /// A scope and a filter, as one flat JSON object.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "WireQuery", into = "WireQuery")]
 pub struct Query {
     pub scope: Scope,
@@ -79,6 +80,7 @@ impl Filter {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(tag = "by", rename_all = "snake_case")]
 pub enum Narrowing {
     /// A selection on the histogram, which itself keeps showing the whole range.
@@ -113,6 +115,7 @@ impl Narrowing {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Facet {
     Class,
@@ -154,6 +157,7 @@ impl Facet {
 
 // A misspelt filter must fail: ignoring it would widen a replay.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 struct WireQuery {
     environment: String,

@@ -1,6 +1,6 @@
 //! Replays: the plan that an operator confirms, and the history of what followed.
 
-use std::{fmt, num::NonZeroU32, str::FromStr};
+use std::{collections::BTreeMap, fmt, num::NonZeroU32, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,30 +10,41 @@ use crate::{Class, Error, Gaps, Locator, Query, Remainder, Time, ValueCount};
 pub const DEFAULT_RATE: NonZeroU32 = NonZeroU32::new(100).unwrap();
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct PreviewRequest {
     pub query: Query,
     /// Limits the plan to these of the query's tasks.
     pub tasks: Option<Vec<Locator>>,
+    /// Leaves these out of the plan.
+    #[serde(default)]
+    pub except: Vec<Locator>,
     /// Sends tasks again that an earlier replay has sent.
     #[serde(default)]
     pub include_replayed: bool,
 }
 
+impl From<Query> for PreviewRequest {
+    fn from(query: Query) -> Self {
+        Self { query, tasks: None, except: Vec::new(), include_replayed: false }
+    }
+}
+
 /// A frozen plan. `selected` is `to_send` plus the three kinds of skipped.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Plan {
     pub plan_id: String,
     pub frozen_at: Time,
     pub query: Query,
-    /// Whether the tasks were picked one by one, not by the query alone.
+    /// Whether the tasks were picked or left out one by one, not by the query alone.
     pub picked: bool,
     pub include_replayed: bool,
     pub selected: u64,
     /// Earlier deaths of tasks that are sent from their latest one.
     pub earlier_deaths: u64,
     pub already_replayed: u64,
-    /// Tasks that a running replay is about to send.
+    /// Tasks that a running or interrupted replay is about to send.
     pub in_other_replay: u64,
     pub to_send: u64,
     pub workspaces: u64,
@@ -52,7 +63,7 @@ impl Plan {
         let all = [
             (self.earlier_deaths, "earlier deaths of the same tasks"),
             (self.already_replayed, "already replayed"),
-            (self.in_other_replay, "in a running replay"),
+            (self.in_other_replay, "held by an unfinished replay"),
         ];
         all.into_iter().filter(|(count, _)| *count > 0).collect()
     }
@@ -70,6 +81,7 @@ impl Plan {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Route {
     pub cell: String,
     /// The destination's kind and address, without credentials.
@@ -79,6 +91,7 @@ pub struct Route {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum BodyKind {
     #[default]
@@ -87,6 +100,7 @@ pub enum BodyKind {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct PlanPattern {
     pub id: String,
     pub label: String,
@@ -95,6 +109,7 @@ pub struct PlanPattern {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct ConfirmRequest {
     pub plan_id: String,
@@ -105,6 +120,7 @@ pub struct ConfirmRequest {
 
 /// Why an operator acts. Never blank.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "String")]
 pub struct Reason(String);
 
@@ -141,6 +157,7 @@ impl TryFrom<String> for Reason {
 
 /// Written `R-12`. Replays are numbered in the order in which they were confirmed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub struct ReplayId(pub i64);
 
@@ -175,6 +192,7 @@ impl From<ReplayId> for String {
 
 /// An entry of the history.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Replay {
     pub id: ReplayId,
     pub actor: String,
@@ -202,6 +220,7 @@ impl Replay {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum ReplayState {
     Running,
@@ -227,6 +246,7 @@ impl ReplayState {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum TaskState {
     Pending,
@@ -253,6 +273,7 @@ impl TaskState {
 
 /// What one replay did with one task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TaskReplay {
     pub replay: ReplayId,
     pub cell: String,
@@ -267,12 +288,21 @@ pub struct TaskReplay {
 }
 
 impl TaskReplay {
+    /// Each cell and trouble, with the ids of its tasks.
+    pub fn by_trouble(tasks: &[Self]) -> BTreeMap<(&str, String), Vec<&str>> {
+        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        tasks.iter().for_each(|task| {
+            groups.entry((task.cell.as_str(), task.trouble())).or_default().push(task.task_id.as_str())
+        });
+        groups
+    }
+
     /// Why the task needs a second look.
     pub fn trouble(&self) -> String {
         match (&self.detail, self.state) {
             (_, TaskState::Sent) => "Sent, possibly twice: an earlier attempt got no answer".to_owned(),
             (Some(detail), state) => format!("{}: {detail}", state.label()),
-            (None, state) => format!("{}: an earlier attempt got no answer", state.label()),
+            (None, _) => "Not settled: an attempt has had no answer".to_owned(),
         }
     }
 }

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::{Facet, Frame, Narrowing, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Summary {
     /// Deaths that pass the whole filter.
     pub total: u64,
@@ -31,6 +32,7 @@ pub struct Summary {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Bucket {
     pub start: Time,
     pub end: Time,
@@ -39,6 +41,7 @@ pub struct Bucket {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Series {
     pub pattern: String,
     pub label: String,
@@ -46,6 +49,7 @@ pub struct Series {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Pattern {
     pub id: String,
     pub error_type: String,
@@ -78,6 +82,7 @@ impl Pattern {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Class {
     Transient,
@@ -99,12 +104,14 @@ impl Class {
 
 /// What a ranked list leaves out: how many values, and their tasks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Remainder {
     pub values: u64,
     pub count: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ValueCount {
     pub value: String,
     pub count: u64,
@@ -122,6 +129,7 @@ impl ValueCount {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct FacetCounts {
     pub facet: Facet,
     pub values: Vec<ValueCount>,
@@ -130,6 +138,7 @@ pub struct FacetCounts {
 
 /// A value that is far more common in the matching tasks than in the other tasks of the range.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Outlier {
     /// A dotted path such as `payload.client.version`.
     pub field: String,
@@ -144,6 +153,7 @@ pub struct Outlier {
 
 /// What an answer could not read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Gaps {
     pub records: u64,
     pub objects: u64,
@@ -153,16 +163,17 @@ pub struct Gaps {
 }
 
 impl Gaps {
-    /// Such as "1 cell, 7 records", or nothing when the answer is exact.
+    /// Such as "1 cell and 7 records", or nothing when the answer is exact.
     pub fn describe(&self) -> Option<String> {
         let parts = [(self.cells, "cell"), (self.objects, "object"), (self.records, "record")];
         let named: Vec<_> =
             parts.iter().filter(|part| part.0 > 0).map(|&(count, noun)| crate::format::plural(count, noun)).collect();
-        (!named.is_empty()).then(|| named.join(", "))
+        (!named.is_empty()).then(|| named.join(" and "))
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Problem {
     pub kind: ProblemKind,
     pub cell: String,
@@ -184,6 +195,7 @@ impl Problem {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum ProblemKind {
     Cell,
@@ -192,6 +204,7 @@ pub enum ProblemKind {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ScanReport {
     pub objects: u64,
     /// As stored, so compressed where the objects are.
@@ -203,6 +216,7 @@ pub struct ScanReport {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ScanProgress {
     /// Grows as each cell's listing ends.
     pub objects: u64,

@@ -5,10 +5,11 @@ use std::{fmt, str::FromStr};
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-use crate::{Class, Error, Query, TaskReplay, TaskState, Time};
+use crate::{Class, Error, Gaps, Query, TaskReplay, TaskState, Time};
 
 /// Where one death is stored. Its text form, `cell:offset:digest:object`, is opaque to clients.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub struct Locator {
     pub cell: String,
@@ -58,6 +59,7 @@ impl From<Locator> for String {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TaskRow {
     pub locator: Locator,
     pub id: String,
@@ -103,12 +105,14 @@ impl TaskRow {
 
 /// A place in the task list, which runs from the greatest cursor (the newest death) to the least.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Cursor {
     pub dead_at: Time,
     pub locator: Locator,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct TasksRequest {
     pub query: Query,
@@ -118,19 +122,35 @@ pub struct TasksRequest {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TaskPage {
     pub tasks: Vec<TaskRow>,
     pub next: Option<Cursor>,
+    pub gaps: Gaps,
+}
+
+/// A page of tasks with their whole records.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ExportPage {
+    pub tasks: Vec<(TaskRow, TaskRecord)>,
+    pub next: Option<Cursor>,
+    pub gaps: Gaps,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct TaskRequest {
     pub environment: String,
     pub locator: Locator,
+    /// Shows masked values. It takes an admin, and is audited.
+    #[serde(default)]
+    pub reveal: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TaskDetail {
     pub row: TaskRow,
     pub record: TaskRecord,
@@ -140,6 +160,7 @@ pub struct TaskDetail {
 
 /// What a record holds beyond its row.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct TaskRecord {
     pub task_group: String,
     pub actor: String,
@@ -154,10 +175,13 @@ pub struct TaskRecord {
     pub other_fields: Vec<(String, String)>,
     /// The whole record as stored.
     pub text: String,
+    /// Whether a masking rule has hidden any of this.
+    pub masked: bool,
 }
 
 /// One error in a chain of causes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct ErrorLink {
     pub error_type: String,
     pub message: String,
@@ -166,6 +190,7 @@ pub struct ErrorLink {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Frame {
     pub function: String,
     /// The file and, where known, the line.

@@ -9,6 +9,7 @@ pub type Time = DateTime<Utc>;
 
 /// From `from` up to, but not including, `to`. Never empty or reversed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(try_from = "Ends")]
 pub struct TimeRange {
     from: Time,
@@ -16,6 +17,7 @@ pub struct TimeRange {
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 struct Ends {
     from: Time,
     to: Time,

@@ -4,6 +4,8 @@ use dlqx_model::{Cursor, Locator, TaskRow, Time};
 use dlqx_patterns::PatternKey;
 use xxhash_rust::xxh3::xxh3_128;
 
+use crate::decode::{Field, Record};
+
 /// One stored death of a task, without its payload and stack.
 #[derive(Clone, Debug)]
 pub struct Death {
@@ -23,6 +25,22 @@ pub struct Death {
 }
 
 impl Death {
+    /// What the id of a record without one starts with.
+    pub const MADE_UP_ID: &str = "auto-";
+
+    /// With the values of this record in place of those that were cached, which may be masked.
+    pub(crate) fn as_in(self, record: &Record) -> Self {
+        Self {
+            event: record.text(Field::Event).into(),
+            task_group: record.text(Field::TaskGroup).into(),
+            workspace_id: record.text(Field::WorkspaceId).into(),
+            actor: record.text(Field::Actor).into(),
+            message_group_id: record.text(Field::MessageGroupId).into(),
+            error_type: record.text(Field::ErrorType).into(),
+            ..self
+        }
+    }
+
     /// Identifies the death within its cell. It survives moving, compacting and reformatting the archive,
     /// except for records without an id, whose made-up id depends on their bytes and their object's name.
     pub fn key(&self) -> String {

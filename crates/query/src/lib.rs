@@ -5,9 +5,11 @@
 mod archive;
 mod death;
 mod decode;
+mod masks;
 mod scan;
 mod summary;
 
 pub use archive::{Archive, ArchiveConfig};
 pub use death::Death;
-pub use scan::{Engine, Progress};
+pub use masks::{Masks, MasksConfig};
+pub use scan::{Engine, Exposure, Progress};

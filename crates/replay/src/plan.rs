@@ -16,7 +16,7 @@ const NAMED_PATTERNS: usize = 5;
 impl Replayer {
     /// Sends nothing. Tasks that die after this are never part of the plan.
     pub async fn preview(&self, request: PreviewRequest, progress: &Progress) -> Result<Plan> {
-        let PreviewRequest { mut query, tasks: picked, include_replayed } = request;
+        let PreviewRequest { mut query, tasks: picked, except, include_replayed } = request;
         let environment = query.scope.environment().to_owned();
         let (mut deaths, gaps) = self.engine.all(&query, progress).await?;
         (query.scan_id, query.listed_since) = (None, None);
@@ -30,6 +30,8 @@ impl Replayer {
                 warnings.push(format!("{missing} can no longer be found and will not be sent."));
             }
         }
+        let except: HashSet<_> = except.into_iter().collect();
+        deaths.retain(|death| !except.contains(&death.locator));
         if let Some(unread) = gaps.describe() {
             warnings.push(format!("Not everything could be read ({unread}). Tasks there are not in this plan."));
         }
@@ -63,7 +65,7 @@ impl Replayer {
             plan_id: draft.id.clone(),
             frozen_at,
             query,
-            picked: picked.is_some(),
+            picked: picked.is_some() || !except.is_empty(),
             include_replayed,
             selected: deaths.len() as u64,
             earlier_deaths: (deaths.len() - ordered.len()) as u64,

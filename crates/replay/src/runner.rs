@@ -9,6 +9,7 @@ use dlqx_model::{Error, Replay, Result};
 use dlqx_query::Death;
 use futures::future::join_all;
 use governor::{Quota, RateLimiter};
+use tokio_util::sync::CancellationToken;
 
 use crate::{
     Replayer, Target,
@@ -30,8 +31,8 @@ struct Run<'a> {
 }
 
 impl Replayer {
-    /// Returns when the replay has ended. After an error it is interrupted, and can be resumed.
-    pub async fn run(&self, lease: Lease) -> Result<()> {
+    /// Returns when the replay has ended. After an error or `stop` it is interrupted, and can be resumed.
+    pub async fn run(&self, lease: Lease, stop: CancellationToken) -> Result<()> {
         let run = self.prepare(&lease).await?;
         let window = (run.replay.rate.get() / WINDOWS_PER_SECOND).min(LARGEST_WINDOW);
         let window = NonZeroU32::new(window).unwrap_or(NonZeroU32::MIN);
@@ -47,6 +48,9 @@ impl Replayer {
                     // What is confirmed should not look in flight for the length of the wait.
                     self.journal.advance(&lease, &take(&mut settled), &[]).await?;
                     pace.until_n_ready(window).await.map_err(|error| Error::invalid(error.to_string()))?;
+                }
+                if stop.is_cancelled() {
+                    return self.journal.hand_back(lease, &settled).await;
                 }
                 let seqs: Vec<_> = tasks.iter().map(|(task, _)| task.seq).collect();
                 if !self.journal.advance(&lease, &take(&mut settled), &seqs).await? {

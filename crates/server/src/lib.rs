@@ -2,10 +2,16 @@
 //!
 //! Checks live in the operations, so that the page and the command line cannot differ. Routes only parse and reply.
 
+mod access;
+mod auth;
+mod client;
 mod config;
 mod http;
 mod operations;
 
+pub use access::Actor;
+pub use client::{Client, PendingSignIn};
 pub use config::Config;
-pub use http::{Listener, router};
-pub use operations::{Actor, Explorer, Started};
+pub use dlqx_connectors::aws::profile_names as aws_profile_names;
+pub use http::{Failure, Listener, page_router, router};
+pub use operations::{Explorer, Export};

@@ -1,28 +1,47 @@
 //! The page's one transport: JSON over reqwest, against its own base URL.
 
-use dlqx_model::{Error, Result};
+use dlqx_model::{Error, ErrorKind, Result};
 use reqwest::{Client, Method, RequestBuilder};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::browser;
+use crate::shell::portal;
 
-pub async fn get<T: DeserializeOwned>(path: &str) -> Result<T> {
-    send(request(Method::GET, path)).await
+pub async fn get<T: DeserializeOwned>(route: &str) -> Result<T> {
+    send(|| request(Method::GET, &format!("api/v1/{route}"))).await
 }
 
-pub async fn post<T: DeserializeOwned>(path: &str, body: &impl Serialize) -> Result<T> {
-    send(request(Method::POST, path).json(body)).await
+pub async fn post<T: DeserializeOwned>(route: &str, body: &impl Serialize) -> Result<T> {
+    send(|| request(Method::POST, &format!("api/v1/{route}")).json(body)).await
 }
 
-pub async fn delete(path: &str) -> Result<()> {
-    send(request(Method::DELETE, path)).await
+pub async fn delete(route: &str) -> Result<()> {
+    send(|| request(Method::DELETE, &format!("api/v1/{route}"))).await
+}
+
+pub async fn sign_out() -> Result<()> {
+    send(|| request(Method::POST, "auth/logout")).await
 }
 
 fn request(method: Method, path: &str) -> RequestBuilder {
-    Client::new().request(method, format!("{}api/v1/{path}", browser::base_url()))
+    Client::new().request(method, browser::base_url() + path)
 }
 
-async fn send<T: DeserializeOwned>(request: RequestBuilder) -> Result<T> {
+/// A refused token is renewed and the request repeated, so that whatever is on screen survives its expiry.
+async fn send<T: DeserializeOwned>(request: impl Fn() -> RequestBuilder) -> Result<T> {
+    let token = portal::token();
+    match send_once(request()).await {
+        Err(error) if error.kind == ErrorKind::Unauthenticated && portal::renew_token(token).await => {
+            send_once(request()).await
+        }
+        result => result,
+    }
+}
+
+async fn send_once<T: DeserializeOwned>(mut request: RequestBuilder) -> Result<T> {
+    if let Some(token) = portal::token() {
+        request = request.bearer_auth(token);
+    }
     let unreachable = |_| Error::unavailable("The server does not answer. Check that dlqx is still running.");
     let response = request.send().await.map_err(unreachable)?;
     let status = response.status();

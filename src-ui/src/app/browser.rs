@@ -55,14 +55,26 @@ pub fn close_dialog() {
 }
 
 pub async fn copy(text: &str) -> bool {
-    wasm_bindgen_futures::JsFuture::from(window().navigator().clipboard().write_text(text)).await.is_ok()
+    // Without HTTPS there is no clipboard at all.
+    window().is_secure_context()
+        && wasm_bindgen_futures::JsFuture::from(window().navigator().clipboard().write_text(text)).await.is_ok()
 }
 
 pub fn restore_theme() {
     let stored = window().local_storage().ok().flatten().and_then(|storage| storage.get_item(THEME_KEY).ok()?);
-    if let Some((theme, root)) = stored.zip(document().document_element()) {
-        _ = root.set_attribute("data-theme", &theme);
-    }
+    stored.into_iter().for_each(|theme| apply_theme(&theme));
+}
+
+/// Anything but "dark" and "light" follows the system.
+pub fn apply_theme(theme: &str) {
+    document().document_element().into_iter().for_each(|root| _ = root.set_attribute("data-theme", theme));
+}
+
+/// Leaves for the server's sign-in page, which leads back to this view.
+pub fn sign_in() {
+    let location = window().location();
+    let here = location.href().unwrap_or_default().replacen(&base_url(), "", 1);
+    _ = location.assign(&format!("{}auth/login?next={}", base_url(), js_sys::encode_uri_component(&here)));
 }
 
 pub fn switch_theme() {
@@ -71,7 +83,7 @@ pub fn switch_theme() {
         || window().match_media("(prefers-color-scheme: dark)").ok().flatten().is_some_and(|media| media.matches());
     let is_dark = root.get_attribute("data-theme").map_or_else(prefers_dark, |theme| theme == "dark");
     let theme = if is_dark { "light" } else { "dark" };
-    _ = root.set_attribute("data-theme", theme);
+    apply_theme(theme);
     if let Ok(Some(storage)) = window().local_storage() {
         _ = storage.set_item(THEME_KEY, theme);
     }

@@ -6,7 +6,7 @@ use leptos::{ev, prelude::*};
 use wasm_bindgen::JsCast;
 use web_sys::{Element, KeyboardEvent};
 
-use super::{App, browser};
+use super::{App, browser, typed_ahead::TypedAhead};
 use crate::state::commands::{self, Command};
 
 const PAGE: isize = 10;
@@ -119,7 +119,7 @@ impl App {
     }
 
     pub fn listen_to_keys(self) {
-        let previous = StoredValue::new(String::new());
+        let (previous, typed_ahead) = (StoredValue::new(String::new()), TypedAhead::new(self));
         let listener = window_event_listener(ev::keydown, move |event| {
             if event.default_prevented() || event.is_composing() || event.alt_key() || event.key() == "Shift" {
                 return;
@@ -131,7 +131,7 @@ impl App {
             let command = commands::for_key(&previous.get_value(), &key);
             previous.set_value(if command.is_some() { String::new() } else { key });
             let pane = if self.dialog.read_untracked().is_some() { Pane::Dialog } else { Pane::focused() };
-            if command.is_some_and(|command| self.run(pane, command)) {
+            if command.is_some_and(|command| typed_ahead.hold(pane, command) || self.run(pane, command)) {
                 event.prevent_default();
             }
         });

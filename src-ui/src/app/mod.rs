@@ -4,11 +4,14 @@ pub mod api;
 pub mod browser;
 mod keyboard;
 mod remote;
+mod typed_ahead;
 
 use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use chrono::{SubsecRound, TimeDelta, Utc};
-use dlqx_model::{Locator, Narrowing, Query, ReplayId, Result, Setup, Summary, Time};
+use dlqx_model::{
+    Narrowing, PreviewRequest, Query, ReplayId, Result, Setup, Summary, Time, TimeRange, desktop::ShellState,
+};
 use leptos::prelude::*;
 use leptos_router::{
     NavigateOptions,
@@ -18,7 +21,7 @@ use leptos_router::{
 use crate::state::{
     clock::Clock,
     link,
-    view::{Question, Screen, View},
+    view::{Period, Question, Screen, View},
 };
 pub use keyboard::{Handlers, Pane};
 pub use remote::{Delay, Remote};
@@ -26,6 +29,8 @@ pub use remote::{Delay, Remote};
 #[derive(Clone, Copy)]
 pub struct App {
     pub setup: StoredValue<Setup>,
+    /// Only in the desktop app.
+    pub shell: StoredValue<Option<ShellState>>,
     pub view: Memo<View>,
     pub screen: Memo<Screen>,
     pub question: Memo<Question>,
@@ -37,6 +42,9 @@ pub struct App {
     pub refreshes: RwSignal<u32>,
     pub auto_refresh: RwSignal<bool>,
     pub summary: Remote<Answer>,
+    pub tasks_listed_for: StoredValue<Option<Occasion>>,
+    /// The periods before and after each zoom, so that it can be undone.
+    zooms: StoredValue<Vec<(Period, Period)>>,
     pub pattern_cursor: RwSignal<Option<String>>,
     /// For the chips of patterns that are no longer in the answer.
     pub pattern_labels: RwSignal<HashMap<String, String>>,
@@ -64,15 +72,16 @@ pub enum Dialog {
     /// With the pane that the commands should act on.
     Palette(Pane),
     Help,
+    Connections,
     Cells,
     Time,
     Problems,
     Trouble(ReplayId),
-    Replay(Query, Option<Vec<Locator>>),
+    Replay(PreviewRequest),
 }
 
 impl App {
-    pub fn provide(setup: Setup) -> Self {
+    pub fn provide(setup: Setup, shell: Option<ShellState>) -> Self {
         let (url, environments) = (use_url(), setup.environments.clone());
         let view = Memo::new(move |_| {
             let mut view = url.with(|url| link::read(url.path(), url.search()));
@@ -84,6 +93,7 @@ impl App {
         let app = Self {
             server_ahead_by: setup.now - Utc::now(),
             setup: StoredValue::new(setup),
+            shell: StoredValue::new(shell),
             view,
             screen: Memo::new(move |_| view.read().screen),
             question,
@@ -93,6 +103,8 @@ impl App {
             refreshes: RwSignal::new(0),
             auto_refresh: RwSignal::new(false),
             summary: Remote::new(),
+            tasks_listed_for: StoredValue::new(None),
+            zooms: StoredValue::default(),
             pattern_cursor: RwSignal::new(None),
             pattern_labels: RwSignal::default(),
             dialog: RwSignal::new(None),
@@ -106,6 +118,14 @@ impl App {
 
     pub fn get() -> Self {
         expect_context()
+    }
+
+    pub fn is_history_local(self) -> bool {
+        self.shell
+            .read_value()
+            .as_ref()
+            .and_then(|shell| shell.current.as_ref())
+            .is_some_and(|connection| connection.is_local())
     }
 
     pub fn answer(self) -> Option<Arc<Answer>> {
@@ -122,9 +142,34 @@ impl App {
         self.change_view(change, true);
     }
 
+    /// Shows the view of a link from outside. The link is only parsed, so it can do nothing but choose what is shown.
+    pub fn follow_link(self, location: &str) {
+        let (path, query) = location.split_once('?').unwrap_or((location, ""));
+        let mut linked = link::read(path, query);
+        linked.question.complete(&self.setup.read_value().environments);
+        linked.embedded = self.view.read_untracked().embedded;
+        if linked != self.view.get_untracked() {
+            self.close_dialog();
+            self.show(&linked, false);
+            self.refresh();
+        }
+    }
+
     pub fn narrow(self, step: Narrowing) {
         self.pattern_cursor.set(None);
         self.go(|view| view.question.narrow(step));
+    }
+
+    pub fn zoom(self, range: TimeRange) {
+        self.zooms.write_value().push((self.question.read_untracked().period, range.into()));
+        self.go(|view| view.question.set_period(range.into()));
+    }
+
+    /// False if the period is not the result of a zoom.
+    pub fn undo_zoom(self) -> bool {
+        let current = self.question.read_untracked().period;
+        let zoom = self.zooms.write_value().pop_if(|(_, after)| *after == current);
+        zoom.map(|(before, _)| self.go(|view| view.question.period = before)).is_some()
     }
 
     fn change_view(self, change: impl FnOnce(&mut View), replace: bool) {
@@ -135,9 +180,13 @@ impl App {
             view.task = None;
         }
         if view != before {
-            let options = NavigateOptions { replace, resolve: false, scroll: false, ..NavigateOptions::default() };
-            self.navigate.get_value()(&format!("{}{}", browser::base_path(), link::write(&view)), options);
+            self.show(&view, replace);
         }
+    }
+
+    fn show(self, view: &View, replace: bool) {
+        let options = NavigateOptions { replace, resolve: false, scroll: false, ..NavigateOptions::default() };
+        self.navigate.get_value()(&format!("{}{}", browser::base_path(), link::write(view)), options);
     }
 
     pub fn server_time(self) -> Time {

@@ -11,22 +11,38 @@ use web_sys::HtmlElement;
 
 use crate::{
     app::{App, Dialog, Pane},
+    shell::connections::Connections,
     state::commands::Command,
 };
 
 #[component]
 pub fn Dialogs() -> impl IntoView {
     let app = App::get();
+    // Back and Forward change the view behind a dialog, which would then be about another one.
+    Effect::watch(move || (app.question.track(), app.screen.track()), move |_, _, _| app.close_dialog(), false);
     let open = |dialog| match dialog {
         Dialog::Palette(pane) => view! { <commands::Palette pane /> }.into_any(),
         Dialog::Help => view! { <commands::Help /> }.into_any(),
+        Dialog::Connections => view! { <Switch /> }.into_any(),
         Dialog::Cells => view! { <scope::Cells /> }.into_any(),
         Dialog::Time => view! { <scope::Time /> }.into_any(),
         Dialog::Problems => view! { <problems::Problems /> }.into_any(),
         Dialog::Trouble(id) => view! { <problems::Trouble id /> }.into_any(),
-        Dialog::Replay(query, tasks) => view! { <replay::ReplayDialog query tasks /> }.into_any(),
+        Dialog::Replay(request) => view! { <replay::ReplayDialog request /> }.into_any(),
     };
     move || app.dialog.get().map(open)
+}
+
+#[component]
+fn Switch() -> impl IntoView {
+    let shell = App::get().shell.get_value().unwrap_or_default();
+    let note = shell.token_in_memory.then_some("There is no keychain here, so the token is kept until you quit.");
+    view! {
+        <Modal label="Connections" class="switch choices">
+            <header class="row"><h2>"Connections"</h2><span class="t3 sm cut">{note}</span></header>
+            <div class="scroll"><Connections shell /></div>
+        </Modal>
+    }
 }
 
 /// A native modal dialog, which traps the focus and gives it back. J and K move between its `.choice` controls.

@@ -31,15 +31,10 @@ pub fn Trouble(id: ReplayId) -> impl IntoView {
         (None, _) => view! { <Empty title="Loading…" /> }.into_any(),
         (Some(tasks), _) if tasks.is_empty() => view! { <Empty title="No task failed or is in doubt" /> }.into_any(),
         (Some(tasks), _) => {
-            let mut causes: Vec<(String, Vec<String>)> = Vec::new();
-            for task in tasks.iter() {
-                let cause = format!("{} · {}", task.cell, task.trouble());
-                match causes.iter_mut().find(|known| known.0 == cause) {
-                    Some(known) => known.1.push(task.task_id.clone()),
-                    None => causes.push((cause, vec![task.task_id.clone()])),
-                }
-            }
-            let entry = |(cause, ids): (String, Vec<String>)| view! { <li><p><b>{count(ids.len() as u64)}</b>" in "{cause}</p><pre>{ids.join("  ")}</pre></li> };
+            let entry = |((cell, trouble), ids): ((&str, String), Vec<&str>)| {
+                view! { <li><p><b>{count(ids.len() as u64)}</b>{format!(" in {cell} · {trouble}")}</p><pre>{ids.join("  ")}</pre></li> }
+            };
+            let causes = TaskReplay::by_trouble(&tasks);
             view! { <ul>{causes.into_iter().map(entry).collect_view()}</ul> }.into_any()
         }
     };

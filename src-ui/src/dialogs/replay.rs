@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use dlqx_model::{
-    BodyKind, ConfirmRequest, DEFAULT_RATE, Locator, Plan, PreviewRequest, Query, Replay, Result,
+    BodyKind, ConfirmRequest, DEFAULT_RATE, Plan, PreviewRequest, Replay, Result,
     format::{count, duration, plural},
 };
 use leptos::prelude::*;
@@ -17,15 +17,15 @@ use crate::{
 };
 
 #[component]
-pub fn ReplayDialog(query: Query, tasks: Option<Vec<Locator>>) -> impl IntoView {
+pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
     let app = App::get();
-    let environment = query.scope.environment().to_owned();
+    let environment = request.query.scope.environment().to_owned();
     let (plan, include_replayed) = (Remote::<Plan>::new(), RwSignal::new(false));
     Effect::new(move || {
-        let (query, tasks, include_replayed) = (query.clone(), tasks.clone(), include_replayed.get());
+        let mut request = PreviewRequest { include_replayed: include_replayed.get(), ..request.clone() };
         plan.scan(|id| async move {
-            api::post("plans", &PreviewRequest { query: Query { scan_id: Some(id), ..query }, tasks, include_replayed })
-                .await
+            request.query.scan_id = Some(id);
+            api::post("plans", &request).await
         });
     });
 
@@ -78,7 +78,7 @@ pub fn ReplayDialog(query: Query, tasks: Option<Vec<Locator>>) -> impl IntoView 
     let estimate = move || {
         Some(format!(
             "About {} in all. Cancel it from History.",
-            duration(plan.value()?.to_send.div_ceil(parsed_rate()?.get().into()) as i64)
+            duration(plan.value().filter(|plan| plan.to_send > 0)?.to_send.div_ceil(parsed_rate()?.get().into()) as i64)
         ))
     };
     let offers_replayed = move || include_replayed.get() || plan.value().is_some_and(|plan| plan.already_replayed > 0);
@@ -104,7 +104,7 @@ pub fn ReplayDialog(query: Query, tasks: Option<Vec<Locator>>) -> impl IntoView 
                     <div>
                         <textarea id="reason" autofocus required placeholder="What was fixed, and the incident's reference" bind:value=reason
                             on:input=move |_| problem.set(None)></textarea>
-                        <p class="t3 sm">{format!("Saved to History under {actor}.")}</p>
+                        <p class="t3 sm">{format!("Saved to History under {actor}{}.", if app.is_history_local() { ", on this machine only" } else { "" })}</p>
                         <Problem problem />
                     </div>
                 </section>
@@ -131,7 +131,11 @@ fn steps(app: App, plan: &Plan) -> impl IntoView + use<> {
     let result = term(
         if skipped.is_empty() { "" } else { "=" },
         plan.to_send,
-        format!("will be sent, in {}", plural(plan.workspaces, "workspace")),
+        if plan.workspaces == 0 {
+            "will be sent".to_owned()
+        } else {
+            format!("will be sent, in {}", plural(plan.workspaces, "workspace"))
+        },
     );
     let patterns = plan.patterns.iter().map(|pattern| {
         view! { <li class="row"><ClassMark of=pattern.class /><span class="cut">{pattern.label.clone()}</span><b class="num end">{count(pattern.count)}</b></li> }

@@ -108,7 +108,7 @@ pub fn Time() -> impl IntoView {
         view! {
             <label>{label}
                 <span class="input">
-                    <input aria-label=label spellcheck="false" bind:value=text /><span class="cut">{move || app.clock.get().label()}</span>
+                    <input aria-label=label autofocus=label == "From" spellcheck="false" bind:value=text /><span class="cut">{move || app.clock.get().label()}</span>
                 </span>
             </label>
         }

@@ -6,7 +6,7 @@ mod scope_bar;
 mod status_bar;
 mod wiring;
 
-use dlqx_model::Setup;
+use dlqx_model::{ErrorKind, Result, Setup, desktop::ShellState};
 use leptos::prelude::*;
 use leptos_router::components::Router;
 
@@ -15,23 +15,47 @@ use crate::{
     dialogs::Dialogs,
     history::History,
     investigate::Investigate,
-    parts::Empty,
+    parts::{Empty, SignIn},
+    shell::{connections::Welcome, desktop, portal},
     state::view::Screen,
     tasks::Tasks,
 };
 
 const RETRY_MS: u32 = 2000;
 
+/// How far starting up has come.
+enum Start {
+    Ready(Setup, Option<ShellState>),
+    /// The desktop app has no connection that works.
+    Unconnected(ShellState),
+}
+
+async fn start() -> Result<Start> {
+    match desktop::state().await? {
+        None => Ok(Start::Ready(api::get("setup").await?, None)),
+        Some(shell) if shell.current.is_none() => Ok(Start::Unconnected(shell)),
+        Some(shell) => Ok(match api::get("setup").await {
+            Ok(setup) => Start::Ready(setup, Some(shell)),
+            Err(error) => Start::Unconnected(ShellState { problem: Some(error.message), ..shell }),
+        }),
+    }
+}
+
 #[component]
 pub fn Page() -> impl IntoView {
-    let (setup, retry) = (Remote::<Setup>::new(), Delay::new());
-    let load = move || setup.load(api::get("setup"));
+    portal::greet_host();
+    let (started, retry) = (Remote::<Start>::new(), Delay::new());
+    let load = move || started.load(start());
     load();
-    let content = move || match (setup.value(), setup.error()) {
-        (Some(setup), _) => view! { <Ready setup=Setup::clone(&setup) /> }.into_any(),
+    let content = move || match (started.value().as_deref(), started.error()) {
+        (Some(Start::Ready(setup, shell)), _) => view! { <Ready setup=setup.clone() shell=shell.clone() /> }.into_any(),
+        (Some(Start::Unconnected(shell)), _) => view! { <Welcome shell=shell.clone() /> }.into_any(),
         (None, Some(error)) => {
-            retry.after(RETRY_MS, load);
-            view! { <main><Empty title=error.message /></main> }.into_any()
+            // The server may be starting, or the user signing in elsewhere.
+            if error.kind != ErrorKind::Forbidden {
+                retry.after(RETRY_MS, load);
+            }
+            view! { <main><Empty title=error.message><SignIn kind=error.kind /></Empty></main> }.into_any()
         }
         (None, None) => view! { <main><Empty title="Loading…" /></main> }.into_any(),
     };
@@ -39,8 +63,16 @@ pub fn Page() -> impl IntoView {
 }
 
 #[component]
-fn Ready(setup: Setup) -> impl IntoView {
-    let app = App::provide(setup);
+fn Ready(setup: Setup, shell: Option<ShellState>) -> impl IntoView {
+    let app = App::provide(setup, shell);
+    portal::share_location(app);
+    desktop::follow_shell(app);
+    Effect::new(move || {
+        document()
+            .body()
+            .into_iter()
+            .for_each(|body| body.set_class_name(if app.view.read().embedded { "embedded" } else { "" }))
+    });
     app.listen_to_keys();
     wiring::load_summaries(app);
     wiring::handle_page_commands(app);

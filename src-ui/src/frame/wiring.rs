@@ -1,11 +1,12 @@
 //! The loading and the commands that belong to no single screen.
 
 use chrono::TimeDelta;
-use dlqx_model::{Query, Summary};
-use leptos::prelude::*;
+use dlqx_model::{Query, Summary, desktop::Connection};
+use leptos::{prelude::*, task::spawn_local};
 
 use crate::{
     app::{Answer, App, Delay, Dialog, Pane, api, browser},
+    shell::{desktop, portal},
     state::{
         commands::Command,
         link,
@@ -45,7 +46,12 @@ pub fn handle_page_commands(app: App) {
     on(Command::GoPatterns, |app| show(app, Screen::Patterns));
     on(Command::GoTasks, |app| show(app, Screen::Tasks));
     on(Command::GoHistory, |app| show(app, Screen::History));
-    on(Command::Widen, |app| app.go(View::widen));
+    on(Command::Widen, |app| {
+        let is_widest = app.screen.get() == Screen::Patterns && app.question.read().steps.is_empty();
+        if !(is_widest && app.undo_zoom()) {
+            app.go(View::widen);
+        }
+    });
     on(Command::Refresh, App::refresh);
     on(Command::SwitchZone, |app| app.amend(|view| view.local_time ^= true));
     on(Command::SwitchTheme, |_| browser::switch_theme());
@@ -57,8 +63,20 @@ pub fn handle_page_commands(app: App) {
         if let Ok(range) = view.question.period.range(app.now.get()) {
             view.question.period = range.into();
         }
-        app.copy(browser::base_url() + &link::write(&view), "the link");
+        view.embedded = false;
+        let base = match app.shell.get_value().and_then(|shell| shell.current) {
+            None => browser::base_url(),
+            // Anyone on the team can open that, with or without the app.
+            Some(Connection::Server { url }) => url,
+            Some(_) => "dlqx://open/".to_owned(),
+        };
+        app.copy(base + &link::write(&view), "the link");
     });
+    if app.setup.read_value().has_sign_in && !portal::is_framed() && !desktop::is_desktop() {
+        on(Command::SignOut, |_| {
+            spawn_local(async { _ = api::sign_out().await.map(|()| window().location().replace("?signed_out")) })
+        });
+    }
 }
 
 pub fn handle_narrowing_commands(app: App) {
@@ -69,9 +87,13 @@ pub fn handle_narrowing_commands(app: App) {
     on(Command::AutoRefresh, |app| app.auto_refresh.update(|on| *on ^= true));
     on(Command::Cancel, |app| app.summary.cancel());
     on(Command::RemoveFilter, |app| app.go(|view| view.remove_step(view.question.steps.len().saturating_sub(1))));
-    on(Command::ZoomOut, |app| app.go(|view| view.question.zoom_out(app.now.get())));
+    on(Command::ZoomOut, |app| {
+        if !app.undo_zoom() {
+            app.go(|view| view.question.zoom_out(app.now.get()))
+        }
+    });
     on(Command::Zoom, |app| match app.question.get().selected_time() {
-        Some(range) => app.go(|view| view.question.set_period(range.into())),
+        Some(range) => app.zoom(range),
         None => app.notice.set(Some(format!("Select a time first: press {}", Command::Brush.key()))),
     });
     on(Command::Nearest, |app| {

@@ -24,7 +24,8 @@ pub fn day(app: App, time: Time) -> impl IntoView {
 /// The events, the filters and the time that a plan was made from.
 pub fn describe_selection(app: App, plan: &Plan) -> String {
     let (clock, steps) = (app.clock.get(), &plan.query.filter.0);
-    let label = |id: &str| plan.patterns.iter().find(|pattern| pattern.id == id).map(|pattern| pattern.label.clone());
+    let in_plan = |id: &str| plan.patterns.iter().find(|pattern| pattern.id == id).map(|pattern| pattern.label.clone());
+    let label = |id: &str| in_plan(id).or_else(|| app.pattern_labels.read_untracked().get(id).cloned());
     let whole_range = Some(Narrowing::Died(plan.query.scope.range()))
         .filter(|_| !steps.iter().any(|step| matches!(step, Narrowing::Died(_))));
     let mut parts = vec![plan.describe_events()];
@@ -61,7 +62,7 @@ pub fn row<C: Fn(usize) + Copy + 'static>(
         ReplayState::Done if replay.failed + replay.in_doubt > 0 => ("no", "warn"),
         ReplayState::Done => ("t2", "again"),
     };
-    let figure = |tasks: u64, class: &'static str, tone: &'static str| view! { <td class=class><span class=if tasks == 0 { "t3" } else { tone }>{count(tasks)}</span></td> };
+    let figure = |tasks: u64, tone: &'static str| view! { <td class="r"><span class=if tasks == 0 { "t3" } else { tone }>{count(tasks)}</span></td> };
     let twice = (replay.possibly_duplicated > 0)
         .then(|| view! { <small>{count(replay.possibly_duplicated)}" maybe twice"</small> });
     view! {
@@ -78,9 +79,9 @@ pub fn row<C: Fn(usize) + Copy + 'static>(
             </td>
             <td>{progress(replay, tone)}</td>
             <td class="r"><b>{count(replay.sent)}</b>{twice}</td>
-            {figure(replay.failed, "r", "no")}
-            {figure(replay.in_doubt, "r", "caution")}
-            {figure(replay.skipped, "r roomy", "")}
+            {figure(replay.failed, "no")}
+            {figure(replay.in_doubt, "caution")}
+            {figure(replay.skipped, "")}
         </tr>
     }
 }

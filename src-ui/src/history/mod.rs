@@ -83,6 +83,7 @@ pub fn History() -> impl IntoView {
     };
     view! {
         <main class="history">
+            {app.is_history_local().then(|| view! { <p class="banner">"This history is on this machine only. Your team does not see these replays."</p> })}
             <table class="log" id=Pane::Main.id() tabindex="0" role="grid" aria-label="History" aria-activedescendant=active_row(Pane::Main, cursor, length)>
                 <thead>
                     <tr>
@@ -92,7 +93,7 @@ pub fn History() -> impl IntoView {
                         <th class="r figure">"Sent"</th>
                         <th class="r figure">"Failed"</th>
                         <th class="r figure">"In doubt"</th>
-                        <th class="r figure roomy">"Skipped"</th>
+                        <th class="r figure">"Skipped"</th>
                     </tr>
                 </thead>
                 <tbody>{rows}</tbody>

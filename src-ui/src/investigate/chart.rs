@@ -70,9 +70,7 @@ impl Brushing {
         app.on(Pane::Chart, Command::Widen, move || self.finish(drop));
         app.on(Pane::Chart, Command::Exclude, || ());
         app.on(Pane::Chart, Command::Open, move || self.finish(|range| app.narrow(Narrowing::Died(range))));
-        app.on(Pane::Chart, Command::Zoom, move || {
-            self.finish(|range| app.go(|view| view.question.set_period(range.into())))
-        });
+        app.on(Pane::Chart, Command::Zoom, move || self.finish(|range| app.zoom(range)));
     }
 }
 
@@ -215,7 +213,7 @@ fn axis(app: App, buckets: &[Bucket], most_ticks: i64) -> impl IntoView + use<> 
     let ticks =
         chart::ticks(range, clock, most_ticks).into_iter().map(|(time, label)| (chart::position(time, buckets), label));
     // The right end is kept clear for the zone's name.
-    let last_free = 1.0 - (clock.label().len() + 5) as f64 * 0.055 / most_ticks as f64;
+    let last_free = 1.0 - (clock.label().len() + 7) as f64 * 0.06 / most_ticks as f64;
     let ticks = ticks
         .filter(|(at, _)| *at < last_free)
         .map(|(at, label)| view! { <span style:left=percent(at)>{label}</span> });

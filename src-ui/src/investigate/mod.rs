@@ -28,6 +28,12 @@ pub fn Investigate() -> impl IntoView {
 /// Says why a list has no rows. Nothing when the summary has tasks.
 pub fn why_empty(app: App) -> Option<AnyView> {
     if let Some(error) = app.summary.error() {
+        if app.question.read().damaged.is_some() {
+            return Some(
+                view! { <Empty title=error.message><Action command=Command::Widen>"Go on without it"</Action></Empty> }
+                    .into_any(),
+            );
+        }
         return Some(view! { <Failure error /> }.into_any());
     }
     let Some(answer) = app.answer() else { return Some(view! { <Empty title="Reading dead tasks…" /> }.into_any()) };

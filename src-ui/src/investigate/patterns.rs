@@ -94,7 +94,7 @@ fn handle_commands(app: App, current: impl Fn() -> Option<String> + Copy + 'stat
         let Ok(mut query) = app.query.get() else { return };
         let step = pattern.map(|id| Narrowing::is(Facet::Pattern, id)).filter(|step| !query.filter.0.contains(step));
         query.filter.0.extend(step);
-        app.dialog.set(Some(Dialog::Replay(query, None)));
+        app.dialog.set(Some(Dialog::Replay(query.into())));
     };
     app.on(Pane::Main, Command::Replay, move || current().into_iter().for_each(|id| replay(Some(id))));
     app.on(Pane::Main, Command::ReplayAll, move || replay(None));

@@ -1,6 +1,8 @@
 //! The one time zone that the whole page shows and reads times in.
 
-use chrono::{DateTime, FixedOffset, Local, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use chrono::{
+    DateTime, Datelike, FixedOffset, Local, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Utc,
+};
 use dlqx_model::{Time, TimeRange};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -50,7 +52,14 @@ impl Clock {
 
     /// The time of day, with the date unless that is the date of `context`.
     pub fn near(self, time: Time, context: Time, time_pattern: &str) -> String {
-        let date = if self.same_day(time, context) { "" } else { "%-d %b " };
+        let is_this_year = self.at(time).year() == self.at(Utc::now()).year();
+        let date = if self.same_day(time, context) {
+            ""
+        } else if is_this_year {
+            "%-d %b "
+        } else {
+            "%-d %b %Y "
+        };
         self.format(time, &format!("{date}{time_pattern}"))
     }
 

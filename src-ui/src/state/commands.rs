@@ -25,7 +25,7 @@ commands! {
         PageDown ["PageDown"] "Ten rows down",
         PageUp ["PageUp"] "Ten rows up",
         First ["Home"] "First row",
-        Last ["End"] "Last row",
+        Last ["End"] "Last row that is loaded",
         Right ["→"] "Unfold, or brush later",
         Left ["←"] "Fold, or brush earlier",
         ExtendOn ["Shift+J", "Shift+↓", "Shift+→"] "Extend the selection on",
@@ -63,6 +63,7 @@ commands! {
         Raw ["Shift+P"] "Show payload and stack as stored",
         Copy ["Y"] "Copy this value or record",
         CopyId ["I"] "Copy the task's id",
+        Reveal ["V"] "Reveal masked values (audited)",
     }
     "Replay" {
         Replay ["R"] "Replay this or the selection…",
@@ -78,10 +79,22 @@ commands! {
         SwitchTheme ["Shift+D"] "Switch between dark and light",
         Palette ["Ctrl+K"] "Run a command",
         Help ["?"] "Show all keys",
+        SignOut [] "Sign out",
+    }
+    "Desktop app" {
+        Connections ["Ctrl+O"] "Switch connection…",
+        Quit ["Ctrl+Q"] "Quit",
     }
 }
 
 impl Command {
+    /// Whether it acts on the rows, or on the one under the cursor.
+    pub fn needs_rows(self) -> bool {
+        use Command::*;
+        TABLE[self as usize].group == "Move"
+            || matches!(self, Open | Exclude | Select | SelectAll | Replay | ReplayAll | Nearest)
+    }
+
     /// The first of its keys, for hints.
     pub fn key(self) -> &'static str {
         TABLE[self as usize].keys.first().copied().unwrap_or_default()
@@ -108,6 +121,14 @@ pub fn key_name(key: &str, shift: bool, control: bool) -> String {
 pub fn for_key(before: &str, key: &str) -> Option<Command> {
     let find = |keys: &str| TABLE.iter().find(|entry| entry.keys.contains(&keys)).map(|entry| entry.command);
     find(&format!("{before} {key}")).or_else(|| find(key))
+}
+
+/// For the desktop app's menu, which may not name a command that sends.
+pub fn named(name: &str) -> Option<Command> {
+    let commands = TABLE.iter().map(|entry| entry.command);
+    commands
+        .filter(|command| !matches!(command, Command::Confirm | Command::Resume))
+        .find(|command| format!("{command:?}") == name)
 }
 
 /// The entries whose label holds every typed word.

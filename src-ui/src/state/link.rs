@@ -18,6 +18,7 @@ pub fn write(view: &View) -> String {
     };
     pairs.extend_pairs(question.steps.iter().map(write_step));
     pairs.extend_pairs(view.local_time.then_some(("tz", "local")));
+    pairs.extend_pairs(view.embedded.then_some(("embed", "1")));
     pairs.extend_pairs(view.task.iter().map(|task| ("task", task.to_string())));
     let path = match view.screen {
         Screen::Patterns => "",
@@ -47,6 +48,7 @@ pub fn read(path: &str, query: &str) -> View {
                 "from" => from = Some(value.parse().ok()?),
                 "to" => to = Some(value.parse().ok()?),
                 "tz" => view.local_time = value == "local",
+                "embed" => view.embedded = value != "0",
                 "task" => view.task = Some(value.parse().ok()?),
                 "died" => view.question.steps.push(Narrowing::Died(read_range(&value)?)),
                 // Chat tools add keys of their own to links.
@@ -111,8 +113,10 @@ mod tests {
 
     #[test]
     fn every_part_of_a_view_survives_its_link() {
-        let mut view =
-            read("/tools/dlq/tasks", "env=prod&cells=a,b&since=90m&tz=local&task=a:12:00000000000000ff:dt%3D1/x:y");
+        let mut view = read(
+            "/tools/dlq/tasks",
+            "env=prod&cells=a,b&since=90m&tz=local&embed=1&task=a:12:00000000000000ff:dt%3D1/x:y",
+        );
         let awkward = "a&b=c %3A+#é\n";
         view.question.steps = vec![
             Narrowing::Text { text: awkward.into() },

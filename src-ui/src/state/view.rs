@@ -8,6 +8,8 @@ pub struct View {
     pub screen: Screen,
     pub question: Question,
     pub local_time: bool,
+    /// The compact form for a portal.
+    pub embedded: bool,
     /// The task under the cursor.
     pub task: Option<Locator>,
 }

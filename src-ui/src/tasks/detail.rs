@@ -9,8 +9,8 @@ use leptos::prelude::*;
 
 use super::{Loaded, list::status, payload::Payload, stack::Stack};
 use crate::{
-    app::{App, Pane, Remote, api},
-    parts::{Action, Empty, Failure},
+    app::{App, Delay, Pane, Remote, api},
+    parts::{Action, Empty, Failure, Icon},
     state::{clock::Clock, commands::Command},
 };
 
@@ -19,11 +19,30 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
     let app = App::get();
     let (detail, as_stored) = (Remote::<TaskDetail>::new(), RwSignal::new(false));
     let current = Memo::new(move |_| loaded.current());
+    let request = move |reveal: bool| {
+        Some(TaskRequest {
+            environment: app.question.read_untracked().environment.clone(),
+            locator: current.get()?,
+            reveal,
+        })
+    };
+    let revealing = Delay::new();
     Effect::new(move || {
         app.refreshes.track();
-        let Some(locator) = current.get() else { return detail.clear() };
-        let request = TaskRequest { environment: app.question.read_untracked().environment.clone(), locator };
+        revealing.stop();
+        let Some(request) = request(false) else { return detail.clear() };
         detail.load(async move { api::post("task", &request).await });
+    });
+    let is_masked = move || detail.value().is_some_and(|task| task.record.masked);
+    app.on(Pane::Main, Command::Reveal, move || {
+        let Some(request) = request(true).filter(|_| is_masked()) else { return };
+        // A refusal leaves the masked task on screen.
+        revealing.start(async move {
+            match api::post("task", &request).await {
+                Ok(revealed) => detail.load(std::future::ready(Ok(revealed))),
+                Err(error) => app.notice.set(Some(error.message)),
+            }
+        });
     });
     let copy = move |command, what, text: fn(&TaskDetail) -> &String| {
         app.on(Pane::Main, command, move || {
@@ -49,6 +68,9 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
                 <header class="row">
                     <h2 class="cut">{move || detail.value().map(|task| task.row.id.clone())}</h2>
                     <span class="t3 sm">{place}</span>
+                    <Show when=is_masked>
+                        <Action command=Command::Reveal class="btn small"><Icon name="lock" />"Reveal masked values"</Action>
+                    </Show>
                     <Action command=Command::CopyId class="btn small quiet end">"Copy ID"</Action>
                     <Action command=Command::Copy class="btn small quiet">"Copy record"</Action>
                 </header>

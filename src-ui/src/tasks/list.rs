@@ -85,16 +85,13 @@ fn handle_commands(app: App, loaded: Loaded, length: Signal<usize>) {
     app.on(Pane::Main, Command::Select, move || loaded.position().into_iter().for_each(|index| loaded.toggle(index)));
     app.on(Pane::Main, Command::SelectAll, move || loaded.toggle_all());
     app.on(Pane::Main, Command::Replay, move || loaded.replay_selection());
-    app.on(Pane::Main, Command::ReplayAll, move || loaded.replay(None));
+    app.on(Pane::Main, Command::ReplayAll, move || loaded.replay(None, Vec::new()));
     app.on(Pane::Main, Command::Cancel, move || _ = (loaded.page.cancel(), app.summary.cancel()));
     for (command, movement) in [(Command::ExtendOn, Command::Next), (Command::ExtendBack, Command::Previous)] {
         app.on(Pane::Main, command, move || {
             let from = loaded.cursor.get();
             app.run(Pane::Main, movement);
-            loaded
-                .selected
-                .write()
-                .extend([from, loaded.cursor.get()].into_iter().filter(|index| *index < length.get()));
+            loaded.set_selected(from.min(loaded.cursor.get())..=from.max(loaded.cursor.get()), true);
         });
     }
 }
@@ -103,10 +100,10 @@ fn handle_commands(app: App, loaded: Loaded, length: Signal<usize>) {
 fn Bulk(loaded: Loaded) -> impl IntoView {
     let app = App::get();
     let total = move || app.answer().map_or("…".to_owned(), |answer| count(answer.summary.total));
-    let chosen = move || match loaded.selected.read().len() {
-        _ if loaded.all_selected.get() => Some(total()),
+    let chosen = move || match loaded.toggled.read().len() as u64 {
+        left_out if loaded.all_selected.get() => Some(count(app.answer()?.summary.total.saturating_sub(left_out))),
         0 => None,
-        tasks => Some(count(tasks as u64)),
+        tasks => Some(count(tasks)),
     };
     let behind_since = move || {
         let listed = loaded.query.get()?.listed_since.filter(|listed| *listed != app.now.get())?;
@@ -114,7 +111,7 @@ fn Bulk(loaded: Loaded) -> impl IntoView {
         Some(view! { <Action command=Command::Refresh class="behind row">{text}</Action> })
     };
     view! {
-        <div class="bulk row">
+        <div class="bulk row" hidden=move || loaded.rows.read().is_empty() && !loaded.page.loading.get()>
             {move || chosen().map(|tasks| view! { <b>{tasks}" selected"</b> })}
             <Action command=Command::SelectAll class="btn small quiet">
                 <span class="link">{move || if loaded.all_selected.get() { "Select none".to_owned() } else { format!("Select all {}", total()) }}</span>
@@ -127,13 +124,23 @@ fn Bulk(loaded: Loaded) -> impl IntoView {
 
 fn row(app: App, loaded: Loaded, index: usize, task: &TaskRow, with_date: bool) -> impl IntoView + use<> {
     let clock = app.clock.get();
+    let choose = move |event: leptos::ev::MouseEvent| {
+        let from = loaded.cursor.get_untracked();
+        if event.shift_key() {
+            loaded.set_selected(from.min(index)..=from.max(index), true);
+        } else if event_target::<web_sys::Element>(&event).tag_name() == "INPUT" {
+            loaded.toggle(index);
+        }
+        loaded.move_to(index);
+        Pane::Main.focus();
+    };
     view! {
         <div role="row" id=Pane::Main.row_id(index) aria-rowindex=index + 2 style:top=format!("{}px", index * ROW_HEIGHT)
             class:cursor=move || loaded.position() == Some(index) aria-selected=move || loaded.is_selected(index).to_string()
-            on:click=move |_| loaded.move_to(index)>
+            on:click=choose>
             <span role="gridcell">
                 <input type="checkbox" tabindex="-1" aria-label=format!("Select {}", task.id) prop:checked=move || loaded.is_selected(index)
-                    on:change=move |_| { loaded.toggle(index); Pane::Main.focus() } />
+                    />
             </span>
             <span role="gridcell"><time title=clock.full(task.dead_at)>{clock.format(task.dead_at, if with_date { "%-d %b %T" } else { "%T" })}</time></span>
             <span role="gridcell" class="mono cut" title=task.id.clone()>{task.id.clone()}</span>

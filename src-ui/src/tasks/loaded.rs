@@ -1,8 +1,8 @@
 //! The rows fetched so far, the cursor on them and the selection among them.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, ops::RangeInclusive};
 
-use dlqx_model::{Cursor, Locator, Query, TaskPage, TaskRow, TasksRequest};
+use dlqx_model::{Cursor, Locator, PreviewRequest, Query, TaskPage, TaskRow, TasksRequest};
 use leptos::prelude::*;
 
 use crate::app::{App, Delay, Dialog, Remote, api};
@@ -19,7 +19,8 @@ pub struct Loaded {
     app: App,
     pub rows: RwSignal<Vec<TaskRow>>,
     pub cursor: RwSignal<usize>,
-    pub selected: RwSignal<BTreeSet<usize>>,
+    /// The rows that are selected or, after "select all", those that are not.
+    pub toggled: RwSignal<BTreeSet<usize>>,
     pub all_selected: RwSignal<bool>,
     /// The query that the rows answer. An auto-refresh leaves it alone, so no row moves.
     pub query: RwSignal<Option<Query>>,
@@ -36,7 +37,7 @@ impl Loaded {
             app,
             rows: RwSignal::default(),
             cursor: RwSignal::new(0),
-            selected: RwSignal::default(),
+            toggled: RwSignal::default(),
             all_selected: RwSignal::new(false),
             query: RwSignal::new(None),
             page: Remote::new(),
@@ -48,6 +49,7 @@ impl Loaded {
             app.refreshes.track();
             untrack(|| loaded.reload());
         });
+        on_cleanup(move || _ = app.tasks_listed_for.try_set_value(None));
         loaded
     }
 
@@ -55,7 +57,7 @@ impl Loaded {
         self.url_pause.stop();
         self.page.clear();
         self.rows.write().clear();
-        self.selected.write().clear();
+        self.toggled.write().clear();
         self.all_selected.set(false);
         self.cursor.set(0);
         self.linked.set(self.app.view.get().task);
@@ -65,6 +67,7 @@ impl Loaded {
 
     fn fetch(self, mut after: Option<Cursor>) {
         let Some(query) = self.query.get_untracked() else { return };
+        let occasion = untrack(|| (self.app.question.get(), self.app.refreshes.get()));
         self.page.scan(|id| async move {
             let query = Query { scan_id: Some(id), ..query };
             let mut limit = PAGE;
@@ -73,6 +76,7 @@ impl Loaded {
                     api::post("tasks", &TasksRequest { query: query.clone(), after, limit: Some(limit) }).await?;
                 self.rows.write().extend(page.tasks);
                 if page.next.is_none() | !self.is_still_seeking() {
+                    self.app.tasks_listed_for.set_value(Some(occasion));
                     return Ok(page.next);
                 }
                 (after, limit) = (page.next, SEEKING_PAGE);
@@ -113,36 +117,44 @@ impl Loaded {
     }
 
     pub fn is_selected(self, index: usize) -> bool {
-        self.all_selected.get() || self.selected.read().contains(&index)
+        self.all_selected.get() != self.toggled.read().contains(&index)
     }
 
-    /// After "select all" this starts afresh, since rows that are not loaded cannot be listed.
-    pub fn toggle(self, index: usize) {
-        self.all_selected.set(false);
-        let mut selected = self.selected.write();
-        if !selected.remove(&index) && index < self.rows.read_untracked().len() {
-            selected.insert(index);
+    pub fn set_selected(self, rows: RangeInclusive<usize>, selected: bool) {
+        let (mut toggled, length) = (self.toggled.write(), self.rows.read_untracked().len());
+        for index in rows.filter(|index| *index < length) {
+            _ = if selected == self.all_selected.get_untracked() {
+                toggled.remove(&index)
+            } else {
+                toggled.insert(index)
+            };
         }
     }
 
+    pub fn toggle(self, index: usize) {
+        self.set_selected(index..=index, !untrack(|| self.is_selected(index)));
+    }
+
     pub fn toggle_all(self) {
-        self.selected.write().clear();
+        self.toggled.write().clear();
         self.all_selected.update(|all| *all ^= true);
     }
 
     /// The selection, or with none the task in the detail.
     pub fn replay_selection(self) {
         let rows = self.rows.read();
-        let selected: Vec<_> = self.selected.read().iter().map(|index| rows[*index].locator.clone()).collect();
+        let toggled: Vec<_> = self.toggled.read().iter().map(|index| rows[*index].locator.clone()).collect();
         match self.current() {
-            _ if self.all_selected.get() => self.replay(None),
-            _ if !selected.is_empty() => self.replay(Some(selected)),
-            Some(current) => self.replay(Some(vec![current])),
+            _ if self.all_selected.get() => self.replay(None, toggled),
+            _ if !toggled.is_empty() => self.replay(Some(toggled), Vec::new()),
+            Some(current) => self.replay(Some(vec![current]), Vec::new()),
             None => {}
         }
     }
 
-    pub fn replay(self, tasks: Option<Vec<Locator>>) {
-        self.app.dialog.set(self.query.get().map(|query| Dialog::Replay(query, tasks)));
+    pub fn replay(self, tasks: Option<Vec<Locator>>, except: Vec<Locator>) {
+        self.app
+            .dialog
+            .set(self.query.get().map(|query| Dialog::Replay(PreviewRequest { tasks, except, ..query.into() })));
     }
 }

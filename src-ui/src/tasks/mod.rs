@@ -60,5 +60,5 @@ fn heading(app: App) -> impl IntoView {
         }
     };
     let label = if question.pattern().is_some() { "Replay pattern" } else { "Replay all" };
-    view! { <section class="pattern row">{title}<Action command=Command::ReplayAll class="btn primary end">{label}</Action></section> }
+    view! { <section class="pattern row">{title}<Action command=Command::ReplayAll class="btn primary end" attr:disabled=answer.is_some_and(|answer| answer.summary.total == 0)>{label}</Action></section> }
 }

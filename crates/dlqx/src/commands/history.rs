@@ -4,10 +4,10 @@ use dlqx_model::{Replay, format::count};
 use crate::{arguments::History, terminal};
 
 pub async fn run(history: History) -> Result<()> {
-    let explorer = history.place.open(None)?;
+    let backend = history.place.open(None)?;
     let mut replays: Vec<Replay> = Vec::new();
     loop {
-        let page = explorer.history(replays.last().map(|replay| replay.id), u32::MAX).await?;
+        let page = backend.history(replays.last().map(|replay| replay.id)).await?;
         if page.is_empty() {
             break;
         }
@@ -19,21 +19,24 @@ pub async fn run(history: History) -> Result<()> {
     if replays.is_empty() {
         return Ok(terminal::line("Nothing has been replayed yet.")?);
     }
-    let rows = replays.iter().map(|replay| {
+    // Not a table: a reason needs the whole width of the terminal.
+    for replay in replays {
         let cells: Vec<_> = replay.plan.routes.iter().map(|route| route.cell.as_str()).collect();
-        [
-            replay.id.to_string(),
-            terminal::time(replay.started_at),
-            replay.actor.clone(),
-            replay.state.label().to_owned(),
-            format!("{} of {}", count(replay.sent), count(replay.planned)),
-            count(replay.failed),
-            count(replay.in_doubt),
-            format!("{} [{}: {}]", replay.reason, cells.join(", "), replay.plan.describe_events()),
-        ]
-    });
-    Ok(terminal::table(
-        ["Replay", "Started (UTC)", "Who", "State", ">Sent", ">Failed", ">In doubt", "Why [cells: events]"],
-        rows,
-    )?)
+        let [sent, planned, failed, in_doubt] =
+            [replay.sent, replay.planned, replay.failed, replay.in_doubt].map(count);
+        terminal::line(format!("{}  {} UTC  by {}", replay.id, terminal::time(replay.started_at), replay.actor))?;
+        terminal::line(format!("  {}", replay.reason))?;
+        terminal::line(format!(
+            "  {} in {}: {}",
+            cells.join(", "),
+            replay.plan.query.scope.environment(),
+            replay.plan.describe_events()
+        ))?;
+        terminal::line(format!(
+            "  {}: {sent} of {planned} sent, {failed} failed, {in_doubt} in doubt",
+            replay.state.label()
+        ))?;
+        terminal::line("")?;
+    }
+    Ok(())
 }

@@ -1,39 +1,43 @@
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use dlqx_model::{
-    ConfirmRequest, Plan, PreviewRequest, Replay, ReplayState,
+    ConfirmRequest, Plan, PreviewRequest, Replay, ReplayState, TaskReplay,
     format::{count, plural},
 };
-use dlqx_server::{Actor, Explorer, Started};
 
 use crate::{
     arguments,
+    backend::Backend,
     terminal::{self, note},
 };
 
 const TROUBLED_SHOWN: usize = 100;
 
 pub async fn run(arguments: arguments::Replay) -> Result<()> {
-    let explorer = arguments.look.place.open(arguments.destination.clone())?;
-    let (actor, json) = (Actor::os_user(), arguments.look.json);
+    let backend = arguments.look.place.open(arguments.destination.clone())?;
+    let json = arguments.look.json;
+    if let Some(id) = arguments.cancel {
+        let replay = backend.cancel(id).await?;
+        return report(&backend, &follow(&backend, replay).await?, json).await;
+    }
     let started = match arguments.resume {
-        Some(id) => explorer.resume(&actor, id).await?,
-        None => match plan_and_ask(&explorer, arguments).await? {
-            Some(request) => explorer.confirm(&actor, request).await?,
+        Some(id) => backend.resume(id).await?,
+        None => match plan_and_ask(&backend, arguments).await? {
+            Some(request) => backend.confirm(request).await?,
             None => return Ok(()),
         },
     };
-    let replay = follow(&explorer, &actor, started).await?;
-    report(&explorer, &replay, json).await?;
+    let replay = follow(&backend, started).await?;
+    report(&backend, &replay, json).await?;
     ensure!(replay.state == ReplayState::Done, "{} was cancelled.", replay.id);
-    ensure!(replay.failed + replay.in_doubt == 0, "{} was not confirmed for every task.", replay.id);
+    ensure!(replay.failed + replay.in_doubt == 0, "Some tasks of {} failed or are in doubt.", replay.id);
     Ok(())
 }
 
 /// Nothing when there is nothing to send.
-async fn plan_and_ask(explorer: &Explorer, arguments: arguments::Replay) -> Result<Option<ConfirmRequest>> {
-    let query = arguments.look.query(explorer)?;
-    let request = PreviewRequest { query, tasks: None, include_replayed: arguments.include_replayed };
-    let plan = terminal::while_scanning(explorer, explorer.preview(request)).await?;
+async fn plan_and_ask(backend: &Backend, arguments: arguments::Replay) -> Result<Option<ConfirmRequest>> {
+    let query = arguments.look.query(backend).await?;
+    let request = PreviewRequest { include_replayed: arguments.include_replayed, ..query.into() };
+    let plan = terminal::while_scanning(backend, backend.preview(request)).await?;
     let reason = arguments.reason.filter(|_| !arguments.dry_run && plan.to_send > 0);
     if arguments.look.json {
         describe(&plan).iter().for_each(note);
@@ -89,36 +93,43 @@ fn describe(plan: &Plan) -> Vec<String> {
 }
 
 /// The first Ctrl+C cancels cleanly. A second one leaves at once, as a crash would.
-async fn follow(explorer: &Explorer, actor: &Actor, started: Started) -> Result<Replay> {
-    let id = started.replay.id;
-    let mut runner = started.runner.context("The plan had already been confirmed.")?;
-    note(format!("{id} is running. Ctrl+C cancels it."));
-    let bar = terminal::progress_bar("Sending", "tasks")?;
-    bar.set_length(started.replay.planned);
-    let how_to_resume = || format!("{id} is interrupted. Carry on with --resume {id}");
-    let (mut interrupt, mut is_cancelling) = (Box::pin(tokio::signal::ctrl_c()), false);
-    loop {
-        tokio::select! {
-            ended = &mut runner => {
-                bar.finish_and_clear();
-                ended?.with_context(how_to_resume)?;
-                return Ok(explorer.replay(id).await?);
-            }
-            _ = &mut interrupt => {
-                ensure!(!is_cancelling, how_to_resume());
-                (interrupt, is_cancelling) = (Box::pin(tokio::signal::ctrl_c()), true);
-                bar.set_message("(cancelling)");
-                // It may have ended this instant, which the next turn of the loop reports.
-                _ = explorer.cancel(actor, id).await;
-            }
-            () = tokio::time::sleep(terminal::TICK) => bar.set_position(explorer.replay(id).await?.settled()),
-        }
+async fn follow(backend: &Backend, mut replay: Replay) -> Result<Replay> {
+    let id = replay.id;
+    if replay.cancelled_by.is_none() {
+        note(format!("{id} is running. Ctrl+C cancels it."));
     }
+    let bar = terminal::progress_bar("Sending", "tasks")?;
+    bar.set_length(replay.planned);
+    let (mut interrupt, mut is_cancelling) = (Box::pin(tokio::signal::ctrl_c()), false);
+    while replay.state == ReplayState::Running {
+        if tokio::time::timeout(terminal::TICK, &mut interrupt).await.is_ok() {
+            ensure!(!is_cancelling, "{id} has not finished cancelling. See the history.");
+            (interrupt, is_cancelling) = (Box::pin(tokio::signal::ctrl_c()), true);
+            bar.set_message("(cancelling)");
+            // It may have ended this instant, which the next line finds out.
+            _ = backend.cancel(id).await;
+        }
+        replay = backend.replay(id).await?;
+        bar.set_position(replay.settled());
+    }
+    bar.finish_and_clear();
+    ensure!(
+        replay.state.has_ended(),
+        "{id} is interrupted. With the same source and destination, pass --resume {id} or --cancel {id}."
+    );
+    Ok(replay)
 }
 
-async fn report(explorer: &Explorer, replay: &Replay, json: bool) -> Result<()> {
-    for task in explorer.troubled_tasks(replay.id).await?.into_iter().take(TROUBLED_SHOWN) {
-        note(format!("{} in {}: {}", task.task_id, task.cell, task.trouble()));
+async fn report(backend: &Backend, replay: &Replay, json: bool) -> Result<()> {
+    let troubled = backend.troubled_tasks(replay.id).await?;
+    for ((cell, trouble), ids) in TaskReplay::by_trouble(&troubled) {
+        let more =
+            ids.len().checked_sub(TROUBLED_SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+        note(format!(
+            "{}{} in {cell}: {trouble}",
+            ids[..ids.len().min(TROUBLED_SHOWN)].join(", "),
+            more.unwrap_or_default()
+        ));
     }
     if json {
         return terminal::json_line(replay);

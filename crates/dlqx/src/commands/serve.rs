@@ -15,43 +15,49 @@ pub async fn demo(dashboard: Dashboard) -> Result<()> {
     terminal::note("Generating five days of dead tasks…");
     let config = dlqx_demo::start(folder.path()).await?;
     terminal::note(format!("Until you stop the demo, other commands can use --config {}", config.display()));
-    run(Config::load(&config)?, dashboard).await
+    run(Config::load(&config)?, dashboard, false).await
 }
 
 pub async fn open(open: Open) -> Result<()> {
-    run(Config::for_source(&open.source, open.destination)?, open.dashboard).await
+    run(Config::for_source(&open.source, None, open.destination)?, open.dashboard, open.read_only).await
 }
 
 pub async fn serve(serve: Serve) -> Result<()> {
-    run(Config::load(&serve.config)?, Dashboard { listen: Some(serve.listen), no_browser: true }).await
+    run(Config::load(&serve.config)?, Dashboard { listen: Some(serve.listen), no_browser: true }, serve.read_only).await
 }
 
-async fn run(config: Config, dashboard: Dashboard) -> Result<()> {
+async fn run(mut config: Config, dashboard: Dashboard, read_only: bool) -> Result<()> {
+    if read_only {
+        config.make_read_only();
+    }
     let explorer = Arc::new(Explorer::new(config)?);
-    let listener = match Listener::bind(dashboard.listen.as_deref().unwrap_or(DEFAULT_ADDRESS)).await {
-        Err(_) if dashboard.listen.is_none() => Listener::bind("127.0.0.1:0").await?,
+    let listener = match Listener::bind(dashboard.listen.as_deref().unwrap_or(DEFAULT_ADDRESS), explorer.clone()).await
+    {
+        Err(_) if dashboard.listen.is_none() => Listener::bind("127.0.0.1:0", explorer).await?,
         bound => bound?,
     };
+    let stop = stop_signal()?;
     terminal::line(format!("DLQ Explorer is at {}", listener.url()))?;
     if !dashboard.no_browser && open::that_detached(listener.url()).is_err() {
         terminal::note("No browser could be started. Open the address yourself.");
     }
-    tokio::select! {
-        served = listener.serve(explorer) => Ok(served?),
-        stopped = stop_signal() => Ok(stopped?),
-    }
+    Ok(listener.serve(stop).await?)
 }
 
-async fn stop_signal() -> std::io::Result<()> {
-    #[cfg(unix)]
-    {
-        use tokio::signal::unix::{SignalKind, signal};
-        let mut terminate = signal(SignalKind::terminate())?;
+/// Listens from now on, not from when it is first awaited.
+#[cfg(unix)]
+fn stop_signal() -> std::io::Result<impl Future> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
         tokio::select! {
-            _ = terminate.recv() => Ok(()),
-            interrupted = tokio::signal::ctrl_c() => interrupted,
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
         }
-    }
-    #[cfg(not(unix))]
-    tokio::signal::ctrl_c().await
+    })
+}
+
+#[cfg(not(unix))]
+fn stop_signal() -> std::io::Result<impl Future> {
+    Ok(tokio::signal::ctrl_c())
 }

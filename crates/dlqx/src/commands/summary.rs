@@ -15,9 +15,9 @@ const BAR_WIDTH: u64 = 40;
 const PATTERN_ROWS: usize = 20;
 
 pub async fn run(look: Look) -> Result<()> {
-    let explorer = look.place.open(None)?;
-    let query = look.query(&explorer)?;
-    let summary = terminal::while_scanning(&explorer, explorer.summary(&query)).await?;
+    let backend = look.place.open(None)?;
+    let query = look.query(&backend).await?;
+    let summary = terminal::while_scanning(&backend, backend.summary(&query)).await?;
     terminal::warn_of(&summary.gaps);
     if look.json {
         return terminal::json_line(&summary);
@@ -30,6 +30,9 @@ pub async fn run(look: Look) -> Result<()> {
     line(format!("{total} in {patterns}, {from} to {to} UTC ({exactness})"))?;
     match summary.nearest {
         Some(nearest) => line(format!("The nearest dead tasks are around {}.", rfc3339(nearest)))?,
+        None if summary.scan.objects == 0 => {
+            line("There are no files to read. Names that start with _ or . are left out.")?
+        }
         None if summary.total == 0 => line(format!("The range holds {} before any filter.", count(summary.in_range)))?,
         None => print_tables(&summary)?,
     }
@@ -37,12 +40,14 @@ pub async fn run(look: Look) -> Result<()> {
 }
 
 fn print_tables(summary: &Summary) -> Result<()> {
-    let per_row = summary.histogram.len().div_ceil(HISTOGRAM_ROWS);
+    let least = summary.histogram.len().div_ceil(HISTOGRAM_ROWS) as i64;
+    let row_seconds = summary.bucket_seconds * [1, 2, 3, 6].into_iter().find(|buckets| *buckets >= least).unwrap_or(12);
     let rows =
-        summary.histogram.chunks(per_row).map(|row| (row[0].start, row.iter().map(|bucket| bucket.count).sum::<u64>()));
+        summary.histogram.chunk_by(|a, b| a.start.timestamp() / row_seconds == b.start.timestamp() / row_seconds);
+    let rows = rows.map(|row| (row[0].start, row.iter().map(|bucket| bucket.count).sum::<u64>()));
     let tallest = rows.clone().map(|(_, tasks)| tasks).max().unwrap_or(1);
     let bar = |tasks: u64| "█".repeat((tasks * BAR_WIDTH).div_ceil(tallest) as usize);
-    let width = format!("per {}", duration(summary.bucket_seconds * per_row as i64));
+    let width = format!("per {}", duration(row_seconds));
     line("")?;
     table(["From (UTC)", ">Tasks", &width], rows.map(|(start, tasks)| [time(start), count(tasks), bar(tasks)]))?;
 
@@ -51,7 +56,12 @@ fn print_tables(summary: &Summary) -> Result<()> {
     let rows = shown.iter().map(|pattern| {
         let place = pattern.frame.as_ref().map(|frame| format!(" (in {})", frame.function)).unwrap_or_default();
         let error = format!("{} {}{place}", pattern.error_type, pattern.template);
-        [count(pattern.count), pattern.id.clone(), pattern.class.key().to_owned(), error.trim().to_owned()]
+        [
+            count(pattern.count),
+            pattern.id.clone(),
+            pattern.class.key().to_owned(),
+            if error.trim().is_empty() { pattern.label() } else { error.trim() }.to_owned(),
+        ]
     });
     table([">Tasks", "Pattern", "Class", "Error"], rows)?;
     let more = rest.len() as u64 + summary.other_patterns.values;

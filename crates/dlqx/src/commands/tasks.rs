@@ -1,42 +1,79 @@
 use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
-use dlqx_model::{TaskRecord, TaskRow, format::shortened};
+use dlqx_model::{ExportPage, Query, TaskPage, TaskRecord, TaskRow, TasksRequest, format::shortened};
 use serde_json::{Value, json};
 
-use crate::{arguments::Look, terminal};
+use crate::{arguments::Look, backend::Backend, terminal};
 
-/// Records are read and printed this many at a time, so that they need not all fit in memory.
-const CHUNK: usize = 5000;
+const REMOTE_PAGE: usize = 5000;
 
+/// Printed a page at a time, so that the records need not all fit in memory.
 pub async fn run(look: Look) -> Result<()> {
-    let explorer = look.place.open(None)?;
-    let query = look.query(&explorer)?;
-    let (locators, gaps) = terminal::while_scanning(&explorer, explorer.locate_all(&query)).await?;
-    terminal::warn_of(&gaps);
-    if locators.is_empty() && !look.json {
-        terminal::line("No dead task matches. `dlqx summary` tells where the nearest ones are.")?;
-    }
-    for chunk in locators.chunks(CHUNK) {
-        let tasks = explorer.records(query.scope.environment(), chunk).await?;
-        if look.json {
-            let mut output = BufWriter::new(io::stdout().lock());
-            tasks.iter().try_for_each(|(row, record)| writeln!(output, "{}", json_line(row, record)))?;
-            output.flush()?;
-        } else {
-            terminal::table(
-                ["Died (UTC)", "Task", "Event", "Workspace", "Replay", "Error"],
-                tasks.iter().map(table_row),
-            )?;
+    let backend = look.place.open(None)?;
+    let query = look.query(&backend).await?;
+    let mut printer = Printer { json: look.json, tasks: 0 };
+    let gaps = match &backend {
+        Backend::Local(explorer, actor) => {
+            let mut export = terminal::while_scanning(&backend, explorer.export(actor, &query)).await?;
+            while let tasks @ [_, ..] = &export.next_page().await?[..] {
+                printer.records(tasks)?;
+            }
+            export.gaps
         }
+        Backend::Remote(server) => {
+            let query = Query { listed_since: Some(backend.setup().await?.now), ..query };
+            let mut request = TasksRequest { query, after: None, limit: Some(REMOTE_PAGE) };
+            loop {
+                // Whole records are an export, which takes an admin. The table makes do with what a viewer sees.
+                let (next, gaps) = if look.json {
+                    let page: ExportPage = terminal::while_scanning(&backend, server.post("export", &request)).await?;
+                    printer.records(&page.tasks)?;
+                    (page.next, page.gaps)
+                } else {
+                    let page: TaskPage = terminal::while_scanning(&backend, server.post("tasks", &request)).await?;
+                    printer.table(page.tasks.iter().map(|row| (row, "")))?;
+                    (page.next, page.gaps)
+                };
+                let Some(next) = next else { break gaps };
+                request.after = Some(next);
+            }
+        }
+    };
+    terminal::warn_of(&gaps);
+    if printer.tasks == 0 && !look.json {
+        terminal::line("No dead task matches. `dlqx summary` tells where the nearest ones are.")?;
     }
     Ok(())
 }
 
-fn table_row((row, record): &(TaskRow, TaskRecord)) -> [String; 6] {
+struct Printer {
+    json: bool,
+    tasks: usize,
+}
+
+impl Printer {
+    fn records(&mut self, tasks: &[(TaskRow, TaskRecord)]) -> io::Result<()> {
+        if !self.json {
+            return self.table(tasks.iter().map(|(row, record)| (row, record.error_message.as_str())));
+        }
+        let mut output = BufWriter::new(io::stdout().lock());
+        tasks.iter().try_for_each(|(row, record)| writeln!(output, "{}", json_line(row, record)))?;
+        output.flush()
+    }
+
+    fn table<'a>(&mut self, tasks: impl ExactSizeIterator<Item = (&'a TaskRow, &'a str)>) -> io::Result<()> {
+        if tasks.len() == 0 {
+            return Ok(());
+        }
+        self.tasks += tasks.len();
+        terminal::table(["Died (UTC)", "Task", "Event", "Workspace", "Replay", "Error"], tasks.map(table_row))
+    }
+}
+
+fn table_row((row, message): (&TaskRow, &str)) -> [String; 6] {
     let status = row.status().map(|status| format!("{} {}", status.label(), status.replay.replay));
-    let error =
-        format!("{} {}", row.error_type, shortened(record.error_message.lines().next().unwrap_or_default(), 80));
+    let error = format!("{} {}", row.error_type, shortened(message.lines().next().unwrap_or_default(), 80));
     let (id, event, workspace) = (row.id.clone(), row.event.clone(), row.workspace_id.clone());
     [terminal::time(row.dead_at), id, event, workspace, status.unwrap_or_default(), error]
 }

@@ -1,6 +1,6 @@
 use std::{collections::HashMap, process::Stdio};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{
     Process, Site, cell,
@@ -20,7 +20,7 @@ async fn killed() -> (Site, Receiver) {
     run(resume(&site)).fails_with(&["still running"]);
     drop(process);
     receiver.release();
-    assert_eq!(outcome(&site.history()[0]), ("interrupted", [100, 0, 0, 0]));
+    assert_eq!(outcome(&site.history()[0]), ("interrupted", [100, 0, 100, 0]));
     (site, receiver)
 }
 
@@ -43,9 +43,8 @@ async fn a_killed_replay_resumes_loses_nothing_and_names_its_doubtful_tasks() {
     let (site, receiver) = killed().await;
     let resumed = run(resume(&site));
     let twice = duplicates(&receiver);
-    assert!(
-        twice.len() >= 50 && twice.iter().all(|id| resumed.err.contains(&format!("{id} in a: Sent, possibly twice")))
-    );
+    let named = resumed.err.lines().find_map(|line| line.split_once(" in a: Sent, possibly twice")).unwrap().0;
+    assert!(twice.len() >= 50 && twice.iter().all(|id| named.split(", ").any(|name| name == id)));
     let replay = resumed.json();
     assert_eq!((outcome(&replay), &replay["possibly_duplicated"]), (("done", [250, 0, 0, 0]), &json!(100)));
 }
@@ -64,6 +63,7 @@ async fn it_is_never_resumed_to_another_destination_and_cancelling_keeps_the_dou
     run(resume(&site)).fails_with(&["destination of a has changed"]);
 
     let server = Server::of(&site);
-    assert_eq!(outcome(&server.post("replays/R-1/cancel", Value::Null).await), ("cancelled", [100, 0, 100, 50]));
+    let cancelled = run(site.dlqx(&["replay", "--config", "dlqx.toml", "--cancel", "R-1", "--json"])).json();
+    assert_eq!(outcome(&cancelled), ("cancelled", [100, 0, 100, 50]));
     assert_eq!((&server.preview(query(json!({}))).await["to_send"], elsewhere.received().len()), (&json!(150), 0));
 }

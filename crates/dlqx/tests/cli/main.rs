@@ -2,9 +2,11 @@
 //!
 //! Tests marked `ignore` need `scripts/services up`; `scripts/test` runs them.
 
+mod access;
 mod api;
 mod commands;
 mod crashes;
+mod operating;
 mod reading;
 mod replaying;
 mod sqs;

@@ -142,3 +142,34 @@ fn a_single_file_is_a_source_and_looking_creates_nothing() {
     assert_eq!(run(site.on_day(&["summary", "--json"])).json()["total"], 3);
     assert_eq!((site.history().len(), entries()), (0, before));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn odd_entries_in_a_folder_cost_only_themselves_and_no_file_counts_twice() {
+    use std::os::unix::{ffi::OsStrExt, fs::symlink};
+    let site = Site::new("");
+    for (number, name) in ["plain", "x#1", "line\nbreak", "../outside"].into_iter().enumerate() {
+        site.add(name, [task(number)]);
+    }
+    fs::write(site.path("dead").join(std::ffi::OsStr::from_bytes(b"bad\xff")), "{}").unwrap();
+    let links = [
+        ("plain", "latest"),
+        (".", "current"),
+        ("..", "up"),
+        ("../outside", "one"),
+        ("../outside", "two"),
+        ("gone", "dangling"),
+    ];
+    links.into_iter().for_each(|(target, name)| symlink(target, site.path("dead").join(name)).unwrap());
+
+    let ran = run(site.on_day(&["tasks", "--json"]));
+    assert!(
+        ran.err.contains("2 objects") && ran.err.contains("not UTF-8") && ran.err.contains("dangling"),
+        "{}",
+        ran.err
+    );
+    assert_eq!(
+        ran.json_lines().iter().map(|task| task["id"].clone()).collect::<Vec<_>>(),
+        ["t-3", "t-2", "t-1", "t-0"]
+    );
+}

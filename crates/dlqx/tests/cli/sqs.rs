@@ -105,7 +105,7 @@ async fn a_message_just_under_the_limit_goes_without_attributes_and_the_preview_
 async fn a_queue_that_is_gone_fails_its_tasks_with_the_cause() {
     let site = Queue(format!("{MOTO}/123456789012/{}", unique_name())).site();
     site.add("part", (0..2).map(task));
-    run(site.replay(&[])).fails_with(&["could not be checked", "t-0 in a: Send failed", "does not exist"]);
+    run(site.replay(&[])).fails_with(&["could not be checked", "t-0, t-1 in a: Send failed", "does not exist"]);
     assert_eq!(outcome(&site.history()[0]), ("done", [0, 2, 0, 0]));
 }
 

@@ -1,51 +1,69 @@
 //! Finds the objects that may hold a range, without listing the partitions that cannot.
 
+use std::{collections::HashSet, path::PathBuf};
+
 use chrono::{TimeDelta, Utc};
 use dlqx_model::{Result, Time, TimeRange};
-use futures::{FutureExt, StreamExt, TryStreamExt, future::BoxFuture, stream};
-use object_store::{ObjectStoreExt, path::Path};
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 
-use super::{Archive, Object, Root, is_hidden, partition::Partition};
+use super::{Archive, Object, Store, folder, partition::Partition};
 
 const CONCURRENT_LISTINGS: usize = 16;
 
 pub(crate) struct Listing {
     pub objects: Vec<Object>,
+    /// The name of each entry that could not be listed, and why.
+    pub problems: Vec<(String, String)>,
     pub made_at: Time,
     pruned: Vec<Folder>,
 }
 
-#[derive(Clone)]
-struct Folder {
-    path: Path,
-    partition: Partition,
+#[derive(Clone, Default)]
+pub(super) struct Folder {
+    /// Relative to the archive.
+    pub name: String,
+    pub partition: Partition,
+    /// On this machine, the real paths of the folders that led here.
+    pub way_here: Vec<PathBuf>,
 }
 
 #[derive(Default)]
-struct Found {
-    objects: Vec<Object>,
-    pruned: Vec<Folder>,
+pub(super) struct Children {
+    pub objects: Vec<Object>,
+    /// Objects that were reached through a symbolic link, with their real paths.
+    pub links: Vec<(Object, PathBuf)>,
+    pub folders: Vec<Folder>,
+    pub problems: Vec<(String, String)>,
+}
+
+impl Folder {
+    pub fn enter(&self, child: &str) -> Self {
+        let name = if self.name.is_empty() { child.to_owned() } else { format!("{}/{child}", self.name) };
+        Self { name, partition: self.partition.enter(child), way_here: Vec::new() }
+    }
 }
 
 impl Archive {
     pub(crate) async fn list(&self, range: TimeRange) -> Result<Listing> {
         let made_at = Utc::now();
-        let root = self.root().await?;
-        let top = Folder { path: root.path.clone(), partition: Partition::default() };
-        let mut found = root.walk(top, range.widened(self.margin)).await.map_err(|error| self.explain(&error))?;
-        if found.objects.is_empty() && found.pruned.is_empty() {
-            self.check_exists()?;
-            // Only a single file lists as nothing and still exists.
-            found.objects.extend(root.store.head(&root.path).await.ok().and_then(|meta| root.object(&meta)));
+        let Children { mut objects, mut links, folders, problems } =
+            self.walk(Folder::default(), range.widened(self.margin)).await?;
+        // A file that has several names counts once, under its own if that is in the archive.
+        if let Store::Folder(root) = self.store().await?
+            && !links.is_empty()
+        {
+            let root = root.canonicalize().unwrap_or_default();
+            let mut seen: HashSet<_> = objects.iter().map(|object| folder::locate(&root, &object.name)).collect();
+            links.sort_by(|a, b| a.0.name.cmp(&b.0.name));
+            objects.extend(links.into_iter().filter_map(|(object, real)| seen.insert(real).then_some(object)));
         }
         // Late partitions first, which lets a page of the newest tasks pass over the rest quickly.
-        found.objects.sort_by(|a, b| b.name.cmp(&a.name));
-        Ok(Listing { objects: found.objects, made_at, pruned: found.pruned })
+        objects.sort_by(|a, b| b.name.cmp(&a.name));
+        Ok(Listing { objects, problems, made_at, pruned: folders })
     }
 
     /// A time in the closest pruned partition that holds anything. No object is fetched.
     pub(crate) async fn nearest_partition(&self, listing: &Listing, range: TimeRange) -> Option<Time> {
-        let root = self.root().await.ok()?;
         let closest_time = |folder: &Folder| {
             let span = folder.partition.span()?;
             Some(if span.from() < range.from() { span.to() - TimeDelta::seconds(1) } else { span.from() })
@@ -55,46 +73,39 @@ impl Archive {
             candidates
                 .sort_by_key(|folder| closest_time(folder).map(|time| std::cmp::Reverse(range.distance_to(time))));
             let closest = candidates.pop()?;
-            let (objects, folders) = root.children(&closest).await.ok()?;
-            if !objects.is_empty() {
+            let children = self.children(&closest, false).await.unwrap_or_default();
+            if !children.objects.is_empty() || !children.links.is_empty() {
                 return closest_time(&closest);
             }
-            candidates.extend(folders);
+            candidates.extend(children.folders);
         }
     }
-}
 
-impl Root {
-    fn walk(&self, folder: Folder, wanted: TimeRange) -> BoxFuture<'_, object_store::Result<Found>> {
+    /// Everything under the folder that may be wanted. The folders of the result are those that were pruned.
+    fn walk(&self, folder: Folder, wanted: TimeRange) -> BoxFuture<'_, Result<Children>> {
         async move {
-            match folder.partition.span() {
-                Some(span) if !span.overlaps(&wanted) => Ok(Found { objects: Vec::new(), pruned: vec![folder] }),
-                Some(span) if folder.partition.is_hour() || wanted.covers(&span) => {
-                    let all: Vec<_> = self.store.list(Some(&folder.path)).try_collect().await?;
-                    Ok(Found { objects: all.iter().filter_map(|meta| self.object(meta)).collect(), pruned: Vec::new() })
-                }
-                _ => {
-                    let (objects, folders) = self.children(&folder).await?;
-                    let mut found = Found { objects, pruned: Vec::new() };
-                    let walks: Vec<_> = folders.into_iter().map(|folder| self.walk(folder, wanted)).collect();
-                    let mut walks = stream::iter(walks).buffer_unordered(CONCURRENT_LISTINGS);
-                    while let Some(below) = walks.try_next().await? {
-                        found.objects.extend(below.objects);
-                        found.pruned.extend(below.pruned);
-                    }
-                    Ok(found)
-                }
+            let span = folder.partition.span();
+            if span.is_some_and(|span| !span.overlaps(&wanted)) {
+                return Ok(Children { folders: vec![folder], ..Children::default() });
             }
+            let is_all_wanted = span.is_some_and(|span| folder.partition.is_hour() || wanted.covers(&span));
+            let mut found = self.children(&folder, is_all_wanted).await?;
+            let walk = |folder: Folder| {
+                let name = folder.name.clone();
+                self.walk(folder, wanted).map(|below| (name, below))
+            };
+            let walks: Vec<_> = std::mem::take(&mut found.folders).into_iter().map(walk).collect();
+            let mut walks = stream::iter(walks).buffer_unordered(CONCURRENT_LISTINGS);
+            while let Some((name, below)) = walks.next().await {
+                let below = below
+                    .unwrap_or_else(|error| Children { problems: vec![(name, error.message)], ..Children::default() });
+                found.objects.extend(below.objects);
+                found.links.extend(below.links);
+                found.folders.extend(below.folders);
+                found.problems.extend(below.problems);
+            }
+            Ok(found)
         }
         .boxed()
-    }
-
-    async fn children(&self, folder: &Folder) -> object_store::Result<(Vec<Object>, Vec<Folder>)> {
-        let listed = self.store.list_with_delimiter(Some(&folder.path)).await?;
-        let folders = listed.common_prefixes.into_iter().filter_map(|path| {
-            let partition = folder.partition.enter(path.filename().filter(|name| !is_hidden(name))?);
-            Some(Folder { path, partition })
-        });
-        Ok((listed.objects.iter().filter_map(|meta| self.object(meta)).collect(), folders.collect()))
     }
 }

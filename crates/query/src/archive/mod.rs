@@ -1,19 +1,29 @@
 //! A folder, a file or an S3 prefix of dead tasks.
 
+mod bucket;
+mod folder;
 mod listing;
 mod partition;
 mod s3;
 
-use std::{collections::BTreeMap, ops::Range, path::PathBuf, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    io,
+    ops::Range,
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+};
 
 use bytes::Bytes;
 use chrono::TimeDelta;
-use dlqx_model::{Error, ErrorKind, Result, time::parse_duration};
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, local::LocalFileSystem, path::Path};
+use dlqx_model::{Error, Result, time::parse_duration};
+use object_store::{ObjectStore, ObjectStoreExt, path::Path as Key};
 use serde::Deserialize;
 use tokio::sync::OnceCell;
 
+use bucket::Bucket;
 pub(crate) use listing::Listing;
+use listing::{Children, Folder};
 
 use crate::decode::Mapping;
 
@@ -46,12 +56,12 @@ pub struct Archive {
     config: ArchiveConfig,
     pub(crate) mapping: Arc<Mapping>,
     margin: TimeDelta,
-    root: OnceCell<Root>,
+    store: OnceCell<Store>,
 }
 
-struct Root {
-    store: Arc<dyn ObjectStore>,
-    path: Path,
+enum Store {
+    Folder(PathBuf),
+    Bucket(Bucket),
 }
 
 /// One version of one object.
@@ -66,53 +76,83 @@ pub(crate) struct Object {
 impl Archive {
     /// Checks the configuration. Nothing is read yet, so one cell that is down cannot stop the others.
     pub fn new(config: ArchiveConfig) -> Result<Self> {
-        if config.local_path().is_none() {
+        let store = OnceCell::new_with(config.local_path().map(Store::Folder));
+        if !store.initialized() {
             s3::bucket_and_prefix(&config.url)?;
         }
         let margin = config.partition_margin.as_deref().map_or(Ok(TimeDelta::hours(1)), parse_duration)?;
-        Ok(Self { mapping: Arc::new(Mapping::new(&config.fields)?), margin, config, root: OnceCell::new() })
+        Ok(Self { mapping: Arc::new(Mapping::new(&config.fields)?), margin, config, store })
     }
 
     /// An archive on a store of the caller's own, such as one that counts or delays requests.
     pub fn on_store(config: ArchiveConfig, store: Arc<dyn ObjectStore>) -> Result<Self> {
-        Ok(Self { root: OnceCell::from(Root { store, path: Path::default() }), ..Self::new(config)? })
+        let bucket = Bucket { store, prefix: Default::default() };
+        Ok(Self { store: Store::Bucket(bucket).into(), ..Self::new(config)? })
     }
 
-    async fn root(&self) -> Result<&Root> {
-        let connect = || async {
-            let Some(path) = self.config.local_path() else { return s3::connect(&self.config).await };
-            self.check_exists()?;
-            let path = Path::from_filesystem_path(path).map_err(|error| self.explain(&error.into()))?;
-            Ok(Root { store: Arc::new(LocalFileSystem::new()), path })
-        };
-        self.root.get_or_try_init(connect).await
+    async fn store(&self) -> Result<&Store> {
+        self.store.get_or_try_init(|| async { s3::connect(&self.config).await.map(Store::Bucket) }).await
     }
 
-    /// A store lists a missing folder as an empty one, which would read as "nothing died".
-    fn check_exists(&self) -> Result<()> {
-        let Some(Err(error)) = self.config.local_path().map(std::fs::metadata) else { return Ok(()) };
-        Err(Error::unavailable(format!("Cannot read {}: {error}. Check the path.", self.config.url)))
+    /// With `at_any_depth`, a store that can list a whole tree in one request does.
+    async fn children(&self, folder: &Folder, at_any_depth: bool) -> Result<Children> {
+        match self.store().await? {
+            Store::Bucket(bucket) => {
+                bucket.children(folder, at_any_depth).await.map_err(|error| self.s3_failure(&error))
+            }
+            Store::Folder(root) => {
+                let (root, folder) = (root.clone(), folder.clone());
+                blocking(move || folder::children(&root, &folder)).await.map_err(|error| self.disk_failure(&error))
+            }
+        }
     }
 
     /// The current version of an object. `name` may come from a client.
     pub(crate) async fn find(&self, name: &str) -> Result<Object> {
-        let root = self.root().await?;
-        let meta = root.store.head(&root.path_of(name)?).await.map_err(|error| self.explain_for(name, &error))?;
-        root.object(&meta).ok_or_else(|| self.gone(name))
+        // `..` counts as hidden, so a locator cannot leave the archive.
+        let is_inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
+            && !name.split('/').any(is_hidden);
+        if !is_inside {
+            return Err(Error::forbidden(format!("{name:?} is not an object of this archive.")));
+        }
+        let own_name = name.to_owned();
+        let on_disk = move |path: &Path| Ok(folder::object(&own_name, &path.metadata()?));
+        let in_bucket = |bucket: Bucket, key| async move { Ok(bucket.object(&bucket.store.head(&key).await?)) };
+        self.read(name, on_disk, in_bucket).await?.ok_or_else(|| self.gone(name))
     }
 
     pub(crate) async fn fetch(&self, object: &Object) -> Result<Bytes> {
-        let root = self.root().await?;
-        let path = root.path_of(&object.name)?;
-        async { root.store.get(&path).await?.bytes().await }
-            .await
-            .map_err(|error| self.explain_for(&object.name, &error))
+        let in_bucket = |bucket: Bucket, key| async move { bucket.store.get(&key).await?.bytes().await };
+        self.read(&object.name, |path| std::fs::read(path).map(Bytes::from), in_bucket).await
     }
 
     pub(crate) async fn fetch_ranges(&self, object: &Object, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let root = self.root().await?;
-        let path = root.path_of(&object.name)?;
-        root.store.get_ranges(&path, ranges).await.map_err(|error| self.explain_for(&object.name, &error))
+        let owned = ranges.to_vec();
+        let in_bucket = |bucket: Bucket, key| async move { bucket.store.get_ranges(&key, ranges).await };
+        self.read(&object.name, move |path| folder::read_ranges(path, &owned), in_bucket).await
+    }
+
+    async fn read<T: Send + 'static, Reading: Future<Output = object_store::Result<T>>>(
+        &self,
+        name: &str,
+        on_disk: impl FnOnce(&Path) -> io::Result<T> + Send + 'static,
+        in_bucket: impl FnOnce(Bucket, Key) -> Reading,
+    ) -> Result<T> {
+        match self.store().await? {
+            Store::Folder(root) => {
+                let path = folder::locate(root, name);
+                blocking(move || on_disk(&path)).await.map_err(|error| match error.kind() {
+                    io::ErrorKind::NotFound => self.gone(name),
+                    _ => self.disk_failure(&error),
+                })
+            }
+            Store::Bucket(bucket) => in_bucket(bucket.clone(), bucket.key(name).map_err(|_| self.gone(name))?)
+                .await
+                .map_err(|error| match error {
+                    object_store::Error::NotFound { .. } => self.gone(name),
+                    error => self.s3_failure(&error),
+                }),
+        }
     }
 
     pub(crate) fn display_name(&self, object: &str) -> String {
@@ -123,36 +163,17 @@ impl Archive {
         Error::not_found(format!("{} is no longer in the archive.", self.display_name(name)))
     }
 
-    fn explain_for(&self, name: &str, error: &object_store::Error) -> Error {
-        if matches!(error, object_store::Error::NotFound { .. }) { self.gone(name) } else { self.explain(error) }
+    fn disk_failure(&self, error: &io::Error) -> Error {
+        Error::unavailable(format!("Cannot read {}: {error}. Check the path and its permissions.", self.config.url))
     }
 
-    fn explain(&self, error: &object_store::Error) -> Error {
-        let cause = match self.config.local_path() {
-            Some(_) => format!("{error}."),
-            None => s3::explain(error),
-        };
-        Error::unavailable(format!("Cannot read {}: {cause}", self.config.url))
+    fn s3_failure(&self, error: &object_store::Error) -> Error {
+        Error::unavailable(format!("Cannot read {}: {}", self.config.url, s3::explain(error)))
     }
 }
 
-impl Root {
-    fn path_of(&self, name: &str) -> Result<Path> {
-        // Parsing refuses `..`, so a locator cannot leave the archive.
-        let inside = Path::parse(format!("{}/{name}", self.path)).ok().filter(|_| !name.split('/').any(is_hidden));
-        inside.ok_or_else(|| Error::new(ErrorKind::Forbidden, format!("{name:?} is not an object of this archive.")))
-    }
-
-    /// Nothing for what is not data: hidden files, markers and empty objects.
-    fn object(&self, meta: &ObjectMeta) -> Option<Object> {
-        let name = meta.location.as_ref().strip_prefix(self.path.as_ref())?.trim_start_matches('/');
-        let version = meta.e_tag.clone().unwrap_or_else(|| meta.last_modified.to_rfc3339());
-        (meta.size > 0 && !name.split('/').any(is_hidden)).then(|| Object {
-            name: name.into(),
-            version: version.into(),
-            size: meta.size,
-        })
-    }
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> io::Result<T> + Send + 'static) -> io::Result<T> {
+    tokio::task::spawn_blocking(work).await?
 }
 
 fn is_hidden(name: &str) -> bool {

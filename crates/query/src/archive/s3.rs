@@ -19,7 +19,7 @@ use object_store::{
 };
 use tokio::sync::Mutex;
 
-use super::{ArchiveConfig, Root};
+use super::{ArchiveConfig, Bucket};
 
 pub fn bucket_and_prefix(url: &str) -> Result<(&str, Path)> {
     let parsed = url.strip_prefix("s3://").and_then(|rest| {
@@ -31,11 +31,20 @@ pub fn bucket_and_prefix(url: &str) -> Result<(&str, Path)> {
     })
 }
 
-pub(super) async fn connect(config: &ArchiveConfig) -> Result<Root> {
-    let (bucket, path) = bucket_and_prefix(&config.url)?;
+pub(super) async fn connect(config: &ArchiveConfig) -> Result<Bucket> {
+    let (bucket, prefix) = bucket_and_prefix(&config.url)?;
     let shared = aws::load(config.profile.as_deref(), config.region.as_deref()).await;
     let endpoint = config.endpoint.clone().or_else(|| aws::endpoint(&shared, "S3"));
     let unusable = |cause: String| Error::unavailable(format!("Cannot read {}: {cause}.", config.url));
+    if let Some(profile) = &config.profile {
+        let known = aws::profile_names().await;
+        if !known.contains(profile) {
+            return Err(unusable(format!(
+                "there is no AWS profile {profile:?}. Add it to ~/.aws/config, or choose from [{}]",
+                known.join(", ")
+            )));
+        }
+    }
     let provider = shared.credentials_provider().ok_or_else(|| unusable("no AWS credentials".into()))?;
 
     // A limit on silence, not on the whole download, which may be large.
@@ -54,7 +63,7 @@ pub(super) async fn connect(config: &ArchiveConfig) -> Result<Root> {
             .ok_or_else(|| unusable(format!("the endpoint {endpoint:?} must start with http:// or https://")))?;
         builder = builder.with_endpoint(endpoint);
     }
-    Ok(Root { store: Arc::new(builder.build().map_err(|error| unusable(error.to_string()))?), path })
+    Ok(Bucket { store: Arc::new(builder.build().map_err(|error| unusable(error.to_string()))?), prefix })
 }
 
 /// The cause and the fix. object_store passes S3's error code on only as part of a message.

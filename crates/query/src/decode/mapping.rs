@@ -61,6 +61,11 @@ impl Mapping {
         Ok(Self { pointers: pointers.collect::<Result<_>>()? })
     }
 
+    pub fn pointer(&self, field: Field) -> Option<String> {
+        let (_, keys) = self.pointers.iter().find(|(mapped, _)| *mapped == field)?;
+        Some(keys.iter().fold(String::new(), |pointer, key| json::child_pointer(&pointer, key)))
+    }
+
     pub fn values<'a>(&self, record: &'a [u8], entries: &[(Cow<'a, str>, &'a str)]) -> Values<'a> {
         let mut values = Values::default();
         for (key, value) in entries {

@@ -22,6 +22,11 @@ impl<'a> Record<'a> {
     pub fn new(bytes: &'a [u8], Entries(entries): Entries<'a>, mapping: &Mapping) -> Result<Self, String> {
         let values = mapping.values(bytes, &entries);
         let Some(written) = values[Field::DeadAt as usize] else {
+            if let Some(pointer) = mapping.pointer(Field::DeadAt) {
+                return Err(format!(
+                    "It has nothing at {pointer}, where `fields.dead_at` says that its time of death is."
+                ));
+            }
             let keys = entries.iter().take(20).map(|(key, _)| key.as_ref()).collect::<Vec<_>>().join(", ");
             return Err(format!(
                 "It has no dead_at, only: {}. If one of those is the time of death, map it in the source: \
@@ -33,6 +38,11 @@ impl<'a> Record<'a> {
             format!("Its dead_at, {}, is not a time. Write it as 2026-12-01T10:05:00Z.", shortened(written, 60))
         })?;
         Ok(Self { bytes, dead_at, values, entries })
+    }
+
+    /// Reads the text of exactly one record.
+    pub fn parse(bytes: &'a [u8], mapping: &Mapping) -> Option<Self> {
+        Self::new(bytes, serde_json::from_slice(bytes).ok()?, mapping).ok()
     }
 
     /// Empty when the field is missing or null.
@@ -79,6 +89,7 @@ impl<'a> Record<'a> {
             stack: self.stack().into(),
             other_fields: other_fields.map(|(key, json)| (key.to_string(), json.to_string())).collect(),
             text: String::from_utf8_lossy(self.bytes).into(),
+            masked: false,
         }
     }
 }

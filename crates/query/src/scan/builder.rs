@@ -10,17 +10,24 @@ use super::{
     errors::{SharedErrors, StackKey},
     segment::{BadRecord, Name, Row, Segment},
 };
-use crate::decode::{Broken, Field, Mapping, Record, Records, Text};
+use crate::{
+    Death, Masks,
+    decode::{Broken, Field, Mapping, Record, Records, Text},
+};
 
 const BAD_RECORDS_KEPT: usize = 20;
 
-pub(crate) fn build(object: &str, text: &Text, mapping: &Mapping, errors: &SharedErrors) -> Segment {
+/// Masked values never enter a segment, so no count, pattern or search can give them away.
+pub(crate) fn build(object: &str, text: &Text, mapping: &Mapping, masks: &Masks, errors: &SharedErrors) -> Segment {
     let segment = Segment { problem: text.problem.clone(), stored_as_is: text.stored_as_is, ..Segment::default() };
     let mut builder = Builder { object, errors, segment, indices: Indices::default() };
     for found in Records::new(&text.bytes, mapping) {
         match found {
-            Ok((offset, record)) => builder.add(offset, &record),
-            Err(broken) => builder.add_broken(broken),
+            Ok((offset, record)) => match masks.record(&record) {
+                None => builder.add(offset, &record, None),
+                Some(masked) => builder.add(offset, &record, Some(&Masks::reread(&masked, mapping))),
+            },
+            Err(broken) => builder.add_broken(broken, masks),
         }
     }
     builder.finish()
@@ -43,15 +50,17 @@ struct Indices {
 }
 
 impl Builder<'_> {
-    fn add(&mut self, offset: usize, record: &Record) {
-        let digest = xxh3_64(record.bytes);
-        let mut id = record.text(Field::Id);
+    /// The id, the time and the pattern come from the stored record, so that masking rules change no identity.
+    fn add(&mut self, offset: usize, stored: &Record, masked: Option<&Record>) {
+        let record = masked.unwrap_or(stored);
+        let digest = xxh3_64(stored.bytes);
+        let mut id = stored.text(Field::Id);
         if id.is_empty() {
             id = self.make_up_id(digest).into();
         }
-        let message = record.text(Field::ErrorMessage);
+        let (message, payload) = (record.text(Field::ErrorMessage), record.payload());
         let mut bounds = [self.segment.arena.len() as u32; 5];
-        for (text, end) in [&id, &record.text(Field::Actor), &message, &record.payload()].iter().zip(&mut bounds[1..]) {
+        for (text, end) in [&id, &record.text(Field::Actor), &message, &payload].iter().zip(&mut bounds[1..]) {
             self.segment.arena.push_str(text);
             *end = self.segment.arena.len() as u32;
         }
@@ -59,11 +68,18 @@ impl Builder<'_> {
         let names = [Field::Event, Field::TaskGroup, Field::WorkspaceId, Field::ErrorType, Field::MessageGroupId]
             .map(|field| self.name(&record.text(field)));
         let stack = self.stack(record);
-        let key = self.errors.pattern(&record.text(Field::ErrorType), &message, &self.segment.stacks[stack as usize]);
+        let error_type = stored.text(Field::ErrorType);
+        let (key, payload_length) = match masked {
+            None => (self.errors.pattern(&error_type, &message, &self.segment.stacks[stack as usize]), payload.len()),
+            Some(_) => {
+                let (stack, _) = self.errors.stack(&StackKey::of(stored), stored);
+                (self.errors.pattern(&error_type, &stored.text(Field::ErrorMessage), &stack), stored.payload().len())
+            }
+        };
         let pattern = *self.indices.patterns.entry(key).or_insert_with(|| push(&mut self.segment.patterns, key));
-        let (offset, length) = (offset as u32, record.bytes.len() as u32);
-        let dead_at = record.dead_at.timestamp_micros();
-        self.segment.rows.push(Row { dead_at, digest, offset, length, bounds, names, pattern, stack });
+        let [offset, length, payload_length] = [offset, stored.bytes.len(), payload_length].map(|size| size as u32);
+        let dead_at = stored.dead_at.timestamp_micros();
+        self.segment.rows.push(Row { dead_at, digest, offset, length, payload_length, bounds, names, pattern, stack });
     }
 
     /// Stable while the record stays in its object, and different for identical records.
@@ -71,7 +87,7 @@ impl Builder<'_> {
         let occurrence = self.indices.occurrences.entry(digest).or_default();
         *occurrence += 1;
         let hash = xxh3_128(format!("{digest} {occurrence} {}", self.object).as_bytes());
-        format!("auto-{:020x}", hash >> 48)
+        format!("{}{:020x}", Death::MADE_UP_ID, hash >> 48)
     }
 
     fn name(&mut self, text: &str) -> u32 {
@@ -93,11 +109,13 @@ impl Builder<'_> {
         })
     }
 
-    fn add_broken(&mut self, broken: Broken) {
+    fn add_broken(&mut self, broken: Broken, masks: &Masks) {
         self.segment.unreadable_records += 1;
         if self.segment.bad_records.len() < BAD_RECORDS_KEPT {
-            let bad = BadRecord { line: broken.line(), excerpt: broken.excerpt(), cause: broken.cause };
-            self.segment.weight += (bad.excerpt.len() + bad.cause.len()) as u64;
+            // Paths and names cannot be found in text that does not parse, so none of it is shown.
+            let excerpt = masks.is_empty().then(|| broken.excerpt());
+            let bad = BadRecord { line: broken.line(), excerpt, cause: masks.text(&broken.cause).into() };
+            self.segment.weight += (bad.excerpt.as_ref().map_or(0, String::len) + bad.cause.len()) as u64;
             self.segment.bad_records.push(bad);
         }
     }

@@ -59,7 +59,9 @@ impl ObjectCache {
     /// Callers that ask for the same object at once share one fetch.
     pub async fn segment(&self, cell: &Cell, object: &Object) -> Result<Arc<Segment>> {
         let (name, mapping, errors) = (object.name.clone(), cell.archive.mapping.clone(), self.errors.clone());
-        let load = self.load(cell, object, move |text| Arc::new(builder::build(&name, &text, &mapping, &errors)));
+        let masks = cell.masks.clone();
+        let load =
+            self.load(cell, object, move |text| Arc::new(builder::build(&name, &text, &mapping, &masks, &errors)));
         self.segments.get_or_insert_async(&(cell.number, object.clone()), load).await
     }
 

@@ -13,30 +13,45 @@ use super::{
     Cell, Engine,
     segment::{Part, Row},
 };
-use crate::{Death, archive::Object, decode::Records};
+use crate::{Death, Masks, archive::Object, decode::Record};
 
 const CONCURRENT_OBJECTS: usize = 16;
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Exposure {
+    Masked,
+    AsStored,
+}
+
 impl Engine {
-    pub async fn detail(&self, environment: &str, locator: &Locator) -> Result<TaskDetail> {
-        let found = self.records(environment, std::slice::from_ref(locator)).await.pop();
+    pub async fn detail(&self, environment: &str, locator: &Locator, exposure: Exposure) -> Result<TaskDetail> {
+        let found = self.records(environment, std::slice::from_ref(locator), exposure).await.pop();
         let (death, record) = found.ok_or_else(changed)??;
         let error = ErrorText { error_type: &death.error_type, message: &record.error_message, stack: &record.stack };
         Ok(TaskDetail { errors: parse_errors(error), row: death.into(), record })
     }
 
     /// One answer for each locator, in order.
-    pub async fn records(&self, environment: &str, locators: &[Locator]) -> Vec<Result<(Death, TaskRecord)>> {
+    pub async fn records(
+        &self,
+        environment: &str,
+        locators: &[Locator],
+        exposure: Exposure,
+    ) -> Vec<Result<(Death, TaskRecord)>> {
         let decode = |found: Result<(Death, Bytes)>| {
             let (death, bytes) = found?;
-            let mapping = &self.cell(environment, &death.locator.cell)?.archive.mapping;
-            let (_, record) = Records::new(&bytes, mapping).next().and_then(Result::ok).ok_or_else(changed)?;
-            Ok((death, record.to_task_record()))
+            let Cell { archive, masks, .. } = self.cell(environment, &death.locator.cell)?;
+            let stored = Record::parse(&bytes, &archive.mapping).ok_or_else(changed)?;
+            let Some(masked) = masks.record(&stored).filter(|_| exposure == Exposure::Masked) else {
+                return Ok((death, stored.to_task_record()));
+            };
+            let masked = Masks::reread(&masked, &archive.mapping);
+            Ok((death.as_in(&masked), TaskRecord { masked: true, ..masked.to_task_record() }))
         };
         self.bodies(environment, locators, |_| BodyKind::Record).await.into_iter().map(decode).collect()
     }
 
-    /// The original bytes for each locator, in order. `kind` says for each cell which bytes those are.
+    /// The original bytes and unmasked fields for each locator, in order. `kind` says for each cell which bytes.
     pub async fn bodies(
         &self,
         environment: &str,
@@ -72,14 +87,18 @@ impl Engine {
         let object = cell.archive.find(object).await?;
         let segment = self.objects.segment(cell, &object).await?;
         let rows: Vec<_> = segment.rows.iter().filter(|row| offsets.contains(&row.offset)).collect();
-        let bodies = match kind {
-            BodyKind::Payload => {
-                rows.iter().map(|row| Bytes::copy_from_slice(segment.payload(row).as_bytes())).collect()
-            }
-            BodyKind::Record => self.whole_records(cell, &object, &rows, segment.stored_as_is).await?,
-        };
-        let part = Part { cell: cell.name.clone(), object: object.name, segment: segment.clone() };
-        Ok(rows.into_iter().zip(bodies).map(|(row, body)| (row.offset, (part.death(row), body))).collect())
+        let part = Part { cell: cell.name.clone(), object: object.name.clone(), segment: segment.clone() };
+        if kind == BodyKind::Payload && cell.masks.is_empty() {
+            let payload = |row| Bytes::copy_from_slice(segment.payload(row).as_bytes());
+            return Ok(rows.into_iter().map(|row| (row.offset, (part.death(row), payload(row)))).collect());
+        }
+        let records = self.whole_records(cell, &object, &rows, segment.stored_as_is).await?;
+        let found = rows.into_iter().zip(records).map(|(row, bytes)| {
+            let record = Record::parse(&bytes, &cell.archive.mapping).ok_or_else(changed)?;
+            let body = if kind == BodyKind::Payload { record.payload().into_owned().into() } else { bytes.clone() };
+            Ok((row.offset, (part.death(row).as_in(&record), body)))
+        });
+        found.collect()
     }
 
     async fn whole_records(

@@ -21,9 +21,13 @@ use std::{
 use dlqx_model::{Error, Result, ScanProgress, TimeRange};
 use quick_cache::sync::Cache;
 
-use crate::archive::{Archive, Listing};
+use crate::{
+    Masks,
+    archive::{Archive, Listing},
+};
 use cache::ObjectCache;
 pub(crate) use cache::on_cpu;
+pub use lookup::Exposure;
 pub(crate) use sweep::Fold;
 
 pub struct Engine {
@@ -37,24 +41,21 @@ pub(crate) struct Cell {
     number: usize,
     name: Arc<str>,
     archive: Archive,
+    masks: Arc<Masks>,
 }
 
 impl Engine {
     /// `cells` yields each cell's environment, name and archive. `memory` is in bytes.
-    pub fn new(cells: impl IntoIterator<Item = (String, String, Archive)>, memory: u64) -> Self {
+    pub fn new(cells: impl IntoIterator<Item = (String, String, Archive)>, masks: Arc<Masks>, memory: u64) -> Self {
         let cells = cells.into_iter().enumerate().map(|(number, (environment, name, archive))| {
-            ((environment, name.clone()), Cell { number, name: name.into(), archive })
+            ((environment, name.clone()), Cell { number, name: name.into(), archive, masks: masks.clone() })
         });
         Self { cells: cells.collect(), objects: ObjectCache::new(memory), listings: Cache::new(256) }
     }
 
     fn cell(&self, environment: &str, name: &str) -> Result<&Cell> {
-        self.cells.get(&(environment.to_owned(), name.to_owned())).ok_or_else(|| {
-            let mut known: Vec<_> =
-                self.cells.keys().map(|(environment, name)| format!("{name} in {environment}")).collect();
-            known.sort();
-            Error::invalid(format!("There is no cell {name:?} in {environment:?}. Choose from: {}.", known.join(", ")))
-        })
+        let cell = self.cells.get(&(environment.to_owned(), name.to_owned()));
+        cell.ok_or_else(|| Error::invalid(format!("There is no cell {name:?} in {environment:?}.")))
     }
 }
 

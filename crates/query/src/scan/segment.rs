@@ -32,6 +32,8 @@ pub(crate) struct Row {
     pub digest: u64,
     pub offset: u32,
     pub length: u32,
+    /// As stored, which is not the arena's length where values are masked.
+    pub payload_length: u32,
     /// Where the row's four texts start in the arena, and where the last one ends.
     pub bounds: [u32; 5],
     /// Indices into `names`, by `Column`.
@@ -58,7 +60,7 @@ pub(crate) struct Name {
 pub(crate) struct BadRecord {
     pub line: u64,
     pub cause: String,
-    pub excerpt: String,
+    pub excerpt: Option<String>,
 }
 
 impl Segment {
@@ -120,7 +122,7 @@ impl Part {
             message_group_id: name(Column::MessageGroup),
             error_type: name(Column::ErrorType),
             pattern: segment.patterns[row.pattern as usize],
-            payload_bytes: segment.payload(row).len(),
+            payload_bytes: row.payload_length as usize,
             record_bytes: row.length as usize,
         }
     }

@@ -105,6 +105,12 @@ impl Engine {
             match listing {
                 Ok(listing) => {
                     coverage.report.listed_at = coverage.report.listed_at.min(listing.made_at);
+                    coverage.gaps.objects += listing.problems.len() as u64;
+                    let unlisted = listing
+                        .problems
+                        .iter()
+                        .map(|(name, cause)| problem(ProblemKind::Object, cell, Some(name), cause.clone()));
+                    coverage.gaps.problems.extend(unlisted);
                     coverage.listings.push((cell, listing));
                 }
                 Err(error) => {
@@ -149,7 +155,7 @@ impl Coverage<'_> {
         let cause = segment.map_or_else(|error| Some(error.message.clone()), |segment| segment.problem.clone());
         if let Some(cause) = cause {
             self.gaps.objects += 1;
-            self.gaps.problems.push(problem(ProblemKind::Object, cell, Some(object), cause));
+            self.gaps.problems.push(problem(ProblemKind::Object, cell, Some(&object.name), cause));
         }
         if let Ok(segment) = segment {
             self.add_segment(cell, object, segment);
@@ -166,8 +172,8 @@ impl Coverage<'_> {
         self.gaps.records += segment.unreadable_records;
         self.gaps.problems.extend(segment.bad_records.iter().map(|bad| Problem {
             line: Some(bad.line),
-            excerpt: Some(bad.excerpt.clone()),
-            ..problem(ProblemKind::Record, cell, Some(object), bad.cause.clone())
+            excerpt: bad.excerpt.clone(),
+            ..problem(ProblemKind::Record, cell, Some(&object.name), bad.cause.clone())
         }));
 
         let split = segment.rows.partition_point(|row| row.dead_at < self.range.micros().start);
@@ -182,7 +188,7 @@ impl Coverage<'_> {
     }
 }
 
-fn problem(kind: ProblemKind, cell: &Cell, object: Option<&Object>, cause: String) -> Problem {
-    let object = object.map(|object| cell.archive.display_name(&object.name));
+fn problem(kind: ProblemKind, cell: &Cell, object: Option<&str>, cause: String) -> Problem {
+    let object = object.map(|object| cell.archive.display_name(object));
     Problem { kind, cell: cell.name.to_string(), object, line: None, cause, excerpt: None }
 }

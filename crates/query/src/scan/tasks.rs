@@ -15,10 +15,11 @@ impl Engine {
         after: Option<Cursor>,
         limit: usize,
         progress: &Progress,
-    ) -> Result<Vec<Death>> {
+    ) -> Result<(Vec<Death>, Gaps)> {
         let steps = Arc::new(Steps::new(&query.filter)?);
         let blank = Newest { steps, range: query.scope.range(), after, limit, deaths: BTreeMap::new() };
-        Ok(self.sweep(query, progress, blank).await?.fold.deaths.into_values().rev().collect())
+        let sweep = self.sweep(query, progress, blank).await?;
+        Ok((sweep.fold.deaths.into_values().rev().collect(), sweep.coverage.gaps))
     }
 
     pub async fn all(&self, query: &Query, progress: &Progress) -> Result<(Vec<Death>, Gaps)> {

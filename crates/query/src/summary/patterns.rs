@@ -149,8 +149,16 @@ impl Patterns {
                 bucket.by_series.iter_mut().skip(position).take(1).for_each(|series| *series += u64::from(count));
             }
         }
-        let series = top.iter().map(|stats| self.describe(stats));
-        let series = series.map(|row| Series { label: row.label().to_owned(), pattern: row.id, class: row.class });
+        let rows: Vec<_> = top.iter().map(|stats| self.describe(stats)).collect();
+        let series = rows.iter().map(|row| {
+            let is_ambiguous = rows.iter().any(|other| other.id != row.id && other.label() == row.label());
+            let label = if is_ambiguous {
+                format!("{} ({})", row.label(), row.frame.as_ref().map_or(&row.template, |frame| &frame.function))
+            } else {
+                row.label().to_owned()
+            };
+            Series { label, pattern: row.id.clone(), class: row.class }
+        });
         (series.collect(), buckets)
     }
 

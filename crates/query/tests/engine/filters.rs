@@ -73,7 +73,7 @@ async fn the_value_behind_a_spike_stands_out_and_a_fair_slice_has_none() {
 async fn pages_join_up_exactly_even_among_equal_times() {
     let (rig, mut paged) = (varied().await, Vec::<dlqx_query::Death>::new());
     loop {
-        let page = rig
+        let (page, _) = rig
             .engine
             .page(&day([]), paged.last().map(|death| death.cursor()), 17, &Progress::default())
             .await

@@ -100,7 +100,7 @@ async fn one_bad_record_among_ten_thousand_is_counted_and_can_be_looked_at() {
         (&br#"{"id":"x","payl"#[..], "not valid JSON", r#"{"id":"x","payl"#),
         (b"{\"id\":\"\xff\",\"dead_at\":\"2026-12-01T10:00:00Z\"}", "UTF-8", r#"{"id":"\xff","#),
         (br#"{"payload":{"ratio":-Infinity}}"#, "NaN or Infinity", "ratio"),
-(br#"{"dead_at":"yesterday"}"#, "not a time", "yesterday"),
+        (br#"{"dead_at":"yesterday"}"#, "not a time", "yesterday"),
     ] {
         let rig = Rig::holding([lines(0..5000).as_bytes(), bad, b"\n", lines(5000..9999).as_bytes()].concat()).await;
         let summary = rig.summary(&day([])).await;

@@ -2,5 +2,6 @@
 
 mod filters;
 mod formats;
+mod masking;
 mod pruning;
 mod support;

@@ -1,4 +1,5 @@
 use dlqx_model::{Locator, Query};
+use dlqx_query::Exposure;
 
 use crate::support::{Rig, day, over, range};
 
@@ -89,8 +90,8 @@ async fn a_locator_reaches_only_the_record_that_it_was_made_for() {
     let locator = rig.all(&day([])).await.remove(0).locator;
     for object in ["../part", "_private/part", "/part", "x/../part"] {
         let forged = Locator { object: object.into(), ..locator.clone() };
-        assert!(rig.engine.detail("prod", &forged).await.is_err(), "{object}");
+        assert!(rig.engine.detail("prod", &forged, Exposure::Masked).await.is_err(), "{object}");
     }
     rig.put("part", record(1, 2)).await;
-    assert!(rig.engine.detail("prod", &locator).await.unwrap_err().message.contains("changed"));
+    assert!(rig.engine.detail("prod", &locator, Exposure::Masked).await.unwrap_err().message.contains("changed"));
 }

@@ -1,7 +1,7 @@
 use std::sync::{Arc, Mutex};
 
 use dlqx_model::{Filter, Narrowing, Query, Scope, Summary, TaskDetail, TimeRange};
-use dlqx_query::{Archive, ArchiveConfig, Death, Engine, Progress};
+use dlqx_query::{Archive, ArchiveConfig, Death, Engine, Exposure, Masks, MasksConfig, Progress};
 use futures::stream::BoxStream;
 use object_store::{
     CopyOptions, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt,
@@ -19,11 +19,16 @@ impl Rig {
     }
 
     pub fn with(fields: &[(&str, &str)], memory: u64) -> Self {
+        Self::build(fields, MasksConfig::default(), memory)
+    }
+
+    pub fn build(fields: &[(&str, &str)], masks: MasksConfig, memory: u64) -> Self {
+        let masks = Arc::new(Masks::new(&masks).unwrap());
         let store = Arc::new(Watched::default());
         let fields = fields.iter().map(|(field, pointer)| (field.to_string(), pointer.to_string())).collect();
         let archive =
             Archive::on_store(ArchiveConfig { url: "s3://test".into(), fields, ..Default::default() }, store.clone());
-        Self { engine: Engine::new([("prod".into(), "a".into(), archive.unwrap())], memory), store }
+        Self { engine: Engine::new([("prod".into(), "a".into(), archive.unwrap())], masks, memory), store }
     }
 
     pub async fn holding(bytes: impl Into<Vec<u8>>) -> Self {
@@ -48,7 +53,7 @@ impl Rig {
     pub async fn details(&self) -> Vec<TaskDetail> {
         let mut details = Vec::new();
         for death in self.all(&day([])).await {
-            details.push(self.engine.detail("prod", &death.locator).await.unwrap());
+            details.push(self.engine.detail("prod", &death.locator, Exposure::Masked).await.unwrap());
         }
         details
     }

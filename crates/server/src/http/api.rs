@@ -2,107 +2,74 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Json, Router,
-    extract::{self, DefaultBodyLimit, FromRequestParts, Path, State},
-    http::request::Parts,
-    routing::{get, post},
-};
-use dlqx_model::{
-    ConfirmRequest, Error, Plan, PreviewRequest, Query, Replay, ReplayId, ScanProgress, Setup, Summary, TaskDetail,
-    TaskPage, TaskReplay, TaskRequest, TasksRequest,
-};
+use axum::Router;
+use dlqx_model::{Query, ReplayId};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::reply::{Body, Failure, Reply};
-use crate::{Actor, Explorer};
+use super::{
+    Site,
+    table::{Nothing, Table},
+};
 
-type App = State<Arc<Explorer>>;
+const DEFAULT_PAGE: u32 = 100;
 
-/// Room for about 100,000 tasks picked one by one.
-const LARGEST_REQUEST: usize = 16 << 20;
-
-pub fn routes() -> Router<Arc<Explorer>> {
-    Router::new()
-        .route("/setup", get(get_setup))
-        .route("/summary", post(summarise))
-        .route("/tasks", post(list_tasks))
-        .route("/task", post(get_task))
-        .route("/scans/{id}", get(get_scan).delete(cancel_scan))
-        .route("/plans", post(preview_replay))
-        .route("/replays", get(list_replays).post(confirm_replay))
-        .route("/replays/{id}", get(get_replay))
-        .route("/replays/{id}/troubled", get(list_troubled_tasks))
-        .route("/replays/{id}/cancel", post(cancel_replay))
-        .route("/replays/{id}/resume", post(resume_replay))
-        .fallback(async || Failure(Error::not_found("The API has no such route.")))
-        .layer(DefaultBodyLimit::max(LARGEST_REQUEST))
-}
-
-/// Only this machine can reach the server, so whoever asks is the user who started it.
-impl<S: Sync> FromRequestParts<S> for Actor {
-    type Rejection = Failure;
-
-    async fn from_request_parts(_: &mut Parts, _: &S) -> Result<Self, Failure> {
-        Ok(Self::os_user())
-    }
-}
-
-async fn get_setup(State(app): App, actor: Actor) -> Json<Setup> {
-    Json(app.setup(&actor))
-}
-
-async fn summarise(State(app): App, Body(query): Body<Query>) -> Reply<Summary> {
-    Ok(Json(app.summary(&query).await?))
-}
-
-async fn list_tasks(State(app): App, Body(request): Body<TasksRequest>) -> Reply<TaskPage> {
-    Ok(Json(app.tasks(request).await?))
-}
-
-async fn get_task(State(app): App, Body(request): Body<TaskRequest>) -> Reply<TaskDetail> {
-    Ok(Json(app.task(&request).await?))
-}
-
-async fn get_scan(State(app): App, Path(id): Path<String>) -> Json<Option<ScanProgress>> {
-    Json(app.scan_progress(&id))
-}
-
-async fn cancel_scan(State(app): App, Path(id): Path<String>) -> Json<()> {
-    app.cancel_scan(&id);
-    Json(())
-}
-
-async fn preview_replay(State(app): App, Body(request): Body<PreviewRequest>) -> Reply<Plan> {
-    Ok(Json(app.preview(request).await?))
-}
-
-async fn confirm_replay(State(app): App, actor: Actor, Body(request): Body<ConfirmRequest>) -> Reply<Replay> {
-    Ok(Json(app.confirm(&actor, request).await?.replay))
-}
-
-#[derive(Deserialize)]
-struct HistoryPage {
-    before: Option<ReplayId>,
+#[derive(Deserialize, JsonSchema)]
+struct Page<Id> {
+    /// The last entry of the page before.
+    before: Option<Id>,
+    /// 100 by default, and 1,000 at most.
     limit: Option<u32>,
 }
 
-async fn list_replays(State(app): App, extract::Query(page): extract::Query<HistoryPage>) -> Reply<Vec<Replay>> {
-    Ok(Json(app.history(page.before, page.limit.unwrap_or(100)).await?))
-}
-
-async fn get_replay(State(app): App, Path(id): Path<String>) -> Reply<Replay> {
-    Ok(Json(app.replay(id.parse()?).await?))
-}
-
-async fn list_troubled_tasks(State(app): App, Path(id): Path<String>) -> Reply<Vec<TaskReplay>> {
-    Ok(Json(app.troubled_tasks(id.parse()?).await?))
-}
-
-async fn cancel_replay(State(app): App, actor: Actor, Path(id): Path<String>) -> Reply<Replay> {
-    Ok(Json(app.cancel(&actor, id.parse()?).await?))
-}
-
-async fn resume_replay(State(app): App, actor: Actor, Path(id): Path<String>) -> Reply<Replay> {
-    Ok(Json(app.resume(&actor, id.parse()?).await?.replay))
+pub(super) fn routes() -> Router<Arc<Site>> {
+    let mut api = Table::new();
+    api.add("GET /setup", "Who is asking, and the cells that they may see", |call, _: Nothing| async move {
+        call.app.setup(&call.actor)
+    });
+    api.add("POST /summary", "The histogram, patterns and facets of a query", |call, query: Query| async move {
+        call.app.summary(&call.actor, &query).await
+    });
+    api.add("POST /tasks", "A page of tasks, newest first", |call, request| async move {
+        call.app.tasks(&call.actor, request).await
+    });
+    api.add("POST /task", "One task's record and errors", |call, request| async move {
+        call.app.task(&call.actor, request).await
+    });
+    api.add("POST /export", "A page of whole records (admin)", |call, request| async move {
+        call.app.export_page(&call.actor, request).await
+    });
+    api.add("GET /scans/{id}", "The progress of one's own running scan", |call, _: Nothing| async move {
+        call.app.scan_progress(&call.actor, &call.id)
+    });
+    api.add("DELETE /scans/{id}", "Cancel one's own scan", |call, _: Nothing| async move {
+        call.app.cancel_scan(&call.actor, &call.id)
+    });
+    api.add("POST /plans", "Freeze the plan of a replay (operator)", |call, request| async move {
+        call.app.preview(&call.actor, request).await
+    });
+    api.add("POST /replays", "Confirm a plan and start its replay (operator)", |call, request| async move {
+        call.app.confirm(&call.actor, request).await
+    });
+    api.add("GET /replays", "The history, newest first", |call, page: Page<ReplayId>| async move {
+        call.app.history(&call.actor, page.before, page.limit.unwrap_or(DEFAULT_PAGE)).await
+    });
+    api.add("GET /replays/{id}", "One replay", |call, _: Nothing| async move {
+        call.app.replay(&call.actor, call.id.parse()?).await
+    });
+    api.add(
+        "GET /replays/{id}/troubled",
+        "Tasks that failed or may have arrived twice",
+        |call, _: Nothing| async move { call.app.troubled_tasks(&call.actor, call.id.parse()?).await },
+    );
+    api.add("POST /replays/{id}/cancel", "Cancel a replay (operator)", |call, _: Nothing| async move {
+        call.app.cancel(&call.actor, call.id.parse()?).await
+    });
+    api.add("POST /replays/{id}/resume", "Resume an interrupted replay (operator)", |call, _: Nothing| async move {
+        call.app.resume(&call.actor, call.id.parse()?).await
+    });
+    api.add("GET /audit", "Audit events, newest first (admin of every cell)", |call, page: Page<i64>| async move {
+        call.app.audit_events(&call.actor, page.before, page.limit.unwrap_or(DEFAULT_PAGE)).await
+    });
+    api.into_router()
 }

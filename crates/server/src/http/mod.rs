@@ -1,21 +1,70 @@
 //! The HTTP face of the operations, and the page.
 
 mod api;
+mod guard;
 mod listener;
+mod observe;
 mod page;
 mod reply;
+pub(crate) mod sign_in;
+mod table;
 
-use std::sync::Arc;
+use std::{net::SocketAddr, sync::Arc};
 
-use axum::{Router, routing::get};
+use axum::{
+    Router,
+    extract::ConnectInfo,
+    http::{Uri, request::Parts},
+    middleware,
+    response::Redirect,
+    routing::get,
+};
+use dlqx_model::Result;
 
-use crate::Explorer;
+use crate::{Actor, Explorer, auth::Authenticator};
 pub use listener::Listener;
+pub use reply::Failure;
+
+/// What the handlers share.
+struct Site {
+    explorer: Arc<Explorer>,
+    authenticator: Authenticator,
+    metrics: observe::Metrics,
+}
+
+impl Site {
+    async fn identify(&self, request: &Parts) -> Result<Actor> {
+        let peer = request.extensions.get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip());
+        self.authenticator.identify(&self.explorer, &request.headers, peer).await
+    }
+}
 
 /// Checks neither Host nor Origin: `Listener` does, around it.
-pub fn router(explorer: Arc<Explorer>) -> Router {
-    Router::new()
+pub fn router(explorer: Arc<Explorer>) -> Result<Router> {
+    let (base, hosts) = (explorer.server.base_path(), explorer.server.frame_origins());
+    let site =
+        Arc::new(Site { authenticator: Authenticator::new(&explorer)?, explorer, metrics: observe::Metrics::new() });
+    let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
-        .nest("/api/v1", api::routes().with_state(explorer))
-        .fallback(get(page::serve))
+        .route("/metrics", get(observe::show_metrics))
+        .nest("/auth", sign_in::routes())
+        .nest("/api/v1", api::routes())
+        .route_layer(middleware::from_fn_with_state(site.clone(), observe::record))
+        .with_state(site.clone())
+        .merge(page::routes(hosts).layer(middleware::from_fn_with_state(site, sign_in::invite)));
+    if base.is_empty() {
+        return Ok(routes);
+    }
+    // Answering with and without the prefix suits a proxy that strips it and one that does not.
+    let with_slash = format!("{base}/");
+    let prefixed = Router::new().nest_service(&with_slash, routes.clone()).fallback_service(routes);
+    let add_slash = move |uri: Uri| {
+        std::future::ready(Redirect::permanent(&format!("{with_slash}?{}", uri.query().unwrap_or_default())))
+    };
+    Ok(Router::new().route(&base, get(add_slash)).fallback_service(prefixed))
+}
+
+/// The page alone, for a shell that answers the API itself.
+pub fn page_router() -> Router {
+    page::routes(Vec::new())
 }

@@ -1,35 +1,55 @@
 //! Serves the page from inside the binary.
 
 use axum::{
-    http::{HeaderMap, StatusCode, Uri, header},
-    response::{IntoResponse, Response},
+    Router,
+    extract::Path,
+    http::{HeaderMap, StatusCode, header},
+    response::{AppendHeaders, Html, IntoResponse, Response},
+    routing::get,
 };
 use rust_embed::Embed;
-use xxhash_rust::xxh3::xxh3_64;
 
-const POLICY: &str = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; base-uri 'none'; \
-                      form-action 'none'; frame-ancestors 'none'";
+const INDEX: &str = include_str!(concat!(env!("OUT_DIR"), "/index.html"));
+const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self'; \
+                      connect-src 'self'; base-uri 'none'; form-action 'none'";
 
+/// In a folder that is named after their hash, each beside its compressed forms.
 #[derive(Embed)]
-#[folder = "$OUT_DIR/page"]
-struct Files;
+#[folder = "$OUT_DIR/assets"]
+struct Assets;
 
-pub async fn serve(uri: Uri, request: HeaderMap) -> Response {
-    let name = match uri.path() {
-        "/" | "/tasks" | "/history" => "index.html",
-        path => path.trim_start_matches('/'),
-    };
-    let Some(file) = Files::get(name) else {
-        return (StatusCode::NOT_FOUND, "There is no such page.\n").into_response();
-    };
-    let tag = format!("\"{:x}\"", xxh3_64(&file.metadata.sha256_hash()));
-    let is_cached = request.get(header::IF_NONE_MATCH).is_some_and(|known| *known == *tag);
+/// `hosts` are the origins that may frame the page and talk to it.
+pub fn routes(hosts: Vec<String>) -> Router {
+    let hosts = hosts.join(" ");
+    let policy = format!("{POLICY}; frame-ancestors {}", if hosts.is_empty() { "'none'" } else { &hosts });
     let headers = [
-        (header::CONTENT_TYPE, file.metadata.mimetype()),
-        (header::ETAG, &tag),
-        (header::CACHE_CONTROL, "no-cache"),
-        (header::CONTENT_SECURITY_POLICY, POLICY),
+        (header::CONTENT_SECURITY_POLICY, policy),
+        (header::CACHE_CONTROL, "no-cache".to_owned()),
+        // The URL holds what someone searched for.
+        (header::REFERRER_POLICY, "same-origin".to_owned()),
+    ];
+    let index = get((headers, Html(INDEX.replace("{hosts}", &hosts))));
+    Router::new()
+        .route("/", index.clone())
+        .route("/tasks", index.clone())
+        .route("/history", index)
+        .route("/assets/{*name}", get(asset))
+}
+
+async fn asset(Path(name): Path<String>, request: HeaderMap) -> Response {
+    let Some(plain) = Assets::get(&name) else { return StatusCode::NOT_FOUND.into_response() };
+    let accepted = request.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let is_accepted = |encoding: &&str| accepted.split(',').any(|offer| offer.trim() == *encoding);
+    let compressed = ["br", "gzip"]
+        .into_iter()
+        .filter(is_accepted)
+        .find_map(|encoding| Some((encoding, Assets::get(&format!("{name}.{encoding}"))?)));
+    let headers = [
+        (header::CONTENT_TYPE, plain.metadata.mimetype()),
+        (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),
+        (header::VARY, "Accept-Encoding"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
-    if is_cached { (StatusCode::NOT_MODIFIED, headers).into_response() } else { (headers, file.data).into_response() }
+    let encoding = AppendHeaders(compressed.as_ref().map(|(encoding, _)| (header::CONTENT_ENCODING, *encoding)));
+    (headers, encoding, compressed.map_or(plain.data, |(_, file)| file.data)).into_response()
 }

@@ -1,16 +1,11 @@
-//! JSON in and out, with every failure in the same shape.
+//! Every failure in the same shape.
 
 use axum::{
     Json,
-    body::Bytes,
-    extract::{FromRequest, Request},
-    http::StatusCode,
-    response::{IntoResponse, Response},
+    http::{StatusCode, header},
+    response::{AppendHeaders, IntoResponse, Response},
 };
 use dlqx_model::{Error, ErrorKind};
-use serde::de::DeserializeOwned;
-
-pub type Reply<T> = Result<Json<T>, Failure>;
 
 pub struct Failure(pub Error);
 
@@ -20,27 +15,28 @@ impl From<Error> for Failure {
     }
 }
 
-impl IntoResponse for Failure {
-    fn into_response(self) -> Response {
-        let status = match self.0.kind {
+impl Failure {
+    pub(super) fn status(&self) -> StatusCode {
+        match self.0.kind {
             ErrorKind::Invalid => StatusCode::BAD_REQUEST,
+            ErrorKind::Unauthenticated => StatusCode::UNAUTHORIZED,
             ErrorKind::Forbidden => StatusCode::FORBIDDEN,
             ErrorKind::NotFound => StatusCode::NOT_FOUND,
             ErrorKind::Conflict | ErrorKind::Cancelled => StatusCode::CONFLICT,
+            ErrorKind::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            ErrorKind::Busy => StatusCode::TOO_MANY_REQUESTS,
             ErrorKind::Unavailable => StatusCode::BAD_GATEWAY,
-        };
-        (status, Json(self.0)).into_response()
+        }
     }
 }
 
-/// A JSON request body.
-pub struct Body<T>(pub T);
-
-impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
-    type Rejection = Failure;
-
-    async fn from_request(request: Request, state: &S) -> Result<Self, Failure> {
-        let bytes = Bytes::from_request(request, state).await.map_err(|error| Error::invalid(error.body_text()))?;
-        Ok(Self(serde_json::from_slice(&bytes).map_err(|error| Error::invalid(error.to_string()))?))
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let advice = match self.0.kind {
+            ErrorKind::Unauthenticated => Some((header::WWW_AUTHENTICATE, "Bearer")),
+            ErrorKind::Busy => Some((header::RETRY_AFTER, "1")),
+            _ => None,
+        };
+        (self.status(), AppendHeaders(advice), Json(self.0)).into_response()
     }
 }

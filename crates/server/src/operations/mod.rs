@@ -1,69 +1,117 @@
-//! The operations, free of any transport.
+//! The operations, free of any transport. Each takes the actor and checks their role itself.
 
 mod investigate;
 mod replays;
 mod scans;
+mod veil;
 
-use std::{path::PathBuf, sync::Arc};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 use dlqx_journal::Journal;
-use dlqx_model::{Environment, Error, Result, Setup};
-use dlqx_query::{Archive, Engine};
+use dlqx_model::{AuditEvent, Environment, Error, Result, Setup};
+use dlqx_query::{Archive, Engine, Masks};
 use dlqx_replay::Targets;
 use tokio::sync::OnceCell;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use url::Url;
 
-use crate::config::{CellConfig, Config, SourceConfig};
-pub use replays::Started;
+use crate::{
+    Actor,
+    access::{Policy, Role},
+    auth::Signer,
+    config::{AuthConfig, CellConfig, Config, ServerConfig, SourceConfig},
+};
+pub use investigate::Export;
 use scans::Scans;
 
+/// For a server that others share. On their own machine, users may scan what they like.
+const SHARED_MAX_RANGE: TimeDelta = TimeDelta::days(92);
+const LARGEST_HISTORY_PAGE: u32 = 1000;
+
 pub struct Explorer {
-    environments: Vec<Environment>,
+    pub(crate) server: ServerConfig,
+    pub(crate) auth: AuthConfig,
+    pub(crate) policy: Policy,
     engine: Arc<Engine>,
+    masks: Arc<Masks>,
     targets: Arc<Targets>,
+    /// By environment and cell.
+    team_servers: HashMap<(String, String), Url>,
     journal_path: PathBuf,
     journal: OnceCell<Journal>,
+    signer: OnceCell<Signer>,
     scans: Scans,
-}
-
-/// Who is acting, as the history will name them.
-#[derive(Clone, Debug)]
-pub struct Actor(String);
-
-impl Actor {
-    pub fn os_user() -> Self {
-        Self(whoami::username().unwrap_or_else(|_| "unknown user".to_owned()))
-    }
+    runners: TaskTracker,
+    stop: CancellationToken,
 }
 
 impl Explorer {
     /// Checks the configuration, but reads and creates nothing yet.
     pub fn new(config: Config) -> Result<Self> {
-        let cache_bytes = config.cache_bytes();
+        let (cache_bytes, masks) = (config.cache_bytes(), Arc::new(Masks::new(&config.masking)?));
         let (mut archives, mut targets, mut environments) = (Vec::new(), Targets::default(), Vec::<Environment>::new());
-        for CellConfig { environment, name, source: SourceConfig::Archive(archive), destination } in config.cells {
+        let mut team_servers = HashMap::new();
+        for CellConfig { environment, name, source: SourceConfig::Archive(archive), destination, replay_through } in
+            config.cells
+        {
             let in_cell = |error: Error| Error::new(error.kind, format!("{name} in {environment}: {error}"));
             if let Some(destination) = destination {
                 targets.add(&environment, &name, destination).map_err(in_cell)?;
             }
+            team_servers.extend(replay_through.map(|url| ((environment.clone(), name.clone()), url)));
             archives.push((environment.clone(), name.clone(), Archive::new(archive).map_err(in_cell)?));
             match environments.iter_mut().find(|known| known.name == environment) {
                 Some(known) => known.cells.push(name),
                 None => environments.push(Environment { name: environment, cells: vec![name] }),
             }
         }
+        let max_range = config.server.max_range.or(config.auth.is_on().then_some(SHARED_MAX_RANGE));
         Ok(Self {
-            environments,
-            engine: Arc::new(Engine::new(archives, cache_bytes)),
+            scans: Scans::new(config.server.max_scans.into(), max_range),
+            server: config.server,
+            auth: config.auth,
+            policy: Policy { environments, grants: config.roles },
+            engine: Arc::new(Engine::new(archives, masks.clone(), cache_bytes)),
+            masks,
             targets: Arc::new(targets),
+            team_servers,
             journal_path: config.journal,
             journal: OnceCell::new(),
-            scans: Scans::default(),
+            signer: OnceCell::new(),
+            runners: TaskTracker::new(),
+            stop: CancellationToken::new(),
         })
     }
 
-    pub fn setup(&self, actor: &Actor) -> Setup {
-        Setup { actor: actor.0.clone(), environments: self.environments.clone(), now: Utc::now() }
+    pub fn setup(&self, actor: &Actor) -> Result<Setup> {
+        Ok(Setup {
+            actor: actor.name.clone(),
+            environments: self.policy.visible_to(actor)?,
+            read_only: self.server.read_only,
+            has_sign_in: self.auth.has_sign_in(),
+            now: Utc::now(),
+        })
+    }
+
+    pub async fn audit_events(&self, actor: &Actor, before: Option<i64>, limit: u32) -> Result<Vec<AuditEvent>> {
+        self.policy.require_everywhere(actor, Role::Admin)?;
+        self.journal().await?.audit_events(before, limit.min(LARGEST_HISTORY_PAGE)).await
+    }
+
+    pub fn running_replays(&self) -> usize {
+        self.runners.len()
+    }
+
+    /// Lets each running replay settle its window and stop, so that it resumes with nothing in doubt.
+    pub async fn shut_down(&self) {
+        self.stop.cancel();
+        self.runners.close();
+        self.runners.wait().await;
+    }
+
+    pub(crate) async fn signer(&self) -> Result<&Signer> {
+        self.signer.get_or_try_init(|| async { Signer::new(&self.journal().await?.secret().await?) }).await
     }
 
     async fn journal(&self) -> Result<&Journal> {

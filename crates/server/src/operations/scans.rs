@@ -1,18 +1,27 @@
-//! The scans that are running, so that their callers can follow and cancel them with a second request.
+//! Admits scans within the limits, and lets their callers follow and cancel them with a second request.
 
 use std::{
     collections::HashMap,
     sync::{Arc, Mutex, MutexGuard},
 };
 
-use dlqx_model::{Error, ErrorKind, Result, ScanProgress};
+use chrono::TimeDelta;
+use dlqx_model::{Error, ErrorKind, Query, Result, ScanProgress, format::duration};
 use dlqx_query::Progress;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 
 use super::Explorer;
+use crate::{Actor, access::Role};
 
-#[derive(Default)]
-pub struct Scans(Mutex<HashMap<String, Arc<Scan>>>);
+/// The actor's name and their id for the scan, so that nobody can cancel another's.
+type Key = (String, String);
+
+pub struct Scans {
+    followed: Mutex<HashMap<Key, Arc<Scan>>>,
+    slots: Semaphore,
+    most: usize,
+    max_range: Option<TimeDelta>,
+}
 
 #[derive(Default)]
 struct Scan {
@@ -20,24 +29,25 @@ struct Scan {
     cancel: Notify,
 }
 
-/// Listed for as long as it lives, which ends early when a client hangs up.
+/// Holds its slot for as long as it lives, which ends early when a client hangs up.
 pub struct Running<'a> {
     scans: &'a Scans,
-    id: Option<String>,
+    key: Option<Key>,
     scan: Arc<Scan>,
+    _slot: SemaphorePermit<'a>,
 }
 
 impl Scans {
-    pub fn start(&self, id: Option<String>) -> Running<'_> {
-        let scan = Arc::new(Scan::default());
-        if let Some(id) = &id {
-            self.by_id().insert(id.clone(), scan.clone());
-        }
-        Running { scans: self, id, scan }
+    pub fn new(most: usize, max_range: Option<TimeDelta>) -> Self {
+        Self { followed: Mutex::default(), slots: Semaphore::new(most), most, max_range }
     }
 
-    fn by_id(&self) -> MutexGuard<'_, HashMap<String, Arc<Scan>>> {
-        self.0.lock().expect("nothing panics under this lock")
+    fn followed(&self) -> MutexGuard<'_, HashMap<Key, Arc<Scan>>> {
+        self.followed.lock().expect("nothing panics under this lock")
+    }
+
+    fn find(&self, actor: &Actor, id: &str) -> Option<Arc<Scan>> {
+        self.followed().get(&(actor.name.clone(), id.to_owned())).cloned()
     }
 }
 
@@ -56,21 +66,48 @@ impl Running<'_> {
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
-        if let Some(id) = &self.id {
-            self.scans.by_id().remove(id);
+        if let Some(key) = &self.key {
+            self.scans.followed().remove(key);
         }
     }
 }
 
 impl Explorer {
-    /// Nothing when no such scan is running.
-    pub fn scan_progress(&self, id: &str) -> Option<ScanProgress> {
-        self.scans.by_id().get(id).map(|scan| scan.progress.now())
+    /// The only way to a scan's progress, and so to the engine: no scan can skip the role or the limits.
+    pub(super) fn start_scan(&self, actor: &Actor, role: Role, query: &Query) -> Result<Running<'_>> {
+        let (scans, scope) = (&self.scans, &query.scope);
+        self.policy.require(actor, role, scope.environment(), scope.cells())?;
+        if let Some(limit) = scans.max_range.filter(|limit| scope.range().length() > *limit) {
+            let limit = duration(limit.num_seconds());
+            return Err(Error::invalid(format!(
+                "The time range is longer than this server's limit of {limit}. Shorten it."
+            )));
+        }
+        let busy = |_| {
+            Error::new(
+                ErrorKind::Busy,
+                format!("The server is at its limit of {} scans at once. Try again in a moment.", scans.most),
+            )
+        };
+        let slot = scans.slots.try_acquire().map_err(busy)?;
+        let (key, scan) = (query.scan_id.clone().map(|id| (actor.name.clone(), id)), Arc::new(Scan::default()));
+        scans.followed().extend(key.clone().map(|key| (key, scan.clone())));
+        Ok(Running { scans, key, scan, _slot: slot })
     }
 
-    pub fn cancel_scan(&self, id: &str) {
-        if let Some(scan) = self.scans.by_id().get(id) {
-            scan.cancel.notify_one();
-        }
+    /// Nothing when the actor has no such scan running.
+    pub fn scan_progress(&self, actor: &Actor, id: &str) -> Result<Option<ScanProgress>> {
+        self.policy.visible_to(actor)?;
+        Ok(self.scans.find(actor, id).map(|scan| scan.progress.now()))
+    }
+
+    pub fn cancel_scan(&self, actor: &Actor, id: &str) -> Result<()> {
+        self.policy.visible_to(actor)?;
+        self.scans.find(actor, id).into_iter().for_each(|scan| scan.cancel.notify_one());
+        Ok(())
+    }
+
+    pub(crate) fn running_scans(&self) -> usize {
+        self.scans.most - self.scans.slots.available_permits()
     }
 }

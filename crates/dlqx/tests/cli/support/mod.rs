@@ -1,5 +1,6 @@
 pub mod receiver;
 pub mod server;
+pub mod team;
 
 use std::{
     fs,

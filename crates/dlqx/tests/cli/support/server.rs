@@ -1,6 +1,7 @@
 use std::{
     io::{BufRead, BufReader},
     process::{Command, Stdio},
+    sync::{Arc, LazyLock, Mutex},
 };
 
 use reqwest::{Client, Method, RequestBuilder};
@@ -10,22 +11,31 @@ use super::{DAY, Process, Site, eventually};
 
 pub struct Server {
     pub url: String,
-    _process: Process,
+    pub process: Arc<Mutex<Process>>,
+    token: Option<String>,
 }
 
 impl Server {
     pub fn of(site: &Site) -> Self {
-        Self::start(site.dlqx(&["serve", "--config", "dlqx.toml"]))
+        let mut command = site.dlqx(&["serve", "--config", "dlqx.toml"]);
+        command.env("DLQX_LOG", "dlqx=error");
+        Self::start(command)
     }
 
     pub fn start(mut command: Command) -> Self {
         let mut process = Process(command.args(["--listen", "127.0.0.1:0"]).stdout(Stdio::piped()).spawn().unwrap());
         let greeting = BufReader::new(process.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
-        Self { url: greeting.rsplit(' ').next().unwrap().to_owned(), _process: process }
+        Self { url: greeting.rsplit(' ').next().unwrap().to_owned(), process: Arc::new(process.into()), token: None }
+    }
+
+    pub fn with_token(&self, token: String) -> Self {
+        Self { url: self.url.clone(), process: self.process.clone(), token: Some(token) }
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        Client::new().request(method, format!("{}{path}", self.url))
+        static CLIENT: LazyLock<Client> =
+            LazyLock::new(|| Client::builder().pool_max_idle_per_host(0).build().unwrap());
+        self.token.iter().fold(CLIENT.request(method, format!("{}{path}", self.url)), RequestBuilder::bearer_auth)
     }
 
     pub async fn get(&self, path: &str) -> Value {

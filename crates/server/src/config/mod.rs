@@ -1,5 +1,7 @@
 //! The configuration: read from a TOML file, or made up for a single source.
 
+mod server;
+
 use std::{
     collections::HashSet,
     fs::File,
@@ -9,24 +11,35 @@ use std::{
 use directories::{BaseDirs, ProjectDirs};
 use dlqx_connectors::DestinationConfig;
 use dlqx_model::{Error, Result};
-use dlqx_query::ArchiveConfig;
+use dlqx_query::{ArchiveConfig, MasksConfig};
 use encoding_rs_io::DecodeReaderBytes;
 use regex::Regex;
 use serde::Deserialize;
 use toml::de::{DeTable, DeValue};
 use url::Url;
 
+use crate::access::Grant;
+pub(crate) use server::{AuthConfig, OidcConfig, ProxyConfig, ServerConfig, is_loopback};
+
 const DEFAULT_CACHE_MB: u32 = 1024;
 /// These separate cells in locators and links.
 const NOT_IN_NAMES: [char; 2] = [':', ','];
 
-#[derive(Debug, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
     #[serde(default = "default_journal")]
     pub(crate) journal: PathBuf,
     cache_mb: Option<u32>,
     pub(crate) cells: Vec<CellConfig>,
+    #[serde(default)]
+    pub(crate) server: ServerConfig,
+    #[serde(default)]
+    pub(crate) auth: AuthConfig,
+    #[serde(default)]
+    pub(crate) roles: Vec<Grant>,
+    #[serde(default)]
+    pub(crate) masking: MasksConfig,
 }
 
 #[derive(Debug, Deserialize)]
@@ -36,6 +49,8 @@ pub(crate) struct CellConfig {
     pub name: String,
     pub source: SourceConfig,
     pub destination: Option<DestinationConfig>,
+    /// The team server that must run this cell's replays, so that its history is the only one.
+    pub replay_through: Option<Url>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -59,8 +74,12 @@ impl Config {
     }
 
     /// One cell in the environment `local`. Each source has a journal of its own in the user's data folder.
-    pub fn for_source(location: &str, destination: Option<Url>) -> Result<Self> {
-        let mut archive = ArchiveConfig { url: location.trim_end_matches('/').to_owned(), ..ArchiveConfig::default() };
+    pub fn for_source(location: &str, profile: Option<String>, destination: Option<Url>) -> Result<Self> {
+        let mut archive = ArchiveConfig {
+            url: location.trim_end_matches('/').to_owned(),
+            profile: profile.clone(),
+            ..ArchiveConfig::default()
+        };
         if let Some(path) = archive.local_path() {
             let cannot_read = |error| Error::invalid(format!("Cannot read {location}: {error}. Check the path."));
             archive.url = path.canonicalize().map_err(cannot_read)?.display().to_string();
@@ -74,9 +93,20 @@ impl Config {
             environment: "local".to_owned(),
             name,
             source: SourceConfig::Archive(archive),
-            destination: destination.map(DestinationConfig::from_url),
+            destination: destination.map(|url| DestinationConfig::from_url(url, profile)),
+            replay_through: None,
         };
-        Ok(Self { journal: folders.data_dir().join(journal), cache_mb: None, cells: vec![cell] })
+        Ok(Self { journal: folders.data_dir().join(journal), cells: vec![cell], ..Self::default() })
+    }
+
+    /// For a user who opens a team's file with their own credentials: there is no server, so nobody signs in.
+    pub fn without_server(self) -> Self {
+        let server = ServerConfig { read_only: self.server.read_only, ..ServerConfig::default() };
+        Self { server, auth: AuthConfig::default(), roles: Vec::new(), ..self }
+    }
+
+    pub fn make_read_only(&mut self) {
+        self.server.read_only = true;
     }
 
     pub(crate) fn cache_bytes(&self) -> u64 {
@@ -102,6 +132,14 @@ impl Config {
         }
         if self.journal.to_string_lossy().contains("://") {
             return Err("`journal` must be the path of a SQLite file.".to_owned());
+        }
+        self.server.check(&self.auth)?;
+        match (self.auth.is_on(), self.roles.is_empty()) {
+            (true, true) => {
+                return Err("with [auth] and no [[roles]], nobody could see anything. Add a role.".to_owned());
+            }
+            (false, false) => return Err("[[roles]] need [auth], which says who is in which group.".to_owned()),
+            _ => self.roles.iter().try_for_each(|grant| grant.check(&self.cells))?,
         }
         let mut seen = HashSet::new();
         for CellConfig { environment, name, .. } in &self.cells {
@@ -164,12 +202,12 @@ mod tests {
     #[test]
     fn variables_are_read_as_text_and_a_missing_one_is_named() {
         assert_eq!(url(&parse("url = 's3://${BUCKET}/$x'").unwrap()), "s3://b\"'/$x");
-        assert!(parse("url = '${OTHER}'").unwrap_err().contains("${OTHER}"));
+        assert!(parse("url = '${OTHER}'").err().unwrap().contains("${OTHER}"));
     }
 
     #[test]
     fn an_unknown_key_is_named_with_its_line() {
-        let message = parse("url = 'dead', profil = 'x'").unwrap_err();
+        let message = parse("url = 'dead', profil = 'x'").err().unwrap();
         assert!(message.contains("profil") && message.contains("line 4"), "{message}");
     }
 
@@ -182,11 +220,20 @@ mod tests {
 
     #[test]
     fn the_examples_in_the_docs_load() {
-        let docs = [include_str!("../../../README.md"), include_str!("../../../docs/configuration.md")].concat();
+        let docs = [
+            include_str!("../../../../README.md"),
+            include_str!("../../../../docs/configuration.md"),
+            include_str!("../../../../docs/access.md"),
+            include_str!("../../../../docs/deployment.md"),
+            include_str!("../../../../docs/embedding.md"),
+        ]
+        .concat();
         let examples: Vec<_> = docs.split("```toml").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
         assert!(!examples.is_empty());
         for example in examples {
-            crate::Explorer::new(Config::parse(example, |_| Some("x".to_owned())).unwrap()).unwrap();
+            let cell = "[[cells]]\nenvironment = 'prod'\nname = 'cell-1'\nsource = { kind = 'archive', url = 'dead' }";
+            let whole = if example.contains("[[cells]]") { example.to_owned() } else { format!("{example}\n{cell}") };
+            crate::Explorer::new(Config::parse(&whole, |_| Some("x".repeat(32))).unwrap()).unwrap();
         }
     }
 }

@@ -1,0 +1,5 @@
+-- Signs sessions and seals locators.
+CREATE TABLE secrets (
+    name  TEXT PRIMARY KEY,
+    value BLOB NOT NULL
+) STRICT;

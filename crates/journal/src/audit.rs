@@ -1,0 +1,56 @@
+//! Who did what. Every event goes to the journal and to the log.
+
+use dlqx_model::{AuditEvent, ReplayId, Result, time::from_micros};
+use sqlx::SqliteConnection;
+
+use crate::{Journal, failed, now};
+
+#[derive(sqlx::FromRow)]
+struct Row {
+    number: i64,
+    at: i64,
+    actor: Option<String>,
+    action: String,
+    replay: Option<i64>,
+    detail: Option<String>,
+}
+
+impl Journal {
+    /// For an action that is no part of a replay. It must be recorded before it is carried out.
+    pub async fn record(&self, actor: &str, action: &str, detail: &str) -> Result<()> {
+        audit(&mut *self.pool.acquire().await.map_err(failed)?, None, action, Some(actor), Some(detail)).await
+    }
+
+    /// Newest first, starting with the one before `before`.
+    pub async fn audit_events(&self, before: Option<i64>, limit: u32) -> Result<Vec<AuditEvent>> {
+        let select = sqlx::query_as("SELECT * FROM audit_events WHERE number < $1 ORDER BY number DESC LIMIT $2");
+        let rows: Vec<Row> =
+            select.bind(before.unwrap_or(i64::MAX)).bind(limit).fetch_all(&self.pool).await.map_err(failed)?;
+        let event = |Row { number, at, actor, action, replay, detail }| AuditEvent {
+            number,
+            at: from_micros(at),
+            actor,
+            action,
+            replay: replay.map(ReplayId),
+            detail,
+        };
+        Ok(rows.into_iter().map(event).collect())
+    }
+}
+
+pub(crate) async fn audit(
+    connection: &mut SqliteConnection,
+    replay: impl Into<Option<ReplayId>>,
+    action: &str,
+    actor: Option<&str>,
+    detail: Option<&str>,
+) -> Result<()> {
+    let replay = replay.into();
+    let insert =
+        sqlx::query("INSERT INTO audit_events (at, actor, action, replay, detail) VALUES ($1, $2, $3, $4, $5)");
+    let insert = insert.bind(now()).bind(actor).bind(action).bind(replay.map(|id| id.0)).bind(detail);
+    insert.execute(connection).await.map_err(failed)?;
+    // Without the detail: a reason or a search is free text, and logs travel further than the journal.
+    tracing::info!(target: "dlqx_audit", action, actor, replay = replay.map(|id| id.to_string()), "audit");
+    Ok(())
+}

@@ -1,0 +1,75 @@
+//! What the page and the desktop shell say to each other, under `/api/v1/desktop`.
+
+use serde::{Deserialize, Serialize};
+
+/// Where the app gets its dead tasks. It is stored in the user's settings, and holds no token.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Connection {
+    Demo,
+    /// A folder, a file or an `s3://` URL, read with the user's own credentials.
+    Archive {
+        location: String,
+        profile: Option<String>,
+        destination: Option<String>,
+    },
+    Config {
+        path: String,
+    },
+    Server {
+        url: String,
+    },
+}
+
+impl Connection {
+    pub fn is_local(&self) -> bool {
+        !matches!(self, Self::Server { .. })
+    }
+
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Demo => "Demo",
+            Self::Archive { location: name, .. } | Self::Config { path: name } | Self::Server { url: name } => name,
+        }
+    }
+
+    /// The same place, whatever profile or destination goes with it.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ShellState {
+    pub current: Option<Connection>,
+    /// The most recent first.
+    pub remembered: Vec<Connection>,
+    /// Why the connection that the app was started or dropped on did not open.
+    pub problem: Option<String>,
+    /// Set when there is no keychain, so that the token will be gone after quitting.
+    pub token_in_memory: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ConnectRequest {
+    pub connection: Connection,
+    pub token: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pick {
+    Folder,
+    Config,
+}
+
+/// Something that happened outside the page, which it collects when the shell nudges it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ShellEvent {
+    /// A menu item, by the name of its command.
+    Command(String),
+    /// The path and query of a `dlqx://` link. Untrusted: it is only ever parsed into a view.
+    Link(String),
+    Notice(String),
+}

@@ -1,0 +1,134 @@
+//! Who may do what, in which cell.
+
+use dlqx_model::{Environment, Error, Result};
+use serde::{Deserialize, Serialize};
+
+use crate::config::CellConfig;
+
+/// Stands for every group, so for everyone who has signed in.
+const ANY_GROUP: &str = "*";
+
+/// Who is acting, as the history will name them.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Actor {
+    pub(crate) name: String,
+    pub(crate) groups: Vec<String>,
+    /// The OS user holds the sources' credentials anyway, so roles do not bind them. No token can claim this.
+    #[serde(skip)]
+    pub(crate) is_local: bool,
+}
+
+impl Actor {
+    pub fn os_user() -> Self {
+        Self {
+            name: whoami::username().unwrap_or_else(|_| "unknown user".to_owned()),
+            groups: Vec::new(),
+            is_local: true,
+        }
+    }
+
+    pub(crate) fn signed_in(name: String, groups: Vec<String>) -> Self {
+        Self { name, groups, is_local: false }
+    }
+}
+
+/// Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Viewer,
+    Operator,
+    Admin,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Grant {
+    group: String,
+    role: Role,
+    /// Left out, it means all of them.
+    environments: Option<Vec<String>>,
+    cells: Option<Vec<String>>,
+}
+
+impl Grant {
+    /// A misspelt name would quietly grant nothing, and be found out during an incident.
+    pub(crate) fn check(&self, cells: &[CellConfig]) -> Result<(), String> {
+        let environment =
+            self.environments.iter().flatten().find(|name| !cells.iter().any(|cell| cell.environment == **name));
+        let cell = self.cells.iter().flatten().find(|name| !cells.iter().any(|cell| cell.name == **name));
+        environment
+            .or(cell)
+            .map_or(Ok(()), |name| Err(format!("the role of {} names {name:?}, which no cell has.", self.group)))
+    }
+
+    fn covers(&self, environment: &str, cell: &str) -> bool {
+        let lists = |names: &Option<Vec<String>>, name: &str| {
+            names.as_ref().is_none_or(|names| names.iter().any(|listed| listed == name))
+        };
+        lists(&self.environments, environment) && lists(&self.cells, cell)
+    }
+}
+
+pub struct Policy {
+    pub environments: Vec<Environment>,
+    pub grants: Vec<Grant>,
+}
+
+impl Policy {
+    pub fn has(&self, actor: &Actor, role: Role, environment: &str, cell: &str) -> bool {
+        let is_member = |grant: &Grant| grant.group == ANY_GROUP || actor.groups.contains(&grant.group);
+        actor.is_local
+            || self.grants.iter().any(|grant| grant.role >= role && is_member(grant) && grant.covers(environment, cell))
+    }
+
+    /// Fails for someone who may see nothing at all.
+    pub fn visible_to(&self, actor: &Actor) -> Result<Vec<Environment>> {
+        let mut visible = self.environments.clone();
+        visible
+            .iter_mut()
+            .for_each(|Environment { name, cells }| cells.retain(|cell| self.has(actor, Role::Viewer, name, cell)));
+        visible.retain(|environment| !environment.cells.is_empty());
+        if visible.is_empty() {
+            return Err(Error::forbidden(format!(
+                "{} has no role here. Ask the team that runs this server for access.",
+                actor.name
+            )));
+        }
+        Ok(visible)
+    }
+
+    pub fn require(&self, actor: &Actor, role: Role, environment: &str, cells: &[String]) -> Result<()> {
+        let visible = self.visible_to(actor)?;
+        for cell in cells {
+            if !self.has(actor, role, environment, cell) {
+                let role = format!("{role:?}").to_lowercase();
+                return Err(Error::forbidden(format!(
+                    "This needs the {role} role for {cell} in {environment}, which {} lacks.",
+                    actor.name
+                )));
+            }
+            if !visible.iter().any(|known| known.name == environment && known.cells.contains(cell)) {
+                let choices: Vec<_> =
+                    visible.iter().map(|known| format!("{} in {}", known.cells.join(", "), known.name)).collect();
+                return Err(Error::invalid(format!(
+                    "There is no cell {cell:?} in {environment:?}. Choose from: {}.",
+                    choices.join("; ")
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn require_everywhere(&self, actor: &Actor, role: Role) -> Result<()> {
+        self.environments
+            .iter()
+            .try_for_each(|environment| self.require(actor, role, &environment.name, &environment.cells))
+    }
+
+    /// Without the groups that no role names, of which some users have more than fit in a cookie.
+    pub fn trimmed(&self, mut actor: Actor) -> Actor {
+        actor.groups.retain(|group| self.grants.iter().any(|grant| grant.group == *group));
+        actor
+    }
+}

@@ -1,0 +1,131 @@
+//! Turns one list of routes into both the router and the OpenAPI document, so that they cannot differ.
+//!
+//! A handler is reached only with an actor, and the body is read only once there is one.
+
+use std::sync::Arc;
+
+use axum::{
+    Extension, Json, Router,
+    body::to_bytes,
+    extract::{FromRequestParts, Path, Query, Request, State},
+    http::{Method, header},
+    response::{IntoResponse, Response},
+    routing::{MethodFilter, get, on},
+};
+use dlqx_model::{Error, ErrorKind, Result};
+use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value, json};
+
+use super::{Failure, Site};
+use crate::{Actor, Explorer};
+
+pub struct Call {
+    pub app: Arc<Explorer>,
+    pub actor: Actor,
+    /// The `{id}` of the path, if it has one.
+    pub id: String,
+}
+
+/// The input of a route that takes none.
+#[derive(Deserialize, JsonSchema)]
+pub struct Nothing {}
+
+pub struct Table {
+    router: Router<Arc<Site>>,
+    paths: Map<String, Value>,
+    schemas: SchemaGenerator,
+}
+
+impl Table {
+    pub fn new() -> Self {
+        let settings =
+            SchemaSettings::draft2020_12().with(|settings| settings.definitions_path = "/components/schemas".into());
+        Self { router: Router::new(), paths: Map::new(), schemas: settings.into_generator() }
+    }
+
+    /// `route` is a method and a path. A POST takes its input from the body, the others from the query.
+    pub fn add<In, Out, Answer>(&mut self, route: &str, summary: &str, handler: fn(Call, In) -> Answer)
+    where
+        In: DeserializeOwned + JsonSchema + Send + 'static,
+        Out: Serialize + JsonSchema + 'static,
+        Answer: Future<Output = Result<Out>> + Send + 'static,
+    {
+        let (method, path) = route.split_once(' ').expect("a route is a method and a path");
+        let method: Method = method.parse().expect("a route starts with a method");
+        let has_body = method == Method::POST && In::schema_id() != Nothing::schema_id();
+        self.describe::<In, Out>(&method, path, summary, has_body);
+
+        let serve = move |State(site): State<Arc<Site>>, request: Request| async move {
+            let (call, input) = read(&site, request, has_body).await?;
+            let actor = Extension(call.actor.clone());
+            let answer = handler(call, input).await.map(Json).map_err(Failure);
+            Ok::<Response, Failure>((actor, [(header::CACHE_CONTROL, "no-store")], answer).into_response())
+        };
+        let filter = MethodFilter::try_from(method).expect("a route has a usual method");
+        self.router = std::mem::take(&mut self.router).route(path, on(filter, serve));
+    }
+
+    fn describe<In: JsonSchema, Out: JsonSchema>(
+        &mut self,
+        method: &Method,
+        path: &str,
+        summary: &str,
+        has_body: bool,
+    ) {
+        let content = |schema| json!({"application/json": {"schema": schema}});
+        let mut parameters = Vec::from_iter(
+            path.contains("{id}")
+                .then(|| json!({"name": "id", "in": "path", "required": true, "schema": {"type": "string"}})),
+        );
+        let mut operation = json!({"summary": summary, "responses": {
+            "200": {"description": "The answer", "content": content(self.schemas.subschema_for::<Out>())},
+            "default": {"description": "A failure", "content": content(self.schemas.subschema_for::<Error>())},
+        }});
+        if has_body {
+            operation["requestBody"] =
+                json!({"required": true, "content": content(self.schemas.subschema_for::<In>())});
+        } else if let Some(Value::Object(fields)) = In::json_schema(&mut self.schemas).get("properties") {
+            parameters
+                .extend(fields.iter().map(|(name, schema)| json!({"name": name, "in": "query", "schema": schema})));
+        }
+        operation["parameters"] = parameters.into();
+        self.paths.entry(format!("/api/v1{path}")).or_insert(json!({}))[method.as_str().to_lowercase()] = operation;
+    }
+
+    pub fn into_router(mut self) -> Router<Arc<Site>> {
+        let mut document = json!({
+            "openapi": "3.1.0",
+            "info": {"title": "DLQ Explorer", "version": "1"},
+            "servers": [{"url": "../.."}],
+            "security": [{"bearer": []}, {}],
+            "paths": self.paths,
+            "components": {
+                "schemas": self.schemas.take_definitions(true),
+                "securitySchemes": {"bearer": {"type": "http", "scheme": "bearer", "bearerFormat": "JWT"}},
+            },
+        });
+        document.sort_all_objects();
+        let no_route = async || Failure(Error::not_found("The API has no such route."));
+        self.router.route("/openapi.json", get(Json(document))).fallback(no_route)
+    }
+}
+
+async fn read<In: DeserializeOwned>(site: &Site, request: Request, has_body: bool) -> Result<(Call, In)> {
+    let (mut head, body) = request.into_parts();
+    let actor = site.identify(&head).await?;
+    let id = Path::from_request_parts(&mut head, &()).await.map(|Path(id)| id).unwrap_or_default();
+    let call = Call { app: site.explorer.clone(), actor, id };
+    if !has_body {
+        return Ok((call, Query::try_from_uri(&head.uri).map_err(|error| Error::invalid(error.body_text()))?.0));
+    }
+    let limit = site.explorer.server.max_request_mb;
+    let too_large = |_| {
+        Error::new(
+            ErrorKind::TooLarge,
+            format!("The request is over this server's limit of {limit} MiB. Pick fewer tasks, or use a filter."),
+        )
+    };
+    let bytes = to_bytes(body, usize::from(limit) << 20).await.map_err(too_large)?;
+    Ok((call, serde_json::from_slice(&bytes).map_err(|error| Error::invalid(error.to_string()))?))
+}

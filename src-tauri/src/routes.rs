@@ -1,0 +1,65 @@
+//! Answers the private scheme: the page, the shell's own routes, and the API of whichever backend is open.
+
+use std::sync::Arc;
+
+use axum::{
+    Json, Router,
+    body::{Body, Bytes, to_bytes},
+    extract::{DefaultBodyLimit, State},
+    http::{Method, Request, Response, Uri, header},
+    response::IntoResponse,
+    routing::{any, get, post},
+};
+use dlqx_model::{
+    Replay,
+    desktop::{ConnectRequest, Connection},
+};
+use dlqx_server::Failure;
+use tauri::async_runtime::spawn;
+use tower::ServiceExt;
+
+use crate::{shell::Shell, watch, window};
+
+type App = State<Arc<Shell>>;
+
+pub async fn answer(shell: Arc<Shell>, request: Request<Vec<u8>>) -> Response<Vec<u8>> {
+    let own = Router::new()
+        .route("/", get(async |State(shell): App| Json(shell.state().await)))
+        .route("/profiles", get(async || Json(dlqx_server::aws_profile_names().await)))
+        .route("/pick", post(async |State(shell): App, Json(pick)| Json(window::pick(&shell.app, pick).await)))
+        .route("/connect", post(connect))
+        .route(
+            "/forget",
+            post(async |State(shell): App, Json(connection): Json<Connection>| Json(shell.forget(&connection).await)),
+        )
+        .route("/sign-in", post(async |State(shell): App| Json(shell.report(shell.sign_in_again().map(Some)))))
+        .route("/events", post(async |State(shell): App| Json(shell.take_events())))
+        .route("/quit", post(async |State(shell): App| Json(drop(spawn(shell.quit())))));
+    let api = Router::new()
+        .nest("/api/v1/desktop", own)
+        .route("/api/v1/{*route}", any(forward))
+        .layer(DefaultBodyLimit::disable());
+
+    // A private scheme does not decompress, so the page's files are asked for plain.
+    let mut request = request.map(Body::from);
+    request.headers_mut().remove(header::ACCEPT_ENCODING);
+    let Ok(response) = api.with_state(shell).merge(dlqx_server::page_router()).oneshot(request).await;
+    let (head, body) = response.into_parts();
+    Response::from_parts(head, to_bytes(body, usize::MAX).await.unwrap_or_default().into())
+}
+
+async fn connect(State(shell): App, Json(request): Json<ConnectRequest>) -> Result<Json<Option<String>>, Failure> {
+    Ok(Json(shell.connect(request.connection, request.token).await?))
+}
+
+/// Only the method, path and body go on. A team server's token is added behind the page's back.
+async fn forward(State(shell): App, method: Method, uri: Uri, body: Bytes) -> Result<impl IntoResponse, Failure> {
+    let (backend, path) =
+        (shell.backend()?, uri.path_and_query().map_or("", |path| path.as_str().trim_start_matches('/')));
+    let may_start_replay = method == Method::POST && (path == "api/v1/replays" || path.ends_with("/resume"));
+    let answer = backend.send(method, path, body).await?;
+    if may_start_replay && let Ok(replay) = serde_json::from_slice::<Replay>(&answer) {
+        watch::until_it_ends(shell.app.clone(), backend, replay.id);
+    }
+    Ok(([(header::CONTENT_TYPE, "application/json"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")], answer))
+}

@@ -1,0 +1,49 @@
+//! The page's side of the desktop shell: its menu, its links and its state.
+
+use dlqx_model::{
+    Result,
+    desktop::{ShellEvent, ShellState},
+};
+use leptos::{prelude::*, task::spawn_local};
+
+use crate::{
+    app::{App, Dialog, Pane, api, browser},
+    state::commands::{self, Command},
+};
+
+/// Windows serves a private scheme as a host under `localhost`.
+pub fn is_desktop() -> bool {
+    ["dlqx-app:", "http://dlqx-app.localhost/"].iter().any(|start| browser::base_url().starts_with(start))
+}
+
+pub async fn state() -> Result<Option<ShellState>> {
+    if is_desktop() { api::get("desktop").await.map(Some) } else { Ok(None) }
+}
+
+pub fn tell(route: &'static str) {
+    spawn_local(async move { _ = api::post::<()>(route, &()).await });
+}
+
+pub fn follow_shell(app: App) {
+    if !is_desktop() {
+        return;
+    }
+    let handle = move |event| match event {
+        // A dialog is closed first, so that nothing from outside can act on an open one.
+        ShellEvent::Command(name) => {
+            app.close_dialog();
+            commands::named(&name).into_iter().for_each(|command| _ = app.run(Pane::focused(), command));
+        }
+        ShellEvent::Link(location) => app.follow_link(&location),
+        ShellEvent::Notice(text) => app.notice.set(Some(text)),
+    };
+    let collect = move || {
+        spawn_local(async move {
+            api::post::<Vec<ShellEvent>>("desktop/events", &()).await.into_iter().flatten().for_each(handle)
+        });
+    };
+    collect();
+    window_event_listener_untyped("dlqx-shell", move |_| collect());
+    app.on(Pane::Page, Command::Connections, move || app.dialog.set(Some(Dialog::Connections)));
+    app.on(Pane::Page, Command::Quit, || tell("desktop/quit"));
+}
