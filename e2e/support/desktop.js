@@ -125,7 +125,7 @@ export class Desktop {
 
   async type(text) {
     const [focused] = Object.values(await this.#call('GET', `${this.session}/element/active`));
-    await this.#call('POST', `${this.session}/element/${focused}/value`, { text });
+    await this.#call('POST', `${this.session}/element/${focused}/value`, { text: text.replace('\n', KEYS.Enter) });
   }
 
   async addressOpenedInBrowser() {

@@ -69,9 +69,8 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     await desktop.text('.problem').toContain('Finish signing in');
 
     await page.goto(await desktop.addressOpenedInBrowser());
-    const callback = page.waitForResponse(/auth\/callback/);
     await signIn(page, 'operator');
-    const link = (await callback).headers().location;
+    const link = await page.getByRole('link', { name: 'Return to DLQ Explorer' }).getAttribute('href');
     const stolen = { code: new URL(link).searchParams.get('code'), verifier: 'a guess' };
     expect((await page.request.post(`${url}auth/token`, { data: stolen })).status()).toBe(401);
     await once(desktop.launch(link), 'exit');
@@ -138,6 +137,46 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     desktop.pressIn(WINDOW, 'ctrl+3');
     await desktop.text('.log').toContain('Running');
     expect(new Set(site.received).size).toBe(site.received.length);
+  });
+
+  test('takes a config file from the native dialog', async ({ site }) => {
+    site.add('part', incident);
+    const config = await site.configure();
+    const desktop = await Desktop.start(site);
+    await desktop.open();
+    await desktop.text('.welcome').toContain('config file');
+    await desktop.press('Tab', 'Tab', 'Tab', 'Enter', 'Tab', 'Enter');
+    desktop.pressIn('Open a config file', 'ctrl+l');
+    desktop.tool('xdotool', 'type', config);
+    const pressEnter = () => {
+      desktop.tool('xdotool', 'key', 'Return');
+      return desktop.run("return document.querySelector('.env')?.textContent").catch(() => '');
+    };
+    // Once for the chooser, which takes it only after looking the name up, and once for the form.
+    await expect.poll(pressEnter, { intervals: [1000] }).toBe('prod');
+    expect(settingsOf(site)).toContain(config);
+  });
+
+  test('opens an S3 URL with a chosen profile', async ({ site }) => {
+    const signatures = [];
+    const port = await site.listen((request, response) => {
+      signatures.push(request.headers.authorization);
+      response.end('<ListBucketResult></ListBucketResult>');
+    });
+    const profile = `aws_access_key_id = oncall-key\naws_secret_access_key = dummy`;
+    site.add('config', ['[profile oncall]', profile], '.aws');
+    site.environment.AWS_ENDPOINT_URL = `http://127.0.0.1:${port}`;
+    const desktop = await Desktop.start(site);
+    await desktop.open();
+    await desktop.text('.welcome').toContain('S3 URL');
+    await desktop.press('Tab', 'Tab', 'Enter');
+    await desktop.type('s3://bucket');
+    await expect.poll(() => desktop.run("return document.querySelector('datalist option')?.value")).toBe('oncall');
+    await desktop.press('Tab', 'Tab');
+    await desktop.type('oncall');
+    await desktop.press('Tab', 'Enter');
+    await desktop.text('main').toContain('no dead tasks at all');
+    expect(signatures[0]).toContain('Credential=oncall-key/');
   });
 
   test('listens on no port, and remembers its window', async ({ site }) => {

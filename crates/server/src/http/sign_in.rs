@@ -5,9 +5,9 @@ use std::sync::Arc;
 use axum::{
     Json, Router,
     extract::{Query, Request, State},
-    http::{HeaderMap, HeaderName, header::SET_COOKIE},
+    http::{HeaderMap, HeaderName, header},
     middleware::Next,
-    response::{AppendHeaders, IntoResponse, Redirect, Response},
+    response::{AppendHeaders, Html, IntoResponse, Redirect, Response},
     routing::{get, post},
 };
 use chrono::TimeDelta;
@@ -113,7 +113,7 @@ async fn complete(
     let spent = site.cookie(&name, "", TimeDelta::zero());
     if let Some(challenge) = attempt.wish.desktop {
         let code = signer.sign(Purpose::Handover, TIME_TO_HAND_OVER, &(challenge, actor))?;
-        return Ok(([spent], Redirect::to(&format!("dlqx://signed-in?code={code}"))).into_response());
+        return Ok(([spent], way_back_to_app(&code)).into_response());
     }
     let lifetime = issuer.config.session.unwrap_or(DEFAULT_SESSION);
     let session = site.cookie(SESSION_COOKIE, &signer.sign(Purpose::Session, lifetime, &actor)?, lifetime);
@@ -128,6 +128,22 @@ async fn hand_over(State(site): State<Arc<Site>>, Json(handover): Json<Handover>
         return Err(Error::unauthenticated("This sign-in was started by another app. Sign in again.").into());
     }
     Ok(Json(signer.sign(Purpose::Session, lifetime, &actor)?))
+}
+
+/// A page and not a redirect, as some browsers open another program only on a click. `code` needs no escaping.
+fn way_back_to_app(code: &str) -> impl IntoResponse {
+    let link = format!("dlqx://signed-in?code={code}");
+    let headers = [
+        (header::REFRESH, format!("0; url={link}")),
+        (header::CACHE_CONTROL, "no-store".to_owned()),
+        (header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'".to_owned()),
+    ];
+    (
+        headers,
+        Html(format!(
+            "<!doctype html><title>Signed in</title><p>You are signed in. <a href=\"{link}\">Return to DLQ Explorer</a>"
+        )),
+    )
 }
 
 /// Named after the state, so that several tabs can sign in at once.
@@ -158,6 +174,6 @@ impl Site {
             .same_site(SameSite::Lax)
             .secure(self.public("").starts_with("https:"))
             .max_age(cookie::time::Duration::seconds(lifetime.num_seconds()));
-        (SET_COOKIE, cookie.to_string())
+        (header::SET_COOKIE, cookie.to_string())
     }
 }
