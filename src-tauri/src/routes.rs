@@ -28,13 +28,10 @@ pub async fn answer(shell: Arc<Shell>, request: Request<Vec<u8>>) -> Response<Ve
         .route("/profiles", get(async || Json(dlqx_server::aws_profile_names().await)))
         .route("/pick", post(async |State(shell): App, Json(pick)| Json(window::pick(&shell.app, pick).await)))
         .route("/connect", post(connect))
-        .route(
-            "/forget",
-            post(async |State(shell): App, Json(connection): Json<Connection>| Json(shell.forget(&connection).await)),
-        )
-        .route("/sign-in", post(async |State(shell): App| Json(shell.report(shell.sign_in_again().map(Some)))))
+        .route("/forget", post(forget))
+        .route("/sign-in", post(sign_in))
         .route("/events", post(async |State(shell): App| Json(shell.take_events())))
-        .route("/quit", post(async |State(shell): App| Json(drop(spawn(shell.quit())))));
+        .route("/quit", post(quit));
     let api = Router::new()
         .nest("/api/v1/desktop", own)
         .route("/api/v1/{*route}", any(forward))
@@ -50,6 +47,21 @@ pub async fn answer(shell: Arc<Shell>, request: Request<Vec<u8>>) -> Response<Ve
 
 async fn connect(State(shell): App, Json(request): Json<ConnectRequest>) -> Result<Json<Option<String>>, Failure> {
     Ok(Json(shell.connect(request.connection, request.token).await?))
+}
+
+async fn forget(State(shell): App, Json(connection): Json<Connection>) -> Json<()> {
+    shell.forget(&connection).await;
+    Json(())
+}
+
+async fn sign_in(State(shell): App) -> Json<()> {
+    shell.report(shell.sign_in_again().map(Some));
+    Json(())
+}
+
+async fn quit(State(shell): App) -> Json<()> {
+    spawn(shell.quit());
+    Json(())
 }
 
 /// Only the method, path and body go on. A team server's token is added behind the page's back.

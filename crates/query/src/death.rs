@@ -29,7 +29,7 @@ impl Death {
     pub const MADE_UP_ID: &str = "auto-";
 
     /// With the values of this record in place of those that were cached, which may be masked.
-    pub(crate) fn as_in(self, record: &Record) -> Self {
+    pub(crate) fn with_values_of(self, record: &Record) -> Self {
         Self {
             event: record.text(Field::Event).into(),
             task_group: record.text(Field::TaskGroup).into(),

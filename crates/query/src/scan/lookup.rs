@@ -46,7 +46,7 @@ impl Engine {
                 return Ok((death, stored.to_task_record()));
             };
             let masked = Masks::reread(&masked, &archive.mapping);
-            Ok((death.as_in(&masked), TaskRecord { masked: true, ..masked.to_task_record() }))
+            Ok((death.with_values_of(&masked), TaskRecord { masked: true, ..masked.to_task_record() }))
         };
         self.bodies(environment, locators, |_| BodyKind::Record).await.into_iter().map(decode).collect()
     }
@@ -96,7 +96,7 @@ impl Engine {
         let found = rows.into_iter().zip(records).map(|(row, bytes)| {
             let record = Record::parse(&bytes, &cell.archive.mapping).ok_or_else(changed)?;
             let body = if kind == BodyKind::Payload { record.payload().into_owned().into() } else { bytes.clone() };
-            Ok((row.offset, (part.death(row).as_in(&record), body)))
+            Ok((row.offset, (part.death(row).with_values_of(&record), body)))
         });
         found.collect()
     }

@@ -27,7 +27,7 @@ fn check(headers: &HeaderMap, public_url: Option<&Url>) -> Result<(), &'static s
         format!("http://{}", headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default());
     let url = Url::parse(&asked_for).ok();
     let is_local = url.as_ref().is_some_and(is_loopback);
-    if !is_local && !url.zip(public_url).is_some_and(|(url, public)| url.host() == public.host()) {
+    if !is_local && url.zip(public_url).is_none_or(|(url, public)| url.host() != public.host()) {
         return Err("The Host header names neither this machine nor the configured `server.public_url`.");
     }
     let is_own = |origin: &str| {
