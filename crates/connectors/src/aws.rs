@@ -1,6 +1,9 @@
 //! Finds AWS credentials and settings the way the AWS CLI does: environment, profiles, SSO, then roles.
 
-use aws_config::{Region, SdkConfig, meta::region::RegionProviderChain};
+use aws_config::{
+    Region, SdkConfig, default_provider::region::DefaultRegionChain, meta::region::RegionProviderChain,
+    profile::ProfileFileCredentialsProvider, provider_config::ProviderConfig,
+};
 use aws_types::{
     os_shim_internal::{Env, Fs},
     service_config::ServiceConfigKey,
@@ -10,18 +13,19 @@ pub const CREDENTIALS_HELP: &str = "Set `profile` or AWS_PROFILE (after `aws sso
     or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.";
 
 pub async fn load(profile: Option<&str>, region: Option<&str>) -> SdkConfig {
-    let mut loader = aws_config::from_env();
-    let mut configured_region = aws_config::default_provider::region::Builder::default();
+    let configured_region =
+        profile.into_iter().fold(DefaultRegionChain::builder(), |chain, name| chain.profile_name(name));
+    let region = RegionProviderChain::first_try(region.map(|name| Region::new(name.to_owned())));
+    let region = region.or_else(configured_region.build()).or_else("us-east-1").region().await;
+    let mut loader = aws_config::from_env().region(region.clone());
     if let Some(profile) = profile {
         // Left to the default chain, keys in the environment would win over the profile that was asked for.
-        let credentials = aws_config::profile::ProfileFileCredentialsProvider::builder().profile_name(profile).build();
+        // A profile that assumes a role needs the region to reach STS.
+        let settings = ProviderConfig::without_region().with_region(region);
+        let credentials = ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(profile).build();
         loader = loader.profile_name(profile).credentials_provider(credentials);
-        configured_region = configured_region.profile_name(profile);
     }
-    let region = RegionProviderChain::first_try(region.map(|name| Region::new(name.to_owned())))
-        .or_else(configured_region.build())
-        .or_else("us-east-1");
-    loader.region(region).load().await
+    loader.load().await
 }
 
 /// The endpoint that the environment or the profile sets for a service, such as `AWS_ENDPOINT_URL_S3`.

@@ -1,9 +1,9 @@
 use std::{collections::BTreeMap, fs, path::Path, process::Command};
 
 use object_store::{ObjectStoreExt, aws::AmazonS3Builder};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::{DAY, MINIO, Site, cell, run, task, unique_name};
+use crate::support::{DAY, MINIO, Site, cell, receiver::Receiver, run, task, unique_name};
 
 const WEEK: [&str; 4] = ["--from", "2026-12-01T00:00:00Z", "--to", "2026-12-08T00:00:00Z"];
 
@@ -111,6 +111,52 @@ async fn s3_failures_name_their_cause_and_the_fix() {
     let mut no_keys = summary(&url);
     no_keys.env_remove("AWS_ACCESS_KEY_ID").env_remove("AWS_SECRET_ACCESS_KEY");
     run(no_keys).fails_with(&["no usable AWS credentials", "aws sso login"]);
+}
+
+/// One stand-in plays the SSO portal, STS and S3.
+#[test]
+fn a_profile_signs_in_through_sso_and_assumes_its_role() {
+    let aws = Receiver::answering(|request| {
+        let answer = if request.headers.contains_key("x-amz-sso_bearer_token") {
+            json!({"roleCredentials": {"accessKeyId": "from-sso", "secretAccessKey": "x", "sessionToken": "x", "expiration": 4_102_444_800_000_u64}}).to_string()
+        } else if request.body.starts_with(b"Action=AssumeRole") {
+            "<AssumeRoleResponse><AssumeRoleResult><Credentials><AccessKeyId>from-role</AccessKeyId>\
+             <SecretAccessKey>x</SecretAccessKey><SessionToken>x</SessionToken><Expiration>2100-01-01T00:00:00Z</Expiration>\
+             </Credentials></AssumeRoleResult></AssumeRoleResponse>"
+                .to_owned()
+        } else {
+            "<ListBucketResult></ListBucketResult>".to_owned()
+        };
+        (200, answer)
+    });
+    let (site, start_url) = (Site::new(""), "https://sso.example.test/start");
+    site.configure(&cell("a", "url = 's3://bucket', profile = 'reader'", ""));
+    fs::create_dir_all(site.path(".aws/sso/cache")).unwrap();
+    let profiles = format!(
+        "[profile me]\nsso_start_url = {start_url}\nsso_region = eu-west-1\nsso_account_id = 123456789012\nsso_role_name = oncall\n\
+         [profile reader]\nsource_profile = me\nrole_arn = arn:aws:iam::123456789012:role/reader\nregion = eu-west-1\n"
+    );
+    fs::write(site.path(".aws/config"), profiles).unwrap();
+    let summary = || {
+        let mut command = site.on_day(&["summary"]);
+        command.envs(["", "_SSO", "_STS"].map(|service| (format!("AWS_ENDPOINT_URL{service}"), &aws.url)));
+        run(command)
+    };
+    summary().fails_with(&["aws sso login"]);
+
+    // Where `aws sso login` leaves its token.
+    let digest = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA1_FOR_LEGACY_USE_ONLY, start_url.as_bytes());
+    let name: String = digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
+    let token = json!({"accessToken": "signed-in", "expiresAt": "2100-01-01T00:00:00Z"});
+    fs::write(site.path(&format!(".aws/sso/cache/{name}.json")), token.to_string()).unwrap();
+    summary().text();
+    let requests = aws.received();
+    assert_eq!(requests[0].header("x-amz-sso_bearer_token"), "signed-in");
+    assert!(requests[1].header("authorization").contains("Credential=from-sso/"));
+    assert!(
+        requests[2].header("authorization").contains("Credential=from-role/")
+            && requests[2].header("authorization").contains("/eu-west-1/s3/")
+    );
 }
 
 #[test]
