@@ -74,7 +74,9 @@ export class Desktop {
   }
 
   async open(...args) {
-    const capabilities = { alwaysMatch: { 'webkitgtk:browserOptions': { binary: BINARY, args } } };
+    // A script that a navigation cuts off may never answer, so it must time out well before the `expect` around it.
+    const timeouts = { script: 3000 };
+    const capabilities = { alwaysMatch: { timeouts, 'webkitgtk:browserOptions': { binary: BINARY, args } } };
     this.session = `/${(await this.#call('POST', '', { capabilities })).sessionId}`;
   }
 
@@ -124,6 +126,7 @@ export class Desktop {
   }
 
   async type(text) {
+    await expect.poll(() => this.run("return document.activeElement.matches('input, textarea')"), { intervals: [50] }).toBe(true);
     const [focused] = Object.values(await this.#call('GET', `${this.session}/element/active`));
     await this.#call('POST', `${this.session}/element/${focused}/value`, { text: text.replace('\n', KEYS.Enter) });
   }

@@ -28,6 +28,9 @@ async function replayTheSpike(desktop, site) {
 const settingsOf = (site) => readFileSync(join(site.folder, '.config/dlq-explorer/connections.json'), 'utf8');
 
 test.describe('the desktop app', { tag: '@desktop' }, () => {
+  // Keys and focus pass through WebDriver and a bare X server. A test that needed the retry is reported as flaky.
+  test.describe.configure({ retries: 1 });
+
   test('opens a folder on first run, replays by keyboard, and remembers it', async ({ site }) => {
     site.add('part', incident);
     await site.configure();
