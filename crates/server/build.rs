@@ -13,7 +13,8 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 const TARGET: &str = "wasm32-unknown-unknown";
 /// In the order of the cascade.
-const STYLES: [&str; 9] = ["tokens", "base", "frame", "charts", "patterns", "tasks", "dialogs", "history", "shells"];
+const STYLES: [&str; 10] =
+    ["tokens", "base", "frame", "charts", "patterns", "tasks", "dialogs", "replay", "history", "shells"];
 
 fn main() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");

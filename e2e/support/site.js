@@ -4,6 +4,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { serve } from './dlqx.js';
 
 /** A temporary folder with archives, a configuration, an HTTP destination and a running `dlqx`. */
@@ -22,7 +23,9 @@ export class Site {
   /** The task ids that the HTTP destination has been sent. */
   received = [];
   workerStatus = 200;
-  worker = createServer((request, response) => {
+  bodies = [];
+  worker = createServer(async (request, response) => {
+    this.bodies.push(await text(request));
     this.received.push(decodeURIComponent(request.headers['dlqx-task-id']));
     response.writeHead(this.workerStatus).end();
   });
@@ -32,13 +35,13 @@ export class Site {
     writeFileSync(join(this.folder, cell, object), lines.join('\n'));
   }
 
-  /** Writes the configuration and returns its path. `settings` is TOML that goes before the cells. */
-  async configure({ cells = ['cell-1'], queueUrl, settings = '' } = {}) {
+  /** Writes the configuration and returns its path. `settings` is TOML that goes before the cells, and `lane` into each destination. */
+  async configure({ cells = ['cell-1'], queueUrl, settings = '', cellKeys = '', lane = '' } = {}) {
     await once(this.worker.listen(0, '127.0.0.1'), 'listening');
     this.workerUrl = `http://127.0.0.1:${this.worker.address().port}/tasks`;
     const destination = queueUrl ? `kind = "sqs", queue_url = "${queueUrl}"` : `kind = "http", url = "${this.workerUrl}"`;
     const section = (cell) =>
-      `[[cells]]\nenvironment = "prod"\nname = "${cell}"\nsource = { kind = "archive", url = "${cell}" }\ndestination = { ${destination} }\n`;
+      `[[cells]]\nenvironment = "prod"\nname = "${cell}"\nsource = { kind = "archive", url = "${cell}" }\ndestination = { ${destination}${lane} }\n${cellKeys}`;
     const path = join(this.folder, 'dlqx.toml');
     writeFileSync(path, [settings, ...cells.map(section)].join('\n'));
     return path;

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readFileSync, readdirSync, readlinkSync } from 'node:fs';
+import { existsSync, readFileSync, readdirSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { Desktop } from '../support/desktop.js';
 import { DAY, expect, incident, test } from '../support/fixtures.js';
@@ -23,6 +23,13 @@ async function replayTheSpike(desktop, site) {
   await desktop.text('.log').toMatch(/search is back.*Finished/);
   expect(site.received).toHaveLength(40);
   await expect.poll(() => desktop.notifications).toMatch(/Replay R-1 finished[^]*40 sent, 0 failed/);
+
+  await desktop.press('Shift+X');
+  const saved = join(site.folder, 'saved.csv');
+  desktop.pressIn('Save the export', 'ctrl+a');
+  desktop.tool('xdotool', 'type', saved);
+  const save = () => (existsSync(saved) ? readFileSync(saved, 'utf8') : desktop.tool('xdotool', 'key', 'Return'));
+  await expect.poll(save, { intervals: [1000] }).toMatch(/R-1,resend,done,.*search is back/);
 }
 
 const settingsOf = (site) => readFileSync(join(site.folder, '.config/dlq-explorer/connections.json'), 'utf8');
@@ -123,8 +130,8 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     await desktop.press('u', 'a', 'r');
     await desktop.text('dialog').toContain('Replay 184 tasks in');
     await desktop.type('slowly');
-    await desktop.run("const rate = document.querySelector('[aria-label=Rate]'); rate.value = 1; rate.dispatchEvent(new Event('input'))");
-    await desktop.press('Control+Enter');
+    await desktop.run("const rate = document.querySelector('[aria-label=Rate]'); rate.value = 1; rate.dispatchEvent(new Event('input', { bubbles: true }))");
+    await desktop.press('Alt+a', 'Control+Enter');
     await desktop.text('.log').toContain('Running');
     desktop.pressIn(WINDOW, 'ctrl+q');
     desktop.pressIn('Quit during a replay', 'Escape');

@@ -37,7 +37,7 @@ test('from the spike to SQS and the history, without the mouse', { tag: '@servic
   const bodies = (await receiveAll(queueUrl)).map((message) => [message.MessageAttributes.task_id.StringValue, message.Body]);
   expect(bodies.sort()).toEqual(Array.from({ length: 40 }, (_, n) => [`spike-${n}`, spikePayload(n)]).sort());
 
-  await ui.press('Enter');
+  await ui.press('Shift+I');
   await expect(ui.tasks.first()).toContainText('Replayed R-1');
   await expect(page.getByRole('region', { name: 'Timeline' })).toContainText('Replayed in R-1');
 });
@@ -50,6 +50,8 @@ test('only the tasks that were ticked are replayed, and a second time only on pu
   await expect(ui.dialog).toContainText('Replay 3 tasks in prod');
   await page.keyboard.type('fixed');
   await ui.press('Control+Enter');
+  await expect(ui.dialog.getByRole('alert')).toContainText('Each caution needs your word');
+  await ui.press('Space', 'Control+Enter');
   await expect(ui.cursor).toContainText('Finished');
   expect(site.received.sort()).toEqual(['calm-140', 'calm-141', 'calm-143']);
 
@@ -73,8 +75,8 @@ test('a running replay shows its failures and can be cancelled', async ({ page, 
   await ui.press('Shift+R');
   await expect(ui.dialog).toContainText('Replay 184 tasks in prod');
   await page.keyboard.type('slowly');
-  await page.getByLabel('Rate').fill('1');
-  await ui.press('Control+Enter');
+  await page.getByLabel('Rate', { exact: true }).fill('1');
+  await ui.press('Alt+a', 'Control+Enter');
   await expect(ui.cursor).toContainText('Which, and why');
   await ui.press('Shift+C');
   await expect(ui.cursor).toContainText('Cancelled');

@@ -21,7 +21,7 @@ for (const [colorScheme, width] of [['dark', 1440], ['light', 1440], ['light', 8
     await ui.press('b', 'Enter');
     await expect(ui.total).toHaveText('42');
     await expectAccessible(page);
-    for (const key of ['?', 'Control+k', 'c', 't', '!']) {
+    for (const key of ['?', 'Control+k', 'c', 't', '!', 'h', 'd']) {
       await ui.press(key);
       await expect(ui.dialog).toBeVisible();
       await expectAccessible(page);
@@ -38,6 +38,9 @@ for (const [colorScheme, width] of [['dark', 1440], ['light', 1440], ['light', 8
     await page.keyboard.type('fixed');
     await ui.press('Control+Enter');
     await expect(ui.cursor).toContainText('Finished');
+    await expectAccessible(page);
+    await ui.press('Enter');
+    await expect(ui.dialog).toContainText('spike-39');
     await expectAccessible(page);
   });
 }

@@ -11,7 +11,7 @@ use axum::{
     routing::{any, get, post},
 };
 use dlqx_model::{
-    Replay,
+    Action, Control, Replay,
     desktop::{ConnectRequest, Connection},
 };
 use dlqx_server::Failure;
@@ -27,6 +27,10 @@ pub async fn answer(shell: Arc<Shell>, request: Request<Vec<u8>>) -> Response<Ve
         .route("/", get(async |State(shell): App| Json(shell.state().await)))
         .route("/profiles", get(async || Json(dlqx_server::aws_profile_names().await)))
         .route("/pick", post(async |State(shell): App, Json(pick)| Json(window::pick(&shell.app, pick).await)))
+        .route(
+            "/save",
+            post(async |State(shell): App, Json(file)| window::save(&shell.app, file).await.map(Json).map_err(Failure)),
+        )
         .route("/connect", post(connect))
         .route("/forget", post(forget))
         .route("/sign-in", post(sign_in))
@@ -68,10 +72,14 @@ async fn quit(State(shell): App) -> Json<()> {
 async fn forward(State(shell): App, method: Method, uri: Uri, body: Bytes) -> Result<impl IntoResponse, Failure> {
     let (backend, path) =
         (shell.backend()?, uri.path_and_query().map_or("", |path| path.as_str().trim_start_matches('/')));
-    let may_start_replay = method == Method::POST && (path == "api/v1/replays" || path.ends_with("/resume"));
+    let may_send = |control: &Control| control.may_send() && path.ends_with(&format!("/{}", control.key()));
+    let may_start_replay = method == Method::POST && (path == "api/v1/replays" || Control::ALL.iter().any(may_send));
     let answer = backend.send(method, path, body).await?;
-    if may_start_replay && let Ok(replay) = serde_json::from_slice::<Replay>(&answer) {
-        watch::until_it_ends(shell.app.clone(), backend, replay.id);
+    if may_start_replay
+        && let Ok(replay) = serde_json::from_slice::<Replay>(&answer)
+        && replay.action != Action::Dismiss
+    {
+        watch::until_it_ends(shell.app.clone(), backend, replay);
     }
     Ok(([(header::CONTENT_TYPE, "application/json"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")], answer))
 }

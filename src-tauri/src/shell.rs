@@ -119,7 +119,7 @@ impl Shell {
                 .resume_interrupted()
                 .await?
                 .into_iter()
-                .for_each(|id| watch::until_it_ends(self.app.clone(), backend.clone(), id));
+                .for_each(|replay| watch::until_it_ends(self.app.clone(), backend.clone(), replay));
         }
         self.settings.remember(&connection);
         let mut session = self.session();

@@ -1,9 +1,9 @@
-//! Tells the user when a replay that they started has ended.
+//! Tells the user when a replay that they started has ended or stopped.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, sync::Mutex, time::Duration};
 
 use axum::http::Method;
-use dlqx_model::{ErrorKind, Replay, ReplayId, format::count};
+use dlqx_model::{ErrorKind, Replay, ReplayId, ReplayState, format::count};
 use tauri::{AppHandle, async_runtime::spawn};
 use tauri_plugin_notification::NotificationExt;
 
@@ -11,9 +11,18 @@ use crate::backend::Backend;
 
 const POLL: Duration = Duration::from_secs(1);
 
-pub fn until_it_ends(app: AppHandle, backend: Backend, id: ReplayId) {
+/// By plan, since going on early must not add a second watcher, and two connections can both have an R-1.
+static WATCHED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
+
+pub fn until_it_ends(app: AppHandle, backend: Backend, Replay { id, plan, .. }: Replay) {
+    let watched = || WATCHED.lock().expect("nothing panics under this lock");
+    if !watched().insert(plan.plan_id.clone()) {
+        return;
+    }
     spawn(async move {
-        let Some(replay) = ended(&backend, id).await else { return };
+        let ended = ended(&backend, id).await;
+        watched().remove(&plan.plan_id);
+        let Some(replay) = ended.filter(|replay| replay.state != ReplayState::Paused) else { return };
         // Counts alone: a notification may be read on a locked screen, and some systems take its text for markup.
         let [sent, failed, in_doubt] = [replay.sent, replay.failed, replay.in_doubt].map(count);
         let title = format!("Replay {id} {}", replay.state.label().to_lowercase());
@@ -29,7 +38,7 @@ async fn ended(backend: &Backend, id: ReplayId) -> Option<Replay> {
         tokio::time::sleep(POLL).await;
         match backend.send(Method::GET, &format!("api/v1/replays/{id}"), Default::default()).await {
             Ok(answer) => match serde_json::from_slice::<Replay>(&answer).ok()? {
-                replay if replay.state.has_ended() => return Some(replay),
+                replay if !replay.state.is_active() => return Some(replay),
                 _ => {}
             },
             Err(error) if error.kind == ErrorKind::Unavailable => {}

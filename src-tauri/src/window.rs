@@ -1,6 +1,9 @@
 //! The window, and the native dialogs over it.
 
-use dlqx_model::desktop::Pick;
+use dlqx_model::{
+    Error, Result,
+    desktop::{Pick, SaveRequest},
+};
 use tauri::{
     AppHandle, DragDropEvent, Manager, WebviewUrl, WebviewWindowBuilder, Window, WindowEvent,
     async_runtime::{spawn, spawn_blocking},
@@ -72,6 +75,16 @@ pub async fn pick(app: &AppHandle, what: Pick) -> Option<String> {
         Pick::Config => dialog.set_title("Open a config file").add_filter("TOML", &["toml"]).blocking_pick_file(),
     });
     Some(picked.await.ok()??.into_path().ok()?.display().to_string())
+}
+
+pub async fn save(app: &AppHandle, SaveRequest { name, text }: SaveRequest) -> Result<()> {
+    let dialog = app.dialog().file().set_title("Save the export").set_file_name(name);
+    let saving = spawn_blocking(move || {
+        let Some(path) = dialog.blocking_save_file().and_then(|path| path.into_path().ok()) else { return Ok(()) };
+        std::fs::write(&path, text)
+            .map_err(|error| Error::unavailable(format!("Cannot write {}: {error}", path.display())))
+    });
+    saving.await.map_err(|error| Error::unavailable(error.to_string()))?
 }
 
 pub async fn confirm_quit(app: &AppHandle, replays: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Small pieces that several screens use.
 
-use dlqx_model::{Class, Error, ErrorKind, ScanProgress, format::count};
+use dlqx_model::{Class, Error, ErrorKind, ScanProgress, Verdict, format::count};
 use leptos::prelude::*;
 
 use crate::{
@@ -21,6 +21,8 @@ pub fn Icon(name: &'static str) -> impl IntoView {
         "no" => "M1.7 7a5.3 5.3 0 1 0 10.6 0A5.3 5.3 0 1 0 1.7 7m1.6-3.7 7.4 7.4",
         "again" => "M11.8 7.5a4.8 4.8 0 1 1-1.3-3.8l1.2 1.1M12 1.8V5H8.8",
         "lock" => "M2.8 6h8.4v6H2.8zM4.5 6V4.5a2.5 2.5 0 0 1 5 0V6",
+        "pause" => "M5 3v8m4-8v8",
+        "box" => "M1.8 2.5h10.4v2.7H1.8zM2.8 5.2v6.3h8.4V5.2M5.6 7.6h2.8",
         "copy" => "M5 5h7v7H5zM9 2.5H2.5V9",
         _ => "M7 1.5 13 12H1zM7 5.8v2.2M7 10v.01",
     };
@@ -55,6 +57,16 @@ pub fn Action(
 #[component]
 pub fn ClassMark(of: Class) -> impl IntoView {
     view! { <span class=format!("class {}", of.key())>{of.key()}</span> }
+}
+
+#[component]
+pub fn VerdictMark(of: Verdict) -> impl IntoView {
+    let (tone, icon, label) = match of {
+        Verdict::Ok => ("transient", "ok", "OK"),
+        Verdict::Caution => ("caution", "warn", "Caution"),
+        Verdict::No => ("no", "no", "No"),
+    };
+    view! { <span class=format!("verdict sm {tone}")><Icon name=icon />{label}</span> }
 }
 
 #[component]

@@ -2,15 +2,32 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use dlqx_model::{BodyKind, Error, Result};
+use dlqx_model::{BodyKind, Channel, Error, Lane, Purpose, Result};
 use serde::Deserialize;
 use url::Url;
 
 use crate::{Destination, http::Http, sqs::Sqs};
 
+/// Unknown keys are left to `kind`, which refuses them.
+#[derive(Clone, Debug, Deserialize)]
+pub struct DestinationConfig {
+    #[serde(default)]
+    pub body: BodyKind,
+    #[serde(default)]
+    channel: Channel,
+    #[serde(default)]
+    purpose: Purpose,
+    #[serde(default)]
+    lossy: bool,
+    /// A replay waits while more messages than this do.
+    pub max_backlog: Option<u64>,
+    #[serde(flatten)]
+    kind: Kind,
+}
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
-pub enum DestinationConfig {
+enum Kind {
     Http(HttpConfig),
     Sqs(SqsConfig),
 }
@@ -23,10 +40,6 @@ pub struct HttpConfig {
     #[serde(default)]
     pub headers: BTreeMap<String, String>,
     pub timeout: Option<String>,
-    #[serde(default)]
-    pub body: BodyKind,
-    pub channel: Option<Channel>,
-    pub purpose: Option<Purpose>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -36,38 +49,20 @@ pub struct SqsConfig {
     pub profile: Option<String>,
     pub region: Option<String>,
     pub endpoint: Option<String>,
-    #[serde(default)]
-    pub body: BodyKind,
-    pub channel: Option<Channel>,
-    pub purpose: Option<Purpose>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Channel {
-    Queue,
-    Stream,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Purpose {
-    Write,
-    Read,
-    Shared,
 }
 
 impl DestinationConfig {
     /// A URL whose path is an account number and a name is an SQS queue; any other takes HTTP POSTs.
     pub fn from_url(url: Url, profile: Option<String>) -> Self {
-        let (body, channel, purpose) = (BodyKind::Payload, None, None);
         let is_account = |part: &str| part.len() == 12 && part.bytes().all(|byte| byte.is_ascii_digit());
-        match url.path().split('/').collect::<Vec<_>>()[..] {
+        let kind = match url.path().split('/').collect::<Vec<_>>()[..] {
             ["", account, _] if is_account(account) => {
-                Self::Sqs(SqsConfig { queue_url: url, profile, region: None, endpoint: None, body, channel, purpose })
+                Kind::Sqs(SqsConfig { queue_url: url, profile, region: None, endpoint: None })
             }
-            _ => Self::Http(HttpConfig { url, headers: BTreeMap::new(), timeout: None, body, channel, purpose }),
-        }
+            _ => Kind::Http(HttpConfig { url, headers: BTreeMap::new(), timeout: None }),
+        };
+        let Lane { channel, purpose, lossy } = Lane::default();
+        Self { body: BodyKind::Payload, channel, purpose, lossy, max_backlog: None, kind }
     }
 
     /// Makes no request yet.
@@ -75,9 +70,12 @@ impl DestinationConfig {
         if !matches!(self.address().1.scheme(), "http" | "https") {
             return Err(Error::invalid("A destination's URL must start with http:// or https://."));
         }
-        Ok(match self {
-            Self::Http(config) => Arc::new(Http::new(config)?),
-            Self::Sqs(config) => Arc::new(Sqs::new(config.clone())),
+        Ok(match &self.kind {
+            Kind::Http(_) if self.max_backlog.is_some() => {
+                return Err(Error::invalid("An HTTP destination tells no backlog. Remove `max_backlog`."));
+            }
+            Kind::Http(config) => Arc::new(Http::new(config)?),
+            Kind::Sqs(config) => Arc::new(Sqs::new(config.clone())),
         })
     }
 
@@ -87,22 +85,14 @@ impl DestinationConfig {
         format!("{kind} {}{}", url.origin().ascii_serialization(), url.path())
     }
 
-    pub fn body(&self) -> BodyKind {
-        match self {
-            Self::Http(HttpConfig { body, .. }) | Self::Sqs(SqsConfig { body, .. }) => *body,
-        }
-    }
-
-    pub fn purpose(&self) -> Option<Purpose> {
-        match self {
-            Self::Http(HttpConfig { purpose, .. }) | Self::Sqs(SqsConfig { purpose, .. }) => *purpose,
-        }
+    pub fn lane(&self) -> Lane {
+        Lane { channel: self.channel, purpose: self.purpose, lossy: self.lossy }
     }
 
     fn address(&self) -> (&'static str, &Url) {
-        match self {
-            Self::Http(config) => ("HTTP", &config.url),
-            Self::Sqs(config) => ("SQS", &config.queue_url),
+        match &self.kind {
+            Kind::Http(config) => ("HTTP", &config.url),
+            Kind::Sqs(config) => ("SQS", &config.queue_url),
         }
     }
 }

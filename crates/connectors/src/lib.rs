@@ -8,10 +8,13 @@ mod http;
 mod message;
 mod sqs;
 
+use std::time::Duration;
+
 use async_trait::async_trait;
 use dlqx_model::Result;
 
-pub use config::{Channel, DestinationConfig, HttpConfig, Purpose, SqsConfig};
+pub use config::DestinationConfig;
+use config::{HttpConfig, SqsConfig};
 pub use message::{Attributes, Fit, Limits, Message};
 
 #[async_trait]
@@ -19,13 +22,27 @@ pub trait Destination: Send + Sync {
     /// The limits that hold for every destination of this kind.
     fn usual_limits(&self) -> Limits;
 
-    /// This destination's own limits, which may take a request to learn.
-    async fn limits(&self) -> Result<Limits> {
-        Ok(self.usual_limits())
-    }
+    /// Asks how it is, without sending anything. Fails if it is missing or cannot be reached.
+    async fn probe(&self) -> Result<Health>;
 
     /// Sends one batch that is within the limits, and answers for each message in order.
     async fn send(&self, batch: &[&Message]) -> Vec<Delivery>;
+}
+
+/// What a destination tells about itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Health {
+    pub limits: Limits,
+    /// Messages that wait for a consumer.
+    pub backlog: Option<u64>,
+    /// Messages that consumers are working on.
+    pub in_progress: Option<u64>,
+}
+
+impl From<Limits> for Health {
+    fn from(limits: Limits) -> Self {
+        Self { limits, backlog: None, in_progress: None }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,6 +52,8 @@ pub enum Delivery {
     Refused(String),
     /// It did not arrive, but might later.
     TryAgain(String),
+    /// As `TryAgain`, and the destination said how long to wait.
+    Throttled(String, Duration),
     /// It may have arrived.
     InDoubt(String),
 }

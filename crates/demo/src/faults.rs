@@ -26,7 +26,7 @@ macro_rules! node {
 pub static SEARCH_TIMEOUT: Fault = Fault {
     events: &["search.index_page"],
     error_type: "SearchTimeoutError",
-    message: "Bulk write to pages-v7 timed out after 30000 ms",
+    message: "Bulk write to pages-v7 timed out after 500 ms",
     stack: concat!(
         node!(
             "writeBatch (/srv/app/src/search/indexer.ts:214:13)",
@@ -59,7 +59,7 @@ pub static UNSUPPORTED_BLOCK: Fault = Fault {
 pub static POOL_EXHAUSTED: Fault = Fault {
     events: &["page.snapshot", "page.snapshot", "share.sync"],
     error_type: "PoolExhaustedError",
-    message: "No connection to {host} within 5000 ms",
+    message: "No connection to {host} within 500 ms",
     stack: node!(
         "Pool.acquire (/srv/app/node_modules/pg-pool/index.js:45:11)",
         "async withConnection (/srv/app/src/db/pool.ts:57:18)",

@@ -28,14 +28,10 @@ pub async fn start(folder: &Path) -> Result<PathBuf> {
 
     let listener = TcpListener::bind("127.0.0.1:0").await.context("The demo's worker cannot listen")?;
     let address = listener.local_addr()?;
-    let cells = CELLS.map(|cell| {
-        format!(
-            "[[cells]]\nenvironment = \"demo\"\nname = \"{cell}\"\nsource = {{ kind = \"archive\", url = \"{cell}\" }}\n\
-             destination = {{ kind = \"http\", url = \"http://{address}/{cell}/tasks\", channel = \"queue\", purpose = \"write\" }}\n"
-        )
-    });
+    let cells =
+        CELLS.map(|cell| include_str!("cell.toml").replace("{cell}", cell).replace("{worker}", &address.to_string()));
     let config = folder.join("dlqx.toml");
-    fs::write(&config, format!("journal = \"journal.db\"\n\n{}", cells.join("\n")))?;
+    fs::write(&config, format!("{}\n{}", include_str!("site.toml"), cells.join("\n")))?;
     worker::spawn(listener, folder.to_owned(), tasks, random);
     Ok(config)
 }

@@ -77,10 +77,14 @@ impl Task {
             "error_type": fault.error_type,
             "stack": fill(fault.stack).replace("{error}", &format!("{}: {message}", fault.error_type)),
             "error_message": message,
-            "enqueued_at": stamp(self.dead_at - TimeDelta::seconds((seed % 400 + 30) as i64)),
+            "enqueued_at": stamp(self.dead_at - TimeDelta::milliseconds((seed % 3000 + 2600) as i64)),
             "attempts": 5,
             "dead_at": stamp(self.dead_at),
         });
+        if event.starts_with("calendar.") || event.starts_with("webhook.") {
+            record["partition"] = json!(self.workspace % 4);
+            record["offset"] = json!(self.dead_at.timestamp_millis() % 1_000_000_000_000 / 20_000);
+        }
         if let Some(replay_id) = &self.replay_id {
             record["replay_id"] = json!(replay_id);
             record["enqueued_at"] = json!(stamp(self.dead_at - TimeDelta::seconds(1)));

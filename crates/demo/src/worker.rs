@@ -19,7 +19,7 @@ use tokio::{net::TcpListener, sync::Mutex};
 
 use crate::{archive, schedule, task::Task};
 
-const SECONDS_BETWEEN_WRITES: u32 = 3;
+const SECONDS_BETWEEN_WRITES: u32 = 2;
 
 struct Worker {
     known: HashMap<String, Task>,
@@ -33,7 +33,7 @@ type Shared = Arc<Mutex<Worker>>;
 pub fn spawn(listener: TcpListener, folder: PathBuf, tasks: Vec<Task>, random: SmallRng) {
     let known = tasks.into_iter().map(|task| (task.id(), task)).collect();
     let worker = Arc::new(Mutex::new(Worker { known, handled_keys: HashSet::new(), unwritten: Vec::new(), random }));
-    let routes = Router::new().route("/{cell}/tasks", post(take_task)).with_state(worker.clone());
+    let routes = Router::new().route("/{cell}/{channel}", post(take_task)).with_state(worker.clone());
     tokio::spawn(axum::serve(listener, routes).into_future());
     tokio::spawn(keep_dying(worker, folder));
 }

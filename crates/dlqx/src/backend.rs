@@ -1,9 +1,13 @@
 //! The operations, in this process or on a team server.
 
+use std::num::NonZeroU32;
+
 use dlqx_model::{
-    ConfirmRequest, Plan, PreviewRequest, Query, Replay, ReplayId, Result, ScanProgress, Setup, Summary, TaskReplay,
+    Advice, AuditEvent, ConfirmRequest, Control, HistoryFilter, Plan, PreviewRequest, Query, RateRequest, Replay,
+    ReplayId, ReplayTasksRequest, Result, ScanProgress, Setup, Summary, TaskPage, TaskReplay, TasksRequest,
 };
-use dlqx_server::{Actor, Client, Explorer};
+use dlqx_server::{Actor, Client, Explorer, FileFormat};
+use serde::Serialize;
 
 pub enum Backend {
     Local(Box<Explorer>, Actor),
@@ -48,17 +52,31 @@ impl Backend {
         }
     }
 
-    pub async fn resume(&self, id: ReplayId) -> Result<Replay> {
+    pub async fn advice(&self, query: &Query) -> Result<Vec<Advice>> {
         match self {
-            Local(explorer, actor) => explorer.resume(actor, id).await,
-            Remote(server) => server.post(&format!("replays/{id}/resume"), &()).await,
+            Local(explorer, actor) => explorer.advice(actor, query).await,
+            Remote(server) => server.post("advice", query).await,
         }
     }
 
-    pub async fn cancel(&self, id: ReplayId) -> Result<Replay> {
+    pub async fn tasks(&self, request: TasksRequest) -> Result<TaskPage> {
         match self {
-            Local(explorer, actor) => explorer.cancel(actor, id).await,
-            Remote(server) => server.post(&format!("replays/{id}/cancel"), &()).await,
+            Local(explorer, actor) => explorer.tasks(actor, request).await,
+            Remote(server) => server.post("tasks", &request).await,
+        }
+    }
+
+    pub async fn control(&self, id: ReplayId, control: Control) -> Result<Replay> {
+        match self {
+            Local(explorer, actor) => explorer.control(actor, id, control).await,
+            Remote(server) => server.post(&format!("replays/{id}/{}", control.key()), &()).await,
+        }
+    }
+
+    pub async fn set_rate(&self, id: ReplayId, rate: NonZeroU32) -> Result<Replay> {
+        match self {
+            Local(explorer, actor) => explorer.set_rate(actor, id, rate).await,
+            Remote(server) => server.post(&format!("replays/{id}/rate"), &RateRequest { rate }).await,
         }
     }
 
@@ -69,17 +87,54 @@ impl Backend {
         }
     }
 
-    pub async fn troubled_tasks(&self, id: ReplayId) -> Result<Vec<TaskReplay>> {
+    pub async fn replay_tasks(&self, id: ReplayId, request: ReplayTasksRequest) -> Result<Vec<TaskReplay>> {
         match self {
-            Local(explorer, actor) => explorer.troubled_tasks(actor, id).await,
-            Remote(server) => server.get(&format!("replays/{id}/troubled")).await,
+            Local(explorer, actor) => explorer.replay_tasks(actor, id, request).await,
+            Remote(server) => server.get(&with_query(&format!("replays/{id}/tasks"), &request)).await,
         }
     }
 
-    pub async fn history(&self, before: Option<ReplayId>) -> Result<Vec<Replay>> {
+    pub async fn replay_events(&self, id: ReplayId) -> Result<Vec<AuditEvent>> {
         match self {
-            Local(explorer, actor) => explorer.history(actor, before, u32::MAX).await,
-            Remote(server) => server.get(&format!("replays?before={}", before.unwrap_or(ReplayId(i64::MAX)))).await,
+            Local(explorer, actor) => explorer.replay_events(actor, id).await,
+            Remote(server) => server.get(&format!("replays/{id}/events")).await,
         }
     }
+
+    pub async fn history(&self, filter: HistoryFilter) -> Result<Vec<Replay>> {
+        match self {
+            Local(explorer, actor) => explorer.history(actor, filter).await,
+            Remote(server) => server.get(&with_query("replays", &filter)).await,
+        }
+    }
+
+    pub async fn history_csv(&self, filter: HistoryFilter) -> Result<String> {
+        match self {
+            Local(explorer, actor) => Ok(explorer.history_file(actor, filter, FileFormat::Csv).await?.text),
+            Remote(server) => server.get_text(&with_query("replays.csv", &filter)).await,
+        }
+    }
+
+    /// A server does this by itself, and goes on with it after it has answered.
+    pub async fn look_for_returns(&self) -> Result<()> {
+        match self {
+            Local(explorer, _) => explorer.look_for_returns().await,
+            Remote(_) => Ok(()),
+        }
+    }
+
+    /// Whether a replay's runner is in this process, and so ends with it.
+    pub fn has_runner(&self) -> bool {
+        matches!(self, Local(explorer, _) if explorer.running_replays() > 0)
+    }
+
+    pub async fn shut_down(&self) {
+        if let Local(explorer, _) = self {
+            explorer.shut_down().await;
+        }
+    }
+}
+
+fn with_query(route: &str, query: &impl Serialize) -> String {
+    format!("{route}?{}", serde_urlencoded::to_string(query).expect("requests are flat"))
 }

@@ -22,7 +22,9 @@ async fn main() -> ExitCode {
         Command::Serve(serve) => commands::serve::serve(serve).await,
         Command::Summary(look) => commands::summary::run(look).await,
         Command::Tasks(look) => commands::tasks::run(look).await,
-        Command::Replay(replay) => commands::replay::run(replay).await,
+        Command::Advise(look) => commands::advise::run(look).await,
+        Command::Replay(replay) => commands::replay::run(*replay).await,
+        Command::Dismiss(dismiss) => commands::replay::dismiss(dismiss).await,
         Command::History(history) => commands::history::run(history).await,
     };
     // A reader such as `head` that has seen enough is no failure.

@@ -24,17 +24,21 @@ impl Journal {
     /// Newest first, starting with the one before `before`.
     pub async fn audit_events(&self, before: Option<i64>, limit: u32) -> Result<Vec<AuditEvent>> {
         let select = sqlx::query_as("SELECT * FROM audit_events WHERE number < $1 ORDER BY number DESC LIMIT $2");
-        let rows: Vec<Row> =
-            select.bind(before.unwrap_or(i64::MAX)).bind(limit).fetch_all(&self.pool).await.map_err(failed)?;
-        let event = |Row { number, at, actor, action, replay, detail }| AuditEvent {
-            number,
-            at: from_micros(at),
-            actor,
-            action,
-            replay: replay.map(ReplayId),
-            detail,
-        };
-        Ok(rows.into_iter().map(event).collect())
+        let rows = select.bind(before.unwrap_or(i64::MAX)).bind(limit).fetch_all(&self.pool).await.map_err(failed)?;
+        Ok(rows.into_iter().map(Row::into_event).collect())
+    }
+
+    /// Oldest first.
+    pub async fn replay_events(&self, id: ReplayId) -> Result<Vec<AuditEvent>> {
+        let select = sqlx::query_as("SELECT * FROM audit_events WHERE replay = $1 ORDER BY number").bind(id.0);
+        Ok(select.fetch_all(&self.pool).await.map_err(failed)?.into_iter().map(Row::into_event).collect())
+    }
+}
+
+impl Row {
+    fn into_event(self) -> AuditEvent {
+        let Self { number, at, actor, action, replay, detail } = self;
+        AuditEvent { number, at: from_micros(at), actor, action, replay: replay.map(ReplayId), detail }
     }
 }
 

@@ -1,171 +1,163 @@
-//! The journal read back: replays, and what became of their tasks.
+//! The replays, read back.
 
-use std::{collections::BTreeMap, num::NonZeroU32};
+use chrono::TimeDelta;
+use dlqx_model::{CheckName, HistoryFilter, Plan, Replay, ReplayId, Result, Time, time::from_micros};
+use sqlx::{FromRow, QueryBuilder, Sqlite};
 
-use dlqx_model::{Error, Plan, Replay, ReplayId, ReplayState, Result, TaskReplay, TaskRow, time::from_micros};
-use sqlx::{FromRow, QueryBuilder};
-
-use crate::{Journal, failed};
-
-const TASK_COLUMNS: &str = "SELECT replays.number AS replay, cell, task_id, dead_at, plan_tasks.state, attempted_at, \
-                            doubted, detail FROM plan_tasks";
+use crate::{Course, Journal, course::no_such_replay, failed, stage::Standing};
 
 #[derive(FromRow)]
-struct ReplayRow {
+struct Row {
     number: i64,
+    epoch: i64,
     actor: String,
     reason: String,
-    rate: NonZeroU32,
-    state: String,
+    #[sqlx(json)]
+    accepted: Vec<CheckName>,
+    override_reason: Option<String>,
     started_at: i64,
-    ended_at: Option<i64>,
-    cancelled_by: Option<String>,
+    #[sqlx(json)]
+    course: Course,
+    last_sent_at: Option<i64>,
+    checked_at: Option<i64>,
+    in_flight: u64,
+    /// Tasks that wait to be sent again, having perhaps arrived.
+    waiting_in_doubt: u64,
     sent: u64,
     failed: u64,
     in_doubt: u64,
     skipped: u64,
     possibly_duplicated: u64,
-    preview: String,
-}
-
-#[derive(FromRow)]
-struct TaskReplayRow {
-    replay: i64,
-    cell: String,
-    task_id: String,
-    dead_at: i64,
-    state: String,
-    attempted_at: Option<i64>,
-    doubted: bool,
-    detail: Option<String>,
+    died_again_same: u64,
+    died_again_other: u64,
+    #[sqlx(json)]
+    preview: Plan,
 }
 
 impl Journal {
-    /// Newest first, starting with the one before `before`.
-    pub async fn history(&self, before: Option<ReplayId>, limit: u32) -> Result<Vec<Replay>> {
-        let before = before.map_or(i64::MAX, |id| id.0);
-        let mut replays = self.read_replays(before, limit).await?;
-        for replay in replays.iter_mut().filter(|replay| !replay.state.has_ended() && !self.has_runner(replay.id)) {
-            // The runner may have finished since the row was read.
-            match self.read_replays(replay.id.0 + 1, 1).await?.pop().filter(|again| again.state.has_ended()) {
-                Some(ended) => *replay = ended,
-                None => {
-                    replay.state = ReplayState::Interrupted;
-                    replay.in_doubt += self.unsettled_doubts(replay.id).await?;
-                }
-            }
+    /// Newest first. `actor` and `text` are left to the caller, since SQLite folds only ASCII.
+    pub async fn history(&self, filter: &HistoryFilter, limit: u32) -> Result<Vec<Replay>> {
+        let mut select = select();
+        let micros = |time: Option<Time>| time.map(|time| time.timestamp_micros());
+        let bounds = [
+            (" AND replays.number < ", filter.before.map(|id| id.0)),
+            (" AND started_at >= ", micros(filter.from)),
+            (" AND started_at < ", micros(filter.to)),
+        ];
+        for (condition, value) in bounds.into_iter().filter(|(_, value)| value.is_some()) {
+            select.push(condition).push_bind(value);
         }
-        Ok(replays)
+        if let Some(environment) = &filter.environment {
+            select.push(" AND environment = ").push_bind(environment);
+        }
+        select.push(" AND EXISTS (SELECT 1 FROM plan_kinds WHERE plan_kinds.plan = replays.plan");
+        if let Some(cell) = &filter.cell {
+            select.push(" AND cell = ").push_bind(cell);
+        }
+        if let Some(prefix) = &filter.event_prefix {
+            select.push(" AND substr(event, 1, length(").push_bind(prefix).push(")) = ").push_bind(prefix);
+        }
+        select.push(") ORDER BY replays.number DESC LIMIT ").push_bind(limit);
+        self.replays(select).await
     }
 
     pub async fn replay(&self, id: ReplayId) -> Result<Replay> {
-        let found =
-            self.history(Some(ReplayId(id.0.saturating_add(1))), 1).await?.pop().filter(|replay| replay.id == id);
-        found.ok_or_else(|| Error::not_found(format!("There is no replay {id} in this journal.")))
+        self.replays(select_one(id.0)).await?.pop().ok_or_else(|| no_such_replay(id))
     }
 
     pub async fn interrupted(&self) -> Result<Vec<ReplayId>> {
-        let select = sqlx::query_scalar("SELECT number FROM replays WHERE state = 'running' ORDER BY number");
-        let running = select.fetch_all(&self.pool).await.map_err(failed)?;
-        Ok(running.into_iter().map(ReplayId).filter(|id| !self.has_runner(*id)).collect())
+        let select = sqlx::query_scalar("SELECT number FROM replays WHERE is_active ORDER BY number");
+        let active = select.fetch_all(&self.pool).await.map_err(failed)?;
+        Ok(active.into_iter().map(ReplayId).filter(|id| !self.has_runner(*id)).collect())
     }
 
-    /// A replay's tasks that failed, are in doubt or may have arrived twice.
-    pub async fn troubled_tasks(&self, id: ReplayId, limit: u32) -> Result<Vec<TaskReplay>> {
-        let mut select = QueryBuilder::new(TASK_COLUMNS);
-        select.push(" JOIN replays USING (plan) WHERE replays.number = ").push_bind(id.0);
+    /// Those that were confirmed, or sent a task, at or after `since`.
+    pub async fn active_since(&self, environment: &str, since: Time) -> Result<Vec<Replay>> {
+        let mut select = select();
+        select.push(" AND environment = ").push_bind(environment);
+        select.push(" AND coalesce(last_sent_at, started_at) >= ").push_bind(since.timestamp_micros());
+        select.push(" ORDER BY replays.number");
+        self.replays(select).await
+    }
+
+    /// Those that have sent something, and have not been looked after for `horizon` past their last send.
+    pub async fn awaiting_returns(&self, horizon: TimeDelta) -> Result<Vec<Replay>> {
+        let mut select = select();
         select
-            .push(" AND (doubted OR plan_tasks.state IN ('failed', 'in_flight')) ORDER BY doubted DESC, seq LIMIT ")
-            .push_bind(limit);
-        let rows: Vec<TaskReplayRow> = select.build_query_as().fetch_all(&self.pool).await.map_err(failed)?;
-        rows.into_iter().map(TryInto::try_into).collect()
+            .push(" AND sent > 0 AND coalesce(checked_at, 0) < last_sent_at + ")
+            .push_bind(horizon.num_microseconds());
+        self.replays(select).await
     }
 
-    /// Fills in each row's `replays`.
-    pub async fn add_replays(&self, environment: &str, rows: &mut [TaskRow]) -> Result<()> {
-        let mut by_cell: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-        rows.iter().for_each(|row| by_cell.entry(&row.locator.cell).or_default().push(&row.id));
-        let mut found: BTreeMap<(String, String), Vec<TaskReplay>> = BTreeMap::new();
-        for (cell, ids) in by_cell {
-            let mut select = QueryBuilder::new("");
-            let halves = [
-                ("", "attempts", "attempted_at IS NOT NULL"),
-                (" UNION ", "claims", "plan_tasks.state IN ('pending', 'in_flight')"),
-            ];
-            for (joint, index, condition) in halves {
-                select.push(format!(
-                    "{joint}{TASK_COLUMNS} INDEXED BY {index} JOIN replays USING (plan) WHERE {condition}"
-                ));
-                select.push(" AND environment = ").push_bind(environment).push(" AND cell = ").push_bind(cell);
-                let mut list = select.push(" AND task_id IN (").separated(", ");
-                ids.iter().for_each(|id| _ = list.push_bind(id));
-                select.push(")");
-            }
-            let select = select.push(" ORDER BY replay").build_query_as::<TaskReplayRow>();
-            for row in select.fetch_all(&self.pool).await.map_err(failed)? {
-                found.entry((row.cell.clone(), row.task_id.clone())).or_default().push(row.try_into()?);
-            }
+    async fn replays(&self, mut select: QueryBuilder<Sqlite>) -> Result<Vec<Replay>> {
+        let mut replays = Vec::new();
+        for mut row in select.build_query_as::<Row>().fetch_all(&self.pool).await.map_err(failed)? {
+            let may_have_runner = |row: &Row| matches!(row.course.stage.standing, Standing::Active | Standing::Paused);
+            let has_runner = loop {
+                if !may_have_runner(&row) || self.has_runner(ReplayId(row.number)) {
+                    break may_have_runner(&row);
+                }
+                // The runner may have ended the replay, or a new one begun, since the row was read.
+                let mut again = select_one(row.number);
+                let again: Row = again.build_query_as().fetch_one(&self.pool).await.map_err(failed)?;
+                let is_unchanged = (again.epoch, again.course.stage) == (row.epoch, row.course.stage);
+                row = again;
+                if is_unchanged {
+                    break false;
+                }
+            };
+            replays.push(row.into_replay(has_runner));
         }
-        for row in rows {
-            row.replays = found.get(&(row.locator.cell.clone(), row.id.clone())).cloned().unwrap_or_default();
-        }
-        Ok(())
-    }
-
-    /// The tasks that an interrupted replay may have sent without recording it.
-    async fn unsettled_doubts(&self, id: ReplayId) -> Result<u64> {
-        let count = "SELECT count(*) FROM plan_tasks JOIN replays USING (plan) WHERE replays.number = $1 \
-                     AND (plan_tasks.state = 'in_flight' OR (plan_tasks.state = 'pending' AND doubted))";
-        sqlx::query_scalar(count).bind(id.0).fetch_one(&self.pool).await.map_err(failed)
-    }
-
-    async fn read_replays(&self, before: i64, limit: u32) -> Result<Vec<Replay>> {
-        let select = "SELECT replays.*, preview FROM replays JOIN plans ON plans.number = plan \
-                      WHERE replays.number < $1 ORDER BY replays.number DESC LIMIT $2";
-        let rows: Vec<ReplayRow> =
-            sqlx::query_as(select).bind(before).bind(limit).fetch_all(&self.pool).await.map_err(failed)?;
-        rows.into_iter().map(TryInto::try_into).collect()
+        Ok(replays)
     }
 }
 
-impl TryFrom<ReplayRow> for Replay {
-    type Error = Error;
+fn select() -> QueryBuilder<Sqlite> {
+    QueryBuilder::new(
+        "SELECT replays.*, preview, (SELECT count(*) FROM plan_tasks INDEXED BY doubted_tasks \
+         WHERE plan_tasks.plan = replays.plan AND doubted AND attempted_at IS NOT NULL \
+         AND state IN ('planned', 'pending')) AS waiting_in_doubt \
+         FROM replays, plans WHERE plans.number = replays.plan",
+    )
+}
 
-    fn try_from(row: ReplayRow) -> Result<Self> {
-        let plan: Plan = serde_json::from_str(&row.preview).map_err(failed)?;
-        Ok(Self {
-            id: ReplayId(row.number),
-            actor: row.actor,
-            reason: row.reason,
-            state: serde_json::from_value(row.state.into()).map_err(failed)?,
-            rate: row.rate,
-            started_at: from_micros(row.started_at),
-            ended_at: row.ended_at.map(from_micros),
-            cancelled_by: row.cancelled_by,
+fn select_one(number: i64) -> QueryBuilder<Sqlite> {
+    let mut select = select();
+    select.push(" AND replays.number = ").push_bind(number);
+    select
+}
+
+impl Row {
+    fn into_replay(self, has_runner: bool) -> Replay {
+        let (course, plan) = (self.course, self.preview);
+        let state = course.stage.state(has_runner);
+        Replay {
+            id: ReplayId(self.number),
+            action: plan.action,
+            actor: self.actor,
+            reason: self.reason,
+            accepted: self.accepted,
+            override_reason: self.override_reason,
+            state,
+            controls: course.controls(state, self.failed + self.in_doubt > 0),
+            note: course.note.or(course.canary_note),
+            rollout: course.rollout,
+            started_at: from_micros(self.started_at),
+            due_at: course.due_at.filter(|_| course.ended_at.is_none()),
+            last_sent_at: self.last_sent_at.map(from_micros),
+            ended_at: course.ended_at,
+            cancelled_by: course.cancelled_by,
             planned: plan.to_send,
-            sent: row.sent,
-            failed: row.failed,
-            in_doubt: row.in_doubt,
-            skipped: row.skipped,
-            possibly_duplicated: row.possibly_duplicated,
+            sent: self.sent,
+            failed: self.failed,
+            in_doubt: self.in_doubt + if has_runner { 0 } else { self.in_flight + self.waiting_in_doubt },
+            skipped: self.skipped,
+            possibly_duplicated: self.possibly_duplicated,
+            died_again_same: self.died_again_same,
+            died_again_other: self.died_again_other,
+            not_seen_again: self.sent.saturating_sub(self.died_again_same + self.died_again_other),
+            checked_at: self.checked_at.map(from_micros),
             plan,
-        })
-    }
-}
-
-impl TryFrom<TaskReplayRow> for TaskReplay {
-    type Error = Error;
-
-    fn try_from(row: TaskReplayRow) -> Result<Self> {
-        Ok(Self {
-            replay: ReplayId(row.replay),
-            cell: row.cell,
-            task_id: row.task_id,
-            dead_at: from_micros(row.dead_at),
-            possibly_duplicated: row.doubted && row.state == "sent",
-            state: serde_json::from_value(row.state.into()).map_err(failed)?,
-            at: row.attempted_at.map(from_micros),
-            detail: row.detail,
-        })
+        }
     }
 }

@@ -1,12 +1,19 @@
 //! The durable record of replays: their plans, each task's state, and who did what.
 //!
-//! It never holds a payload, nor a credential of another system. Its schema changes only through `migrations/`.
+//! It holds no payload but an edited one, and no credential of another system.
+//! Its schema changes only through `migrations/`.
 
 mod audit;
+mod claims;
+mod controls;
+mod course;
 mod history;
 mod lease;
 mod plans;
+mod returns;
 mod run;
+mod stage;
+mod tasks;
 
 use std::{
     path::{Path, PathBuf},
@@ -15,15 +22,21 @@ use std::{
 
 use chrono::Utc;
 use dlqx_model::{Error, Result};
+use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{
     SqlitePool,
     sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
 };
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use audit::audit;
+pub use course::{Course, Orders, Round};
 pub use lease::Lease;
-pub use plans::{Draft, PlannedTask, Screening};
-pub use run::{Outcome, PendingTask, Settled};
+pub use plans::{Edit, PlannedTask};
+pub use returns::{PatternReturns, Returned};
+pub use run::{Ending, PendingTask, Report, Sending, Settled};
+pub use stage::Phase;
+pub use tasks::{Bookmark, Handled, Pasts};
 
 #[derive(Clone)]
 pub struct Journal {
@@ -75,6 +88,20 @@ impl Journal {
     async fn write(&self) -> Result<Transaction> {
         self.pool.begin_with("BEGIN IMMEDIATE").await.map_err(failed)
     }
+}
+
+/// Names a task across replays.
+fn task_key(environment: &str, cell: &str, task_id: &str) -> i64 {
+    [environment, cell, task_id].iter().fold(0, |hash, part| xxh3_64_with_seed(part.as_bytes(), hash)) as i64
+}
+
+/// An enum is stored under its name in JSON.
+fn name_of(variant: impl Serialize) -> Option<String> {
+    serde_json::to_value(variant).ok()?.as_str().map(Into::into)
+}
+
+fn named<T: DeserializeOwned>(name: String) -> Result<T> {
+    serde_json::from_value(name.into()).map_err(failed)
 }
 
 fn now() -> i64 {

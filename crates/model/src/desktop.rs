@@ -63,6 +63,13 @@ pub enum Pick {
     Config,
 }
 
+/// A file for the user, who chooses where it goes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SaveRequest {
+    pub name: String,
+    pub text: String,
+}
+
 /// Something that happened outside the page, which it collects when the shell nudges it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -6,15 +6,25 @@ pub mod desktop;
 mod error;
 pub mod format;
 pub mod json;
+mod outcome;
+mod plan;
+mod playbook;
 mod query;
+mod reason;
 mod replay;
+mod rollout;
 mod summary;
 mod task;
 pub mod time;
 
 pub use error::{Error, ErrorKind, Result};
+pub use outcome::*;
+pub use plan::*;
+pub use playbook::*;
 pub use query::{Facet, Filter, Narrowing, Query, Scope};
+pub use reason::Reason;
 pub use replay::*;
+pub use rollout::*;
 pub use summary::*;
 pub use task::*;
 pub use time::{Time, TimeRange};
@@ -40,6 +50,8 @@ pub struct Setup {
 pub struct Environment {
     pub name: String,
     pub cells: Vec<String>,
+    /// Those of `cells` in which the actor may edit a payload before replaying it.
+    pub editable_cells: Vec<String>,
 }
 
 /// Something that was done, as the journal keeps it for good.

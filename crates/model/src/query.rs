@@ -119,6 +119,7 @@ impl Narrowing {
 #[serde(rename_all = "snake_case")]
 pub enum Facet {
     Class,
+    Status,
     Event,
     Cell,
     #[serde(rename = "workspace_id")]
@@ -129,13 +130,22 @@ pub enum Facet {
 }
 
 impl Facet {
-    pub const ALL: [Self; 7] =
-        [Self::Class, Self::Event, Self::Cell, Self::Workspace, Self::TaskGroup, Self::ErrorType, Self::Pattern];
+    pub const ALL: [Self; 8] = [
+        Self::Class,
+        Self::Status,
+        Self::Event,
+        Self::Cell,
+        Self::Workspace,
+        Self::TaskGroup,
+        Self::ErrorType,
+        Self::Pattern,
+    ];
 
     /// The name in JSON and in URLs.
     pub fn key(self) -> &'static str {
         match self {
             Self::Class => "class",
+            Self::Status => "status",
             Self::Event => "event",
             Self::Cell => "cell",
             Self::Workspace => "workspace_id",

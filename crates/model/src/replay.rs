@@ -1,159 +1,10 @@
-//! Replays: the plan that an operator confirms, and the history of what followed.
+//! The history of what followed a confirmed plan.
 
-use std::{collections::BTreeMap, fmt, num::NonZeroU32, str::FromStr};
+use std::{fmt, num::NonZeroU32, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Class, Error, Gaps, Locator, Query, Remainder, Time, ValueCount};
-
-/// Tasks per second, unless the operator says otherwise.
-pub const DEFAULT_RATE: NonZeroU32 = NonZeroU32::new(100).unwrap();
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct PreviewRequest {
-    pub query: Query,
-    /// Limits the plan to these of the query's tasks.
-    pub tasks: Option<Vec<Locator>>,
-    /// Leaves these out of the plan.
-    #[serde(default)]
-    pub except: Vec<Locator>,
-    /// Sends tasks again that an earlier replay has sent.
-    #[serde(default)]
-    pub include_replayed: bool,
-}
-
-impl From<Query> for PreviewRequest {
-    fn from(query: Query) -> Self {
-        Self { query, tasks: None, except: Vec::new(), include_replayed: false }
-    }
-}
-
-/// A frozen plan. `selected` is `to_send` plus the three kinds of skipped.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Plan {
-    pub plan_id: String,
-    pub frozen_at: Time,
-    pub query: Query,
-    /// Whether the tasks were picked or left out one by one, not by the query alone.
-    pub picked: bool,
-    pub include_replayed: bool,
-    pub selected: u64,
-    /// Earlier deaths of tasks that are sent from their latest one.
-    pub earlier_deaths: u64,
-    pub already_replayed: u64,
-    /// Tasks that a running or interrupted replay is about to send.
-    pub in_other_replay: u64,
-    pub to_send: u64,
-    pub workspaces: u64,
-    pub routes: Vec<Route>,
-    pub events: Vec<ValueCount>,
-    pub other_events: Remainder,
-    pub patterns: Vec<PlanPattern>,
-    pub other_patterns: Remainder,
-    pub warnings: Vec<String>,
-    pub gaps: Gaps,
-}
-
-impl Plan {
-    /// The skipped counts that are not zero, each with its reason.
-    pub fn skipped(&self) -> Vec<(u64, &'static str)> {
-        let all = [
-            (self.earlier_deaths, "earlier deaths of the same tasks"),
-            (self.already_replayed, "already replayed"),
-            (self.in_other_replay, "held by an unfinished replay"),
-        ];
-        all.into_iter().filter(|(count, _)| *count > 0).collect()
-    }
-
-    /// The three largest events, and how many more there are.
-    pub fn describe_events(&self) -> String {
-        let (named, rest) = self.events.split_at(self.events.len().min(3));
-        let named = named.iter().map(|event| if event.value.is_empty() { "no event" } else { &event.value });
-        let named = named.collect::<Vec<_>>().join(", ");
-        match rest.len() as u64 + self.other_events.values {
-            0 => named,
-            more => format!("{named} and {more} more"),
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Route {
-    pub cell: String,
-    /// The destination's kind and address, without credentials.
-    pub destination: String,
-    pub body: BodyKind,
-    pub tasks: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum BodyKind {
-    #[default]
-    Payload,
-    Record,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct PlanPattern {
-    pub id: String,
-    pub label: String,
-    pub class: Class,
-    pub count: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
-pub struct ConfirmRequest {
-    pub plan_id: String,
-    pub reason: Reason,
-    /// Tasks per second.
-    pub rate: Option<NonZeroU32>,
-}
-
-/// Why an operator acts. Never blank.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(try_from = "String")]
-pub struct Reason(String);
-
-impl Reason {
-    const LONGEST: usize = 2000;
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-impl FromStr for Reason {
-    type Err = Error;
-
-    fn from_str(text: &str) -> Result<Self, Error> {
-        let text = text.trim();
-        if !text.chars().any(|c| c.is_alphanumeric() || c.is_ascii_graphic()) {
-            return Err(Error::invalid("A reason is required. Say why these tasks should run again."));
-        }
-        if text.chars().count() > Self::LONGEST {
-            return Err(Error::invalid(format!("The reason is over {} characters. Shorten it.", Self::LONGEST)));
-        }
-        Ok(Self(text.to_owned()))
-    }
-}
-
-impl TryFrom<String> for Reason {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self, Error> {
-        text.parse()
-    }
-}
+use crate::{Action, CheckName, Error, Plan, Rollout, Time, format::count};
 
 /// Written `R-12`. Replays are numbered in the order in which they were confirmed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -190,18 +41,30 @@ impl From<ReplayId> for String {
     }
 }
 
-/// An entry of the history.
+/// An entry of the history: a replay, or a dismissal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Replay {
     pub id: ReplayId,
+    pub action: Action,
     pub actor: String,
     pub reason: String,
+    pub accepted: Vec<CheckName>,
+    pub override_reason: Option<String>,
     pub state: ReplayState,
-    pub rate: NonZeroU32,
+    /// Why it stopped or what it waits for, or else how its canary went.
+    pub note: Option<String>,
+    /// What an operator can do with it now.
+    pub controls: Vec<Control>,
+    #[serde(flatten)]
+    pub rollout: Rollout,
     pub started_at: Time,
+    /// When the delay or the canary's watch is over.
+    pub due_at: Option<Time>,
+    pub last_sent_at: Option<Time>,
     pub ended_at: Option<Time>,
     pub cancelled_by: Option<String>,
+    /// To send, or to dismiss.
     pub planned: u64,
     /// Confirmed by the destination.
     pub sent: u64,
@@ -210,6 +73,12 @@ pub struct Replay {
     pub skipped: u64,
     /// Those of `sent` of which an earlier attempt may have arrived too.
     pub possibly_duplicated: u64,
+    pub died_again_same: u64,
+    pub died_again_other: u64,
+    /// No proof that they succeeded.
+    pub not_seen_again: u64,
+    /// When the source was last read whole for returns.
+    pub checked_at: Option<Time>,
     pub plan: Plan,
 }
 
@@ -217,105 +86,140 @@ impl Replay {
     pub fn settled(&self) -> u64 {
         self.sent + self.failed + self.in_doubt + self.skipped
     }
+
+    /// The counts that are not zero, in words.
+    pub fn describe_counts(&self) -> String {
+        if self.action == Action::Dismiss {
+            return crate::format::plural(self.planned - self.skipped, "task");
+        }
+        let others = [
+            (self.possibly_duplicated, "of them possibly twice"),
+            (self.failed, "failed"),
+            (self.in_doubt, "in doubt"),
+            (self.skipped, "skipped"),
+            (self.died_again_same, "died again with the same error"),
+            (self.died_again_other, "died again with another error"),
+            (self.checked_at.map_or(0, |_| self.not_seen_again), "not seen again"),
+        ];
+        let others = others.iter().filter(|(tasks, _)| *tasks > 0);
+        let others: String = others.map(|(tasks, what)| format!(", {} {what}", count(*tasks))).collect();
+        format!("{} of {} sent{others}", count(self.sent), count(self.planned))
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum ReplayState {
+    Scheduled,
+    Canary,
+    Watching,
     Running,
-    /// Unfinished, and its runner is gone. It can be resumed or cancelled.
+    Paused,
+    /// Stopped by its canary or its circuit breaker. It holds no tasks, and can be resumed.
+    Halted,
+    /// Unfinished, and its runner is gone.
     Interrupted,
     Done,
     Cancelled,
+    Dismissed,
+    /// A dismissal that was taken back.
+    Restored,
 }
 
 impl ReplayState {
-    pub fn has_ended(self) -> bool {
-        matches!(self, Self::Done | Self::Cancelled)
+    /// Whether it goes on without anyone's help.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Scheduled | Self::Canary | Self::Watching | Self::Running)
     }
 
     pub fn label(self) -> &'static str {
         match self {
+            Self::Scheduled => "Scheduled",
+            Self::Canary => "Sending the canary",
+            Self::Watching => "Watching the canary",
             Self::Running => "Running",
+            Self::Paused => "Paused",
+            Self::Halted => "Halted",
             Self::Interrupted => "Interrupted",
             Self::Done => "Finished",
             Self::Cancelled => "Cancelled",
+            Self::Dismissed => "Dismissed",
+            Self::Restored => "Restored",
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum TaskState {
-    Pending,
-    InFlight,
-    Sent,
-    /// It may or may not have arrived.
-    InDoubt,
-    Failed,
-    Skipped,
+#[serde(rename_all = "kebab-case")]
+pub enum Control {
+    Pause,
+    Resume,
+    /// Skips the rest of the delay, or the canary.
+    GoOn,
+    /// Sends the tasks that failed, are in doubt or were held back, with their first keys.
+    Retry,
+    Cancel,
+    /// Takes a dismissal back.
+    Restore,
 }
 
-impl TaskState {
-    pub fn label(self) -> &'static str {
+impl Control {
+    pub const ALL: [Self; 6] = [Self::Pause, Self::Resume, Self::GoOn, Self::Retry, Self::Cancel, Self::Restore];
+
+    /// The last part of its route, and its flag.
+    pub fn key(self) -> &'static str {
         match self {
-            Self::Pending => "Queued",
-            Self::InFlight => "Sending",
-            Self::Sent => "Replayed",
-            Self::InDoubt => "In doubt",
-            Self::Failed => "Send failed",
-            Self::Skipped => "Skipped",
+            Self::Pause => "pause",
+            Self::Resume => "resume",
+            Self::GoOn => "go-on",
+            Self::Retry => "retry",
+            Self::Cancel => "cancel",
+            Self::Restore => "restore",
         }
+    }
+
+    pub fn may_send(self) -> bool {
+        matches!(self, Self::Resume | Self::GoOn | Self::Retry)
     }
 }
 
-/// What one replay did with one task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct TaskReplay {
-    pub replay: ReplayId,
-    pub cell: String,
-    pub task_id: String,
-    /// The death that was replayed.
-    pub dead_at: Time,
-    pub state: TaskState,
-    /// When it was last tried.
-    pub at: Option<Time>,
-    pub possibly_duplicated: bool,
-    pub detail: Option<String>,
+#[serde(deny_unknown_fields)]
+pub struct RateRequest {
+    /// Tasks per second.
+    pub rate: NonZeroU32,
 }
 
-impl TaskReplay {
-    /// Each cell and trouble, with the ids of its tasks.
-    pub fn by_trouble(tasks: &[Self]) -> BTreeMap<(&str, String), Vec<&str>> {
-        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        tasks.iter().for_each(|task| {
-            groups.entry((task.cell.as_str(), task.trouble())).or_default().push(task.task_id.as_str())
-        });
-        groups
-    }
-
-    /// Why the task needs a second look.
-    pub fn trouble(&self) -> String {
-        match (&self.detail, self.state) {
-            (_, TaskState::Sent) => "Sent, possibly twice: an earlier attempt got no answer".to_owned(),
-            (Some(detail), state) => format!("{}: {detail}", state.label()),
-            (None, _) => "Not settled: an attempt has had no answer".to_owned(),
-        }
-    }
+/// Which entries of the history to list.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct HistoryFilter {
+    /// Part of the name, in any case.
+    pub actor: Option<String>,
+    pub environment: Option<String>,
+    pub cell: Option<String>,
+    pub event_prefix: Option<String>,
+    /// Part of the reason in any case, or a replay's id.
+    pub text: Option<String>,
+    /// Started at or after this.
+    pub from: Option<Time>,
+    /// Started before this.
+    pub to: Option<Time>,
+    /// The last entry of the page before.
+    pub before: Option<ReplayId>,
+    /// 100 by default, and 1,000 at most.
+    pub limit: Option<u32>,
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_reason_must_show_something() {
-        for blank in ["", "  \n\t", "\u{a0}", "\u{200b}"] {
-            assert!(blank.parse::<Reason>().is_err(), "{blank:?}");
-        }
-        assert_eq!(" 修正済み\n".parse::<Reason>().unwrap().as_str(), "修正済み");
-    }
+/// A replay's place on the histogram.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct ReplayMark {
+    pub id: ReplayId,
+    pub at: Time,
+    pub sent: u64,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Facet, Frame, Narrowing, Time};
+use crate::{Facet, Frame, Narrowing, ReplayMark, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -26,6 +26,8 @@ pub struct Summary {
     pub other_patterns: Remainder,
     pub facets: Vec<FacetCounts>,
     pub outliers: Vec<Outlier>,
+    /// Those that started in the range, in any of its cells.
+    pub replays: Vec<ReplayMark>,
     /// Where the data is, when the range holds none.
     pub nearest: Option<Time>,
     pub scan: ScanReport,
@@ -56,6 +58,8 @@ pub struct Pattern {
     /// The latest task's message with each value replaced by a name in `‹›`.
     pub template: String,
     pub class: Class,
+    /// What the playbook recommends for its class and its top event.
+    pub advice: String,
     /// The innermost application frame.
     pub frame: Option<Frame>,
     pub count: u64,

@@ -2,10 +2,9 @@
 
 use std::{fmt, str::FromStr};
 
-use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-use crate::{Class, Error, Gaps, Query, TaskReplay, TaskState, Time};
+use crate::{Class, Error, Gaps, Query, Status, TaskReplay, TaskState, Time};
 
 /// Where one death is stored. Its text form, `cell:offset:digest:object`, is opaque to clients.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -69,33 +68,33 @@ pub struct TaskRow {
     pub error_type: String,
     pub pattern: String,
     pub class: Class,
-    /// Every replay that has sent this task id or is about to, oldest first.
+    pub status: Status,
+    /// Every replay and dismissal that has held this task id, oldest first.
     pub replays: Vec<TaskReplay>,
 }
 
-/// The replay that says most about a death.
-pub struct Status<'a> {
-    pub replay: &'a TaskReplay,
-    /// Whether the death came after that replay sent the task.
-    pub died_again: bool,
-}
-
-impl Status<'_> {
-    pub fn label(&self) -> &'static str {
-        if self.died_again { "Died again" } else { self.replay.state.label() }
-    }
-}
-
 impl TaskRow {
-    /// The last replay of this death or a later one, or else the last that sent the task before it died here.
-    pub fn status(&self) -> Option<Status<'_>> {
-        let of_this_death = self.replays.iter().rfind(|replay| replay.dead_at >= self.dead_at);
-        // The allowance is for a worker whose clock is behind ours.
-        let was_sent_first = |replay: &&TaskReplay| {
-            replay.state == TaskState::Sent && replay.at.is_some_and(|at| at < self.dead_at + TimeDelta::minutes(1))
+    /// The status in words, and the replay that it comes from.
+    pub fn standing(&self) -> (&'static str, Option<&TaskReplay>) {
+        let last = |state: TaskState| self.replays.iter().rfind(move |replay| replay.state == state);
+        let of_this_death = |wanted: &dyn Fn(TaskState) -> bool| {
+            self.replays.iter().rfind(|replay| replay.dead_at >= self.dead_at && wanted(replay.state))
         };
-        let earlier = || self.replays.iter().rfind(was_sent_first).map(|replay| Status { replay, died_again: true });
-        of_this_death.map(|replay| Status { replay, died_again: false }).or_else(earlier)
+        let under_way = of_this_death(&|state| matches!(state, TaskState::Pending | TaskState::InFlight));
+        let replay = under_way.or_else(|| match self.status {
+            Status::Replayed => of_this_death(&|state| state == TaskState::Sent),
+            Status::Dismissed => last(TaskState::Dismissed),
+            _ => of_this_death(&|state| matches!(state, TaskState::Failed | TaskState::InDoubt | TaskState::HeldBack)),
+        });
+        match replay {
+            // The later death has a row of its own, and that one is "died again".
+            Some(sent) if sent.state == TaskState::Sent => {
+                (if sent.died_again.is_some() { "Came back" } else { "Replayed" }, replay)
+            }
+            Some(other) => (other.label(), replay),
+            None if self.status == Status::DiedAgain => ("Died again", last(TaskState::Sent)),
+            None => ("Open", None),
+        }
     }
 
     pub fn cursor(&self) -> Cursor {

@@ -132,6 +132,11 @@ pub fn rfc3339(time: Time) -> String {
     time.to_rfc3339_opts(SecondsFormat::AutoSi, true)
 }
 
+/// For a configuration key whose value is a length of time.
+pub fn optional_duration<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<TimeDelta>, D::Error> {
+    parse_duration(&String::deserialize(deserializer)?).map(Some).map_err(serde::de::Error::custom)
+}
+
 /// Reads a length of time such as `90m`, `6h` or `7d`.
 pub fn parse_duration(text: &str) -> Result<TimeDelta> {
     humantime::parse_duration(text.trim()).ok().and_then(|length| TimeDelta::from_std(length).ok()).ok_or_else(|| {

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use dlqx_model::{Cursor, Locator, TaskRow, Time};
+use dlqx_model::{Cursor, Locator, ReplayId, Status, TaskRow, Time};
 use dlqx_patterns::PatternKey;
 use xxhash_rust::xxh3::xxh3_128;
 
@@ -12,6 +12,9 @@ pub struct Death {
     pub locator: Locator,
     pub id: String,
     pub dead_at: Time,
+    pub enqueued_at: Option<Time>,
+    pub status: Status,
+    pub origin: Arc<Origin>,
     pub event: Arc<str>,
     pub task_group: Arc<str>,
     pub workspace_id: Arc<str>,
@@ -22,6 +25,35 @@ pub struct Death {
     /// Zero when the record has no payload.
     pub payload_bytes: usize,
     pub record_bytes: usize,
+}
+
+/// How a task came to its death, as far as its record tells. Most tasks of an object share one.
+#[derive(Debug)]
+pub struct Origin {
+    /// As the record names it, which may not be where it was found.
+    pub cell: String,
+    /// The replay that the task died in.
+    pub replay: Option<ReplayId>,
+    pub attempts: Option<u32>,
+    pub partition: String,
+    pub offset: Option<u64>,
+}
+
+impl Origin {
+    pub(crate) const FIELDS: [Field; 5] =
+        [Field::Cell, Field::ReplayId, Field::Attempts, Field::Partition, Field::Offset];
+
+    pub(crate) fn of(record: &Record) -> Self {
+        let [cell, replay, attempts, partition, offset] = Self::FIELDS.map(|field| record.text(field));
+        Self {
+            cell: cell.into(),
+            // A bare number is some other system's.
+            replay: replay.starts_with("R-").then(|| replay.parse().ok()).flatten(),
+            attempts: attempts.parse().ok(),
+            partition: partition.into(),
+            offset: offset.parse().ok(),
+        }
+    }
 }
 
 impl Death {
@@ -47,6 +79,11 @@ impl Death {
         format!("{:032x}", xxh3_128(format!("{} {}", self.dead_at.timestamp_micros(), self.id).as_bytes()))
     }
 
+    /// Names its pattern.
+    pub fn label(&self) -> String {
+        if self.error_type.is_empty() { self.pattern.id.to_string() } else { self.error_type.to_string() }
+    }
+
     pub fn cursor(&self) -> Cursor {
         Cursor { dead_at: self.dead_at, locator: self.locator.clone() }
     }
@@ -63,6 +100,7 @@ impl From<Death> for TaskRow {
             error_type: death.error_type.to_string(),
             pattern: death.pattern.id.to_string(),
             class: death.pattern.class,
+            status: death.status,
             replays: Vec::new(),
         }
     }

@@ -5,11 +5,14 @@
 mod archive;
 mod death;
 mod decode;
+mod marks;
 mod masks;
 mod scan;
 mod summary;
 
 pub use archive::{Archive, ArchiveConfig};
-pub use death::Death;
+pub use death::{Death, Origin};
+pub use dlqx_patterns::PatternKey;
+pub use marks::{CLOCK_SKEW, Marks, RETURN_HORIZON};
 pub use masks::{Masks, MasksConfig};
-pub use scan::{Engine, Exposure, Progress};
+pub use scan::{Engine, Exposure, Gather, Gathered, Progress};

@@ -23,6 +23,6 @@ pub fn attributes(death: &Death, replay: ReplayId, key: &str) -> Attributes {
 }
 
 /// The tasks whose order matters among each other: those of one message group, or else of one workspace.
-pub fn lane(death: &Death) -> &str {
+pub fn order_group(death: &Death) -> &str {
     if death.message_group_id.is_empty() { &death.workspace_id } else { &death.message_group_id }
 }

@@ -85,9 +85,10 @@ impl Policy {
     /// Fails for someone who may see nothing at all.
     pub fn visible_to(&self, actor: &Actor) -> Result<Vec<Environment>> {
         let mut visible = self.environments.clone();
-        visible
-            .iter_mut()
-            .for_each(|Environment { name, cells }| cells.retain(|cell| self.has(actor, Role::Viewer, name, cell)));
+        for Environment { name, cells, editable_cells } in &mut visible {
+            cells.retain(|cell| self.has(actor, Role::Viewer, name, cell));
+            editable_cells.retain(|cell| self.has(actor, Role::Admin, name, cell));
+        }
         visible.retain(|environment| !environment.cells.is_empty());
         if visible.is_empty() {
             return Err(Error::forbidden(format!(

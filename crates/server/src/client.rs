@@ -55,6 +55,10 @@ impl Client {
         self.call(Method::GET, &format!("api/v1/{route}"), &()).await
     }
 
+    pub async fn get_text(&self, route: &str) -> Result<String> {
+        Ok(String::from_utf8_lossy(&self.send(Method::GET, &format!("api/v1/{route}"), Bytes::new()).await?).into())
+    }
+
     pub async fn post<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<T> {
         self.call(Method::POST, &format!("api/v1/{route}"), body).await
     }

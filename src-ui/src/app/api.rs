@@ -1,7 +1,7 @@
 //! The page's one transport: JSON over reqwest, against its own base URL.
 
 use dlqx_model::{Error, ErrorKind, Result};
-use reqwest::{Client, Method, RequestBuilder};
+use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::browser;
@@ -9,6 +9,14 @@ use crate::shell::portal;
 
 pub async fn get<T: DeserializeOwned>(route: &str) -> Result<T> {
     send(|| request(Method::GET, &format!("api/v1/{route}"))).await
+}
+
+pub async fn get_text(route: &str) -> Result<String> {
+    Ok(String::from_utf8_lossy(&bytes(|| request(Method::GET, &format!("api/v1/{route}"))).await?).into())
+}
+
+pub fn with_query(route: &str, query: &impl Serialize) -> String {
+    format!("{route}?{}", serde_urlencoded::to_string(query).unwrap_or_default())
 }
 
 pub async fn post<T: DeserializeOwned>(route: &str, body: &impl Serialize) -> Result<T> {
@@ -27,8 +35,12 @@ fn request(method: Method, path: &str) -> RequestBuilder {
     Client::new().request(method, browser::base_url() + path)
 }
 
-/// A refused token is renewed and the request repeated, so that whatever is on screen survives its expiry.
 async fn send<T: DeserializeOwned>(request: impl Fn() -> RequestBuilder) -> Result<T> {
+    serde_json::from_slice(&bytes(request).await?).map_err(|_| not_understood(StatusCode::OK))
+}
+
+/// A refused token is renewed and the request repeated, so that whatever is on screen survives its expiry.
+async fn bytes(request: impl Fn() -> RequestBuilder) -> Result<Vec<u8>> {
     let token = portal::token();
     match send_once(request()).await {
         Err(error) if error.kind == ErrorKind::Unauthenticated && portal::renew_token(token).await => {
@@ -38,7 +50,7 @@ async fn send<T: DeserializeOwned>(request: impl Fn() -> RequestBuilder) -> Resu
     }
 }
 
-async fn send_once<T: DeserializeOwned>(mut request: RequestBuilder) -> Result<T> {
+async fn send_once(mut request: RequestBuilder) -> Result<Vec<u8>> {
     if let Some(token) = portal::token() {
         request = request.bearer_auth(token);
     }
@@ -46,11 +58,13 @@ async fn send_once<T: DeserializeOwned>(mut request: RequestBuilder) -> Result<T
     let response = request.send().await.map_err(unreachable)?;
     let status = response.status();
     let body = response.bytes().await.map_err(unreachable)?;
-    let unexpected =
-        |_| Error::unavailable(format!("The server's answer ({status}) was not understood. Reload the page."));
     if status.is_success() {
-        serde_json::from_slice(&body).map_err(unexpected)
+        Ok(body.into())
     } else {
-        Err(serde_json::from_slice(&body).map_err(unexpected)?)
+        Err(serde_json::from_slice(&body).map_err(|_| not_understood(status))?)
     }
+}
+
+fn not_understood(status: StatusCode) -> Error {
+    Error::unavailable(format!("The server's answer ({status}) was not understood. Reload the page."))
 }

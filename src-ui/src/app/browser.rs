@@ -2,7 +2,7 @@
 
 use leptos::prelude::{document, window};
 use wasm_bindgen::JsCast;
-use web_sys::{HtmlDialogElement, HtmlElement, ScrollIntoViewOptions, ScrollLogicalPosition};
+use web_sys::{Blob, HtmlDialogElement, HtmlElement, ScrollIntoViewOptions, ScrollLogicalPosition, Url};
 
 const THEME_KEY: &str = "dlqx-theme";
 
@@ -58,6 +58,14 @@ pub async fn copy(text: &str) -> bool {
     // Without HTTPS there is no clipboard at all.
     window().is_secure_context()
         && wasm_bindgen_futures::JsFuture::from(window().navigator().clipboard().write_text(text)).await.is_ok()
+}
+
+pub fn download(name: &str, text: &str) -> Option<()> {
+    let blob = Blob::new_with_str_sequence(&js_sys::Array::of1(&text.into())).ok()?;
+    let (url, link) = (Url::create_object_url_with_blob(&blob).ok()?, document().create_element("a").ok()?);
+    link.set_attribute("href", &url).and_then(|()| link.set_attribute("download", name)).ok()?;
+    link.dyn_into::<HtmlElement>().ok()?.click();
+    Url::revoke_object_url(&url).ok()
 }
 
 pub fn restore_theme() {

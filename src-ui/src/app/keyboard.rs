@@ -121,10 +121,17 @@ impl App {
     pub fn listen_to_keys(self) {
         let (previous, typed_ahead) = (StoredValue::new(String::new()), TypedAhead::new(self));
         let listener = window_event_listener(ev::keydown, move |event| {
-            if event.default_prevented() || event.is_composing() || event.alt_key() || event.key() == "Shift" {
+            if event.default_prevented() || event.is_composing() || event.key() == "Shift" {
                 return;
             }
-            let key = commands::key_name(&event.key(), event.shift_key(), event.ctrl_key() || event.meta_key());
+            let key = match event.alt_key() {
+                // By its place, since Option turns it into a symbol. With Ctrl too it is AltGr, which types.
+                true if !event.ctrl_key() => {
+                    format!("Alt+{}", event.code().trim_start_matches("Digit").trim_start_matches("Key"))
+                }
+                true => return,
+                false => commands::key_name(&event.key(), event.shift_key(), event.ctrl_key() || event.meta_key()),
+            };
             if belongs_to_control(&event, &key) {
                 return;
             }
@@ -144,7 +151,7 @@ fn belongs_to_control(event: &KeyboardEvent, key: &str) -> bool {
     let target = event.target().and_then(|target| target.dyn_into::<Element>().ok());
     let is = |selector| target.as_ref().is_some_and(|target| target.matches(selector).unwrap_or(false));
     if is("textarea, input:not([type=checkbox], [type=radio])") {
-        return key != "Esc" && !key.starts_with("Ctrl+");
+        return key != "Esc" && !key.starts_with("Ctrl+") && !key.starts_with("Alt+");
     }
     key == "Enter" && is("button, a, summary")
 }

@@ -10,7 +10,8 @@ use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use chrono::{SubsecRound, TimeDelta, Utc};
 use dlqx_model::{
-    Narrowing, PreviewRequest, Query, ReplayId, Result, Setup, Summary, Time, TimeRange, desktop::ShellState,
+    Error, Locator, Narrowing, Outcome, PreviewRequest, Query, ReplayId, Result, Setup, Summary, Time, TimeRange,
+    desktop::ShellState,
 };
 use leptos::prelude::*;
 use leptos_router::{
@@ -18,10 +19,13 @@ use leptos_router::{
     hooks::{use_navigate, use_url},
 };
 
-use crate::state::{
-    clock::Clock,
-    link,
-    view::{Period, Question, Screen, View},
+use crate::{
+    shell::desktop,
+    state::{
+        clock::Clock,
+        link,
+        view::{Period, Question, Screen, View},
+    },
 };
 pub use keyboard::{Handlers, Pane};
 pub use remote::{Delay, Remote};
@@ -76,8 +80,12 @@ pub enum Dialog {
     Cells,
     Time,
     Problems,
-    Trouble(ReplayId),
+    Advice(Query),
+    Edit(PreviewRequest),
     Replay(PreviewRequest),
+    /// With the part of its tasks to show first.
+    ReplayTasks(ReplayId, Option<Outcome>),
+    Rate(ReplayId, u32),
 }
 
 impl App {
@@ -128,6 +136,11 @@ impl App {
             .is_some_and(|connection| connection.is_local())
     }
 
+    pub fn may_edit(self, cell: &String) -> bool {
+        let (setup, question) = (self.setup.read_value(), self.question.read());
+        setup.environments.iter().any(|known| known.name == question.environment && known.editable_cells.contains(cell))
+    }
+
     pub fn answer(self) -> Option<Arc<Answer>> {
         self.summary.value()
     }
@@ -153,6 +166,10 @@ impl App {
             self.show(&linked, false);
             self.refresh();
         }
+    }
+
+    pub fn open_task(self, question: Question, task: Locator) {
+        self.show(&View { screen: Screen::Tasks, question, task: Some(task), ..self.view.get_untracked() }, false);
     }
 
     pub fn narrow(self, step: Narrowing) {
@@ -201,6 +218,19 @@ impl App {
     pub fn close_dialog(self) {
         browser::close_dialog();
         self.dialog.set(None);
+    }
+
+    /// Hands the user a file.
+    pub fn save(self, name: String, text: impl Future<Output = Result<String>> + 'static) {
+        leptos::task::spawn_local(async move {
+            let saved = match text.await {
+                Ok(text) if desktop::is_desktop() => desktop::save(name, text).await,
+                Ok(text) => browser::download(&name, &text)
+                    .ok_or_else(|| Error::unavailable("The browser did not allow the download")),
+                Err(error) => Err(error),
+            };
+            self.notice.set(saved.err().map(|error| error.message));
+        });
     }
 
     pub fn copy(self, text: String, what: &'static str) {

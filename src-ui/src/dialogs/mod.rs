@@ -1,8 +1,12 @@
 //! Everything that opens over a screen.
 
+mod advice;
 mod commands;
+mod edit;
 mod problems;
+mod rate;
 mod replay;
+mod replay_tasks;
 mod scope;
 
 use leptos::{html, prelude::*};
@@ -27,7 +31,10 @@ pub fn Dialogs() -> impl IntoView {
         Dialog::Cells => view! { <scope::Cells /> }.into_any(),
         Dialog::Time => view! { <scope::Time /> }.into_any(),
         Dialog::Problems => view! { <problems::Problems /> }.into_any(),
-        Dialog::Trouble(id) => view! { <problems::Trouble id /> }.into_any(),
+        Dialog::Advice(query) => view! { <advice::Playbook query /> }.into_any(),
+        Dialog::Edit(request) => view! { <edit::Edit request /> }.into_any(),
+        Dialog::ReplayTasks(id, outcome) => view! { <replay_tasks::ReplayTasks id outcome /> }.into_any(),
+        Dialog::Rate(id, rate) => view! { <rate::Rate id rate /> }.into_any(),
         Dialog::Replay(request) => view! { <replay::ReplayDialog request /> }.into_any(),
     };
     move || app.dialog.get().map(open)
@@ -50,7 +57,8 @@ fn Switch() -> impl IntoView {
 fn Modal(label: &'static str, class: &'static str, children: Children) -> impl IntoView {
     let app = App::get();
     let dialog = NodeRef::<html::Dialog>::new();
-    Effect::new(move || dialog.get().into_iter().for_each(|dialog| _ = dialog.show_modal()));
+    // One dialog that leads to another hands it the element, which takes the focus anew only if it is opened anew.
+    Effect::new(move || dialog.get().into_iter().for_each(|dialog| _ = (dialog.close(), dialog.show_modal())));
     app.on(Pane::Dialog, Command::Widen, move || app.close_dialog());
     if class.contains("choices") {
         app.on(Pane::Dialog, Command::Next, || move_focus(1));

@@ -1,12 +1,12 @@
-//! What a scan could not read, and what a replay could not confirm.
+//! What a scan could not read.
 
-use dlqx_model::{Problem, ReplayId, TaskReplay, format::count};
+use dlqx_model::Problem;
 use leptos::prelude::*;
 
 use super::Modal;
 use crate::{
-    app::{App, Pane, Remote, api},
-    parts::{Action, Empty},
+    app::{App, Pane},
+    parts::Action,
     state::commands::Command,
 };
 
@@ -23,26 +23,7 @@ pub fn Problems() -> impl IntoView {
 }
 
 #[component]
-pub fn Trouble(id: ReplayId) -> impl IntoView {
-    let tasks = Remote::<Vec<TaskReplay>>::new();
-    tasks.load(async move { api::get(&format!("replays/{id}/troubled")).await });
-    let content = move || match (tasks.value(), tasks.error()) {
-        (_, Some(error)) => view! { <Empty title=error.message /> }.into_any(),
-        (None, _) => view! { <Empty title="Loading…" /> }.into_any(),
-        (Some(tasks), _) if tasks.is_empty() => view! { <Empty title="No task failed or is in doubt" /> }.into_any(),
-        (Some(tasks), _) => {
-            let entry = |((cell, trouble), ids): ((&str, String), Vec<&str>)| {
-                view! { <li><p><b>{count(ids.len() as u64)}</b>{format!(" in {cell} · {trouble}")}</p><pre>{ids.join("  ")}</pre></li> }
-            };
-            let causes = TaskReplay::by_trouble(&tasks);
-            view! { <ul>{causes.into_iter().map(entry).collect_view()}</ul> }.into_any()
-        }
-    };
-    view! { <Report label="Unconfirmed tasks" title=format!("Tasks of {id} that need a look") note="Up to 1,000 are named.".to_owned()>{content}</Report> }
-}
-
-#[component]
-fn Report(label: &'static str, title: String, note: String, children: Children) -> impl IntoView {
+pub fn Report(label: &'static str, title: String, #[prop(optional)] note: String, children: Children) -> impl IntoView {
     view! {
         <Modal label class="report">
             <header class="row">

@@ -5,7 +5,7 @@ use crate::{
     parts::{Action, Icon, Key},
     state::{
         commands::Command,
-        view::{Typed, View},
+        view::{TextBox, Typed, View},
     },
 };
 
@@ -15,9 +15,9 @@ const TYPING_PAUSE_MS: u32 = 250;
 pub fn Filters() -> impl IntoView {
     view! {
         <div class="filters row">
-            <TextFilter kind=Typed::Event command=Command::FilterEvent label="Event prefix" hint="Prefix, such as notify">"Event"</TextFilter>
-            <TextFilter kind=Typed::Workspace command=Command::FilterWorkspace label="Workspace" hint="ID">"Workspace"</TextFilter>
-            <TextFilter kind=Typed::Text command=Command::Search label="Search" hint="Search errors, stack traces and payloads">
+            <TextFilter kind=TextBox::Tasks(Typed::Event) command=Command::FilterEvent label="Event prefix" hint="Prefix, such as notify">"Event"</TextFilter>
+            <TextFilter kind=TextBox::Tasks(Typed::Workspace) command=Command::FilterWorkspace label="Workspace" hint="ID">"Workspace"</TextFilter>
+            <TextFilter kind=TextBox::Tasks(Typed::Text) command=Command::Search label="Search" hint="Search errors, stack traces and payloads">
                 <Icon name="find" />
             </TextFilter>
             <div class="tail row">
@@ -29,8 +29,8 @@ pub fn Filters() -> impl IntoView {
 }
 
 #[component]
-fn TextFilter(
-    kind: Typed,
+pub fn TextFilter(
+    kind: TextBox,
     command: Command,
     label: &'static str,
     hint: &'static str,
@@ -38,7 +38,7 @@ fn TextFilter(
 ) -> impl IntoView {
     let app = App::get();
     let (input, pause) = (NodeRef::<Input>::new(), Delay::new());
-    let applied = Memo::new(move |_| app.question.read().typed(kind).to_owned());
+    let applied = Memo::new(move |_| app.view.read().typed(kind).to_owned());
     Effect::new(move || {
         let applied = applied.get();
         if let Some(input) = input.get().filter(|input| input.value().trim() != applied) {
@@ -61,7 +61,7 @@ fn TextFilter(
         else {
             return;
         };
-        let change = |view: &mut View| view.question.set_typed(kind, typed.trim());
+        let change = |view: &mut View| view.set_typed(kind, typed.trim());
         app.pattern_cursor.set(None);
         if has_stepped.get_value() {
             app.amend(change)
@@ -78,7 +78,7 @@ fn TextFilter(
         }
     };
     view! {
-        <label class:wide=kind == Typed::Text>
+        <label class:wide=command == Command::Search>
             {children()}
             <input
                 node_ref=input

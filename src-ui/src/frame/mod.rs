@@ -1,7 +1,7 @@
 //! What surrounds every screen.
 
 mod chips;
-mod filters;
+pub mod filters;
 mod scope_bar;
 mod status_bar;
 mod wiring;

@@ -21,7 +21,7 @@ pub fn StatusBar() -> impl IntoView {
     let report = move || {
         if app.screen.get() == Screen::History {
             return Some(
-                "“Sent” means that the destination confirmed; it is not proof that the task then succeeded".to_owned(),
+                "“Sent” means that the destination confirmed. “Not seen again” is no proof of success".to_owned(),
             );
         }
         let (answer, clock) = (app.answer()?, app.clock.get());
@@ -39,9 +39,22 @@ pub fn StatusBar() -> impl IntoView {
     };
     let hints = move || {
         let hints: &[_] = match app.screen.get() {
-            Screen::Patterns => &[(Command::Brush, "Brush"), (Command::Open, "Open"), (Command::Replay, "Replay")],
-            Screen::Tasks => &[(Command::Select, "Select"), (Command::Replay, "Replay"), (Command::Widen, "Back")],
-            Screen::History => &[(Command::Open, "Show tasks"), (Command::Widen, "Back")],
+            Screen::Patterns => &[
+                (Command::Brush, "Brush"),
+                (Command::Open, "Open"),
+                (Command::Advice, "Playbook"),
+                (Command::Replay, "Replay"),
+                (Command::Dismiss, "Dismiss"),
+            ],
+            Screen::Tasks => &[
+                (Command::Select, "Select"),
+                (Command::Replay, "Replay"),
+                (Command::Dismiss, "Dismiss"),
+                (Command::Widen, "Back"),
+            ],
+            Screen::History => {
+                &[(Command::Open, "Its tasks"), (Command::Investigation, "Its investigation"), (Command::Widen, "Back")]
+            }
         };
         hints
             .iter()

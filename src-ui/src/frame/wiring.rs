@@ -1,7 +1,7 @@
 //! The loading and the commands that belong to no single screen.
 
 use chrono::TimeDelta;
-use dlqx_model::{Query, Summary, desktop::Connection};
+use dlqx_model::{Query, Status, Summary, desktop::Connection};
 use leptos::{prelude::*, task::spawn_local};
 
 use crate::{
@@ -81,6 +81,9 @@ pub fn handle_page_commands(app: App) {
 
 pub fn handle_narrowing_commands(app: App) {
     let on = move |command, action: fn(App)| app.on(Pane::Page, command, move || action(app));
+    on(Command::LeftToDo, |app| {
+        app.go(|view| [Status::Dismissed, Status::Replayed].into_iter().for_each(|done| view.question.hide(done)))
+    });
     on(Command::ChooseCells, |app| app.dialog.set(Some(Dialog::Cells)));
     on(Command::ChooseTime, |app| app.dialog.set(Some(Dialog::Time)));
     on(Command::Problems, |app| app.dialog.set(Some(Dialog::Problems)));

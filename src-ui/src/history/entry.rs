@@ -2,15 +2,16 @@
 
 use chrono::TimeDelta;
 use dlqx_model::{
-    Narrowing, Plan, Replay, ReplayState, Time,
-    format::{count, duration, plural},
+    Action, Narrowing, Plan, Replay, Time,
+    format::{count, plural},
 };
 use leptos::prelude::*;
 
+use super::progress::{look, progress};
 use crate::{
     app::{App, Pane},
-    parts::{Action, EnvironmentBadge, Icon, Meter},
-    state::{commands::Command, wording},
+    parts::{EnvironmentBadge, Icon},
+    state::wording,
 };
 
 pub fn day(app: App, time: Time) -> impl IntoView {
@@ -50,21 +51,26 @@ pub fn row<C: Fn(usize) + Copy + 'static>(
     choose: C,
 ) -> impl IntoView + use<C> {
     let (clock, plan) = (app.clock.get(), &replay.plan);
-    let routes: Vec<_> =
-        plan.routes.iter().map(|route| format!("{} from {}", count(route.tasks), route.cell)).collect();
-    let destinations: Vec<_> = plan.routes.iter().map(|route| route.destination.as_str()).collect();
-    let left_out: String =
-        plan.skipped().iter().map(|(tasks, why)| format!(" · {} left out: {why}", count(*tasks))).collect();
-    let (tone, icon) = match replay.state {
-        ReplayState::Running => ("live-text", "again"),
-        ReplayState::Interrupted => ("caution", "warn"),
-        ReplayState::Cancelled => ("t2", "no"),
-        ReplayState::Done if replay.failed + replay.in_doubt > 0 => ("no", "warn"),
-        ReplayState::Done => ("t2", "again"),
+    let is_dismissal = replay.action == Action::Dismiss;
+    let from = |cell: String| {
+        let tasks = plan.routes.iter().filter(|route| route.cell == cell).map(|route| route.tasks).sum();
+        format!("{} from {cell}", count(tasks))
     };
-    let figure = |tasks: u64, tone: &'static str| view! { <td class="r"><span class=if tasks == 0 { "t3" } else { tone }>{count(tasks)}</span></td> };
-    let twice = (replay.possibly_duplicated > 0)
-        .then(|| view! { <small>{count(replay.possibly_duplicated)}" maybe twice"</small> });
+    let mut facts = vec![Vec::from_iter(plan.cells().into_iter().map(from)).join(", ")];
+    facts.extend(
+        (!is_dismissal)
+            .then(|| format!("{}, {} per second", replay.action.label().to_lowercase(), replay.rollout.rate)),
+    );
+    facts.extend(plan.edited.then(|| "payload edited".to_owned()));
+    facts.extend(plan.skipped().iter().map(|(tasks, why)| format!("{} left out: {why}", count(*tasks))));
+    let accepted = Vec::from_iter(replay.accepted.iter().map(|check| check.key())).join(", ");
+    facts.extend((!accepted.is_empty()).then(|| format!("accepted: {accepted}")));
+    let destinations: Vec<_> = plan.routes.iter().map(|route| route.destination.as_str()).collect();
+    let overridden = replay
+        .override_reason
+        .clone()
+        .map(|why| view! { <p class="why"><span class="caution">"Overrode the playbook: "</span>{why}</p> });
+    let (tone, icon) = look(replay);
     view! {
         // On press, so that the row's buttons already act on this row.
         <tr id=Pane::Main.row_id(index) class:cursor=move || cursor.get() == index aria-selected=move || (cursor.get() == index).to_string()
@@ -72,53 +78,50 @@ pub fn row<C: Fn(usize) + Copy + 'static>(
             <td><time title=clock.full(replay.started_at)>{clock.format(replay.started_at, "%R")}</time></td>
             <td class="node"><span class=tone><Icon name=icon /></span></td>
             <td>
-                <p><b>"Replay "{replay.id.to_string()}</b><span class="t3">" by "</span>{replay.actor.clone()}" "<EnvironmentBadge name=plan.query.scope.environment().to_owned() /></p>
+                <p>
+                    <b>{if is_dismissal { "Dismissal " } else { "Replay " }}{replay.id.to_string()}</b><span class="t3">" by "</span>{replay.actor.clone()}
+                    " "<EnvironmentBadge name=plan.query.scope.environment().to_owned() />
+                </p>
                 <p class="why">{replay.reason.clone()}</p>
+                {overridden}
                 <p class="sel">{plural(replay.planned, "task")}" · "{describe_selection(app, plan)}</p>
-                <p class="sel" title=destinations.join("\n")>{format!("{} · {} per second{left_out}", routes.join(", "), replay.rate)}</p>
+                <p class="sel" title=destinations.join("\n")>{facts.join(" · ")}</p>
             </td>
-            <td>{progress(replay, tone)}</td>
-            <td class="r"><b>{count(replay.sent)}</b>{twice}</td>
-            {figure(replay.failed, "no")}
-            {figure(replay.in_doubt, "caution")}
-            {figure(replay.skipped, "")}
+            <td>{progress(app, replay)}</td>
+            {if is_dismissal { view! { <td colspan="4"></td> }.into_any() } else { figures(app, replay).into_any() }}
         </tr>
     }
 }
 
-fn progress(replay: &Replay, tone: &'static str) -> impl IntoView + use<> {
-    let tried = replay.sent + replay.failed + replay.in_doubt;
-    let note = match (replay.state, replay.ended_at, &replay.cancelled_by) {
-        (ReplayState::Interrupted, ..) => "Its runner stopped.".to_owned(),
-        (ReplayState::Cancelled, _, Some(who)) => format!("By {who}."),
-        (_, Some(ended), _) => format!("Took {}.", duration((ended - replay.started_at).num_seconds().max(1))),
-        (_, None, Some(_)) => "Cancelling…".to_owned(),
-        (_, None, None) => format!(
-            "About {} left",
-            duration(replay.planned.saturating_sub(replay.settled()).div_ceil(replay.rate.get().into()) as i64)
-        ),
-    };
-    let has_failures = replay.failed + replay.in_doubt > 0;
-    let label =
-        if replay.state == ReplayState::Done && has_failures { "Finished with failures" } else { replay.state.label() };
-    let bar = if replay.state == ReplayState::Running {
-        "live"
-    } else if has_failures {
-        "stopped"
-    } else {
-        ""
-    };
-    let button = |is_offered: bool, command, label: &'static str| {
-        is_offered.then(|| view! { <Action command class="btn small">{label}</Action> })
+fn figures(app: App, replay: &Replay) -> impl IntoView + use<> {
+    let troubles = [
+        (replay.failed, "failed", "no"),
+        (replay.in_doubt, "in doubt", "caution"),
+        (replay.possibly_duplicated, "maybe twice", ""),
+        (replay.skipped, "skipped", ""),
+    ];
+    let troubles = troubles.into_iter().filter(|(tasks, ..)| *tasks > 0);
+    let troubles = troubles.map(
+        |(tasks, what, tone)| view! { <small><span class=tone>{format!("{} {what}", count(tasks))}</span></small> },
+    );
+    let checked = replay.checked_at.map(|at| format!("As of {}", app.clock.get().full(at)));
+    let figure = |tasks: u64, is_return: bool| {
+        let share = tasks as f64 * 100.0 / replay.sent.max(1) as f64;
+        let tone = match tasks {
+            0 => "t3",
+            _ if is_return && share > replay.rollout.halt_over_percent.into() => "no",
+            _ => "",
+        };
+        // Until the source has been read whole, a zero would be a guess.
+        let (figure, below) = match (tasks, &checked) {
+            (1.., _) if is_return || checked.is_some() => (count(tasks), format!("{share:.1}%")),
+            (_, Some(_)) => (count(0), String::new()),
+            _ => ("–".to_owned(), String::new()),
+        };
+        view! { <td class="r" title=checked.clone().unwrap_or("The source has not been read for returns yet".into())><span class=tone>{figure}</span><small>{below}</small></td> }
     };
     view! {
-        <p class="row"><span class=format!("verdict {tone}")>{label}</span><span class="t2 sm num end">{format!("{} of {}", count(tried), count(replay.planned))}</span></p>
-        <Meter label=format!("Replay {}", replay.id) done=tried of=replay.planned tone=bar />
-        <div class="row controls">
-            <span class="t2 sm">{note}</span>
-            {button(has_failures || replay.possibly_duplicated > 0, Command::Problems, "Which, and why")}
-            {button(replay.state == ReplayState::Interrupted, Command::Resume, "Resume")}
-            {button(!replay.state.has_ended(), Command::Cancel, "Cancel")}
-        </div>
+        <td class="r"><b>{count(replay.sent)}</b>{troubles.collect_view()}</td>
+        {figure(replay.died_again_same, true)}{figure(replay.died_again_other, true)}{figure(replay.not_seen_again, false)}
     }
 }

@@ -1,8 +1,10 @@
 //! Who replayed what, when and why, and how it ended.
 
 mod entry;
+mod filters;
+mod progress;
 
-use dlqx_model::{Replay, ReplayId, ReplayState, Result};
+use dlqx_model::{Control, HistoryFilter, Outcome, Replay, ReplayId, Result};
 use leptos::{prelude::*, task::spawn_local};
 
 use crate::{
@@ -12,31 +14,38 @@ use crate::{
 };
 pub use entry::describe_selection;
 
-const PAGE: usize = 100;
+const PAGE: u32 = 100;
 const POLL_WHILE_RUNNING_MS: u32 = 500;
 const POLL_MS: u32 = 5000;
 
 #[component]
 pub fn History() -> impl IntoView {
     let app = App::get();
-    let (newest, older, poll) = (Remote::<Vec<Replay>>::new(), Remote::<Vec<Replay>>::new(), Delay::new());
-    let load = move || newest.load(async { api::get(&format!("replays?limit={PAGE}")).await });
+    let (page, poll, wanted) = (Remote::<Vec<Replay>>::new(), Delay::new(), RwSignal::new(PAGE));
+    let entries = Memo::new(move |_| app.view.read().entries.clone());
+    // Every entry on screen is asked for each time, since an old replay can still be resumed or gain returns.
+    let load = move || {
+        let (filter, wanted) = (entries.read_untracked().filter(app.server_time()), wanted.get_untracked() as usize);
+        page.load(async move {
+            let (mut filter, mut all) = (HistoryFilter { limit: Some(PAGE), ..filter? }, Vec::<Replay>::new());
+            while all.len() < wanted && all.len() % PAGE as usize == 0 {
+                let more: Vec<Replay> = api::get(&api::with_query("replays", &filter)).await?;
+                let Some(oldest) = more.last() else { break };
+                filter.before = Some(oldest.id);
+                all.extend(more);
+            }
+            Ok(all)
+        });
+    };
     Effect::new(move || {
-        app.refreshes.track();
+        _ = (app.refreshes.track(), entries.track(), wanted.track());
         load();
     });
-    // Every page that arrives is merged in, so a new entry on top never pushes an old one out.
-    let replays = Memo::new(move |known: Option<&Vec<Replay>>| {
-        let fresh = [newest.value(), older.value()];
-        let mut all: Vec<_> =
-            fresh.iter().flatten().flat_map(|page| page.iter()).chain(known.into_iter().flatten()).cloned().collect();
-        all.sort_by_key(|replay| std::cmp::Reverse(replay.id));
-        all.dedup_by_key(|replay| replay.id);
-        all
-    });
+    // What was known stays while the server is away.
+    let replays =
+        Memo::new(move |known: Option<&Vec<Replay>>| page.value().as_deref().or(known).cloned().unwrap_or_default());
     Effect::new(move || {
-        let is_running =
-            newest.value().is_some_and(|page| page.iter().any(|replay| replay.state == ReplayState::Running));
+        let is_running = page.value().is_some_and(|page| page.iter().any(|replay| replay.state.is_active()));
         poll.after(if is_running { POLL_WHILE_RUNNING_MS } else { POLL_MS }, load);
     });
 
@@ -56,6 +65,10 @@ pub fn History() -> impl IntoView {
     });
 
     let rows = move || {
+        if replays.read().iter().any(|replay| replay.due_at.is_some()) {
+            // A countdown moves on with every answer, changed or not.
+            page.value();
+        }
         let (replays, clock) = (replays.read(), app.clock.get());
         let row = |(index, replay): (usize, &Replay)| {
             let starts_day = index == 0 || !clock.same_day(replays[index - 1].started_at, replay.started_at);
@@ -63,25 +76,28 @@ pub fn History() -> impl IntoView {
         };
         replays.iter().enumerate().map(row).collect_view()
     };
-    let footer = move || match (newest.error().or(older.error()), replays.read().last().map(|oldest| oldest.id)) {
+    let footer = move || match (page.error(), length.get()) {
         (Some(error), _) => view! { <Failure error /> }.into_any(),
-        (None, None) if newest.value().is_none() => view! { <Empty title="Loading…" /> }.into_any(),
-        (None, None) => view! {
+        (None, 0) if page.value().is_none() => view! { <Empty title="Loading…" /> }.into_any(),
+        (None, 0) if entries.get() != Default::default() => {
+            view! { <Empty title="No entry passes these filters" /> }.into_any()
+        }
+        (None, 0) => view! {
             <Empty title="Nothing has been replayed yet">
                 <p>"Every replay shows here, with who started it and why."</p>
                 <Action command=Command::GoPatterns>"Investigate"</Action>
             </Empty>
         }
         .into_any(),
-        (None, Some(ReplayId(1))) => ().into_any(),
-        (None, Some(oldest)) => {
-            let more =
-                move |_| older.load(async move { api::get(&format!("replays?limit={PAGE}&before={oldest}")).await });
+        (None, shown) if shown < wanted.get() as usize => ().into_any(),
+        (None, _) => {
+            let more = move |_| *wanted.write() += PAGE;
             view! { <div class="state"><button class="btn plain" on:click=more>"Show older replays"</button></div> }
                 .into_any()
         }
     };
     view! {
+        <filters::Filters />
         <main class="history">
             {app.is_history_local().then(|| view! { <p class="banner">"This history is on this machine only. Your team does not see these replays."</p> })}
             <table class="log" id=Pane::Main.id() tabindex="0" role="grid" aria-label="History" aria-activedescendant=active_row(Pane::Main, cursor, length)>
@@ -91,9 +107,9 @@ pub fn History() -> impl IntoView {
                         <th>"Who, reason and selection"</th>
                         <th class="how">"Progress"</th>
                         <th class="r figure">"Sent"</th>
-                        <th class="r figure">"Failed"</th>
-                        <th class="r figure">"In doubt"</th>
-                        <th class="r figure">"Skipped"</th>
+                        <th class="r figure">"Died again,"<br />"same error"</th>
+                        <th class="r figure">"Died again,"<br />"another"</th>
+                        <th class="r figure">"Not seen"<br />"again"</th>
                     </tr>
                 </thead>
                 <tbody>{rows}</tbody>
@@ -108,18 +124,30 @@ fn handle_commands(
     current: impl Fn() -> Option<Replay> + Copy + 'static,
     reload: impl Fn() + Copy + 'static,
 ) {
-    app.on(Pane::Main, Command::Problems, move || app.dialog.set(current().map(|replay| Dialog::Trouble(replay.id))));
-    app.on(Pane::Main, Command::Open, move || {
+    let open = move |command, dialog: fn(Replay) -> Dialog| {
+        app.on(Pane::Main, command, move || app.dialog.set(current().map(dialog)))
+    };
+    open(Command::Open, |replay| Dialog::ReplayTasks(replay.id, None));
+    open(Command::ChangeRate, |replay| Dialog::Rate(replay.id, replay.rollout.rate.get()));
+    open(Command::Problems, |replay| {
+        let troubles = [
+            (Outcome::Failed, replay.failed),
+            (Outcome::InDoubt, replay.in_doubt),
+            (Outcome::PossiblyDuplicated, replay.possibly_duplicated),
+        ];
+        Dialog::ReplayTasks(replay.id, troubles.into_iter().find(|(_, tasks)| *tasks > 0).map(|(outcome, _)| outcome))
+    });
+    app.on(Pane::Main, Command::Investigation, move || {
         let Some(replay) = current() else { return };
         app.refresh();
         app.go(|view| (view.question, view.screen) = ((&replay.plan.query).into(), Screen::Tasks));
     });
     let is_shown = StoredValue::new(());
-    for (command, verb) in [(Command::Cancel, "cancel"), (Command::Resume, "resume")] {
-        app.on(Pane::Main, command, move || {
+    for control in Control::ALL {
+        app.on(Pane::Main, progress::command_of(control).0, move || {
             let Some(Replay { id, .. }) = current() else { return };
             spawn_local(async move {
-                let done: Result<Replay> = api::post(&format!("replays/{id}/{verb}"), &()).await;
+                let done: Result<Replay> = api::post(&format!("replays/{id}/{}", control.key()), &()).await;
                 app.notice.set(done.err().map(|error| error.message));
                 is_shown.try_with_value(|()| reload());
             });

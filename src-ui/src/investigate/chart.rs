@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 use dlqx_model::{
-    Bucket, Narrowing, Series, TimeRange,
+    Bucket, Narrowing, ReplayMark, Series, TimeRange,
     format::{count, plural},
 };
 use leptos::{ev::PointerEvent, html::Div, prelude::*};
@@ -152,6 +152,7 @@ pub fn Chart(compact: bool) -> impl IntoView {
             >
                 {move || selection(brushing)}
                 {move || bars(&series.read(), &buckets.read(), if compact { 1 } else { 3 })}
+                {move || replay_marks(app, &buckets.read())}
             </div>
             <div class="axis">{move || axis(app, &buckets.read(), if compact { 4 } else { 7 })}</div>
         </section>
@@ -187,6 +188,22 @@ fn selection(brushing: Brushing) -> impl IntoView {
             <b class="num">{app.clock.get().span(range, Some(range.from()))}</b>
         </div>
     })
+}
+
+/// Labelled from the newest back, as far as there is room.
+fn replay_marks(app: App, buckets: &[Bucket]) -> impl IntoView + use<> {
+    let (replays, mut free_below) = (app.answer()?.summary.replays.clone(), f64::MAX);
+    let mark = |replay: ReplayMark| {
+        let at = chart::position(replay.at, buckets);
+        let label = (at < free_below).then(|| {
+            free_below = at - 0.08;
+            replay.id.to_string()
+        });
+        let title =
+            format!("Replay {}: {} sent from {}", replay.id, count(replay.sent), app.clock.get().full(replay.at));
+        view! { <div class="mark" style:left=percent(at) title=title><span>{label}</span></div> }
+    };
+    Some(replays.into_iter().rev().map(mark).collect_view())
 }
 
 fn bars(series: &[Series], buckets: &[Bucket], lines: u64) -> impl IntoView + use<> {

@@ -1,7 +1,7 @@
 //! The pattern table.
 
 use dlqx_model::{
-    Facet, Narrowing, Pattern, SPARK_BARS,
+    Action as Recovery, Facet, Narrowing, Pattern, PreviewRequest, Query, SPARK_BARS,
     format::{count, plural},
 };
 use leptos::prelude::*;
@@ -90,14 +90,19 @@ fn handle_commands(app: App, current: impl Fn() -> Option<String> + Copy + 'stat
             .into_iter()
             .for_each(|value| app.narrow(Narrowing::Facet { facet: Facet::Pattern, value, exclude: true }));
     });
-    let replay = move |pattern: Option<String>| {
+    let open = move |pattern: Option<String>, dialog: fn(Query) -> Dialog| {
         let Ok(mut query) = app.query.get() else { return };
         let step = pattern.map(|id| Narrowing::is(Facet::Pattern, id)).filter(|step| !query.filter.0.contains(step));
         query.filter.0.extend(step);
-        app.dialog.set(Some(Dialog::Replay(query.into())));
+        app.dialog.set(Some(dialog(query)));
     };
-    app.on(Pane::Main, Command::Replay, move || current().into_iter().for_each(|id| replay(Some(id))));
-    app.on(Pane::Main, Command::ReplayAll, move || replay(None));
+    let on_pattern = move |command, dialog| {
+        app.on(Pane::Main, command, move || current().into_iter().for_each(|id| open(Some(id), dialog)))
+    };
+    on_pattern(Command::Replay, |query| Dialog::Replay(query.into()));
+    on_pattern(Command::Dismiss, |query| Dialog::Replay(PreviewRequest { action: Recovery::Dismiss, ..query.into() }));
+    on_pattern(Command::Advice, Dialog::Advice);
+    app.on(Pane::Main, Command::ReplayAll, move || open(None, |query| Dialog::Replay(query.into())));
 }
 
 fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl IntoView + use<> {
@@ -135,7 +140,7 @@ fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl
     let (outside, inside) = (spark(false), spark(true));
     view! {
         <tr id=Pane::Main.row_id(index) class:cursor=is_current aria-selected=move || is_current().to_string() on:click=open>
-            <td><ClassMark of=pattern.class /></td>
+            <td title=pattern.advice.clone()><ClassMark of=pattern.class /></td>
             <td>
                 <div class="row">
                     <div class="what">

@@ -42,7 +42,12 @@ impl Item {
 fn items(summary: &Summary, opened: &[Facet]) -> Vec<Item> {
     let mut items: Vec<_> = summary.outliers.iter().cloned().map(Item::Outlier).collect();
     // A facet that no record has says nothing.
-    let is_used = |counts: &&FacetCounts| counts.values.iter().any(|entry| !entry.value.is_empty());
+    let is_used = |counts: &&FacetCounts| {
+        counts
+            .values
+            .iter()
+            .any(|entry| !entry.value.is_empty() && (counts.facet, &*entry.value) != (Facet::Status, "open"))
+    };
     for &FacetCounts { facet, ref values, other } in summary.facets.iter().filter(is_used) {
         let is_whole = opened.contains(&facet) || values.len() <= VALUES_AT_FIRST + 1;
         let (shown, hidden) = values.split_at(if is_whole { values.len() } else { VALUES_AT_FIRST });
@@ -160,6 +165,9 @@ fn content(item: &Item, total: u64) -> AnyView {
             .into_any();
         }
         Item::Value { facet: Facet::Class, value, tasks } => (format!("class {value}"), value.clone(), *tasks),
+        Item::Value { facet: Facet::Status, value, tasks } => {
+            ("cut capital".to_owned(), value.replace('_', " "), *tasks)
+        }
         Item::Value { value, tasks, .. } => ("mono cut".to_owned(), wording::or_none(value).to_owned(), *tasks),
         Item::More { values, tasks, .. } => ("t3".to_owned(), plural(*values, "other"), *tasks),
     };

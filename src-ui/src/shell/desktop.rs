@@ -2,7 +2,7 @@
 
 use dlqx_model::{
     Result,
-    desktop::{ShellEvent, ShellState},
+    desktop::{SaveRequest, ShellEvent, ShellState},
 };
 use leptos::{prelude::*, task::spawn_local};
 
@@ -18,6 +18,10 @@ pub fn is_desktop() -> bool {
 
 pub async fn state() -> Result<Option<ShellState>> {
     if is_desktop() { api::get("desktop").await.map(Some) } else { Ok(None) }
+}
+
+pub async fn save(name: String, text: String) -> Result<()> {
+    api::post("desktop/save", &SaveRequest { name, text }).await
 }
 
 pub fn tell(route: &'static str) {

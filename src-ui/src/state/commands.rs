@@ -40,8 +40,9 @@ commands! {
         ZoomOut ["Shift+Z"] "Zoom out",
         Search ["/"] "Search errors and payloads",
         FilterEvent ["E"] "Filter by event prefix",
-        FilterWorkspace ["W"] "Filter by workspace",
+        FilterWorkspace ["W"] "Filter by workspace, or replays by who",
         Facets ["F"] "Go to the facets",
+        LeftToDo ["Shift+O"] "Show only what is open or died again",
         RemoveFilter ["U"] "Remove the last filter",
     }
     "Scope" {
@@ -68,8 +69,25 @@ commands! {
     "Replay" {
         Replay ["R"] "Replay this or the selection…",
         ReplayAll ["Shift+R"] "Replay everything that matches…",
-        Confirm ["Ctrl+Enter"] "Confirm the replay",
-        Resume [] "Resume the interrupted replay",
+        Dismiss ["D"] "Dismiss this or the selection…",
+        Edit ["Shift+E"] "Edit the payload and replay…",
+        Advice ["H"] "Show how to recover",
+        ChooseResend ["Alt+1"] "Choose a resend",
+        ChooseDelayed ["Alt+2"] "Choose a delayed resend",
+        ChooseErrorChannel ["Alt+3"] "Choose the error channel",
+        Accept ["Alt+A"] "Accept the next caution",
+        Confirm ["Ctrl+Enter"] "Confirm",
+    }
+    "After confirming" {
+        Pause ["Shift+S"] "Pause the replay",
+        Resume ["Ctrl+."] "Resume the replay",
+        GoOn ["Ctrl+G"] "Go on now, without the delay or the canary",
+        ChangeRate ["="] "Change the rate…",
+        Retry [] "Retry the failed tasks",
+        Restore [] "Restore the dismissed tasks",
+        Investigation ["Shift+I"] "Open the investigation behind it",
+        ExportCsv ["Shift+X"] "Export as CSV",
+        ExportLines [] "Export as JSON Lines",
     }
     "Anywhere" {
         GoPatterns ["G I"] "Go to the patterns",
@@ -92,7 +110,14 @@ impl Command {
     pub fn needs_rows(self) -> bool {
         use Command::*;
         TABLE[self as usize].group == "Move"
-            || matches!(self, Open | Exclude | Select | SelectAll | Replay | ReplayAll | Nearest)
+            || matches!(
+                self,
+                Open | Exclude | Select | SelectAll | Replay | ReplayAll | Dismiss | Edit | Advice | Nearest
+            )
+    }
+
+    pub fn may_send(self) -> bool {
+        matches!(self, Self::Confirm | Self::Resume | Self::GoOn | Self::Retry)
     }
 
     /// The first of its keys, for hints.
@@ -126,9 +151,7 @@ pub fn for_key(before: &str, key: &str) -> Option<Command> {
 /// For the desktop app's menu, which may not name a command that sends.
 pub fn named(name: &str) -> Option<Command> {
     let commands = TABLE.iter().map(|entry| entry.command);
-    commands
-        .filter(|command| !matches!(command, Command::Confirm | Command::Resume))
-        .find(|command| format!("{command:?}") == name)
+    commands.filter(|command| !command.may_send()).find(|command| format!("{command:?}") == name)
 }
 
 /// The entries whose label holds every typed word.
@@ -153,8 +176,8 @@ mod tests {
 
     #[test]
     fn no_single_key_sends_anything() {
-        for sending in [Command::Confirm, Command::Resume] {
-            assert!(TABLE[sending as usize].keys.iter().all(|key| key.starts_with("Ctrl+")));
+        for sending in TABLE.iter().filter(|entry| entry.command.may_send()) {
+            assert!(sending.keys.iter().all(|key| key.starts_with("Ctrl+")));
         }
     }
 

@@ -6,7 +6,10 @@ use dlqx_model::{
     time::{parse_duration, rfc3339},
 };
 
-use super::view::{Period, Screen, View};
+use super::{
+    history::Field,
+    view::{Period, Screen, View},
+};
 
 pub fn write(view: &View) -> String {
     let question = &view.question;
@@ -17,6 +20,9 @@ pub fn write(view: &View) -> String {
         Period::Between(from, to) => pairs.append_pair("from", &rfc3339(from)).append_pair("to", &rfc3339(to)),
     };
     pairs.extend_pairs(question.steps.iter().map(write_step));
+    pairs.extend_pairs(
+        Field::ALL.map(|(_, key)| key).iter().zip(&view.entries.0).filter(|(_, typed)| !typed.is_empty()),
+    );
     pairs.extend_pairs(view.local_time.then_some(("tz", "local")));
     pairs.extend_pairs(view.embedded.then_some(("embed", "1")));
     pairs.extend_pairs(view.task.iter().map(|task| ("task", task.to_string())));
@@ -38,6 +44,9 @@ pub fn read(path: &str, query: &str) -> View {
     let mut view = View { screen, ..View::default() };
     let (mut from, mut to) = (None, None);
     for (key, value) in form_urlencoded::parse(query.trim_start_matches('?').as_bytes()) {
+        if let Some((field, _)) = Field::ALL.iter().find(|(_, name)| *name == key) {
+            view.entries.0[*field as usize] = value.to_string();
+        }
         let mut read_pair = || {
             match &*key {
                 "env" => view.question.environment = value.to_string(),
@@ -115,7 +124,7 @@ mod tests {
     fn every_part_of_a_view_survives_its_link() {
         let mut view = read(
             "/tools/dlq/tasks",
-            "env=prod&cells=a,b&since=90m&tz=local&embed=1&task=a:12:00000000000000ff:dt%3D1/x:y",
+            "env=prod&cells=a,b&since=90m&tz=local&by=ana&when=24h&embed=1&task=a:12:00000000000000ff:dt%3D1/x:y",
         );
         let awkward = "a&b=c %3A+#é\n";
         view.question.steps = vec![

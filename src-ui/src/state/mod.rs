@@ -1,7 +1,10 @@
 pub mod chart;
 pub mod clock;
 pub mod commands;
+pub mod edit;
+pub mod history;
 pub mod link;
+pub mod rollout;
 pub mod stack;
 pub mod tree;
 pub mod view;

@@ -1,12 +1,17 @@
 //! What is on screen, and the ways in which it changes. All of it lives in the URL; see `link`.
 
 use chrono::TimeDelta;
-use dlqx_model::{Environment, Error, Facet, Filter, Locator, Narrowing, Query, Result, Scope, Time, TimeRange};
+use dlqx_model::{
+    Environment, Error, Facet, Filter, Locator, Narrowing, Query, Result, Scope, Status, Time, TimeRange,
+};
+
+use super::history::{self, Entries};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct View {
     pub screen: Screen,
     pub question: Question,
+    pub entries: Entries,
     pub local_time: bool,
     /// The compact form for a portal.
     pub embedded: bool,
@@ -93,7 +98,14 @@ impl From<&Query> for Question {
             environment: query.scope.environment().to_owned(),
             cells: query.scope.cells().to_vec(),
             period: query.scope.range().into(),
-            steps: query.filter.0.clone(),
+            // Replaying has changed the statuses, so those steps would now hide the very tasks.
+            steps: query
+                .filter
+                .0
+                .iter()
+                .filter(|step| !matches!(step, Narrowing::Facet { facet: Facet::Status, .. }))
+                .cloned()
+                .collect(),
             damaged: None,
         }
     }
@@ -149,6 +161,14 @@ impl Question {
         self.steps.push(step);
     }
 
+    pub fn hide(&mut self, status: Status) {
+        let step = Narrowing::Facet { facet: Facet::Status, value: status.key().into(), exclude: true };
+        if !self.steps.contains(&step) {
+            // In front, so that Esc retraces the other steps first.
+            self.steps.insert(0, step);
+        }
+    }
+
     pub fn set_period(&mut self, period: Period) {
         self.period = period;
         self.steps.retain(|step| !matches!(step, Narrowing::Died(_)));
@@ -162,7 +182,28 @@ impl Question {
     }
 }
 
+/// What a filter's text box stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum TextBox {
+    Tasks(Typed),
+    History(history::Field),
+}
+
 impl View {
+    pub fn typed(&self, kind: TextBox) -> &str {
+        match kind {
+            TextBox::Tasks(kind) => self.question.typed(kind),
+            TextBox::History(field) => &self.entries.0[field as usize],
+        }
+    }
+
+    pub fn set_typed(&mut self, kind: TextBox, value: &str) {
+        match kind {
+            TextBox::Tasks(kind) => self.question.set_typed(kind, value),
+            TextBox::History(field) => value.clone_into(&mut self.entries.0[field as usize]),
+        }
+    }
+
     /// From the tasks back to the patterns; from there, one step less each time.
     pub fn widen(&mut self) {
         if self.question.damaged.take().is_some() {

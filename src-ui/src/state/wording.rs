@@ -24,6 +24,7 @@ pub fn step(
         Narrowing::Facet { facet: Facet::Pattern, value, exclude } => {
             (is("pattern", exclude), pattern_label(value).unwrap_or(value.clone()))
         }
+        Narrowing::Facet { facet: Facet::Status, value, exclude } => (is("status", exclude), value.replace('_', " ")),
         Narrowing::Facet { facet, value, exclude } => (is(facet.label(), exclude), or_none(value).to_owned()),
         Narrowing::Payload { pointer, value, exclude } => (is(&json::dotted(pointer), exclude), value.clone()),
     }

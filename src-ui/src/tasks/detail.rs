@@ -1,7 +1,7 @@
 //! One task: its fields, payload, stack and timeline.
 
 use dlqx_model::{
-    Facet, Narrowing, TaskDetail, TaskRequest, TaskState,
+    Facet, Narrowing, Return, TaskDetail, TaskRequest, TaskState,
     format::{count, duration},
     json,
 };
@@ -71,7 +71,11 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
                     <Show when=is_masked>
                         <Action command=Command::Reveal class="btn small"><Icon name="lock" />"Reveal masked values"</Action>
                     </Show>
-                    <Action command=Command::CopyId class="btn small quiet end">"Copy ID"</Action>
+                    <span class="end"></span>
+                    <Show when=move || current.get().is_some_and(|task| app.may_edit(&task.cell))>
+                        <Action command=Command::Edit class="btn small quiet roomy">"Edit"</Action>
+                    </Show>
+                    <Action command=Command::CopyId class="btn small quiet">"Copy ID"</Action>
                     <Action command=Command::Copy class="btn small quiet">"Copy record"</Action>
                 </header>
                 <dl class="fields">{move || detail.value().map(|task| fields(app, &task))}</dl>
@@ -106,7 +110,7 @@ fn fields(app: App, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoVie
         .filter(|entry| !entry.2.is_empty())
         .map(|(name, kind, value)| field(name, facet(kind, value)))
         .collect();
-    fields.push(field("Replay status", status(app, row)));
+    fields.push(field("Status", status(app, row)));
     fields.extend(plain.into_iter().filter(|entry| !entry.1.is_empty()).map(|(name, value)| field(name, text(value))));
     let others = record.other_fields.iter().map(|(key, value)| (key, json::text(value)));
     let others = others.filter(|(key, value)| (key.as_str(), &**value) != ("cell", &row.locator.cell));
@@ -118,15 +122,17 @@ fn fields(app: App, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoVie
 fn timeline(clock: Clock, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoView + use<> {
     let mut events = vec![(Some(row.dead_at), "Dead-lettered".to_owned(), row.locator.object.clone())];
     events.extend(record.enqueued_at.map(|at| (Some(at), "Enqueued".to_owned(), String::new())));
-    events.extend(row.replays.iter().map(|replay| {
-        let is_plain = matches!(replay.state, TaskState::Sent | TaskState::Pending | TaskState::InFlight)
-            && !replay.possibly_duplicated;
-        let (label, note) = (
-            format!("{} in {}", replay.state.label(), replay.replay),
-            if is_plain { String::new() } else { replay.trouble() },
-        );
-        (replay.at, label, note)
-    }));
+    for replay in &row.replays {
+        let label = if replay.state == TaskState::Sent { "Replayed" } else { replay.label() };
+        events.push((
+            replay.at,
+            format!("{label} in {}", replay.replay),
+            replay.trouble().unwrap_or_default().to_owned(),
+        ));
+        let error = if replay.died_again == Some(Return::Same) { "With the same error" } else { "With another error" };
+        let later = replay.died_again_at.filter(|at| *at != row.dead_at);
+        events.extend(later.map(|at| (Some(at), "Died again".to_owned(), error.to_owned())));
+    }
     events.sort_by_key(|(at, ..)| (at.is_none(), *at));
     let waited = record
         .enqueued_at

@@ -1,11 +1,11 @@
 //! The task list. Only the rows in view exist in the page.
 
-use dlqx_model::{TaskRow, TaskState, format::count};
+use dlqx_model::{Action as Recovery, PreviewRequest, Status, TaskRow, TaskState, format::count};
 use leptos::{html::Div, prelude::*};
 
 use super::Loaded;
 use crate::{
-    app::{App, Pane},
+    app::{App, Dialog, Pane},
     investigate::why_empty,
     parts::{Action, Empty, Failure, Icon},
     state::commands::Command,
@@ -68,7 +68,7 @@ pub fn List(loaded: Loaded) -> impl IntoView {
                 <span role="columnheader" aria-sort="descending">"Died ↓"</span>
                 <span role="columnheader">"Task"</span>
                 <span role="columnheader" class="roomy">"Workspace"</span>
-                <span role="columnheader">"Replay status"</span>
+                <span role="columnheader">"Status"</span>
             </div>
             <div role="rowgroup" class="rows" style:height=move || format!("{}px", length.get() * ROW_HEIGHT)>
                 <For each=move || rendered.get() key=|index| *index let:index>
@@ -84,8 +84,16 @@ fn handle_commands(app: App, loaded: Loaded, length: Signal<usize>) {
     app.on_moves(Pane::Main, loaded.cursor.into(), length, move |index| loaded.move_to(index));
     app.on(Pane::Main, Command::Select, move || loaded.position().into_iter().for_each(|index| loaded.toggle(index)));
     app.on(Pane::Main, Command::SelectAll, move || loaded.toggle_all());
-    app.on(Pane::Main, Command::Replay, move || loaded.replay_selection());
-    app.on(Pane::Main, Command::ReplayAll, move || loaded.replay(None, Vec::new()));
+    for (command, action) in [(Command::Replay, Recovery::Resend), (Command::Dismiss, Recovery::Dismiss)] {
+        app.on(Pane::Main, command, move || {
+            app.dialog.set(loaded.selection().map(|tasks| Dialog::Replay(PreviewRequest { action, ..tasks })))
+        });
+    }
+    app.on(Pane::Main, Command::ReplayAll, move || {
+        app.dialog.set(loaded.query.get().map(|query| Dialog::Replay(query.into())))
+    });
+    app.on(Pane::Main, Command::Advice, move || app.dialog.set(loaded.query.get().map(Dialog::Advice)));
+    app.on(Pane::Main, Command::Edit, move || loaded.edit_current());
     app.on(Pane::Main, Command::Cancel, move || _ = (loaded.page.cancel(), app.summary.cancel()));
     for (command, movement) in [(Command::ExtendOn, Command::Next), (Command::ExtendBack, Command::Previous)] {
         app.on(Pane::Main, command, move || {
@@ -116,7 +124,9 @@ fn Bulk(loaded: Loaded) -> impl IntoView {
             <Action command=Command::SelectAll class="btn small quiet">
                 <span class="link">{move || if loaded.all_selected.get() { "Select none".to_owned() } else { format!("Select all {}", total()) }}</span>
             </Action>
-            <Action command=Command::Replay class="btn small end">{move || format!("Replay {}", chosen().unwrap_or("this task".to_owned()))}</Action>
+            <span class="end"></span>
+            <Action command=Command::Dismiss class="btn small quiet roomy">"Dismiss"</Action>
+            <Action command=Command::Replay class="btn small">{move || format!("Replay {}", chosen().unwrap_or("this task".to_owned()))}</Action>
         </div>
         {behind_since}
     }
@@ -151,18 +161,22 @@ fn row(app: App, loaded: Loaded, index: usize, task: &TaskRow, with_date: bool) 
 }
 
 pub fn status(app: App, task: &TaskRow) -> AnyView {
-    let Some(status) = task.status() else { return view! { <span class="t3">"Not replayed"</span> }.into_any() };
-    let (tone, icon) = match status.replay.state {
-        _ if status.died_again => ("no", "again"),
-        TaskState::Sent => ("", "ok"),
-        TaskState::Failed => ("no", "no"),
-        TaskState::InDoubt => ("caution", "warn"),
-        TaskState::Pending | TaskState::InFlight | TaskState::Skipped => ("t2", "right"),
+    let (label, replay) = task.standing();
+    let (tone, icon) = match replay.map(|replay| (replay.state, replay.died_again)) {
+        None if task.status == Status::Open => return view! { <span class="t3">{label}</span> }.into_any(),
+        Some((TaskState::Failed, _)) => ("no", "no"),
+        Some((TaskState::InDoubt | TaskState::HeldBack, _)) => ("caution", "warn"),
+        Some((TaskState::Pending | TaskState::InFlight, _)) => ("t2", "right"),
+        Some((TaskState::Dismissed, _)) => ("t2", "box"),
+        _ if task.status == Status::DiedAgain => ("no", "again"),
+        Some((_, Some(_))) => ("t2", "again"),
+        _ => ("", "ok"),
     };
-    let when = status.replay.at.map(|at| format!("{} tried at {}", status.replay.replay, app.clock.get().full(at)));
+    let title =
+        replay.and_then(|replay| Some(format!("{label}: {} at {}", replay.replay, app.clock.get().full(replay.at?))));
     view! {
-        <span class=format!("verdict {tone}") title=when>
-            <Icon name=icon />{status.label()}" "<span class="t3">{status.replay.replay.to_string()}</span>
+        <span class=format!("verdict {tone}") title=title>
+            <Icon name=icon /><span class="cut">{label}</span>" "<span class="t3">{replay.map(|replay| replay.replay.to_string())}</span>
         </span>
     }
     .into_any()

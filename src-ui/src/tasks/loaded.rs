@@ -141,20 +141,24 @@ impl Loaded {
     }
 
     /// The selection, or with none the task in the detail.
-    pub fn replay_selection(self) {
-        let rows = self.rows.read();
+    pub fn selection(self) -> Option<PreviewRequest> {
+        let (rows, all) = (self.rows.read(), PreviewRequest::from(self.query.get()?));
         let toggled: Vec<_> = self.toggled.read().iter().map(|index| rows[*index].locator.clone()).collect();
-        match self.current() {
-            _ if self.all_selected.get() => self.replay(None, toggled),
-            _ if !toggled.is_empty() => self.replay(Some(toggled), Vec::new()),
-            Some(current) => self.replay(Some(vec![current]), Vec::new()),
-            None => {}
-        }
+        Some(match (self.all_selected.get(), toggled.is_empty()) {
+            (true, _) => PreviewRequest { except: toggled, ..all },
+            (false, false) => PreviewRequest { tasks: Some(toggled), ..all },
+            (false, true) => PreviewRequest { tasks: Some(vec![self.current()?]), ..all },
+        })
     }
 
-    pub fn replay(self, tasks: Option<Vec<Locator>>, except: Vec<Locator>) {
-        self.app
-            .dialog
-            .set(self.query.get().map(|query| Dialog::Replay(PreviewRequest { tasks, except, ..query.into() })));
+    pub fn edit_current(self) {
+        let Some((query, task)) = self.query.get().zip(self.current()) else { return };
+        if self.app.may_edit(&task.cell) {
+            self.app.dialog.set(Some(Dialog::Edit(PreviewRequest { tasks: Some(vec![task]), ..query.into() })));
+        } else {
+            self.app
+                .notice
+                .set(Some(format!("Editing takes an admin, and allow_edit in the configuration of {}", task.cell)));
+        }
     }
 }

@@ -50,7 +50,7 @@ fn heading(app: App) -> impl IntoView {
                 <ClassMark of=pattern.class />
                 <div class="what">
                     <h2 class="cut">{pattern.error_type.clone()}" "<span><Template text=pattern.template.clone() /></span></h2>
-                    <p class="t2 sm cut">{facts}</p>
+                    <p class="t2 sm cut"><span class="advice">{pattern.advice.clone()}</span>" "{facts}</p>
                 </div>
             }
             .into_any()
@@ -60,5 +60,12 @@ fn heading(app: App) -> impl IntoView {
         }
     };
     let label = if question.pattern().is_some() { "Replay pattern" } else { "Replay all" };
-    view! { <section class="pattern row">{title}<Action command=Command::ReplayAll class="btn primary end" attr:disabled=answer.is_some_and(|answer| answer.summary.total == 0)>{label}</Action></section> }
+    let is_empty = answer.is_some_and(|answer| answer.summary.total == 0);
+    view! {
+        <section class="pattern row">
+            {title}
+            <Action command=Command::Advice class="btn end">"Playbook"</Action>
+            <Action command=Command::ReplayAll class="btn primary" attr:disabled=is_empty>{label}</Action>
+        </section>
+    }
 }

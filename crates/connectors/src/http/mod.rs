@@ -6,11 +6,13 @@ use async_trait::async_trait;
 use dlqx_model::{Error, Result, format::shortened, time::parse_duration};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::{Client, Response, header::HeaderMap, redirect::Policy};
+use tokio::net::TcpStream;
 use url::Url;
 
-use crate::{Delivery, Destination, HttpConfig, Limits, Message};
+use crate::{Delivery, Destination, Health, HttpConfig, Limits, Message};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Line breaks and non-ASCII text cannot travel in a header, and spaces at its ends are dropped.
 const HEADER_ESCAPES: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
 
@@ -34,7 +36,7 @@ impl Http {
             .default_headers(headers)
             // A redirect would turn the POST into a GET, whose 200 would look like a confirmation.
             .redirect(Policy::none())
-            .connect_timeout(Duration::from_secs(5))
+            .connect_timeout(CONNECT_TIMEOUT)
             .timeout(timeout.and_then(|length| length.to_std().ok()).unwrap_or(DEFAULT_TIMEOUT))
             .build()
             .map_err(|error| Error::unavailable(format!("Cannot set up HTTP: {}.", Error::root_cause(&error))))?;
@@ -59,6 +61,7 @@ impl Http {
 
 async fn judge(mut response: Response) -> Delivery {
     let status = response.status();
+    let retry_after = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
     let start_of_body = response.chunk().await.ok().flatten().unwrap_or_default();
     let said = shortened(String::from_utf8_lossy(&start_of_body).trim(), 200);
     let cause = format!("HTTP {status}{}{said}", if said.is_empty() { "" } else { ": " });
@@ -66,7 +69,10 @@ async fn judge(mut response: Response) -> Delivery {
         200..300 => Delivery::Confirmed,
         // A gateway gives these when it lost the worker's answer, which may have been yes.
         502 | 504 => Delivery::InDoubt(cause),
-        408 | 425 | 429 | 500 | 503 => Delivery::TryAgain(cause),
+        408 | 425 | 429 | 500 | 503 => match retry_after {
+            Some(seconds) => Delivery::Throttled(cause, Duration::from_secs(seconds)),
+            None => Delivery::TryAgain(cause),
+        },
         _ => Delivery::Refused(cause),
     }
 }
@@ -75,6 +81,15 @@ async fn judge(mut response: Response) -> Delivery {
 impl Destination for Http {
     fn usual_limits(&self) -> Limits {
         Limits { batch_messages: 1, batch_bytes: usize::MAX, message_bytes: usize::MAX, ordered: false }
+    }
+
+    /// Only connects: a worker might take any request for a task.
+    async fn probe(&self) -> Result<Health> {
+        let port = self.url.port_or_known_default().unwrap_or_default();
+        let connecting = TcpStream::connect(format!("{}:{port}", self.url.host_str().unwrap_or_default()));
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await.unwrap_or_else(|late| Err(late.into()));
+        connected.map_err(|error| Error::unavailable(format!("Cannot connect: {error}")))?;
+        Ok(self.usual_limits().into())
     }
 
     async fn send(&self, batch: &[&Message]) -> Vec<Delivery> {

@@ -15,7 +15,7 @@ use aws_sdk_sqs::{
 use dlqx_model::{Error, Result};
 use tokio::sync::OnceCell;
 
-use crate::{Delivery, Destination, Limits, Message, SqsConfig, aws};
+use crate::{Delivery, Destination, Health, Limits, Message, SqsConfig, aws};
 
 const LARGEST_MESSAGE: usize = 1_048_576;
 
@@ -63,13 +63,21 @@ impl Destination for Sqs {
         }
     }
 
-    async fn limits(&self) -> Result<Limits> {
-        let name = QueueAttributeName::MaximumMessageSize;
+    async fn probe(&self) -> Result<Health> {
+        use QueueAttributeName::*;
+        let names = [MaximumMessageSize, ApproximateNumberOfMessages, ApproximateNumberOfMessagesNotVisible];
         let request = self.client().await.get_queue_attributes().queue_url(self.config.queue_url.as_str());
-        let answer =
-            request.attribute_names(name.clone()).send().await.map_err(|error| Error::unavailable(cause(&error)))?;
-        let size = answer.attributes().and_then(|attributes| attributes.get(&name)?.parse().ok());
-        Ok(Limits { message_bytes: size.unwrap_or(LARGEST_MESSAGE), ..self.usual_limits() })
+        let answer = match request.set_attribute_names(Some(names.to_vec())).send().await {
+            Ok(answer) => answer,
+            // The right to send does not include the right to ask.
+            Err(error) if error.code().is_some_and(|code| code.contains("AccessDenied")) => {
+                return Ok(self.usual_limits().into());
+            }
+            Err(error) => return Err(Error::unavailable(cause(&error))),
+        };
+        let [size, backlog, in_progress] = names.map(|name| answer.attributes()?.get(&name)?.parse::<u64>().ok());
+        let message_bytes = size.map_or(LARGEST_MESSAGE, |size| size as usize);
+        Ok(Health { limits: Limits { message_bytes, ..self.usual_limits() }, backlog, in_progress })
     }
 
     async fn send(&self, batch: &[&Message]) -> Vec<Delivery> {

@@ -1,42 +1,78 @@
-use anyhow::Result;
-use dlqx_model::{Replay, format::count};
+use std::io::{self, IsTerminal, Write};
 
-use crate::{arguments::History, terminal};
+use anyhow::Result;
+use dlqx_model::{HistoryFilter, Outcome, Replay, ReplayId, ReplayTasksRequest};
+
+use crate::{
+    arguments::History,
+    backend::Backend,
+    terminal::{self, line, time},
+};
 
 pub async fn run(history: History) -> Result<()> {
-    let backend = history.place.open(None)?;
-    let mut replays: Vec<Replay> = Vec::new();
-    loop {
-        let page = backend.history(replays.last().map(|replay| replay.id)).await?;
-        if page.is_empty() {
-            break;
+    let (backend, mut filter) = (history.place.open(None)?, HistoryFilter::from(history.entries));
+    if let Err(error) = backend.look_for_returns().await {
+        terminal::note(format!("warning: outcomes may be out of date. {error}"));
+    }
+    if let Some(id) = history.replay {
+        return show_one(&backend, id, history.outcome, history.json).await;
+    }
+    if history.csv {
+        let csv = backend.history_csv(filter).await?;
+        let written = if io::stdout().is_terminal() {
+            csv.lines().try_for_each(line)
+        } else {
+            io::stdout().write_all(csv.as_bytes())
+        };
+        return Ok(written?);
+    }
+    let is_filtered = filter != HistoryFilter::default();
+    while let replays @ [.., oldest] = &backend.history(filter.clone()).await?[..] {
+        filter.before = Some(oldest.id);
+        replays
+            .iter()
+            .try_for_each(|replay| if history.json { terminal::json_line(replay) } else { Ok(print(replay)?) })?;
+    }
+    if filter.before.is_none() && !history.json {
+        line(if is_filtered { "No entry matches." } else { "Nothing has been replayed yet." })?;
+    }
+    Ok(())
+}
+
+/// Not a table: a reason needs the whole width of the terminal.
+fn print(replay: &Replay) -> io::Result<()> {
+    let plan = &replay.plan;
+    line(format!("{}  {} UTC  {} by {}", replay.id, time(replay.started_at), replay.action.label(), replay.actor))?;
+    line(format!("  {}", replay.reason))?;
+    replay.override_reason.iter().try_for_each(|why| line(format!("  Overrode the playbook: {why}")))?;
+    line(format!("  {} in {}: {}", plan.cells().join(", "), plan.query.scope.environment(), plan.describe_events()))?;
+    line(format!("  {}: {}", replay.state.label(), replay.describe_counts()))?;
+    replay.note.iter().try_for_each(|note| line(format!("  {note}")))?;
+    line("")
+}
+
+async fn show_one(backend: &Backend, id: ReplayId, outcome: Option<Outcome>, json: bool) -> Result<()> {
+    if !json {
+        print(&backend.replay(id).await?)?;
+        let events = backend.replay_events(id).await?.into_iter();
+        let rows = events.map(|event| {
+            [time(event.at), event.actor.unwrap_or_default(), event.action, event.detail.unwrap_or_default()]
+        });
+        terminal::table(["When (UTC)", "Who", "What", "Detail"], rows)?;
+        line("")?;
+    }
+    let mut request = ReplayTasksRequest { outcome, after: None, limit: Some(u32::MAX) };
+    while let tasks @ [.., last] = &backend.replay_tasks(id, request.clone()).await?[..] {
+        request.after = Some(last.position);
+        if json {
+            tasks.iter().try_for_each(terminal::json_line)?;
+            continue;
         }
-        replays.extend(page);
-    }
-    if history.json {
-        return replays.iter().try_for_each(terminal::json_line);
-    }
-    if replays.is_empty() {
-        return Ok(terminal::line("Nothing has been replayed yet.")?);
-    }
-    // Not a table: a reason needs the whole width of the terminal.
-    for replay in replays {
-        let cells: Vec<_> = replay.plan.routes.iter().map(|route| route.cell.as_str()).collect();
-        let [sent, planned, failed, in_doubt] =
-            [replay.sent, replay.planned, replay.failed, replay.in_doubt].map(count);
-        terminal::line(format!("{}  {} UTC  by {}", replay.id, terminal::time(replay.started_at), replay.actor))?;
-        terminal::line(format!("  {}", replay.reason))?;
-        terminal::line(format!(
-            "  {} in {}: {}",
-            cells.join(", "),
-            replay.plan.query.scope.environment(),
-            replay.plan.describe_events()
-        ))?;
-        terminal::line(format!(
-            "  {}: {sent} of {planned} sent, {failed} failed, {in_doubt} in doubt",
-            replay.state.label()
-        ))?;
-        terminal::line("")?;
+        let rows = tasks.iter().map(|task| {
+            let (tried, trouble) = (task.at.map(time).unwrap_or_default(), task.trouble().unwrap_or_default());
+            [task.task_id.clone(), task.locator.cell.clone(), tried, task.label().into(), trouble.into()]
+        });
+        terminal::table(["Task", "Cell", "Tried (UTC)", "Outcome", "Detail"], rows)?;
     }
     Ok(())
 }

@@ -1,4 +1,6 @@
+pub mod advise;
 pub mod history;
+mod plan;
 pub mod replay;
 pub mod serve;
 pub mod summary;

@@ -1,154 +1,170 @@
-use anyhow::{Result, bail, ensure};
-use dlqx_model::{
-    ConfirmRequest, Plan, PreviewRequest, Replay, ReplayState, TaskReplay,
-    format::{count, plural},
-};
+use std::{collections::BTreeMap, fs::File, path::Path};
 
+use anyhow::{Context, Result, bail, ensure};
+use dlqx_model::{Action, ConfirmRequest, Control, Outcome, PreviewRequest, Replay, ReplayState, ReplayTasksRequest};
+use encoding_rs_io::DecodeReaderBytes;
+
+use super::plan::preview_and_ask;
 use crate::{
     arguments,
     backend::Backend,
     terminal::{self, note},
 };
 
-const TROUBLED_SHOWN: usize = 100;
+const TROUBLED_SHOWN: u32 = 100;
 
 pub async fn run(arguments: arguments::Replay) -> Result<()> {
-    let backend = arguments.look.place.open(arguments.destination.clone())?;
-    let json = arguments.look.json;
-    if let Some(id) = arguments.cancel {
-        let replay = backend.cancel(id).await?;
-        return report(&backend, &follow(&backend, replay).await?, json).await;
-    }
-    let started = match arguments.resume {
-        Some(id) => backend.resume(id).await?,
-        None => match plan_and_ask(&backend, arguments).await? {
-            Some(request) => backend.confirm(request).await?,
-            None => return Ok(()),
-        },
+    let arguments::Replay { confirmation, rate, how, destination, steering, look } = arguments;
+    let backend = look.place.open(destination)?;
+    let started = match steering.chosen() {
+        Some((id, control)) => {
+            let mut replay = backend.replay(id).await?;
+            // First, so that a replay that is resumed more slowly never has a window at the old rate.
+            if let Some(rate) = rate.filter(|_| replay.ended_at.is_none()) {
+                replay = backend.set_rate(id, rate).await?;
+            }
+            if let Some(control) = control {
+                replay = backend.control(id, control).await?;
+            }
+            if let Some(rate) = rate.filter(|rate| *rate != replay.rollout.rate) {
+                replay = backend.set_rate(id, rate).await?;
+            }
+            match control {
+                Some(Control::Resume | Control::Retry) => replay,
+                _ if backend.has_runner() => replay,
+                Some(Control::Cancel) => return report(&backend, &follow(&backend, replay).await?, look.json).await,
+                _ => return report(&backend, &replay, look.json).await,
+            }
+        }
+        None => {
+            let payload = how.payload.as_deref().map(read_payload).transpose()?;
+            let query = look.query(&backend).await?;
+            let request = PreviewRequest {
+                action: how.action(),
+                include_replayed: how.include_replayed,
+                payload,
+                ..query.into()
+            };
+            let with_rollout = |request| ConfirmRequest {
+                rate,
+                canary: how.canary,
+                watch_seconds: how.watch,
+                halt_over_percent: how.halt_over,
+                delay_seconds: how.delay,
+                jitter_seconds: how.jitter,
+                ..request
+            };
+            let Some(request) = preview_and_ask(&backend, request, confirmation, look.json, with_rollout).await? else {
+                return Ok(());
+            };
+            backend.confirm(request).await?
+        }
     };
     let replay = follow(&backend, started).await?;
-    report(&backend, &replay, json).await?;
-    ensure!(replay.state == ReplayState::Done, "{} was cancelled.", replay.id);
-    ensure!(replay.failed + replay.in_doubt == 0, "Some tasks of {} failed or are in doubt.", replay.id);
-    Ok(())
+    report(&backend, &replay, look.json).await?;
+    let id = replay.id;
+    match replay.state {
+        ReplayState::Done if replay.failed + replay.in_doubt == 0 => Ok(()),
+        ReplayState::Done => bail!("Some tasks of {id} failed or are in doubt. To send only those, pass --retry {id}."),
+        ReplayState::Cancelled => bail!("{id} was cancelled."),
+        state => bail!(
+            "{id} is {}. With the same source and destination, pass --resume {id} or --cancel {id}.",
+            state.label().to_lowercase()
+        ),
+    }
 }
 
-/// Nothing when there is nothing to send.
-async fn plan_and_ask(backend: &Backend, arguments: arguments::Replay) -> Result<Option<ConfirmRequest>> {
-    let query = arguments.look.query(backend).await?;
-    let request = PreviewRequest { include_replayed: arguments.include_replayed, ..query.into() };
-    let plan = terminal::while_scanning(backend, backend.preview(request)).await?;
-    let reason = arguments.reason.filter(|_| !arguments.dry_run && plan.to_send > 0);
-    if arguments.look.json {
-        describe(&plan).iter().for_each(note);
-    } else {
-        describe(&plan).iter().try_for_each(terminal::line)?;
-    }
-    terminal::warn_of(&plan.gaps);
-    let Some(reason) = reason else {
-        if arguments.look.json {
-            terminal::json_line(&plan)?;
-        } else {
-            terminal::line("Nothing was sent.")?;
+pub async fn dismiss(arguments::Dismiss { confirmation, restore, look }: arguments::Dismiss) -> Result<()> {
+    let backend = look.place.open(None)?;
+    let dismissal = match restore {
+        Some(id) => backend.control(id, Control::Restore).await?,
+        None => {
+            let request = PreviewRequest { action: Action::Dismiss, ..look.query(&backend).await?.into() };
+            let Some(request) = preview_and_ask(&backend, request, confirmation, look.json, |request| request).await?
+            else {
+                return Ok(());
+            };
+            backend.confirm(request).await?
         }
-        return Ok(None);
     };
-    if !arguments.yes {
-        let (tasks, environment) = (plural(plan.to_send, "task"), terminal::printable(plan.query.scope.environment()));
-        eprint!("Send {tasks} in {environment} at {} a second? [y/N] ", arguments.rate);
-        let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
-        if !matches!(answer.trim().to_lowercase().as_str(), "y" | "yes") {
-            bail!("Nothing was sent. Answer y, or pass --yes.");
-        }
-    }
-    Ok(Some(ConfirmRequest { plan_id: plan.plan_id, reason, rate: Some(arguments.rate) }))
+    report(&backend, &dismissal, look.json).await
 }
 
-fn describe(plan: &Plan) -> Vec<String> {
-    let mut lines = vec![format!("{:>9}  selected", count(plan.selected))];
-    lines.extend(plan.skipped().into_iter().map(|(tasks, why)| format!("{:>9}  skipped: {why}", count(tasks))));
-    lines.push(format!("{:>9}  to send, in {}", count(plan.to_send), plural(plan.workspaces, "workspace")));
-    lines.extend(
-        plan.routes
-            .iter()
-            .map(|route| format!("{:>9}  from {} to {}", count(route.tasks), route.cell, route.destination)),
-    );
-    lines.extend(
-        plan.patterns
-            .iter()
-            .map(|pattern| format!("{:>9}  {} ({})", count(pattern.count), pattern.label, pattern.class.key())),
-    );
-    if plan.other_patterns.count > 0 {
-        lines.push(format!(
-            "{:>9}  in {}",
-            count(plan.other_patterns.count),
-            plural(plan.other_patterns.values, "more pattern")
-        ));
-    }
-    lines.extend(plan.warnings.iter().map(|warning| format!("warning: {warning}")));
-    if plan.already_replayed > 0 {
-        lines.push("To send replayed tasks again, add --include-replayed.".to_owned());
-    }
-    lines
+fn read_payload(path: &Path) -> Result<String> {
+    let text = File::open(path).and_then(|file| std::io::read_to_string(DecodeReaderBytes::new(file)));
+    text.with_context(|| format!("Cannot read {}", path.display()))
 }
 
-/// The first Ctrl+C cancels cleanly. A second one leaves at once, as a crash would.
+/// Until it stops. The first Ctrl+C cancels cleanly; a second one leaves at once, as a crash would.
 async fn follow(backend: &Backend, mut replay: Replay) -> Result<Replay> {
     let id = replay.id;
     if replay.cancelled_by.is_none() {
-        note(format!("{id} is running. Ctrl+C cancels it."));
+        note(format!("{id} has begun. Ctrl+C cancels it."));
     }
     let bar = terminal::progress_bar("Sending", "tasks")?;
     bar.set_length(replay.planned);
-    let (mut interrupt, mut is_cancelling) = (Box::pin(tokio::signal::ctrl_c()), false);
-    while replay.state == ReplayState::Running {
+    let (mut interrupt, mut is_cancelling, mut told) = (Box::pin(tokio::signal::ctrl_c()), false, None);
+    while replay.state.is_active() {
+        let news = news(&replay);
+        if let Some(text) = news.as_ref().filter(|_| news != told) {
+            bar.suspend(|| note(text));
+        }
+        told = news;
         if tokio::time::timeout(terminal::TICK, &mut interrupt).await.is_ok() {
             ensure!(!is_cancelling, "{id} has not finished cancelling. See the history.");
             (interrupt, is_cancelling) = (Box::pin(tokio::signal::ctrl_c()), true);
             bar.set_message("(cancelling)");
             // It may have ended this instant, which the next line finds out.
-            _ = backend.cancel(id).await;
+            _ = backend.control(id, Control::Cancel).await;
         }
         replay = backend.replay(id).await?;
         bar.set_position(replay.settled());
     }
     bar.finish_and_clear();
-    ensure!(
-        replay.state.has_ended(),
-        "{id} is interrupted. With the same source and destination, pass --resume {id} or --cancel {id}."
-    );
-    Ok(replay)
+    // A paused runner may still be settling its window.
+    backend.shut_down().await;
+    Ok(backend.replay(id).await?)
+}
+
+fn news(replay: &Replay) -> Option<String> {
+    let Some(due) = replay.due_at else { return replay.note.clone() };
+    let wait = format!("{} until {} UTC.", replay.state.label(), terminal::time(due));
+    let note = replay.note.as_ref().unwrap_or(&wait);
+    Some(format!("{note} To go on now, pass --go-on {} in another terminal.", replay.id))
 }
 
 async fn report(backend: &Backend, replay: &Replay, json: bool) -> Result<()> {
-    let troubled = backend.troubled_tasks(replay.id).await?;
-    for ((cell, trouble), ids) in TaskReplay::by_trouble(&troubled) {
-        let more =
-            ids.len().checked_sub(TROUBLED_SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-        note(format!(
-            "{}{} in {cell}: {trouble}",
-            ids[..ids.len().min(TROUBLED_SHOWN)].join(", "),
-            more.unwrap_or_default()
-        ));
+    let troubles = [
+        (Outcome::PossiblyDuplicated, replay.possibly_duplicated),
+        (Outcome::InDoubt, replay.in_doubt),
+        (Outcome::Failed, replay.failed),
+    ];
+    for (outcome, tasks) in troubles.into_iter().filter(|(_, tasks)| *tasks > 0) {
+        let request = ReplayTasksRequest { outcome: Some(outcome), after: None, limit: Some(TROUBLED_SHOWN) };
+        let (shown, mut by_cause) = (backend.replay_tasks(replay.id, request).await?, BTreeMap::<_, Vec<_>>::new());
+        for task in &shown {
+            let cause = format!(
+                "in {}: {}: {}",
+                task.locator.cell,
+                task.label(),
+                task.trouble().unwrap_or("No answer was recorded")
+            );
+            by_cause.entry(cause).or_default().push(task.task_id.as_str());
+        }
+        by_cause.into_iter().for_each(|(cause, ids)| note(format!("{} {cause}", ids.join(", "))));
+        if tasks > shown.len() as u64 {
+            note(format!(
+                "And {} more, which `dlqx history --replay {}` lists.",
+                tasks - shown.len() as u64,
+                replay.id
+            ));
+        }
     }
+    let outcome = format!("{} {}: {}.", replay.id, replay.state.label().to_lowercase(), replay.describe_counts());
+    let outcome = format!("{outcome} {}", replay.note.as_deref().unwrap_or_default());
     if json {
+        replay.note.iter().for_each(note);
         return terminal::json_line(replay);
     }
-    let others = [
-        (replay.possibly_duplicated, "of them possibly twice"),
-        (replay.failed, "failed"),
-        (replay.in_doubt, "in doubt"),
-        (replay.skipped, "skipped"),
-    ];
-    let others: String = others
-        .iter()
-        .filter(|(tasks, _)| *tasks > 0)
-        .map(|(tasks, what)| format!(", {} {what}", count(*tasks)))
-        .collect();
-    Ok(terminal::line(format!(
-        "{} {}: {} sent{others}.",
-        replay.id,
-        replay.state.label().to_lowercase(),
-        count(replay.sent)
-    ))?)
+    Ok(terminal::line(outcome.trim_end())?)
 }

@@ -67,15 +67,16 @@ impl Printer {
             return Ok(());
         }
         self.tasks += tasks.len();
-        terminal::table(["Died (UTC)", "Task", "Event", "Workspace", "Replay", "Error"], tasks.map(table_row))
+        terminal::table(["Died (UTC)", "Task", "Event", "Workspace", "Status", "Error"], tasks.map(table_row))
     }
 }
 
 fn table_row((row, message): (&TaskRow, &str)) -> [String; 6] {
-    let status = row.status().map(|status| format!("{} {}", status.label(), status.replay.replay));
+    let (label, replay) = row.standing();
+    let status = replay.map_or(label.to_owned(), |replay| format!("{label} {}", replay.replay));
     let error = format!("{} {}", row.error_type, shortened(message.lines().next().unwrap_or_default(), 80));
     let (id, event, workspace) = (row.id.clone(), row.event.clone(), row.workspace_id.clone());
-    [terminal::time(row.dead_at), id, event, workspace, status.unwrap_or_default(), error]
+    [terminal::time(row.dead_at), id, event, workspace, status, error]
 }
 
 /// Written by hand because the payload and the other keys must stay the text that was stored.
@@ -97,6 +98,7 @@ fn json_line(row: &TaskRow, record: &TaskRecord) -> String {
         ("dead_at", json!(row.dead_at)),
         ("pattern", json!(row.pattern)),
         ("class", json!(row.class)),
+        ("status", json!(row.status)),
         ("replays", json!(row.replays)),
     ];
     let present = known.into_iter().filter(|(key, value)| !value.is_null() && (value != "" || *key == "error_message"));

@@ -10,6 +10,9 @@ use crate::support::{
 
 const GROUPS: [&str; 4] = ["nobody", "viewer", "operator", "admin"];
 
+const ABOUT_NO_CELL: [&str; 6] =
+    ["get /setup", "get /scans/{id}", "delete /scans/{id}", "get /replays", "get /replays.csv", "get /replays.jsonl"];
+
 /// Routes are taken from the OpenAPI document, so a new one fails this test until it is given a role here.
 #[tokio::test]
 async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
@@ -20,14 +23,14 @@ async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
     admin.ended(&admin.confirm(&plan).await).await;
     let locator = admin.post("tasks", json!({"query": all})).await["tasks"][0]["locator"].clone();
     let rule = |route: &str| match route {
-        "get /setup" | "get /scans/{id}" | "delete /scans/{id}" | "get /replays" => ("viewer", Value::Null),
-        "get /replays/{id}" | "get /replays/{id}/troubled" => ("viewer", Value::Null),
-        "post /summary" => ("viewer", all.clone()),
+        _ if ABOUT_NO_CELL.contains(&route) => ("viewer", Value::Null),
+        "get /replays/{id}" | "get /replays/{id}/tasks" | "get /replays/{id}/events" => ("viewer", Value::Null),
+        "post /summary" | "post /advice" => ("viewer", all.clone()),
         "post /tasks" => ("viewer", json!({"query": all})),
         "post /task" => ("viewer", json!({"environment": "prod", "locator": locator})),
         "post /plans" => ("operator", json!({"query": all})),
         "post /replays" => ("operator", json!({"plan_id": plan["plan_id"], "reason": "again"})),
-        "post /replays/{id}/cancel" | "post /replays/{id}/resume" => ("operator", Value::Null),
+        _ if route.starts_with("post /replays/{id}/") => ("operator", json!({"rate": 1})),
         "post /export" => ("admin", json!({"query": all})),
         "get /audit" => ("admin", Value::Null),
         unknown => panic!("{unknown} has no role in this test"),
@@ -52,7 +55,7 @@ async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
         .iter()
         .flat_map(|(path, methods)| methods.as_object().unwrap().keys().map(move |method| (method, path)))
         .collect();
-    assert_eq!(routes.len(), 15);
+    assert_eq!(routes.len(), 24);
     for (method, path) in routes {
         let route = format!("{method} {}", path.trim_start_matches("/api/v1"));
         let (least, body) = rule(&route);
@@ -74,11 +77,11 @@ async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
         }
         let enough = GROUPS.iter().position(|group| *group == least).unwrap();
         for (rank, group) in GROUPS.into_iter().enumerate() {
-            // Cancelling and resuming a replay that has ended get past the role and then conflict.
+            // Steering a replay that has ended gets past the role and then conflicts.
             let expected: &[u16] = if rank < enough { &[403] } else { &[200, 409] };
             assert!(expected.contains(&status(&server.with_token(issuer.token(group))).await), "{route} as {group}");
         }
-        let is_about_a = !matches!(&*route, "get /setup" | "get /scans/{id}" | "delete /scans/{id}" | "get /replays");
+        let is_about_a = !ABOUT_NO_CELL.contains(&&*route);
         assert_eq!(
             status(&server.with_token(issuer.token("neighbour"))).await,
             if is_about_a { 403 } else { 200 },
@@ -95,8 +98,11 @@ async fn a_user_sees_only_their_cells_and_their_history_and_no_locator_leads_els
     let [operator, neighbour] = ["operator", "neighbour"].map(|group| server.with_token(team.issuer.token(group)));
     let replay = operator.ended(&operator.confirm(&operator.preview(query(json!({}))).await).await).await;
     assert_eq!(replay["actor"], "operator@example.test");
-    assert_eq!(neighbour.get("setup").await["environments"], json!([{"name": "prod", "cells": ["b"]}]));
-    assert_eq!((neighbour.get("replays").await, operator.get("replays").await), (json!([]), json!([replay])));
+    assert_eq!(
+        neighbour.get("setup").await["environments"],
+        json!([{"name": "prod", "cells": ["b"], "editable_cells": []}])
+    );
+    assert_eq!((neighbour.get("replays").await, &operator.get("replays").await[0]["id"]), (json!([]), &replay["id"]));
 
     let page = operator.post("tasks", json!({"query": query(json!({}))})).await;
     let place = page["tasks"][0]["locator"].as_str().unwrap().strip_prefix("a:").unwrap().strip_suffix("part").unwrap();
@@ -225,6 +231,7 @@ async fn masked_values_leave_only_by_an_audited_reveal_or_in_a_replay() {
     answers.extend([
         operator.post("task", look(false)).await,
         operator.post("summary", all.clone()).await,
+        operator.get("replays/R-1/tasks").await,
         admin.post("export", json!({"query": all})).await,
     ]);
     let everything = json!([first, second, plan, answers]).to_string();

@@ -86,14 +86,18 @@ async fn in_the_demo_an_unfixed_incident_dies_again_and_a_fixed_one_mostly_does_
     for text in ["SearchTimeoutError", "synced_table"] {
         let plan =
             server.preview(scope(now - TimeDelta::hours(6), json!({"text": text, "workspace_id": "ws_1000"}))).await;
-        let replay = server.ended(&server.confirm(&plan).await).await;
+        let replay = server
+            .ended(
+                &server
+                    .confirm_with(&plan, json!({"accept": ["still-failing", "permanent"], "halt_over_percent": 100}))
+                    .await,
+            )
+            .await;
         replayed.push(outcome(&replay).1[0] as usize);
     }
     let returns = async |text| {
         let page = server.post("tasks", json!({"query": scope(now, json!({"text": text})), "limit": 5000})).await;
-        let is_return = |task: &&Value| {
-            task["replays"].as_array().unwrap().iter().any(|replay| replay["dead_at"] != task["dead_at"])
-        };
+        let is_return = |task: &&Value| task["status"] == "died_again";
         page["tasks"].as_array().unwrap().iter().filter(is_return).count()
     };
     eventually(async || (returns("synced_table").await == replayed[1]).then_some(())).await;

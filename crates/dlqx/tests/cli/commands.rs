@@ -90,7 +90,7 @@ fn nothing_is_sent_on_a_dry_run_or_without_a_yes() {
     answering("").fails_with(&["Send 3 tasks in prod", "--yes"]);
     answering("n\n").fails_with(&["Nothing was sent"]);
     assert_eq!((receiver.received().len(), site.history().len()), (0, 0));
-    assert!(answering("y\n").text().contains("R-1 finished: 3 sent."));
+    assert!(answering("y\n").text().contains("R-1 finished: 3 of 3 sent"));
 }
 
 #[test]

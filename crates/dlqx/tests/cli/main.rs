@@ -4,10 +4,16 @@
 
 mod access;
 mod api;
+mod canary;
 mod commands;
 mod crashes;
+mod editing;
 mod operating;
+mod outcomes;
+mod playbook;
+mod preflight;
 mod reading;
 mod replaying;
 mod sqs;
+mod steering;
 mod support;

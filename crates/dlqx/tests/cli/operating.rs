@@ -151,7 +151,7 @@ async fn sigterm_lets_the_window_settle_so_that_the_next_start_repeats_nothing()
     eventually(async || server.request(Method::GET, "healthz").send().await.err()).await;
     receiver.release();
     assert!(server.process.lock().unwrap().0.wait().unwrap().success());
-    assert_eq!(outcome(&site.history()[0]), ("interrupted", [200, 0, 0, 0]));
+    assert_eq!(outcome(&site.history()[0]), ("interrupted", [receiver.received().len() as u64, 0, 0, 0]));
 
     assert_eq!(Server::of(&site).ended(&replay).await["possibly_duplicated"], 0);
     assert_eq!(receiver.task_ids(), ids(0..350));

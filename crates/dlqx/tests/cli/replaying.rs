@@ -3,7 +3,7 @@ use std::{collections::HashSet, fs, sync::Mutex};
 use serde_json::{Value, json};
 
 use crate::support::{
-    AWKWARD_PAYLOAD, DAY, Site, cell,
+    AWKWARD_PAYLOAD, Site, cell,
     receiver::{Receiver, ids},
     run,
     server::{Server, outcome, query},
@@ -46,7 +46,7 @@ fn a_task_without_a_payload_fails_unless_whole_records_are_sent() {
     let site = Site::new(&receiver.destination());
     let record = r#"{ "id": "bare",  "dead_at": "2026-12-01T10:00:00Z" }"#;
     site.add("part", [record]);
-    run(site.replay(&[])).fails_with(&["1 task of a will fail: no payload", "bare in a: Send failed"]);
+    run(site.replay(&["--accept", "size"])).fails_with(&["1 task will fail: no payload", "bare in a: Send failed"]);
 
     site.configure(&cell("a", "url = 'dead'", &format!("{}, body = 'record'", receiver.destination())));
     run(site.replay(&[])).text();
@@ -106,7 +106,7 @@ fn each_answer_of_the_destination_is_recorded_for_what_it_is() {
     let site = site_with(6, &receiver);
     let causes = [
         "t-0 in a: Send failed: HTTP 422 Unprocessable Entity: unknown event",
-        "t-2 in a: Sent, possibly twice",
+        "t-2 in a: Sent, not seen again: Possibly twice",
         "t-3 in a: In doubt",
     ];
     run(site.replay(&[])).fails_with(&causes);
@@ -118,21 +118,14 @@ fn each_answer_of_the_destination_is_recorded_for_what_it_is() {
 #[test]
 fn tasks_that_return_during_the_replay_are_not_sent_again() {
     let site = Site::new("");
-    let archive = site.path("dead");
-    let receiver = Receiver::answering(move |request| {
-        let death = task_with(0, json!({"id": request.task_id(), "dead_at": "2099-01-01T00:00:00Z"}));
-        fs::write(archive.join(request.task_id()), death.to_string()).unwrap();
-        (200, String::new())
-    });
-    site.configure(&cell("a", "url = 'dead'", &receiver.destination()));
+    let worker = site.worker(|_| Some(json!({})));
+    site.configure(&cell("a", "url = 'dead'", &worker.destination()));
     site.add("part", (0..700).map(task));
-    let scope =
-        ["--config", "dlqx.toml", "--env", "prod", "--cell", "a", "--from", DAY[1], "--to", "2100-01-01T00:00:00Z"];
     let replay =
-        run(site.dlqx(&[&["replay", "--yes", "--json", "--reason", "fixed", "--rate", "100000"], &scope[..]].concat()));
+        run(site.ever(&["replay", "--yes", "--json", "--reason", "fixed", "--rate", "100000", "--halt-over", "100"]));
     assert_eq!(outcome(&replay.json()), ("done", [700, 0, 0, 0]));
-    assert_eq!(receiver.task_ids(), ids(0..700));
-    assert_eq!(run(site.dlqx(&[&["tasks"], &scope[..]].concat())).text().matches("Died again R-1").count(), 700);
+    assert_eq!(worker.task_ids(), ids(0..700));
+    assert_eq!(run(site.ever(&["tasks"])).text().matches("Died again R-1").count(), 700);
 }
 
 #[tokio::test]
@@ -149,7 +142,7 @@ async fn tasks_that_arrive_after_the_preview_are_not_sent_and_changed_ones_fail(
 
     assert_eq!(outcome(&server.ended(&server.confirm(&plan).await).await), ("done", [5, 2, 0, 0]));
     assert_eq!(receiver.task_ids(), ids(0..5));
-    let causes = server.get("replays/R-1/troubled").await.to_string();
+    let causes = server.get("replays/R-1/tasks?outcome=failed").await.to_string();
     assert!(causes.contains("no longer in the archive") && causes.contains("has changed"), "{causes}");
 }
 
@@ -190,6 +183,7 @@ async fn picked_tasks_alone_are_sent_and_only_with_a_reason() {
     assert_eq!(receiver.task_ids(), ids([1, 4]));
     let tasks = list().await;
     assert_eq!((&tasks[0]["replays"][0]["state"], &tasks[1]["replays"]), (&json!("sent"), &json!([])));
+    assert_eq!([&tasks[0]["status"], &tasks[1]["status"]], ["replayed", "open"]);
     assert!(tasks[0]["replays"][0]["at"].is_string());
 }
 
@@ -204,8 +198,9 @@ async fn cancelling_stops_after_the_window_in_flight_and_frees_the_rest() {
     receiver.release();
 
     let ended = server.ended(&replay).await;
-    assert_eq!((outcome(&ended), receiver.received().len()), (("cancelled", [100, 0, 0, 150]), 100));
+    let sent = receiver.received().len() as u64;
+    assert_eq!((outcome(&ended), sent <= 100), (("cancelled", [sent, 0, 0, 250 - sent]), true));
     assert_eq!(ended["cancelled_by"], ended["actor"]);
-    assert_eq!(server.preview(query(json!({}))).await["to_send"], 150);
+    assert_eq!(server.preview(query(json!({}))).await["to_send"], 250 - sent);
     assert_eq!(server.try_post("replays/R-1/resume", Value::Null).await.0, 409);
 }

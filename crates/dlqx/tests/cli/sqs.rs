@@ -3,7 +3,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 
 use crate::support::{
-    AWKWARD_PAYLOAD, Site, receiver::Receiver, run, server::outcome, task, task_with, task_with_payload, unique_name,
+    AWKWARD_PAYLOAD, Site,
+    receiver::Receiver,
+    run,
+    server::{Server, outcome, query},
+    task, task_with, task_with_payload, unique_name,
 };
 
 const MOTO: &str = "http://127.0.0.1:5000";
@@ -89,9 +93,9 @@ async fn a_message_just_under_the_limit_goes_without_attributes_and_the_preview_
     let queue = Queue::new("", json!({"MaximumMessageSize": "2048"})).await;
     let site = queue.site();
     site.add("part", [100, 2046, 2047].map(|size| task_with(size, json!({"payload": "x".repeat(size)}))));
-    run(site.replay(&[])).fails_with(&[
-        "1 task of a will be sent without attributes",
-        "1 task of a will fail: over",
+    run(site.replay(&["--accept", "size"])).fails_with(&[
+        "1 task will be sent without attributes",
+        "1 task will fail: over",
         "t-2047 in a: Send failed",
     ]);
 
@@ -105,7 +109,8 @@ async fn a_message_just_under_the_limit_goes_without_attributes_and_the_preview_
 async fn a_queue_that_is_gone_fails_its_tasks_with_the_cause() {
     let site = Queue(format!("{MOTO}/123456789012/{}", unique_name())).site();
     site.add("part", (0..2).map(task));
-    run(site.replay(&[])).fails_with(&["could not be checked", "t-0, t-1 in a: Send failed", "does not exist"]);
+    run(site.replay(&[])).fails_with(&["does not exist", "--accept destination"]);
+    run(site.replay(&["--accept", "destination"])).fails_with(&["t-0, t-1 in a: Send failed", "does not exist"]);
     assert_eq!(outcome(&site.history()[0]), ("done", [0, 2, 0, 0]));
 }
 
@@ -114,7 +119,7 @@ fn a_queue_that_cannot_be_reached_leaves_nothing_in_doubt() {
     let closed_port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let site = Queue(format!("http://{closed_port}/123456789012/jobs")).site();
     site.add("part", [task(0)]);
-    run(site.replay(&[])).fails_with(&["t-0 in a: Send failed", "refused"]);
+    run(site.replay(&["--accept", "destination"])).fails_with(&["t-0 in a: Send failed", "refused"]);
 }
 
 /// moto cannot fail an entry through no fault of the sender's, so a stand-in plays SQS here.
@@ -148,4 +153,28 @@ fn a_failed_entry_in_a_batch_that_answers_200_is_alone_retried_or_failed() {
         (batches.len(), batches[0].len(), batches[1].len(), &batches[1][0]["MessageBody"]),
         (2, 10, 1, &json!(r#"{"n":3}"#))
     );
+}
+
+#[tokio::test]
+#[ignore = "needs moto"]
+async fn a_replay_waits_while_the_backlog_is_over_its_limit() {
+    let queue = Queue::new("", json!({})).await;
+    for _ in 0..6 {
+        call("SendMessage", json!({"QueueUrl": queue.0, "MessageBody": "fresh work"})).await;
+    }
+    let site = Site::new(&format!("kind = 'sqs', queue_url = '{}', max_backlog = 5", queue.0));
+    site.add("part", (0..3).map(task));
+    run(site.replay(&[])).fails_with(&["a: 6 waiting, 0 with consumers, over its limit of 5", "--accept backlog"]);
+
+    let server = Server::of(&site);
+    let replay = server.confirm_with(&server.preview(query(json!({}))).await, json!({"accept": ["backlog"]})).await;
+    let waiting = server.until(|replay| replay["note"].is_string()).await;
+    assert_eq!(
+        (&waiting["note"], &waiting["sent"]),
+        (&json!("Waiting for the backlog of a to fall from 6 to 5."), &json!(0))
+    );
+    let drained = queue.drain().await.len();
+    let ended = server.ended(&replay).await;
+    assert_eq!((outcome(&ended), &ended["note"]), (("done", [3, 0, 0, 0]), &Value::Null));
+    assert_eq!(drained + queue.drain().await.len(), 9);
 }

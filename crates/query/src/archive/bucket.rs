@@ -49,6 +49,7 @@ impl Bucket {
             name: name.into(),
             version: version.into(),
             size: meta.size,
+            modified: meta.last_modified,
         })
     }
 }

@@ -66,6 +66,7 @@ pub(super) fn object(name: &str, metadata: &Metadata) -> Option<Object> {
         name: name.into(),
         version: version.into(),
         size: metadata.len(),
+        modified: metadata.modified().map(Into::into).unwrap_or_default(),
     })
 }
 

@@ -16,7 +16,10 @@ use std::{
 
 use bytes::Bytes;
 use chrono::TimeDelta;
-use dlqx_model::{Error, Result, time::parse_duration};
+use dlqx_model::{
+    Error, Result, Time,
+    time::{optional_duration, parse_duration},
+};
 use object_store::{ObjectStore, ObjectStoreExt, path::Path as Key};
 use serde::Deserialize;
 use tokio::sync::OnceCell;
@@ -26,6 +29,10 @@ pub(crate) use listing::Listing;
 use listing::{Children, Folder};
 
 use crate::decode::Mapping;
+
+const FOLDER_LAG: TimeDelta = TimeDelta::seconds(5);
+/// The longest that Firehose buffers.
+const BUCKET_LAG: TimeDelta = TimeDelta::minutes(15);
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -40,6 +47,9 @@ pub struct ArchiveConfig {
     pub fields: BTreeMap<String, String>,
     /// How far from its own hour a record may be filed.
     pub partition_margin: Option<String>,
+    /// How long a death may take to show in the archive.
+    #[serde(default, deserialize_with = "optional_duration")]
+    pub delivery_lag: Option<TimeDelta>,
 }
 
 impl ArchiveConfig {
@@ -65,12 +75,13 @@ enum Store {
 }
 
 /// One version of one object.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug)]
 pub(crate) struct Object {
     /// Relative to the archive; empty when the archive is this one file.
     pub name: Arc<str>,
     pub version: Arc<str>,
     pub size: u64,
+    pub modified: Time,
 }
 
 impl Archive {
@@ -88,6 +99,12 @@ impl Archive {
     pub fn on_store(config: ArchiveConfig, store: Arc<dyn ObjectStore>) -> Result<Self> {
         let bucket = Bucket { store, prefix: Default::default() };
         Ok(Self { store: Store::Bucket(bucket).into(), ..Self::new(config)? })
+    }
+
+    /// As configured. Otherwise the usual one, or what was `seen` if that is longer.
+    pub(crate) fn delivery_lag(&self, seen: TimeDelta) -> TimeDelta {
+        let usual = if self.config.local_path().is_some() { FOLDER_LAG } else { BUCKET_LAG };
+        self.config.delivery_lag.unwrap_or(usual.max(seen))
     }
 
     async fn store(&self) -> Result<&Store> {

@@ -19,9 +19,14 @@ pub(crate) enum Field {
     Attempts,
     DeadAt,
     MessageGroupId,
+    // These say where a task came from. The detail shows them among the other keys.
+    Cell,
+    ReplayId,
+    Partition,
+    Offset,
 }
 
-const FIELDS: [(&str, Field); 13] = [
+const FIELDS: [(&str, Field); 17] = [
     ("id", Field::Id),
     ("event", Field::Event),
     ("task_group", Field::TaskGroup),
@@ -35,6 +40,10 @@ const FIELDS: [(&str, Field); 13] = [
     ("attempts", Field::Attempts),
     ("dead_at", Field::DeadAt),
     ("message_group_id", Field::MessageGroupId),
+    ("cell", Field::Cell),
+    ("replay_id", Field::ReplayId),
+    ("partition", Field::Partition),
+    ("offset", Field::Offset),
 ];
 
 /// Each field's JSON text, indexed by `Field`.

@@ -54,6 +54,18 @@ impl<'a> Record<'a> {
         json::text(self.json(field))
     }
 
+    pub fn enqueued_at(&self) -> Option<Time> {
+        time::parse(&self.text(Field::EnqueuedAt))
+    }
+
+    /// The record's text with another payload, written as the stored one is: as JSON, or as a string of it.
+    pub fn with_payload(&self, payload: &str) -> Option<Vec<u8>> {
+        let written = self.values[Field::Payload as usize]?;
+        let start = written.as_ptr().addr() - self.bytes.as_ptr().addr();
+        let payload = if self.payload() == written { payload.into() } else { serde_json::to_string(payload).ok()? };
+        Some([&self.bytes[..start], payload.as_bytes(), &self.bytes[start + written.len()..]].concat())
+    }
+
     /// A string, or an array of lines.
     pub fn stack(&self) -> Cow<'a, str> {
         match json::children(self.json(Field::Stack)) {
@@ -71,11 +83,12 @@ impl<'a> Record<'a> {
 
     pub fn to_task_record(&self) -> TaskRecord {
         let attempts = self.text(Field::Attempts).parse().ok();
-        let enqueued_at = time::parse(&self.text(Field::EnqueuedAt));
+        let enqueued_at = self.enqueued_at();
         // A value that did not parse is still shown, as stored.
         let mut shown = self.values;
         shown[Field::Attempts as usize].take_if(|_| attempts.is_none());
         shown[Field::EnqueuedAt as usize].take_if(|_| enqueued_at.is_none());
+        shown[Field::Cell as usize..].fill(None);
         let is_shown = |json: &str| shown.iter().flatten().any(|field| std::ptr::eq(*field, json));
         let other_fields = self.entries.iter().filter(|(_, json)| !is_shown(json));
         TaskRecord {

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use dlqx_patterns::PatternKey;
 use foldhash::HashMap;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
 
 use super::{
     errors::{SharedErrors, StackKey},
-    segment::{BadRecord, Name, Row, Segment},
+    segment::{BadRecord, Name, Row, Segment, UNKNOWN_TIME},
 };
 use crate::{
-    Death, Masks,
+    Death, Masks, Origin,
     decode::{Broken, Field, Mapping, Record, Records, Text},
 };
 
@@ -44,6 +44,7 @@ struct Builder<'a> {
 struct Indices {
     names: HashMap<Arc<str>, u32>,
     stacks: HashMap<u64, u32>,
+    origins: HashMap<u64, u32>,
     patterns: HashMap<PatternKey, u32>,
     /// How often each record without an id has occurred.
     occurrences: HashMap<u64, u32>,
@@ -79,7 +80,30 @@ impl Builder<'_> {
         let pattern = *self.indices.patterns.entry(key).or_insert_with(|| push(&mut self.segment.patterns, key));
         let [offset, length, payload_length] = [offset, stored.bytes.len(), payload_length].map(|size| size as u32);
         let dead_at = stored.dead_at.timestamp_micros();
-        self.segment.rows.push(Row { dead_at, digest, offset, length, payload_length, bounds, names, pattern, stack });
+        let enqueued_at = stored.enqueued_at().map_or(UNKNOWN_TIME, |time| time.timestamp_micros());
+        let origin = self.origin(record);
+        self.segment.rows.push(Row {
+            dead_at,
+            enqueued_at,
+            digest,
+            offset,
+            length,
+            payload_length,
+            bounds,
+            names,
+            pattern,
+            stack,
+            origin,
+        });
+    }
+
+    fn origin(&mut self, record: &Record) -> u32 {
+        let hash = Origin::FIELDS.iter().fold(0, |hash, field| xxh3_64_with_seed(record.json(*field).as_bytes(), hash));
+        *self.indices.origins.entry(hash).or_insert_with(|| {
+            let origin = Origin::of(record);
+            self.segment.weight += (size_of::<Origin>() + origin.cell.len() + origin.partition.len() + 32) as u64;
+            push(&mut self.segment.origins, Arc::new(origin))
+        })
     }
 
     /// Stable while the record stays in its object, and different for identical records.

@@ -16,8 +16,12 @@ use crate::{archive::Object, decode::Text};
 /// How much memory decoding is taken to need for each stored byte. JSON inflates about this much.
 const INFLATION: u64 = 16;
 
-/// The cell's number and the object.
-type Key = (usize, Object);
+/// The cell's number, and the object's name, version and size.
+type Key = (usize, Arc<str>, Arc<str>, u64);
+
+fn key(cell: &Cell, object: &Object) -> Key {
+    (cell.number, object.name.clone(), object.version.clone(), object.size)
+}
 
 pub(crate) struct ObjectCache {
     segments: Cache<Key, Arc<Segment>, Memory>,
@@ -62,12 +66,12 @@ impl ObjectCache {
         let masks = cell.masks.clone();
         let load =
             self.load(cell, object, move |text| Arc::new(builder::build(&name, &text, &mapping, &masks, &errors)));
-        self.segments.get_or_insert_async(&(cell.number, object.clone()), load).await
+        self.segments.get_or_insert_async(&key(cell, object), load).await
     }
 
     pub async fn text(&self, cell: &Cell, object: &Object) -> Result<Bytes> {
         let load = self.load(cell, object, |text| text.bytes);
-        self.texts.get_or_insert_async(&(cell.number, object.clone()), load).await
+        self.texts.get_or_insert_async(&key(cell, object), load).await
     }
 
     async fn load<T: Send + 'static>(

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use dlqx_model::{Error, Facet, Filter, Narrowing, Result, json};
+use dlqx_model::{Error, Facet, Filter, Narrowing, Result, Status, json};
 
 use super::{
     search::Search,
-    segment::{Column, Part, Row, Segment},
+    segment::{Column, Part, Row},
 };
 
 /// A filter that has been checked and prepared.
@@ -32,6 +32,12 @@ impl Steps {
                 Narrowing::Died(range) => Step::Died(range.micros()),
                 Narrowing::EventPrefix { prefix } => Step::EventPrefix(prefix),
                 Narrowing::Text { text } => Step::Text(Search::new(&text)?),
+                Narrowing::Facet { facet: Facet::Status, value, .. }
+                    if !Status::ALL.map(Status::key).contains(&&*value) =>
+                {
+                    let known = Status::ALL.map(Status::key).join(", ");
+                    return Err(Error::invalid(format!("{value:?} is not a status. Choose from {known}.")));
+                }
                 Narrowing::Facet { facet, value, exclude } => Step::Facet { facet, value, exclude },
                 Narrowing::Payload { pointer, value, exclude } => {
                     let not_one =
@@ -65,18 +71,19 @@ impl Steps {
                     Facet::TaskGroup => names(Column::TaskGroup, &accept),
                     Facet::Workspace => names(Column::Workspace, &accept),
                     Facet::ErrorType => names(Column::ErrorType, &accept),
+                    Facet::Status => Test::Status(Status::ALL.map(|status| accept(status.key()))),
                     Facet::Cell => Test::All(accept(&part.cell)),
                     Facet::Class => Test::Pattern(patterns.map(|key| accept(key.class.key())).collect()),
                     Facet::Pattern => Test::Pattern(patterns.map(|key| accept(&key.id.to_string())).collect()),
                 }
             }
         });
-        Matcher { segment, tests: tests.collect(), buffer: String::new() }
+        Matcher { part, tests: tests.collect(), buffer: String::new() }
     }
 }
 
 pub(crate) struct Matcher<'a> {
-    segment: &'a Segment,
+    part: &'a Part,
     tests: Vec<Test<'a>>,
     buffer: String,
 }
@@ -86,6 +93,7 @@ enum Test<'a> {
     Died(&'a Range<i64>),
     Name(Column, Vec<bool>),
     Pattern(Vec<bool>),
+    Status([bool; Status::ALL.len()]),
     /// With what is known so far about each stack and each name.
     Text(&'a Search, Vec<Option<bool>>, Vec<Option<bool>>),
     Payload {
@@ -103,13 +111,13 @@ pub(crate) struct Verdict {
 
 impl Matcher<'_> {
     pub fn matches(&mut self, row: &Row) -> bool {
-        self.tests.iter_mut().all(|test| test.passes(self.segment, row, &mut self.buffer))
+        self.tests.iter_mut().all(|test| test.passes(self.part, row, &mut self.buffer))
     }
 
     pub fn judge(&mut self, row: &Row) -> Verdict {
         let mut steps_passed = self.tests.len();
         for (index, test) in self.tests.iter_mut().enumerate() {
-            if !test.passes(self.segment, row, &mut self.buffer) {
+            if !test.passes(self.part, row, &mut self.buffer) {
                 steps_passed = steps_passed.min(index);
                 if !matches!(test, Test::Died(_)) {
                     return Verdict { steps_passed, passes_all_but_time: false };
@@ -121,12 +129,14 @@ impl Matcher<'_> {
 }
 
 impl Test<'_> {
-    fn passes(&mut self, segment: &Segment, row: &Row, buffer: &mut String) -> bool {
+    fn passes(&mut self, part: &Part, row: &Row, buffer: &mut String) -> bool {
+        let segment = &*part.segment;
         match self {
             Self::All(passes) => *passes,
             Self::Died(range) => range.contains(&row.dead_at),
             Self::Name(column, accepted) => accepted[row.names[*column as usize] as usize],
             Self::Pattern(accepted) => accepted[row.pattern as usize],
+            Self::Status(accepted) => accepted[part.status(row) as usize],
             Self::Text(search, stacks, names) => {
                 let stack = segment.stack(row);
                 let error_type = row.names[Column::ErrorType as usize] as usize;

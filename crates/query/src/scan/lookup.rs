@@ -9,10 +9,7 @@ use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{
-    Cell, Engine,
-    segment::{Part, Row},
-};
+use super::{Cell, Engine, segment::Row};
 use crate::{Death, Masks, archive::Object, decode::Record};
 
 const CONCURRENT_OBJECTS: usize = 16;
@@ -48,23 +45,26 @@ impl Engine {
             let masked = Masks::reread(&masked, &archive.mapping);
             Ok((death.with_values_of(&masked), TaskRecord { masked: true, ..masked.to_task_record() }))
         };
-        self.bodies(environment, locators, |_| BodyKind::Record).await.into_iter().map(decode).collect()
+        self.bodies(environment, locators, BodyKind::Record).await.into_iter().map(decode).collect()
     }
 
-    /// The original bytes and unmasked fields for each locator, in order. `kind` says for each cell which bytes.
-    pub async fn bodies(
-        &self,
-        environment: &str,
-        locators: &[Locator],
-        kind: impl Fn(&str) -> BodyKind,
-    ) -> Vec<Result<(Death, Bytes)>> {
+    /// A task's whole record with another payload in it.
+    pub async fn record_with_payload(&self, environment: &str, locator: &Locator, payload: &str) -> Result<Vec<u8>> {
+        let found = self.bodies(environment, std::slice::from_ref(locator), BodyKind::Record).await.pop();
+        let (_, bytes) = found.ok_or_else(changed)??;
+        let record = Record::parse(&bytes, &self.cell(environment, &locator.cell)?.archive.mapping);
+        let edited = record.ok_or_else(changed)?.with_payload(payload);
+        edited.ok_or_else(|| Error::invalid("The record has no payload to edit."))
+    }
+
+    /// The original bytes and unmasked fields for each locator, in order.
+    pub async fn bodies(&self, environment: &str, locators: &[Locator], kind: BodyKind) -> Vec<Result<(Death, Bytes)>> {
         let mut by_object: BTreeMap<_, HashSet<u32>> = BTreeMap::new();
         for locator in locators {
             by_object.entry((locator.cell.as_str(), locator.object.as_str())).or_default().insert(locator.offset);
         }
-        let reads = by_object.iter().map(|(&(cell, object), offsets)| {
-            let kind = kind(cell);
-            async move { ((cell, object), self.read(environment, cell, object, offsets, kind).await) }
+        let reads = by_object.iter().map(|(&(cell, object), offsets)| async move {
+            ((cell, object), self.read(environment, cell, object, offsets, kind).await)
         });
         let reads = stream::iter(reads.collect::<Vec<_>>()).buffer_unordered(CONCURRENT_OBJECTS);
         let objects: HashMap<_, _> = reads.collect().await;
@@ -87,7 +87,7 @@ impl Engine {
         let object = cell.archive.find(object).await?;
         let segment = self.objects.segment(cell, &object).await?;
         let rows: Vec<_> = segment.rows.iter().filter(|row| offsets.contains(&row.offset)).collect();
-        let part = Part { cell: cell.name.clone(), object: object.name.clone(), segment: segment.clone() };
+        let part = cell.part(&object, segment.clone());
         if kind == BodyKind::Payload && cell.masks.is_empty() {
             let payload = |row| Bytes::copy_from_slice(segment.payload(row).as_bytes());
             return Ok(rows.into_iter().map(|row| (row.offset, (part.death(row), payload(row)))).collect());

@@ -13,22 +13,25 @@ mod tasks;
 use std::{
     collections::HashMap,
     sync::{
-        Arc,
+        Arc, RwLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 
+use chrono::TimeDelta;
 use dlqx_model::{Error, Result, ScanProgress, TimeRange};
 use quick_cache::sync::Cache;
 
 use crate::{
-    Masks,
-    archive::{Archive, Listing},
+    Marks, Masks,
+    archive::{Archive, Listing, Object},
 };
 use cache::ObjectCache;
 pub(crate) use cache::on_cpu;
 pub use lookup::Exposure;
+use segment::{Part, Segment};
 pub(crate) use sweep::Fold;
+pub use tasks::{Gather, Gathered};
 
 pub struct Engine {
     /// By environment and name.
@@ -42,15 +45,39 @@ pub(crate) struct Cell {
     name: Arc<str>,
     archive: Archive,
     masks: Arc<Masks>,
+    marks: RwLock<Arc<Marks>>,
+}
+
+impl Cell {
+    fn part(&self, object: &Object, segment: Arc<Segment>) -> Part {
+        let marks = self.marks.read().expect("nothing panics under this lock").clone();
+        Part { cell: self.name.clone(), object: object.name.clone(), segment, marks }
+    }
 }
 
 impl Engine {
     /// `cells` yields each cell's environment, name and archive. `memory` is in bytes.
     pub fn new(cells: impl IntoIterator<Item = (String, String, Archive)>, masks: Arc<Masks>, memory: u64) -> Self {
         let cells = cells.into_iter().enumerate().map(|(number, (environment, name, archive))| {
-            ((environment, name.clone()), Cell { number, name: name.into(), archive, masks: masks.clone() })
+            (
+                (environment, name.clone()),
+                Cell { number, name: name.into(), archive, masks: masks.clone(), marks: RwLock::default() },
+            )
         });
         Self { cells: cells.collect(), objects: ObjectCache::new(memory), listings: Cache::new(256) }
+    }
+
+    /// How late a death may show in these cells, before anything is known of their objects.
+    pub fn delivery_lag(&self, environment: &str, cells: &[String]) -> TimeDelta {
+        let cells = cells.iter().filter_map(|name| self.cell(environment, name).ok());
+        cells.map(|cell| cell.archive.delivery_lag(TimeDelta::zero())).max().unwrap_or_default()
+    }
+
+    /// Later scans take their statuses from these. A cell that has left the configuration is passed over.
+    pub fn set_marks(&self, environment: &str, cell: &str, marks: Arc<Marks>) {
+        if let Ok(cell) = self.cell(environment, cell) {
+            *cell.marks.write().expect("nothing panics under this lock") = marks;
+        }
     }
 
     fn cell(&self, environment: &str, name: &str) -> Result<&Cell> {

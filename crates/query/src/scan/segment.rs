@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use dlqx_model::{Locator, TimeRange, time::from_micros};
+use dlqx_model::{Locator, Status, TimeRange, time::from_micros};
 use dlqx_patterns::PatternKey;
 
 use super::errors::Stack;
-use crate::Death;
+use crate::{Death, Marks, Origin};
 
 #[derive(Default)]
 pub(crate) struct Segment {
@@ -17,6 +17,7 @@ pub(crate) struct Segment {
     pub names: Vec<Name>,
     pub patterns: Vec<PatternKey>,
     pub stacks: Vec<Arc<Stack>>,
+    pub origins: Vec<Arc<Origin>>,
     pub unreadable_records: u64,
     /// The first few of those.
     pub bad_records: Vec<BadRecord>,
@@ -29,6 +30,8 @@ pub(crate) struct Segment {
 
 pub(crate) struct Row {
     pub dead_at: i64,
+    /// `UNKNOWN_TIME` when the record has none.
+    pub enqueued_at: i64,
     pub digest: u64,
     pub offset: u32,
     pub length: u32,
@@ -40,7 +43,10 @@ pub(crate) struct Row {
     pub names: [u32; 5],
     pub pattern: u32,
     pub stack: u32,
+    pub origin: u32,
 }
+
+pub(crate) const UNKNOWN_TIME: i64 = i64::MIN;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Column {
@@ -104,9 +110,17 @@ pub(crate) struct Part {
     pub cell: Arc<str>,
     pub object: Arc<str>,
     pub segment: Arc<Segment>,
+    pub marks: Arc<Marks>,
 }
 
 impl Part {
+    pub fn status(&self, row: &Row) -> Status {
+        if self.marks.is_empty() {
+            return Status::Open;
+        }
+        self.marks.status(self.segment.id(row), row.dead_at, self.segment.origins[row.origin as usize].replay)
+    }
+
     pub fn death(&self, row: &Row) -> Death {
         let segment = &self.segment;
         let name = |column| segment.name(row, column).text.clone();
@@ -115,6 +129,9 @@ impl Part {
             locator: Locator { cell, object, offset: row.offset, digest: row.digest },
             id: segment.id(row).to_owned(),
             dead_at: from_micros(row.dead_at),
+            enqueued_at: (row.enqueued_at != UNKNOWN_TIME).then(|| from_micros(row.enqueued_at)),
+            status: self.status(row),
+            origin: segment.origins[row.origin as usize].clone(),
             event: name(Column::Event),
             task_group: name(Column::TaskGroup),
             workspace_id: name(Column::Workspace),

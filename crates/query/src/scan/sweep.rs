@@ -5,7 +5,7 @@ use std::{
     time::Instant,
 };
 
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 use dlqx_model::{Error, Gaps, Problem, ProblemKind, Query, Result, ScanReport, Time, TimeRange, time::from_micros};
 use futures::{StreamExt, future::join_all, stream};
 
@@ -17,6 +17,8 @@ use crate::archive::{Listing, Object};
 
 const CONCURRENT_OBJECTS: usize = 64;
 const PROBLEMS_KEPT: usize = 100;
+/// An object that is written later than this after its last death is a copy or a backfill.
+const LATEST_DELIVERY: TimeDelta = TimeDelta::hours(1);
 
 /// An answer in the making. Each thread fills a clone of the blank one, and the clones are merged.
 pub(crate) trait Fold: Clone + Send + Sync + 'static {
@@ -33,6 +35,8 @@ pub(crate) struct Sweep<'a, F> {
 pub(crate) struct Coverage<'a> {
     pub gaps: Gaps,
     pub report: ScanReport,
+    /// How late a death may show in these sources.
+    pub delivery_lag: TimeDelta,
     range: TimeRange,
     listings: Vec<(&'a Cell, Arc<Listing>)>,
     closest_death: Option<Time>,
@@ -80,7 +84,7 @@ impl Engine {
         // Boxed, so that the objects that wait their turn hold no large future.
         let segment = Box::pin(self.objects.segment(cell, object)).await;
         if let Ok(segment) = &segment {
-            let part = Part { cell: cell.name.clone(), object: object.name.clone(), segment: segment.clone() };
+            let part = cell.part(object, segment.clone());
             on_cpu(move || {
                 let idle = || folds.lock().expect("never locked across a fold");
                 let taken = idle().pop();
@@ -98,8 +102,15 @@ impl Engine {
         let cells: Vec<_> =
             scope.cells().iter().map(|name| self.cell(scope.environment(), name)).collect::<Result<_>>()?;
         let report = ScanReport { objects: 0, bytes: 0, records: 0, seconds: 0.0, listed_at: Utc::now() };
-        let mut coverage =
-            Coverage { gaps: Gaps::default(), report, range: scope.range(), listings: Vec::new(), closest_death: None };
+        let delivery_lag = self.delivery_lag(scope.environment(), scope.cells());
+        let mut coverage = Coverage {
+            gaps: Gaps::default(),
+            report,
+            delivery_lag,
+            range: scope.range(),
+            listings: Vec::new(),
+            closest_death: None,
+        };
         let listings = join_all(cells.iter().map(|cell| self.listing(cell, query, progress))).await;
         for (cell, listing) in cells.into_iter().zip(listings) {
             match listing {
@@ -175,6 +186,11 @@ impl Coverage<'_> {
             excerpt: bad.excerpt.clone(),
             ..problem(ProblemKind::Record, cell, Some(&object.name), bad.cause.clone())
         }));
+
+        if let Some(last) = segment.rows.last().filter(|last| self.range.micros().contains(&last.dead_at)) {
+            let seen = Some(object.modified - from_micros(last.dead_at)).filter(|lag| *lag <= LATEST_DELIVERY);
+            self.delivery_lag = self.delivery_lag.max(cell.archive.delivery_lag(seen.unwrap_or_default()));
+        }
 
         let split = segment.rows.partition_point(|row| row.dead_at < self.range.micros().start);
         let either_side = segment.rows[split.saturating_sub(1)..].iter().take(2).map(|row| from_micros(row.dead_at));

@@ -1,11 +1,35 @@
-//! The deaths that match a query, newest first: one page, or all of them.
+//! The deaths that match a query: a page or all of them, newest first, or gathered into a caller's own answer.
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use chrono::TimeDelta;
 use dlqx_model::{Cursor, Gaps, Query, Result, TimeRange};
 
 use super::{Engine, Fold, Progress, filter::Steps, on_cpu, segment::Part};
 use crate::Death;
+
+/// Takes in deaths in any order. Each thread fills a clone of the blank one, and the clones are merged.
+pub trait Gather: Clone + Send + Sync + 'static {
+    fn add(&mut self, death: Death);
+    fn merge(&mut self, other: Self);
+}
+
+impl Gather for Vec<Death> {
+    fn add(&mut self, death: Death) {
+        self.push(death);
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.extend(other);
+    }
+}
+
+pub struct Gathered<G> {
+    pub found: G,
+    pub gaps: Gaps,
+    /// How late a death may show in the sources.
+    pub delivery_lag: TimeDelta,
+}
 
 impl Engine {
     /// Up to `limit` deaths that come after the cursor.
@@ -22,15 +46,19 @@ impl Engine {
         Ok((sweep.fold.deaths.into_values().rev().collect(), sweep.coverage.gaps))
     }
 
-    pub async fn all(&self, query: &Query, progress: &Progress) -> Result<(Vec<Death>, Gaps)> {
-        let blank = All { steps: Arc::new(Steps::new(&query.filter)?), range: query.scope.range(), deaths: Vec::new() };
+    pub async fn gather<G: Gather>(&self, query: &Query, progress: &Progress, blank: G) -> Result<Gathered<G>> {
+        let blank = Matching { steps: Arc::new(Steps::new(&query.filter)?), range: query.scope.range(), found: blank };
         let sweep = self.sweep(query, progress, blank).await?;
-        let mut deaths = sweep.fold.deaths;
+        Ok(Gathered { found: sweep.fold.found, gaps: sweep.coverage.gaps, delivery_lag: sweep.coverage.delivery_lag })
+    }
+
+    pub async fn all(&self, query: &Query, progress: &Progress) -> Result<(Vec<Death>, Gaps)> {
+        let Gathered { found: mut deaths, gaps, .. } = self.gather(query, progress, Vec::new()).await?;
         let sorted = on_cpu(move || {
             deaths.sort_unstable_by(|a, b| (b.dead_at, &b.locator).cmp(&(a.dead_at, &a.locator)));
             deaths
         });
-        Ok((sorted.await, sweep.coverage.gaps))
+        Ok((sorted.await, gaps))
     }
 }
 
@@ -82,20 +110,20 @@ impl Fold for Newest {
 }
 
 #[derive(Clone)]
-struct All {
+struct Matching<G> {
     steps: Arc<Steps>,
     range: TimeRange,
-    deaths: Vec<Death>,
+    found: G,
 }
 
-impl Fold for All {
+impl<G: Gather> Fold for Matching<G> {
     fn visit(&mut self, part: &Part) {
         let mut matcher = self.steps.on(part);
         let rows = part.segment.rows_in(self.range).iter();
-        self.deaths.extend(rows.filter(|row| matcher.matches(row)).map(|row| part.death(row)));
+        rows.filter(|row| matcher.matches(row)).for_each(|row| self.found.add(part.death(row)));
     }
 
     fn merge(&mut self, other: Self) {
-        self.deaths.extend(other.deaths);
+        self.found.merge(other.found);
     }
 }

@@ -6,7 +6,7 @@ mod tally;
 
 use std::sync::Arc;
 
-use dlqx_model::{Class, Facet, FacetCounts, Query, Result, Summary, TimeRange, ValueCount, time::Buckets};
+use dlqx_model::{Class, Facet, FacetCounts, Query, Result, Status, Summary, TimeRange, ValueCount, time::Buckets};
 
 use crate::{
     Engine, Progress,
@@ -55,6 +55,7 @@ impl Engine {
                 other_patterns,
                 facets: counts.facets(),
                 outliers: counts.samples.outliers(&filter),
+                replays: Vec::new(),
                 nearest,
                 scan,
             }
@@ -71,6 +72,7 @@ struct Counts {
     by_steps_passed: Vec<u64>,
     patterns: Patterns,
     cells: Tally,
+    statuses: [u64; Status::ALL.len()],
     /// In the order of `COLUMNS`.
     columns: [Tally; 4],
     samples: Samples,
@@ -85,6 +87,7 @@ impl Counts {
             range,
             patterns: Patterns::new(Buckets::of(range)),
             cells: Tally::default(),
+            statuses: Default::default(),
             columns: Default::default(),
             samples: Samples::default(),
         })
@@ -95,6 +98,10 @@ impl Counts {
         let classes = Class::ALL.map(|class| (class.key(), self.patterns.count_of(class)));
         let mut facets = vec![
             ranked(Facet::Class, ValueCount::rank(classes, FACET_VALUES)),
+            ranked(
+                Facet::Status,
+                ValueCount::rank(Status::ALL.map(Status::key).into_iter().zip(self.statuses), FACET_VALUES),
+            ),
             ranked(Facet::Cell, self.cells.rank(FACET_VALUES)),
         ];
         facets.extend(
@@ -125,6 +132,7 @@ impl Fold for Counts {
             }
             if matches {
                 matched += 1;
+                self.statuses[part.status(row) as usize] += 1;
                 for (index, (_, column)) in COLUMNS.iter().enumerate() {
                     by_name[row.names[*column as usize] as usize][index] += 1;
                 }
@@ -140,6 +148,7 @@ impl Fold for Counts {
         self.by_steps_passed.iter_mut().zip(other.by_steps_passed).for_each(|(count, more)| *count += more);
         self.patterns.merge(other.patterns);
         self.cells.merge(other.cells);
+        self.statuses.iter_mut().zip(other.statuses).for_each(|(count, more)| *count += more);
         self.columns.iter_mut().zip(other.columns).for_each(|(tally, more)| tally.merge(more));
         self.samples.merge(other.samples);
     }

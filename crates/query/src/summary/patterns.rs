@@ -191,6 +191,7 @@ impl Patterns {
             error_type: chain.swap_remove(0).error_type,
             template: wording.join(" ").trim().to_owned(),
             class: stats.key.class,
+            advice: String::new(),
             frame,
             count: stats.count,
             workspaces: stats.workspaces.len() as u64,

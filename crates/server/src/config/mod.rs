@@ -12,6 +12,7 @@ use directories::{BaseDirs, ProjectDirs};
 use dlqx_connectors::DestinationConfig;
 use dlqx_model::{Error, Result};
 use dlqx_query::{ArchiveConfig, MasksConfig};
+use dlqx_replay::{EventRule, RouteConfig};
 use encoding_rs_io::DecodeReaderBytes;
 use regex::Regex;
 use serde::Deserialize;
@@ -33,6 +34,8 @@ pub struct Config {
     cache_mb: Option<u32>,
     pub(crate) cells: Vec<CellConfig>,
     #[serde(default)]
+    pub(crate) events: Vec<EventRule>,
+    #[serde(default)]
     pub(crate) server: ServerConfig,
     #[serde(default)]
     pub(crate) auth: AuthConfig,
@@ -40,6 +43,9 @@ pub struct Config {
     pub(crate) roles: Vec<Grant>,
     #[serde(default)]
     pub(crate) masking: MasksConfig,
+    /// Made up for a single source.
+    #[serde(skip)]
+    pub(crate) is_ad_hoc: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -49,6 +55,11 @@ pub(crate) struct CellConfig {
     pub name: String,
     pub source: SourceConfig,
     pub destination: Option<DestinationConfig>,
+    #[serde(default)]
+    pub routes: Vec<RouteConfig>,
+    pub error_channel: Option<DestinationConfig>,
+    #[serde(default)]
+    pub allow_edit: bool,
     /// The team server that must run this cell's replays, so that its history is the only one.
     pub replay_through: Option<Url>,
 }
@@ -94,9 +105,12 @@ impl Config {
             name,
             source: SourceConfig::Archive(archive),
             destination: destination.map(|url| DestinationConfig::from_url(url, profile)),
+            routes: Vec::new(),
+            error_channel: None,
+            allow_edit: false,
             replay_through: None,
         };
-        Ok(Self { journal: folders.data_dir().join(journal), cells: vec![cell], ..Self::default() })
+        Ok(Self { journal: folders.data_dir().join(journal), cells: vec![cell], is_ad_hoc: true, ..Self::default() })
     }
 
     /// For a user who opens a team's file with their own credentials: there is no server, so nobody signs in.
@@ -212,6 +226,15 @@ mod tests {
     }
 
     #[test]
+    fn a_destination_refuses_unknown_keys_too() {
+        let with =
+            |keys: &str| parse(&format!("url = 'dead' }}\ndestination = {{ kind = 'http', url = 'http://a', {keys}"));
+        assert!(with("purpose = 'read', lossy = true").is_ok());
+        assert!(with("porpose = 'read'").err().unwrap().contains("porpose"));
+        assert!(with("purpose = 'reed'").err().unwrap().contains("reed"));
+    }
+
+    #[test]
     fn relative_paths_start_at_the_file() {
         let mut config = parse("url = 'dead'").unwrap();
         config.resolve_paths(Path::new("/etc/dlqx"));
@@ -224,6 +247,7 @@ mod tests {
             include_str!("../../../../README.md"),
             include_str!("../../../../docs/configuration.md"),
             include_str!("../../../../docs/access.md"),
+            include_str!("../../../../docs/playbook.md"),
             include_str!("../../../../docs/deployment.md"),
             include_str!("../../../../docs/embedding.md"),
         ]

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use chrono::TimeDelta;
-use dlqx_model::time::parse_duration;
+use dlqx_model::time::optional_duration;
 use ipnet::IpNet;
 use serde::{Deserialize, Deserializer, de::Error};
 use url::{Host, Url};
@@ -18,7 +18,7 @@ pub struct ServerConfig {
     pub(super) frame_ancestors: Vec<Url>,
     pub read_only: bool,
     pub max_request_mb: u16,
-    #[serde(deserialize_with = "duration")]
+    #[serde(deserialize_with = "optional_duration")]
     pub max_range: Option<TimeDelta>,
     pub max_scans: u16,
 }
@@ -58,7 +58,7 @@ pub struct OidcConfig {
     pub scopes: Option<Vec<String>>,
     pub groups_claim: Option<String>,
     pub name_claim: Option<String>,
-    #[serde(default, deserialize_with = "duration")]
+    #[serde(default, deserialize_with = "optional_duration")]
     pub session: Option<TimeDelta>,
 }
 
@@ -142,10 +142,6 @@ pub fn is_loopback(url: &Url) -> bool {
         Some(Host::Ipv6(address)) => address.is_loopback(),
         None => false,
     }
-}
-
-fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<TimeDelta>, D::Error> {
-    parse_duration(&String::deserialize(deserializer)?).map(Some).map_err(D::Error::custom)
 }
 
 fn networks<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<IpNet>, D::Error> {

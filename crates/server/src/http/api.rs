@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Router;
-use dlqx_model::{Query, ReplayId};
+use dlqx_model::{Control, Query, RateRequest};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -11,13 +11,14 @@ use super::{
     Site,
     table::{Nothing, Table},
 };
+use crate::FileFormat;
 
 const DEFAULT_PAGE: u32 = 100;
 
 #[derive(Deserialize, JsonSchema)]
-struct Page<Id> {
+struct AuditPage {
     /// The last entry of the page before.
-    before: Option<Id>,
+    before: Option<i64>,
     /// 100 by default, and 1,000 at most.
     limit: Option<u32>,
 }
@@ -29,6 +30,9 @@ pub(super) fn routes() -> Router<Arc<Site>> {
     });
     api.add("POST /summary", "The histogram, patterns and facets of a query", |call, query: Query| async move {
         call.app.summary(&call.actor, &query).await
+    });
+    api.add("POST /advice", "The playbook for the largest patterns of a query", |call, query: Query| async move {
+        call.app.advice(&call.actor, &query).await
     });
     api.add("POST /tasks", "A page of tasks, newest first", |call, request| async move {
         call.app.tasks(&call.actor, request).await
@@ -45,30 +49,47 @@ pub(super) fn routes() -> Router<Arc<Site>> {
     api.add("DELETE /scans/{id}", "Cancel one's own scan", |call, _: Nothing| async move {
         call.app.cancel_scan(&call.actor, &call.id)
     });
-    api.add("POST /plans", "Freeze the plan of a replay (operator)", |call, request| async move {
+    api.add("POST /plans", "Freeze the plan of a replay or dismissal (operator)", |call, request| async move {
         call.app.preview(&call.actor, request).await
     });
     api.add("POST /replays", "Confirm a plan and start its replay (operator)", |call, request| async move {
         call.app.confirm(&call.actor, request).await
     });
-    api.add("GET /replays", "The history, newest first", |call, page: Page<ReplayId>| async move {
-        call.app.history(&call.actor, page.before, page.limit.unwrap_or(DEFAULT_PAGE)).await
+    api.add("GET /replays", "The history, newest first", |call, filter| async move {
+        call.app.history(&call.actor, filter).await
+    });
+    api.add("GET /replays.csv", "The history as CSV", |call, filter| async move {
+        call.app.history_file(&call.actor, filter, FileFormat::Csv).await
+    });
+    api.add("GET /replays.jsonl", "The history as JSON Lines", |call, filter| async move {
+        call.app.history_file(&call.actor, filter, FileFormat::JsonLines).await
     });
     api.add("GET /replays/{id}", "One replay", |call, _: Nothing| async move {
         call.app.replay(&call.actor, call.id.parse()?).await
     });
-    api.add(
-        "GET /replays/{id}/troubled",
-        "Tasks that failed or may have arrived twice",
-        |call, _: Nothing| async move { call.app.troubled_tasks(&call.actor, call.id.parse()?).await },
-    );
-    api.add("POST /replays/{id}/cancel", "Cancel a replay (operator)", |call, _: Nothing| async move {
-        call.app.cancel(&call.actor, call.id.parse()?).await
+    api.add("GET /replays/{id}/tasks", "A replay's tasks, in sending order", |call, request| async move {
+        call.app.replay_tasks(&call.actor, call.id.parse()?, request).await
     });
-    api.add("POST /replays/{id}/resume", "Resume an interrupted replay (operator)", |call, _: Nothing| async move {
-        call.app.resume(&call.actor, call.id.parse()?).await
+    api.add("GET /replays/{id}/events", "Who did what to a replay", |call, _: Nothing| async move {
+        call.app.replay_events(&call.actor, call.id.parse()?).await
     });
-    api.add("GET /audit", "Audit events, newest first (admin of every cell)", |call, page: Page<i64>| async move {
+    api.add("POST /replays/{id}/rate", "Change the rate (operator)", |call, request: RateRequest| async move {
+        call.app.set_rate(&call.actor, call.id.parse()?, request.rate).await
+    });
+    for control in Control::ALL {
+        let summary = match control {
+            Control::Pause => "Pause a replay (operator)",
+            Control::Resume => "Resume a paused, halted or interrupted replay (operator)",
+            Control::GoOn => "Skip the rest of the delay, or the canary (operator)",
+            Control::Retry => "Send the tasks that failed or are in doubt again (operator)",
+            Control::Cancel => "Cancel a replay (operator)",
+            Control::Restore => "Take a dismissal back (operator)",
+        };
+        api.add(&format!("POST /replays/{{id}}/{}", control.key()), summary, move |call, _: Nothing| async move {
+            call.app.control(&call.actor, call.id.parse()?, control).await
+        });
+    }
+    api.add("GET /audit", "Audit events, newest first (admin of every cell)", |call, page: AuditPage| async move {
         call.app.audit_events(&call.actor, page.before, page.limit.unwrap_or(DEFAULT_PAGE)).await
     });
     api.into_router()

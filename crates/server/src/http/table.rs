@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
 use super::{Failure, Site};
-use crate::{Actor, Explorer};
+use crate::{Actor, Explorer, File, FileFormat};
 
 pub struct Call {
     pub app: Arc<Explorer>,
@@ -30,6 +30,36 @@ pub struct Call {
 /// The input of a route that takes none.
 #[derive(Deserialize, JsonSchema)]
 pub struct Nothing {}
+
+pub trait Reply {
+    /// As OpenAPI describes it.
+    fn content(schemas: &mut SchemaGenerator) -> Value;
+    fn into_reply(self) -> Response;
+}
+
+impl<T: Serialize + JsonSchema> Reply for T {
+    fn content(schemas: &mut SchemaGenerator) -> Value {
+        json!({"application/json": {"schema": schemas.subschema_for::<T>()}})
+    }
+
+    fn into_reply(self) -> Response {
+        Json(self).into_response()
+    }
+}
+
+impl Reply for File {
+    fn content(_: &mut SchemaGenerator) -> Value {
+        json!({"text/csv": {}, "application/jsonl": {}})
+    }
+
+    fn into_reply(self) -> Response {
+        let kind = match self.format {
+            FileFormat::Csv => "text/csv; charset=utf-8",
+            FileFormat::JsonLines => "application/jsonl",
+        };
+        ([(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, "attachment")], self.text).into_response()
+    }
+}
 
 pub struct Table {
     router: Router<Arc<Site>>,
@@ -45,10 +75,14 @@ impl Table {
     }
 
     /// `route` is a method and a path. A POST takes its input from the body, the others from the query.
-    pub fn add<In, Out, Answer>(&mut self, route: &str, summary: &str, handler: fn(Call, In) -> Answer)
-    where
+    pub fn add<In, Out, Answer>(
+        &mut self,
+        route: &str,
+        summary: &str,
+        handler: impl Fn(Call, In) -> Answer + Copy + Send + Sync + 'static,
+    ) where
         In: DeserializeOwned + JsonSchema + Send + 'static,
-        Out: Serialize + JsonSchema + 'static,
+        Out: Reply + 'static,
         Answer: Future<Output = Result<Out>> + Send + 'static,
     {
         let (method, path) = route.split_once(' ').expect("a route is a method and a path");
@@ -59,27 +93,21 @@ impl Table {
         let serve = move |State(site): State<Arc<Site>>, request: Request| async move {
             let (call, input) = read(&site, request, has_body).await?;
             let actor = Extension(call.actor.clone());
-            let answer = handler(call, input).await.map(Json).map_err(Failure);
+            let answer = handler(call, input).await.map(Reply::into_reply).map_err(Failure);
             Ok::<Response, Failure>((actor, [(header::CACHE_CONTROL, "no-store")], answer).into_response())
         };
         let filter = MethodFilter::try_from(method).expect("a route has a usual method");
         self.router = std::mem::take(&mut self.router).route(path, on(filter, serve));
     }
 
-    fn describe<In: JsonSchema, Out: JsonSchema>(
-        &mut self,
-        method: &Method,
-        path: &str,
-        summary: &str,
-        has_body: bool,
-    ) {
+    fn describe<In: JsonSchema, Out: Reply>(&mut self, method: &Method, path: &str, summary: &str, has_body: bool) {
         let content = |schema| json!({"application/json": {"schema": schema}});
         let mut parameters = Vec::from_iter(
             path.contains("{id}")
                 .then(|| json!({"name": "id", "in": "path", "required": true, "schema": {"type": "string"}})),
         );
         let mut operation = json!({"summary": summary, "responses": {
-            "200": {"description": "The answer", "content": content(self.schemas.subschema_for::<Out>())},
+            "200": {"description": "The answer", "content": Out::content(&mut self.schemas)},
             "default": {"description": "A failure", "content": content(self.schemas.subschema_for::<Error>())},
         }});
         if has_body {

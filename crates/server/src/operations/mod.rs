@@ -1,6 +1,9 @@
 //! The operations, free of any transport. Each takes the actor and checks their role itself.
 
+mod csv;
+mod history;
 mod investigate;
+mod outcomes;
 mod replays;
 mod scans;
 mod veil;
@@ -11,7 +14,7 @@ use chrono::{TimeDelta, Utc};
 use dlqx_journal::Journal;
 use dlqx_model::{AuditEvent, Environment, Error, Result, Setup};
 use dlqx_query::{Archive, Engine, Masks};
-use dlqx_replay::Targets;
+use dlqx_replay::{CellRoutes, Replayer, Routing, Statuses};
 use tokio::sync::OnceCell;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use url::Url;
@@ -20,9 +23,11 @@ use crate::{
     Actor,
     access::{Policy, Role},
     auth::Signer,
-    config::{AuthConfig, CellConfig, Config, ServerConfig, SourceConfig},
+    config::{AuthConfig, Config, ServerConfig, SourceConfig},
 };
+pub use history::{File, FileFormat};
 pub use investigate::Export;
+use outcomes::Outcomes;
 use scans::Scans;
 
 /// For a server that others share. On their own machine, users may scan what they like.
@@ -35,7 +40,9 @@ pub struct Explorer {
     pub(crate) policy: Policy,
     engine: Arc<Engine>,
     masks: Arc<Masks>,
-    targets: Arc<Targets>,
+    routing: Arc<Routing>,
+    statuses: Statuses,
+    outcomes: Outcomes,
     /// By environment and cell.
     team_servers: HashMap<(String, String), Url>,
     journal_path: PathBuf,
@@ -50,20 +57,23 @@ impl Explorer {
     /// Checks the configuration, but reads and creates nothing yet.
     pub fn new(config: Config) -> Result<Self> {
         let (cache_bytes, masks) = (config.cache_bytes(), Arc::new(Masks::new(&config.masking)?));
-        let (mut archives, mut targets, mut environments) = (Vec::new(), Targets::default(), Vec::<Environment>::new());
+        let (mut archives, mut routing, mut environments) =
+            (Vec::new(), Routing::new(config.events), Vec::<Environment>::new());
         let mut team_servers = HashMap::new();
-        for CellConfig { environment, name, source: SourceConfig::Archive(archive), destination, replay_through } in
-            config.cells
-        {
+        for cell in config.cells {
+            let (environment, name, SourceConfig::Archive(archive)) = (cell.environment, cell.name, cell.source);
             let in_cell = |error: Error| Error::new(error.kind, format!("{name} in {environment}: {error}"));
-            if let Some(destination) = destination {
-                targets.add(&environment, &name, destination).map_err(in_cell)?;
-            }
-            team_servers.extend(replay_through.map(|url| ((environment.clone(), name.clone()), url)));
+            let routes = CellRoutes::new(cell.destination, cell.routes, cell.error_channel, !config.is_ad_hoc);
+            routing.add(&environment, &name, routes.map_err(in_cell)?);
+            team_servers.extend(cell.replay_through.map(|url| ((environment.clone(), name.clone()), url)));
             archives.push((environment.clone(), name.clone(), Archive::new(archive).map_err(in_cell)?));
+            let editable_cells = Vec::from_iter(cell.allow_edit.then(|| name.clone()));
             match environments.iter_mut().find(|known| known.name == environment) {
-                Some(known) => known.cells.push(name),
-                None => environments.push(Environment { name: environment, cells: vec![name] }),
+                Some(known) => {
+                    known.cells.push(name);
+                    known.editable_cells.extend(editable_cells);
+                }
+                None => environments.push(Environment { name: environment, cells: vec![name], editable_cells }),
             }
         }
         let max_range = config.server.max_range.or(config.auth.is_on().then_some(SHARED_MAX_RANGE));
@@ -74,7 +84,9 @@ impl Explorer {
             policy: Policy { environments, grants: config.roles },
             engine: Arc::new(Engine::new(archives, masks.clone(), cache_bytes)),
             masks,
-            targets: Arc::new(targets),
+            routing: Arc::new(routing),
+            statuses: Statuses::default(),
+            outcomes: Outcomes::default(),
             team_servers,
             journal_path: config.journal,
             journal: OnceCell::new(),
@@ -116,6 +128,14 @@ impl Explorer {
 
     async fn journal(&self) -> Result<&Journal> {
         self.journal.get_or_try_init(|| Journal::open(&self.journal_path)).await
+    }
+
+    async fn replayer(&self) -> Result<Replayer> {
+        Ok(Replayer {
+            engine: self.engine.clone(),
+            journal: self.journal().await?.clone(),
+            routing: self.routing.clone(),
+        })
     }
 
     /// For operations that only look, and so must not create a journal.

@@ -1,131 +1,94 @@
-//! Replaying, and the history of replays.
+//! Planning, confirming and steering replays.
+
+use std::num::NonZeroU32;
 
 use dlqx_journal::Lease;
-use dlqx_model::{
-    ConfirmRequest, DEFAULT_RATE, Error, Plan, PreviewRequest, Replay, ReplayId, ReplayState, Result, Scope, TaskReplay,
-};
+use dlqx_model::{ConfirmRequest, Control, Error, Plan, PreviewRequest, Replay, ReplayId, Result, Scope, Verdict};
 use dlqx_replay::Replayer;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use serde_json::json;
 
-use super::{Explorer, LARGEST_HISTORY_PAGE};
+use super::Explorer;
 use crate::{Actor, access::Role};
-
-const TROUBLED_TASKS_NAMED: u32 = 1000;
-
-/// Starts replays, which go on in the background whether or not anyone waits for them.
-struct Launcher {
-    replayer: Replayer,
-    runners: TaskTracker,
-    stop: CancellationToken,
-}
-
-impl Launcher {
-    async fn launch(self, id: ReplayId, lease: Option<Lease>) -> Result<Replay> {
-        let Self { replayer, runners, stop } = self;
-        let journal = replayer.journal.clone();
-        if let Some(lease) = lease {
-            runners.spawn(async move {
-                replayer.run(lease, stop).await.inspect_err(|error| tracing::error!("{id} is interrupted: {error}"))
-            });
-        }
-        journal.replay(id).await
-    }
-}
 
 impl Explorer {
     pub async fn preview(&self, actor: &Actor, mut request: PreviewRequest) -> Result<Plan> {
+        let scope = request.query.scope.clone();
         let scan = self.start_scan(actor, Role::Operator, &request.query)?;
-        self.check_may_replay(actor, &request.query.scope)?;
+        self.check_may_replay(actor, &scope)?;
         let veil = self.veil().await?;
         request.tasks.iter_mut().flatten().chain(&mut request.except).for_each(|locator| veil.flip(locator));
-        scan.unless_cancelled(self.launcher().await?.replayer.preview(request, scan.progress())).await
+        if request.payload.is_some() {
+            self.check_may_edit(actor, &request)?;
+        }
+        let replayer = self.replayer().await?;
+        self.freshen_outcomes().await?;
+        self.update_statuses(&scope).await?;
+        let plan = scan.unless_cancelled(replayer.preview(request, scan.progress())).await?;
+        if plan.edited && !self.masks.is_empty() {
+            // The diff shows the stored text.
+            let what = json!({"environment": scope.environment(), "plan_id": plan.plan_id});
+            replayer.journal.record(&actor.name, "task.revealed", &what.to_string()).await?;
+        }
+        Ok(plan)
     }
 
     pub async fn confirm(&self, actor: &Actor, request: ConfirmRequest) -> Result<Replay> {
         self.policy.visible_to(actor)?;
-        let (launcher, name) = (self.launcher().await?, actor.name.clone());
-        let plan = launcher.replayer.journal.plan(&request.plan_id).await?;
+        let plan = self.journal().await?.plan(&request.plan_id).await?;
         self.check_may_replay(actor, &plan.query.scope)?;
-        if plan.to_send == 0 {
-            return Err(Error::invalid(
-                "The plan has no task to send. Widen the selection, or include replayed tasks.",
-            ));
+        let is_overridden = request.override_reason.is_some() && plan.checks_with(Verdict::No).next().is_some();
+        if is_overridden || plan.edited {
+            self.policy.require(actor, Role::Admin, plan.query.scope.environment(), &plan.cells())?;
         }
-        self.targets.check_unchanged(&plan)?;
-        // In a task of its own: a client that hangs up must not leave a confirmed replay without its runner.
-        let confirming = tokio::spawn(async move {
-            let rate = request.rate.unwrap_or(DEFAULT_RATE);
-            let (id, lease) = launcher.replayer.journal.confirm(&request.plan_id, &name, &request.reason, rate).await?;
-            launcher.launch(id, lease).await
+        if plan.to_send == 0 {
+            return Err(Error::invalid("The plan has no task in it. Widen the selection, or include replayed tasks."));
+        }
+        let obstacles = plan.obstacles(&request.accept, is_overridden).into_iter().map(|check| match check.verdict {
+            Verdict::No => format!("The playbook says no. {} An admin may give an `override_reason`.", check.detail),
+            _ => format!("{} To go on, accept the caution \"{}\".", check.detail, check.name.key()),
         });
-        confirming.await.map_err(|error| Error::unavailable(error.to_string()))?
+        let obstacles: Vec<_> = obstacles.collect();
+        if !obstacles.is_empty() {
+            return Err(Error::conflict(obstacles.join("\n")));
+        }
+        self.routing.check_unchanged(&plan)?;
+        let name = actor.name.clone();
+        self.launch(|replayer| async move { replayer.journal.confirm(&plan, &request, &name).await }).await
     }
 
-    pub async fn resume(&self, actor: &Actor, id: ReplayId) -> Result<Replay> {
-        self.check_may_replay(actor, &self.replay(actor, id).await?.plan.query.scope)?;
-        self.take_over(&actor.name, id).await
+    /// After a pause or a cancellation the window in flight still settles, so the counts may grow a little.
+    pub async fn control(&self, actor: &Actor, id: ReplayId, control: Control) -> Result<Replay> {
+        let replay = self.visible_replay(actor, id).await?;
+        self.check_may_change(actor, &replay.plan.query.scope)?;
+        if control.may_send() {
+            self.check_may_replay(actor, &replay.plan.query.scope)?;
+        }
+        self.steer(&replay, control, actor.name.clone()).await
+    }
+
+    pub async fn set_rate(&self, actor: &Actor, id: ReplayId, rate: NonZeroU32) -> Result<Replay> {
+        self.check_may_change(actor, &self.visible_replay(actor, id).await?.plan.query.scope)?;
+        self.journal().await?.set_rate(id, rate, &actor.name).await?;
+        self.journal().await?.replay(id).await
     }
 
     /// Returns those that now run. One that cannot be resumed stays interrupted, and the log says why.
-    pub async fn resume_interrupted(&self) -> Result<Vec<ReplayId>> {
+    pub async fn resume_interrupted(&self) -> Result<Vec<Replay>> {
         let Some(journal) = self.existing_journal().await?.filter(|_| !self.server.read_only) else {
             return Ok(Vec::new());
         };
         let mut resumed = Vec::new();
         for id in journal.interrupted().await? {
-            match self.take_over(&Actor::os_user().name, id).await {
-                Ok(_) => resumed.push(id),
+            match self.steer(&journal.replay(id).await?, Control::Resume, Actor::os_user().name).await {
+                Ok(replay) => resumed.push(replay),
                 Err(error) => tracing::warn!("{id} stays interrupted: {error}"),
             }
         }
         Ok(resumed)
     }
 
-    /// The window in flight still settles, so the replay may run a moment longer.
-    pub async fn cancel(&self, actor: &Actor, id: ReplayId) -> Result<Replay> {
-        let (replay, journal) = (self.replay(actor, id).await?, self.journal().await?);
-        self.check_may_change(actor, &replay.plan.query.scope)?;
-        journal.request_cancel(id, &actor.name).await?;
-        if replay.state == ReplayState::Interrupted {
-            journal.finish(journal.take_over(id, &actor.name).await?, &[]).await?;
-        }
-        journal.replay(id).await
-    }
-
-    /// Only the replays whose every cell the actor may see.
-    pub async fn history(&self, actor: &Actor, mut before: Option<ReplayId>, limit: u32) -> Result<Vec<Replay>> {
-        self.policy.visible_to(actor)?;
-        let (mut visible, limit) = (Vec::new(), limit.min(LARGEST_HISTORY_PAGE));
-        let Some(journal) = self.existing_journal().await? else { return Ok(visible) };
-        while visible.len() < limit as usize {
-            let page = journal.history(before, limit).await?;
-            let Some(oldest) = page.last() else { break };
-            before = Some(oldest.id);
-            visible
-                .extend(page.into_iter().filter(|replay| self.has_in(actor, Role::Viewer, &replay.plan.query.scope)));
-        }
-        visible.truncate(limit as usize);
-        Ok(visible)
-    }
-
-    pub async fn replay(&self, actor: &Actor, id: ReplayId) -> Result<Replay> {
-        self.policy.visible_to(actor)?;
-        let replay = Some(self.journal().await?.replay(id).await?)
-            .filter(|replay| self.has_in(actor, Role::Viewer, &replay.plan.query.scope));
-        replay.ok_or_else(|| Error::forbidden(format!("{id} is in a cell that {} has no role for.", actor.name)))
-    }
-
-    /// The tasks that are in doubt or may have arrived twice, then those that failed.
-    pub async fn troubled_tasks(&self, actor: &Actor, id: ReplayId) -> Result<Vec<TaskReplay>> {
-        self.replay(actor, id).await?;
-        let (mut tasks, veil) =
-            (self.journal().await?.troubled_tasks(id, TROUBLED_TASKS_NAMED).await?, self.veil().await?);
-        tasks.iter_mut().for_each(|task| veil.replay(task));
-        Ok(tasks)
-    }
-
     /// Unlike `Policy::require`, this holds for cells that have since left the configuration.
-    fn has_in(&self, actor: &Actor, role: Role, scope: &Scope) -> bool {
+    pub(super) fn has_in(&self, actor: &Actor, role: Role, scope: &Scope) -> bool {
         scope.cells().iter().all(|cell| self.policy.has(actor, role, scope.environment(), cell))
     }
 
@@ -153,19 +116,48 @@ impl Explorer {
         }
     }
 
-    async fn take_over(&self, actor: &str, id: ReplayId) -> Result<Replay> {
-        let launcher = self.launcher().await?;
-        self.targets.check_unchanged(&launcher.replayer.journal.replay(id).await?.plan)?;
-        let lease = launcher.replayer.journal.take_over(id, actor).await?;
-        launcher.launch(id, Some(lease)).await
+    fn check_may_edit(&self, actor: &Actor, request: &PreviewRequest) -> Result<()> {
+        let scope = &request.query.scope;
+        let cells = match &request.tasks {
+            Some(tasks) => tasks.iter().map(|locator| locator.cell.clone()).collect(),
+            None => scope.cells().to_vec(),
+        };
+        self.policy.require(actor, Role::Admin, scope.environment(), &cells)?;
+        let environment = self.policy.environments.iter().find(|known| known.name == scope.environment());
+        match cells.iter().find(|cell| !environment.is_some_and(|known| known.editable_cells.contains(cell))) {
+            Some(cell) => {
+                Err(Error::forbidden(format!("{cell} does not allow editing payloads. It needs `allow_edit = true`.")))
+            }
+            None => Ok(()),
+        }
     }
 
-    async fn launcher(&self) -> Result<Launcher> {
-        let replayer = Replayer {
-            engine: self.engine.clone(),
-            journal: self.journal().await?.clone(),
-            targets: self.targets.clone(),
-        };
-        Ok(Launcher { replayer, runners: self.runners.clone(), stop: self.stop.clone() })
+    async fn steer(&self, replay: &Replay, control: Control, actor: String) -> Result<Replay> {
+        if control.may_send() {
+            self.routing.check_unchanged(&replay.plan)?;
+        }
+        let id = replay.id;
+        self.launch(|replayer| async move { Ok((id, replayer.journal.control(id, control, &actor).await?)) }).await
+    }
+
+    /// Makes a change that may yield a lease, whose replay then goes on whether or not anyone waits for it.
+    async fn launch<Change>(&self, change: impl FnOnce(Replayer) -> Change) -> Result<Replay>
+    where
+        Change: Future<Output = Result<(ReplayId, Option<Lease>)>> + Send + 'static,
+    {
+        let (replayer, runners, stop) = (self.replayer().await?, self.runners.clone(), self.stop.clone());
+        let change = change(replayer.clone());
+        // In a task of its own: a client that hangs up must not leave a replay without its runner.
+        let launching = tokio::spawn(async move {
+            let (id, lease) = change.await?;
+            if let Some(lease) = lease {
+                runners.spawn(async move {
+                    replayer.run(lease, stop).await.inspect_err(|error| tracing::error!("{id} is interrupted: {error}"))
+                });
+            }
+            Ok::<_, Error>(id)
+        });
+        let id = launching.await.map_err(|error| Error::unavailable(error.to_string()))??;
+        self.journal().await?.replay(id).await
     }
 }

@@ -32,6 +32,7 @@ impl Veil<'_> {
     }
 
     pub fn replay(&self, replay: &mut TaskReplay) {
+        self.flip(&mut replay.locator);
         self.id(&mut replay.task_id);
         if let Some(((masks, _), detail)) = self.0.zip(replay.detail.as_mut()) {
             // A worker's answer may quote any part of the payload, so only its status is kept.

@@ -64,6 +64,35 @@ impl Site {
         self.on_day(&[&["replay", "--yes", "--json", "--reason", "fixed", "--rate", "100000"], arguments].concat())
     }
 
+    /// `dlqx replay --resume R-1` and its like.
+    pub fn steer(&self, flag: &str, id: &str) -> Command {
+        self.dlqx(&["replay", "--config", "dlqx.toml", flag, id, "--json"])
+    }
+
+    /// A destination that writes the death that `fate` gives a task, if any, into this site's archive.
+    pub fn worker(
+        &self,
+        fate: impl Fn(&receiver::Received) -> Option<Value> + Send + Sync + 'static,
+    ) -> receiver::Receiver {
+        let archive = self.path("dead");
+        receiver::Receiver::answering(move |request| {
+            if let Some(changes) = fate(request) {
+                let mut death = task_with(0, json!({"id": request.task_id(), "dead_at": chrono::Utc::now()}));
+                death.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+                fs::write(archive.join(".new"), death.to_string()).unwrap();
+                fs::rename(archive.join(".new"), archive.join(request.header("idempotency-key"))).unwrap();
+            }
+            (200, String::new())
+        })
+    }
+
+    /// A command over every death there is.
+    pub fn ever(&self, arguments: &[&str]) -> Command {
+        let scope =
+            ["--config", "dlqx.toml", "--env", "prod", "--cell", "a", "--from", DAY[1], "--to", "2100-01-01T00:00:00Z"];
+        self.dlqx(&[arguments, &scope].concat())
+    }
+
     pub fn history(&self) -> Vec<Value> {
         run(self.dlqx(&["history", "--config", "dlqx.toml", "--json"])).json_lines()
     }
@@ -89,6 +118,10 @@ pub fn task_with(number: usize, changes: Value) -> Value {
     let mut task = task(number);
     task.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     task
+}
+
+pub fn invalid() -> Value {
+    json!({"error_type": "ValidationError", "error_message": "field is invalid"})
 }
 
 pub fn task_with_payload(number: usize, payload: &str) -> String {

@@ -5,7 +5,7 @@ use axum::{
     body::Bytes,
     http::{HeaderMap, StatusCode},
 };
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 
 use super::eventually;
 
@@ -30,6 +30,7 @@ pub struct Receiver {
     pub url: String,
     received: Arc<Mutex<Vec<Received>>>,
     allowed: Arc<Semaphore>,
+    gone: Arc<Notify>,
 }
 
 impl Receiver {
@@ -38,7 +39,11 @@ impl Receiver {
     }
 
     pub fn answering(answer: impl Fn(&Received) -> (u16, String) + Send + Sync + 'static) -> Self {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        Self::at("127.0.0.1:0", answer)
+    }
+
+    pub fn at(address: &str, answer: impl Fn(&Received) -> (u16, String) + Send + Sync + 'static) -> Self {
+        let listener = std::net::TcpListener::bind(address).unwrap();
         listener.set_nonblocking(true).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let (received, allowed) = (Arc::new(Mutex::new(Vec::new())), Arc::new(Semaphore::new(1 << 30)));
@@ -53,11 +58,16 @@ impl Receiver {
                 (StatusCode::from_u16(status).unwrap(), body)
             }
         });
+        let gone = Arc::new(Notify::new());
+        let told = gone.clone();
         std::thread::spawn(move || {
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
-            runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), routes).await })
+            runtime.block_on(async {
+                tokio::spawn(axum::serve(tokio::net::TcpListener::from_std(listener).unwrap(), routes).into_future());
+                told.notified().await;
+            })
         });
-        Self { url, received, allowed }
+        Self { url, received, allowed, gone }
     }
 
     /// Answers that many requests, and holds the later ones until `release`.
@@ -66,6 +76,11 @@ impl Receiver {
         receiver.allowed.forget_permits(usize::MAX);
         receiver.allowed.add_permits(answers);
         receiver
+    }
+
+    /// Stops listening and drops every connection, as a crash would.
+    pub fn go_away(&self) {
+        self.gone.notify_one();
     }
 
     pub fn release(&self) {

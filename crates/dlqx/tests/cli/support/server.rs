@@ -59,7 +59,18 @@ impl Server {
     }
 
     pub async fn confirm(&self, plan: &Value) -> Value {
-        self.post("replays", json!({"plan_id": plan["plan_id"], "reason": "fixed", "rate": 100_000})).await
+        self.confirm_with(plan, json!({})).await
+    }
+
+    pub async fn confirm_with(&self, plan: &Value, more: Value) -> Value {
+        let mut request = json!({"plan_id": plan["plan_id"], "reason": "fixed", "rate": 100_000});
+        request.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        self.post("replays", request).await
+    }
+
+    /// Waits until the first replay is as wanted.
+    pub async fn until(&self, is_wanted: impl Fn(&Value) -> bool) -> Value {
+        eventually(async || Some(self.get("replays/R-1").await).filter(&is_wanted)).await
     }
 
     pub async fn ended(&self, replay: &Value) -> Value {

@@ -1,0 +1,104 @@
+//! The commands and their flags.
+
+mod replaying;
+mod selection;
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use dlqx_model::Time;
+pub use replaying::{Confirmation, Dismiss, History, Replay};
+pub use selection::Look;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+#[derive(Parser)]
+#[command(name = "dlqx", version, about)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Open the dashboard on a generated incident, with a live worker to replay to
+    Demo(Dashboard),
+    /// Open the dashboard on one folder, file or S3 prefix, without a configuration
+    Open(Open),
+    /// Serve the dashboard and the API
+    Serve(Serve),
+    /// Show the histogram, the patterns and what stands out
+    Summary(Look),
+    /// List every matching task, newest first
+    Tasks(Look),
+    /// Show which recovery fits each pattern, and where to rewind a stream to
+    Advise(Look),
+    /// Plan a replay, ask, send, and wait for the end
+    Replay(Box<Replay>),
+    /// Mark tasks as needing no replay. Nothing is deleted
+    Dismiss(Dismiss),
+    /// List replays and dismissals, newest first, or the tasks of one
+    History(History),
+}
+
+#[derive(Args)]
+pub struct Dashboard {
+    /// A loopback address [default: 127.0.0.1:7350, or any free port]
+    #[arg(long, value_name = "ADDR")]
+    pub listen: Option<String>,
+    /// Only print the address
+    #[arg(long)]
+    pub no_browser: bool,
+}
+
+#[derive(Args)]
+pub struct Open {
+    /// A folder, a file or s3://bucket/prefix
+    #[arg(value_name = "PATH_OR_URL")]
+    pub source: String,
+    /// Where to replay to: an SQS queue's URL, or any other URL to POST to
+    #[arg(long, value_name = "URL", value_parser = parse_url)]
+    pub destination: Option<Url>,
+    /// Refuse every replay
+    #[arg(long)]
+    pub read_only: bool,
+    #[command(flatten)]
+    pub dashboard: Dashboard,
+}
+
+#[derive(Args)]
+pub struct Serve {
+    /// The configuration file
+    #[arg(long, value_name = "FILE")]
+    pub config: PathBuf,
+    /// The address; one beyond loopback needs [auth] in the configuration
+    #[arg(long, value_name = "ADDR", default_value = DEFAULT_ADDRESS)]
+    pub listen: String,
+    /// Refuse every replay
+    #[arg(long)]
+    pub read_only: bool,
+    /// The log's format
+    #[arg(long, value_name = "FORMAT", default_value = "json")]
+    pub log: LogFormat,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Json,
+    Text,
+}
+
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7350";
+
+fn parse_time(text: &str) -> Result<Time, &'static str> {
+    text.parse().map_err(|_| "write a date, a time and a zone, such as 2026-12-01T10:00:00Z")
+}
+
+fn parse_url(text: &str) -> Result<Url, &'static str> {
+    text.parse().map_err(|_| "write a URL that starts with http:// or https://")
+}
+
+/// Reads one of the API's own names, with dashes or underscores.
+fn parse_name<T: DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_value(text.replace('-', "_").into()).or_else(|_| serde_json::from_value(text.into()))
+}

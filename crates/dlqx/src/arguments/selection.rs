@@ -1,0 +1,121 @@
+//! Where the tasks are, and which of them are meant.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use chrono::{TimeDelta, Utc};
+use clap::Args;
+use dlqx_model::{Facet, Filter, Narrowing, Query, Scope, Status, Time, TimeRange, time::parse_duration};
+use dlqx_server::{Actor, Client, Config, Explorer};
+use url::Url;
+
+use super::{parse_name, parse_time};
+use crate::backend::Backend;
+
+#[derive(Args)]
+pub struct Look {
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub place: Place,
+    #[command(flatten)]
+    pub selection: Selection,
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct Place {
+    /// A folder, a file or s3://bucket/prefix
+    #[arg(value_name = "PATH_OR_URL")]
+    source: Option<String>,
+    /// The configuration file
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// A team server; its token is read from DLQX_TOKEN
+    #[arg(long, value_name = "URL")]
+    server: Option<String>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Which tasks")]
+pub struct Selection {
+    /// The environment in the configuration
+    #[arg(long, value_name = "NAME", conflicts_with = "source")]
+    env: Option<String>,
+    /// A cell in the configuration; repeat it, or separate names with commas
+    #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with = "source")]
+    cell: Vec<String>,
+    /// The start of the range, such as 2026-12-01T10:00:00Z
+    #[arg(long, value_name = "TIME", value_parser = parse_time, requires = "to")]
+    from: Option<Time>,
+    /// The end of the range, which is excluded
+    #[arg(long, value_name = "TIME", value_parser = parse_time, requires = "from")]
+    to: Option<Time>,
+    /// A range that ends now, such as 6h
+    #[arg(long, value_name = "LENGTH", value_parser = parse_duration, conflicts_with_all = ["from", "to"])]
+    since: Option<TimeDelta>,
+    /// Only events that start with this
+    #[arg(long, value_name = "PREFIX")]
+    event_prefix: Option<String>,
+    /// Only this workspace
+    #[arg(long, value_name = "ID")]
+    workspace: Option<String>,
+    /// Only tasks with this text in their error, stack or payload, in any case
+    #[arg(long, allow_hyphen_values = true)]
+    text: Option<String>,
+    /// Only this pattern
+    #[arg(long, value_name = "ID")]
+    pattern: Option<String>,
+    /// Only these of open, replayed, died-again and dismissed; separate them with commas
+    #[arg(long, value_delimiter = ',', value_parser = parse_name::<Status>)]
+    status: Vec<Status>,
+}
+
+impl Place {
+    pub fn open(&self, destination: Option<Url>) -> Result<Backend> {
+        let config = match (&self.server, &self.config) {
+            // Not a flag, which other users could read in the process list.
+            (Some(url), _) => return Ok(Backend::Remote(Client::new(url, std::env::var("DLQX_TOKEN").ok())?)),
+            (None, Some(path)) => Config::load(path)?.without_server(),
+            (None, None) => Config::for_source(self.source.as_deref().unwrap_or_default(), None, destination)?,
+        };
+        Ok(Backend::Local(Box::new(Explorer::new(config)?), Actor::os_user()))
+    }
+}
+
+impl Look {
+    pub async fn query(&self, backend: &Backend) -> Result<Query> {
+        let Selection { env, cell, from, to, since, event_prefix, workspace, text, pattern, status } = &self.selection;
+        let range = match (*since, from.zip(*to)) {
+            (Some(length), _) => TimeRange::ending_at(Utc::now(), length)?,
+            (None, Some((from, to))) => TimeRange::new(from, to)?,
+            (None, None) => bail!("A time range is required. Add --since 6h, or --from and --to."),
+        };
+        let mut known = backend.setup().await?.environments;
+        let (environment, cells) = match env {
+            Some(environment) if !cell.is_empty() => (environment.clone(), cell.clone()),
+            _ if self.place.source.is_some() => known.pop().map(|only| (only.name, only.cells)).unwrap_or_default(),
+            _ => {
+                let choices: Vec<_> =
+                    known.iter().map(|env| format!("--env {} --cell {}", env.name, env.cells.join(","))).collect();
+                bail!("An environment and at least one cell are required. Add {}.", choices.join(", or "))
+            }
+        };
+        // An unset shell variable must not quietly turn one workspace's replay into everyone's.
+        if [event_prefix, workspace, text, pattern].iter().any(|option| option.as_deref() == Some("")) {
+            bail!("A filter's value is empty. Give it a value, or leave the flag out.");
+        }
+        let mut filter = Filter::from_options(event_prefix.clone(), workspace.clone(), text.clone(), pattern.clone());
+        let unwanted = Status::ALL.into_iter().filter(|other| !status.is_empty() && !status.contains(other));
+        filter.0.extend(unwanted.map(|other| Narrowing::Facet {
+            facet: Facet::Status,
+            value: other.key().into(),
+            exclude: true,
+        }));
+        Ok(Query {
+            scan_id: Some(crate::terminal::scan_id()),
+            ..Query::new(Scope::new(environment, cells, range)?, filter)
+        })
+    }
+}

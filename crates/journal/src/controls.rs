@@ -1,0 +1,114 @@
+//! What operators do to a replay. Its runner, in whichever process, finds the change in the journal.
+
+use std::num::NonZeroU32;
+
+use chrono::Utc;
+use dlqx_model::{Control, Error, ReplayId, Result};
+
+use crate::{
+    Journal, Lease, Orders, Round, Transaction, audit, claims, failed,
+    stage::{Event, Phase, Standing},
+};
+
+impl Journal {
+    /// Yields a lease when the replay now needs a runner.
+    pub async fn control(&self, id: ReplayId, control: Control, actor: &str) -> Result<Option<Lease>> {
+        let mut transaction = self.write().await?;
+        let mut orders = Orders::read(&mut transaction, id).await?;
+        let before = orders.course.stage;
+        // A runner lets go of a paused replay inside a transaction, so one that still holds it will see this change.
+        let lock = match (control, before.standing) {
+            (Control::Pause | Control::Restore, _) => None,
+            (_, Standing::Active | Standing::Paused) => self.try_lock(id).await?,
+            _ => Some(self.wait_for_lock(id).await?),
+        };
+        let state = before.state(lock.is_none());
+        // Resuming a replay whose runner died while it was being cancelled ends it.
+        let finishes_cancelling = control == Control::Resume && lock.is_some() && before.standing == Standing::Active;
+        if !finishes_cancelling && !orders.course.controls(state, orders.unsent > 0).contains(&control) {
+            let now =
+                if state.is_active() { format!("still running ({})", state.label()) } else { state.label().into() };
+            let refusal =
+                format!("{id} is {}, and has nothing to {}.", now.to_lowercase(), control.key().replace('-', " "));
+            return Err(Error::conflict(refusal));
+        }
+        let action = format!("replay.{}", control.key().replace('-', "_"));
+        audit(&mut transaction, id, &action, Some(actor), None).await?;
+
+        if lock.is_some() {
+            orders.epoch += 1;
+            claims::doubt_in_flight(&mut transaction, orders.plan).await?;
+        }
+        if control == Control::Cancel {
+            orders.course.cancelled_by.get_or_insert_with(|| actor.to_owned());
+            if lock.is_some() {
+                cancel(&mut transaction, &mut orders).await?;
+            }
+        } else {
+            orders.course.apply(Event::Operator(control));
+        }
+        match control {
+            Control::Pause => orders.course.note = Some(format!("By {actor}.")),
+            Control::GoOn if before.phase != Phase::Scheduled => {
+                orders.course.canary_note = Some(format!("{actor} went on without the canary's verdict."));
+            }
+            Control::Retry => (orders.course.cancelled_by, orders.course.ended_at) = (None, None),
+            Control::Restore => {
+                claims::restore(&mut transaction, orders.plan).await?;
+                orders.course.note = Some(format!("By {actor}."));
+            }
+            _ => {}
+        }
+        let lock = lock.filter(|_| control.may_send());
+        if lock.is_some() {
+            take_up(&mut transaction, &mut orders, before.standing, control == Control::Retry).await?;
+        }
+        orders.save(&mut transaction).await?;
+        transaction.commit().await.map_err(failed)?;
+        Ok(lock.map(|lock| Lease { replay: id, plan: orders.plan, epoch: orders.epoch, _lock: lock }))
+    }
+
+    pub async fn set_rate(&self, id: ReplayId, rate: NonZeroU32, actor: &str) -> Result<()> {
+        let mut transaction = self.write().await?;
+        let mut orders = Orders::read(&mut transaction, id).await?;
+        if orders.course.ended_at.is_some() {
+            return Err(Error::conflict(format!("{id} has already ended.")));
+        }
+        let change = format!("From {} to {rate} a second", orders.course.rollout.rate);
+        orders.course.rollout.rate = rate;
+        orders.save(&mut transaction).await?;
+        audit(&mut transaction, id, "replay.rate_changed", Some(actor), Some(&change)).await?;
+        transaction.commit().await.map_err(failed)
+    }
+}
+
+/// A replay that had nothing left to give up is done.
+pub(crate) async fn cancel(transaction: &mut Transaction, orders: &mut Orders) -> Result<()> {
+    let had_tasks_left = claims::abandon(transaction, orders.plan).await?;
+    claims::recount(transaction, orders.plan).await?;
+    let is_done = !had_tasks_left && orders.course.apply(Event::RanOutOfTasks);
+    if !is_done {
+        let why_it_halted = orders.course.note.take().filter(|_| orders.course.stage.standing == Standing::Halted);
+        orders.course.apply(Event::Operator(Control::Cancel));
+        orders.course.note = why_it_halted;
+    }
+    orders.course.ended_at = Some(Utc::now());
+    audit(transaction, orders.id(), "replay.ended", None, Some(if is_done { "done" } else { "cancelled" })).await
+}
+
+/// Readies the tasks for a new runner.
+async fn take_up(transaction: &mut Transaction, orders: &mut Orders, was: Standing, retry: bool) -> Result<()> {
+    // A canary is judged on all that it tried, so only a halt or an end reopens failures.
+    let is_new_round = !matches!(was, Standing::Active | Standing::Paused);
+    if is_new_round {
+        claims::reopen(transaction, orders.plan, retry).await?;
+        claims::claim(transaction, orders.plan).await?;
+    }
+    claims::recount(transaction, orders.plan).await?;
+    if is_new_round {
+        let Orders { sent, unsent, .. } = Orders::read(transaction, orders.id()).await?;
+        orders.course.round =
+            Round { began_at: Utc::now(), sent_before: sent, unsent_before: unsent, unreadable_before: None };
+    }
+    Ok(())
+}

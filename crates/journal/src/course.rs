@@ -1,0 +1,108 @@
+//! The part of a replay that its runner and its operators both change, always under the journal's write lock.
+
+use dlqx_model::{Control, Error, ReplayId, ReplayState, Result, Rollout, Time};
+use serde::{Deserialize, Serialize};
+use sqlx::{FromRow, SqliteConnection, types::Json};
+
+use crate::{
+    failed,
+    stage::{Event, Stage, Standing},
+};
+
+/// Stored as JSON, so a new field needs a default.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Course {
+    pub stage: Stage,
+    pub rollout: Rollout,
+    /// When the delay or the watch is over.
+    pub due_at: Option<Time>,
+    pub round: Round,
+    /// Why it stopped, or what it waits for.
+    pub note: Option<String>,
+    pub canary_note: Option<String>,
+    pub cancelled_by: Option<String>,
+    pub ended_at: Option<Time>,
+}
+
+/// The canary and the circuit breaker judge only what was sent since the last halt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Round {
+    pub began_at: Time,
+    pub sent_before: u64,
+    pub unsent_before: u64,
+    /// Records that were unreadable before the canary went out, and so are not its returns.
+    pub unreadable_before: Option<u64>,
+}
+
+impl Course {
+    pub fn may_go_on(&self) -> bool {
+        self.stage.standing == Standing::Active && self.cancelled_by.is_none()
+    }
+
+    /// False, with nothing changed, when the event does not fit.
+    pub(crate) fn apply(&mut self, event: Event) -> bool {
+        let Some(next) = self.stage.after(event, self.rollout.canary > 0) else { return false };
+        if next.phase != self.stage.phase {
+            self.due_at = None;
+        }
+        (self.stage, self.note) = (next, None);
+        true
+    }
+
+    pub(crate) fn controls(&self, state: ReplayState, has_failures: bool) -> Vec<Control> {
+        let is_cancelling = self.cancelled_by.is_some() && self.ended_at.is_none();
+        let is_offered = |control: &Control| match control {
+            Control::Cancel if is_cancelling => !state.is_active(),
+            _ if is_cancelling => false,
+            Control::Resume if state.is_active() => false,
+            Control::Retry if !has_failures => false,
+            _ => self.stage.after(Event::Operator(*control), false).is_some(),
+        };
+        Control::ALL.into_iter().filter(is_offered).collect()
+    }
+}
+
+/// A replay's course and the counts that steer it.
+#[derive(Clone, Debug, PartialEq, FromRow)]
+pub struct Orders {
+    pub(crate) number: i64,
+    pub(crate) plan: i64,
+    pub(crate) epoch: i64,
+    #[sqlx(json)]
+    pub course: Course,
+    pub(crate) sent: u64,
+    /// Failed, or in doubt.
+    pub(crate) unsent: u64,
+}
+
+impl Orders {
+    pub fn sent_in_round(&self) -> u64 {
+        self.sent.saturating_sub(self.course.round.sent_before)
+    }
+
+    pub fn unsent_in_round(&self) -> u64 {
+        self.unsent.saturating_sub(self.course.round.unsent_before)
+    }
+
+    pub(crate) fn id(&self) -> ReplayId {
+        ReplayId(self.number)
+    }
+
+    pub(crate) async fn read(connection: &mut SqliteConnection, id: ReplayId) -> Result<Self> {
+        let select =
+            "SELECT number, plan, epoch, course, sent, failed + in_doubt AS unsent FROM replays WHERE number = $1";
+        let found = sqlx::query_as(select).bind(id.0).fetch_optional(connection).await.map_err(failed)?;
+        found.ok_or_else(|| no_such_replay(id))
+    }
+
+    pub(crate) async fn save(&self, connection: &mut SqliteConnection) -> Result<()> {
+        let update = sqlx::query("UPDATE replays SET epoch = $2, course = $3, is_active = $4 WHERE number = $1");
+        let update = update.bind(self.number).bind(self.epoch).bind(Json(&self.course));
+        update.bind(self.course.stage.standing == Standing::Active).execute(connection).await.map_err(failed)?;
+        Ok(())
+    }
+}
+
+pub(crate) fn no_such_replay(id: ReplayId) -> Error {
+    Error::not_found(format!("There is no replay {id} in this journal."))
+}

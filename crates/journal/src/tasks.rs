@@ -1,0 +1,171 @@
+//! The replays' tasks, read back.
+
+use std::collections::HashMap;
+
+use dlqx_model::{Locator, Outcome, ReplayId, Result, Return, TaskReplay, Time, time::from_micros};
+use sqlx::{FromRow, QueryBuilder, Sqlite};
+
+use crate::{Journal, failed, named, task_key};
+
+const KEYS_PER_SELECT: usize = 1000;
+const ROWS_PER_SELECT: u32 = 20_000;
+
+#[derive(FromRow)]
+struct Row {
+    replay: i64,
+    action: String,
+    seq: i64,
+    task_key: i64,
+    #[sqlx(try_from = "String")]
+    locator: Locator,
+    task_id: String,
+    dead_at: i64,
+    pattern: String,
+    state: String,
+    attempted_at: Option<i64>,
+    doubted: bool,
+    detail: Option<String>,
+    same_error: Option<bool>,
+    returned_at: Option<i64>,
+}
+
+/// What the replays have done with some tasks.
+pub struct Pasts<'a> {
+    environment: &'a str,
+    by_key: HashMap<i64, Vec<TaskReplay>>,
+}
+
+impl Pasts<'_> {
+    /// Oldest first.
+    pub fn of(&self, cell: &str, task_id: &str) -> &[TaskReplay] {
+        self.by_key.get(&task_key(self.environment, cell, task_id)).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// A task that was sent or dismissed.
+pub struct Handled {
+    /// An index into its plan's routes.
+    pub route: usize,
+    pub task_id: String,
+    pub dead_at: Time,
+    pub at: Time,
+}
+
+/// How far a replay's handled tasks have been read.
+#[derive(Clone, Copy, Default)]
+pub struct Bookmark {
+    epoch: i64,
+    seq: i64,
+}
+
+impl Journal {
+    /// `tasks` yields cells and task ids.
+    pub async fn pasts<'a>(&self, environment: &'a str, tasks: Vec<(&str, &str)>) -> Result<Pasts<'a>> {
+        let mut by_key: HashMap<_, Vec<_>> = HashMap::new();
+        let mut keys: Vec<_> = tasks.into_iter().map(|(cell, id)| task_key(environment, cell, id)).collect();
+        keys.sort_unstable();
+        keys.dedup();
+        for keys in keys.chunks(KEYS_PER_SELECT) {
+            let mut select = select();
+            let mut list = select.push(" WHERE confirmed AND task_key IN (").separated(", ");
+            keys.iter().for_each(|key| _ = list.push_bind(key));
+            let select = select.push(") ORDER BY replays.number").build_query_as::<Row>();
+            for row in select.fetch_all(&self.pool).await.map_err(failed)? {
+                by_key.entry(row.task_key).or_default().push(row.into_task()?);
+            }
+        }
+        Ok(Pasts { environment, by_key })
+    }
+
+    /// In sending order.
+    pub async fn replay_tasks(
+        &self,
+        id: ReplayId,
+        outcome: Option<Outcome>,
+        after: Option<i64>,
+        limit: u32,
+    ) -> Result<Vec<TaskReplay>> {
+        let condition = outcome.map_or("TRUE", |outcome| match outcome {
+            Outcome::Failed => "state = 'failed'",
+            Outcome::InDoubt => {
+                "(state IN ('in_doubt', 'in_flight') OR state IN ('planned', 'pending') AND doubted AND attempted_at IS NOT NULL)"
+            }
+            Outcome::PossiblyDuplicated => "state = 'sent' AND doubted",
+            Outcome::DiedAgainSame => "same_error",
+            Outcome::DiedAgainOther => "NOT same_error",
+            Outcome::NotSeenAgain => "state = 'sent' AND same_error IS NULL",
+            Outcome::Skipped => "state IN ('skipped', 'held_back')",
+            Outcome::Waiting => "state IN ('planned', 'pending') AND NOT (doubted AND attempted_at IS NOT NULL)",
+        });
+        let mut select = select();
+        select
+            .push(" WHERE replays.number = ")
+            .push_bind(id.0)
+            .push(" AND plan_tasks.seq > ")
+            .push_bind(after.unwrap_or(-1));
+        select.push(format!(" AND {condition} ORDER BY plan_tasks.seq LIMIT ")).push_bind(limit);
+        let rows: Vec<Row> = select.build_query_as().fetch_all(&self.pool).await.map_err(failed)?;
+        rows.into_iter().map(Row::into_task).collect()
+    }
+
+    /// Hands over each task that was sent or dismissed since the bookmark, and moves that on. Some may come twice.
+    pub async fn handled_since(
+        &self,
+        id: ReplayId,
+        bookmark: &mut Bookmark,
+        mut take: impl FnMut(Handled),
+    ) -> Result<()> {
+        let head = sqlx::query_as("SELECT plan, epoch FROM replays WHERE number = $1").bind(id.0);
+        let (plan, epoch): (i64, i64) = head.fetch_one(&self.pool).await.map_err(failed)?;
+        // A new runner may have gone back to tasks that had failed.
+        let mut from = if epoch == bookmark.epoch { bookmark.seq } else { 0 };
+        let unsettled = "SELECT seq FROM plan_tasks WHERE plan = $1 AND seq >= $2 AND state IN ('pending', 'in_flight') \
+                         ORDER BY seq LIMIT 1";
+        let unsettled = sqlx::query_scalar(unsettled).bind(plan).bind(from).fetch_optional(&self.pool);
+        let unsettled: Option<i64> = unsettled.await.map_err(failed)?;
+        loop {
+            let select = "SELECT seq, route, task_id, dead_at, attempted_at FROM plan_tasks \
+                          WHERE plan = $1 AND seq >= $2 AND state IN ('sent', 'dismissed') ORDER BY seq LIMIT $3";
+            let select = sqlx::query_as(select).bind(plan).bind(from).bind(ROWS_PER_SELECT);
+            let rows: Vec<(i64, u32, String, i64, i64)> = select.fetch_all(&self.pool).await.map_err(failed)?;
+            let is_last = rows.len() < ROWS_PER_SELECT as usize;
+            for (seq, route, task_id, dead_at, at) in rows {
+                from = seq + 1;
+                take(Handled { route: route as usize, task_id, dead_at: from_micros(dead_at), at: from_micros(at) });
+            }
+            if is_last {
+                *bookmark = Bookmark { epoch, seq: unsettled.unwrap_or(from) };
+                return Ok(());
+            }
+        }
+    }
+}
+
+fn select() -> QueryBuilder<Sqlite> {
+    QueryBuilder::new(
+        "SELECT replays.number AS replay, action, plan_tasks.seq, task_key, locator, task_id, plan_tasks.dead_at, \
+         plan_tasks.pattern, state, attempted_at, doubted, detail, same_error, returns.dead_at AS returned_at \
+         FROM plan_tasks JOIN replays USING (plan) \
+         LEFT JOIN returns ON returns.replay = replays.number AND returns.seq = plan_tasks.seq",
+    )
+}
+
+impl Row {
+    fn into_task(self) -> Result<TaskReplay> {
+        Ok(TaskReplay {
+            replay: ReplayId(self.replay),
+            action: named(self.action)?,
+            position: self.seq,
+            locator: self.locator,
+            task_id: self.task_id,
+            dead_at: from_micros(self.dead_at),
+            pattern: self.pattern,
+            state: named(self.state)?,
+            at: self.attempted_at.map(from_micros),
+            possibly_duplicated: self.doubted,
+            detail: self.detail,
+            died_again: self.same_error.map(|same| if same { Return::Same } else { Return::Other }),
+            died_again_at: self.returned_at.map(from_micros),
+        })
+    }
+}

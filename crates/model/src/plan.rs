@@ -1,0 +1,232 @@
+//! The frozen plan that an operator is shown before anything is sent.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Action, Class, Gaps, Lane, Locator, Query, Remainder, Time, ValueCount, Verdict};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct PreviewRequest {
+    pub query: Query,
+    #[serde(default)]
+    pub action: Action,
+    /// Limits the plan to these of the query's tasks.
+    pub tasks: Option<Vec<Locator>>,
+    /// Leaves these out of the plan.
+    #[serde(default)]
+    pub except: Vec<Locator>,
+    /// Also sends tasks that were replayed or dismissed before.
+    #[serde(default)]
+    pub include_replayed: bool,
+    /// JSON text to send in place of the payload of the one selected task. It takes an admin, and is audited.
+    pub payload: Option<String>,
+}
+
+impl From<Query> for PreviewRequest {
+    fn from(query: Query) -> Self {
+        Self { query, action: Action::Resend, tasks: None, except: Vec::new(), include_replayed: false, payload: None }
+    }
+}
+
+/// A frozen plan. `selected` is `to_send` plus the five counts between them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Plan {
+    pub plan_id: String,
+    pub frozen_at: Time,
+    pub query: Query,
+    pub action: Action,
+    /// Whether the tasks were picked or left out one by one, not by the query alone.
+    pub picked: bool,
+    pub include_replayed: bool,
+    pub selected: u64,
+    /// Earlier deaths of tasks that are sent from their latest one.
+    pub earlier_deaths: u64,
+    pub already_replayed: u64,
+    pub already_dismissed: u64,
+    /// Tasks that an unfinished replay is about to send.
+    pub in_other_replay: u64,
+    /// Tasks past their event's `max_age`.
+    pub too_old: u64,
+    /// Or to dismiss.
+    pub to_send: u64,
+    pub workspaces: u64,
+    pub routes: Vec<Route>,
+    pub events: Vec<ValueCount>,
+    pub other_events: Remainder,
+    pub patterns: Vec<PlanPattern>,
+    pub other_patterns: Remainder,
+    /// The playbook on each way of sending these tasks.
+    pub choices: Vec<Choice>,
+    pub checks: Vec<Check>,
+    /// Worth knowing, but nothing to acknowledge.
+    pub warnings: Vec<String>,
+    pub gaps: Gaps,
+    pub watch: Watch,
+    pub edited: bool,
+    /// What the edit changes. Only the answer to the preview has it, since the history is open to viewers.
+    pub changes: Vec<Change>,
+}
+
+impl Plan {
+    /// The skipped counts that are not zero, each with its reason.
+    pub fn skipped(&self) -> Vec<(u64, &'static str)> {
+        let all = [
+            (self.earlier_deaths, "earlier deaths of the same tasks"),
+            (self.already_replayed, "already replayed"),
+            (self.already_dismissed, "already dismissed"),
+            (self.in_other_replay, "held by an unfinished replay"),
+            (self.too_old, "past their max_age"),
+        ];
+        all.into_iter().filter(|(count, _)| *count > 0).collect()
+    }
+
+    /// Those that have tasks in the plan.
+    pub fn cells(&self) -> Vec<String> {
+        let mut cells: Vec<_> = self.routes.iter().map(|route| route.cell.clone()).collect();
+        cells.dedup();
+        cells
+    }
+
+    pub fn checks_with(&self, verdict: Verdict) -> impl Iterator<Item = &Check> {
+        self.checks.iter().filter(move |check| check.verdict == verdict)
+    }
+
+    /// The checks that stand in the way of confirming.
+    pub fn obstacles(&self, accepted: &[CheckName], overridden: bool) -> Vec<&Check> {
+        let cautions = self.checks_with(Verdict::Caution).filter(|check| !accepted.contains(&check.name));
+        self.checks_with(Verdict::No).filter(|_| !overridden).chain(cautions).collect()
+    }
+
+    /// The three largest events, and how many more there are.
+    pub fn describe_events(&self) -> String {
+        let (named, rest) = self.events.split_at(self.events.len().min(3));
+        let named = named.iter().map(|event| if event.value.is_empty() { "no event" } else { &event.value });
+        let named = named.collect::<Vec<_>>().join(", ");
+        match rest.len() as u64 + self.other_events.values {
+            0 => named,
+            more => format!("{named} and {more} more"),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Route {
+    pub cell: String,
+    /// Empty for the cell's own destination and for its error channel.
+    pub event_prefix: String,
+    /// The destination's kind and address, without credentials. Empty for a dismissal.
+    pub destination: String,
+    pub body: BodyKind,
+    pub lane: Lane,
+    pub tasks: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum BodyKind {
+    #[default]
+    Payload,
+    Record,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct PlanPattern {
+    pub id: String,
+    pub label: String,
+    pub class: Class,
+    pub count: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Choice {
+    pub action: Action,
+    /// Nothing when a cell is not set up for it.
+    pub verdict: Option<Verdict>,
+    pub why: String,
+    pub recommended: bool,
+}
+
+/// One finding of the pre-flight.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Check {
+    pub name: CheckName,
+    pub verdict: Verdict,
+    pub detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "kebab-case")]
+pub enum CheckName {
+    Strategy,
+    Destination,
+    Backlog,
+    Size,
+    StillFailing,
+    Permanent,
+    NonIdempotent,
+    WrongCell,
+    ReplayedBefore,
+}
+
+impl CheckName {
+    /// The name in JSON and after `--accept`, then the one in the dialog.
+    pub fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Strategy => ("strategy", "Playbook"),
+            Self::Destination => ("destination", "Destination"),
+            Self::Backlog => ("backlog", "Backlog"),
+            Self::Size => ("size", "Messages"),
+            Self::StillFailing => ("still-failing", "Still failing?"),
+            Self::Permanent => ("permanent", "Permanent error"),
+            Self::NonIdempotent => ("non-idempotent", "Side effects"),
+            Self::WrongCell => ("wrong-cell", "Another cell"),
+            Self::ReplayedBefore => ("replayed-before", "Replayed before"),
+        }
+    }
+
+    pub fn key(self) -> &'static str {
+        self.names().0
+    }
+}
+
+/// How long a canary of these tasks needs.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Watch {
+    pub suggested_seconds: u32,
+    /// Where the suggestion comes from.
+    pub basis: String,
+    /// How late the sources may show a death. A canary waits this long on top.
+    pub delivery_lag_seconds: u32,
+}
+
+/// One run of an edit's diff.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(tag = "kind", content = "text", rename_all = "snake_case")]
+pub enum Change {
+    /// Long runs are shortened with an ellipsis.
+    Kept(String),
+    Removed(String),
+    Added(String),
+}
+
+impl Change {
+    /// As `git diff --word-diff` writes it.
+    pub fn to_text(changes: &[Self]) -> String {
+        let run = |change: &Self| match change {
+            Self::Kept(text) => text.clone(),
+            Self::Removed(text) => format!("[-{text}-]"),
+            Self::Added(text) => format!("{{+{text}+}}"),
+        };
+        changes.iter().map(run).collect()
+    }
+}

@@ -1,0 +1,172 @@
+//! Freezes a selection into a plan.
+
+mod edit;
+mod order;
+mod outlook;
+mod preflight;
+mod probes;
+mod screening;
+mod strategy;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use chrono::Utc;
+use dlqx_journal::PlannedTask;
+use dlqx_model::{
+    Action, Locator, Plan, PlanPattern, PreviewRequest, Purpose, Remainder, Result, Route, ValueCount, Watch,
+    format::plural,
+};
+use dlqx_query::{Death, Progress};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::{Replayer, envelope::order_group};
+
+const NAMED_EVENTS: usize = 20;
+const NAMED_PATTERNS: usize = 5;
+
+/// A task on its way into a plan.
+#[derive(Clone, Copy)]
+struct Routed<'a> {
+    death: &'a Death,
+    /// An index into the plan's routes.
+    route: usize,
+    order_key: Option<i64>,
+}
+
+impl Replayer {
+    /// Sends nothing. Tasks that die after this are never part of the plan.
+    pub async fn preview(&self, request: PreviewRequest, progress: &Progress) -> Result<Plan> {
+        let PreviewRequest { mut query, action, tasks: picked, except, include_replayed, payload } = request;
+        let environment = query.scope.environment().to_owned();
+        let (mut deaths, gaps) = self.engine.all(&query, progress).await?;
+        (query.scan_id, query.listed_since) = (None, None);
+        let mut warnings = Vec::from_iter(pick(&mut deaths, picked.as_deref(), &except));
+        let unread = gaps.describe();
+        warnings.extend(
+            unread.map(|what| format!("Not everything could be read ({what}). Tasks there are not in this plan.")),
+        );
+
+        let frozen_at = Utc::now();
+        let include_replayed = include_replayed && action != Action::Dismiss;
+        let screened = self.screen(&environment, &deaths, action, include_replayed).await?;
+        let to_send = &screened.to_send;
+        let (routes, routed) = self.route(&environment, to_send, action)?;
+        let (events, other_events) = ValueCount::rank(count_by(to_send, |death| &*death.event), NAMED_EVENTS);
+        let (patterns, other_patterns) = patterns(to_send);
+        let workspaces = count_by(to_send, |death| &*death.workspace_id).keys().filter(|id| !id.is_empty()).count();
+        let mut plan = Plan {
+            plan_id: format!("{:032x}", rand::random::<u128>()),
+            frozen_at,
+            query,
+            action,
+            picked: picked.is_some() || !except.is_empty(),
+            include_replayed,
+            selected: deaths.len() as u64,
+            earlier_deaths: screened.earlier_deaths,
+            already_replayed: screened.already_replayed,
+            already_dismissed: screened.already_dismissed,
+            in_other_replay: screened.in_other_replay,
+            too_old: screened.too_old,
+            to_send: to_send.len() as u64,
+            workspaces: workspaces as u64,
+            routes,
+            events,
+            other_events,
+            patterns,
+            other_patterns,
+            choices: Vec::new(),
+            checks: Vec::new(),
+            warnings,
+            gaps,
+            watch: Watch::default(),
+            edited: payload.is_some(),
+            changes: Vec::new(),
+        };
+        let (edit, changes) = match &payload {
+            Some(payload) => self.edit(&plan, &deaths, payload).await.map(|(edit, changes)| (Some(edit), changes))?,
+            None => (None, Vec::new()),
+        };
+        self.check(&mut plan, &routed, &screened.earlier, edit.as_ref()).await?;
+
+        let ordered = order::sending_order(routed);
+        self.journal.freeze(&plan, (0..ordered.len()).map(|seq| planned(ordered[seq])), edit.as_ref()).await?;
+        Ok(Plan { changes, ..plan })
+    }
+
+    fn route<'a>(
+        &self,
+        environment: &str,
+        deaths: &[&'a Death],
+        action: Action,
+    ) -> Result<(Vec<Route>, Vec<Routed<'a>>)> {
+        let key = |death: &'a Death| {
+            (&death.locator.cell, self.routing.cell(environment, &death.locator.cell).lane(&death.event).0)
+        };
+        let examples: BTreeMap<_, _> = deaths.iter().map(|death| (key(death), *death)).collect();
+        let (mut routes, mut known) = (Vec::new(), HashMap::new());
+        for ((name, prefix), death) in examples {
+            let cell = self.routing.cell(environment, name);
+            let route = cell.route(name, &death.event, action)?;
+            let is_fifo = cell.target(prefix, action).is_some_and(|target| target.destination.usual_limits().ordered);
+            known.insert((name, prefix), (routes.len(), is_fifo));
+            routes.push(route);
+        }
+        let routed = deaths.iter().map(|&death| {
+            let (route, is_fifo) = known[&key(death)];
+            routes[route].tasks += 1;
+            // On a read channel, tasks without a key keep their order among each other.
+            let is_ordered = routes[route].lane.purpose == Purpose::Read || (is_fifo && !order_group(death).is_empty());
+            let order_key = is_ordered.then(|| xxh3_64_with_seed(order_group(death).as_bytes(), route as u64) as i64);
+            Routed { death, route, order_key }
+        });
+        let routed = routed.collect();
+        Ok((routes, routed))
+    }
+}
+
+/// Returns a warning if some of the picked tasks are gone.
+fn pick(deaths: &mut Vec<Death>, picked: Option<&[Locator]>, except: &[Locator]) -> Option<String> {
+    let picked: Option<HashSet<_>> = picked.map(|picked| picked.iter().collect());
+    deaths.retain(|death| picked.as_ref().is_none_or(|picked| picked.contains(&death.locator)));
+    let missing = picked.map_or(0, |picked| picked.len() - deaths.len());
+    let except: HashSet<_> = except.iter().collect();
+    deaths.retain(|death| !except.contains(&death.locator));
+    (missing > 0)
+        .then(|| format!("{} can no longer be found and will be left out.", plural(missing as u64, "selected task")))
+}
+
+fn planned(Routed { death, route, order_key }: Routed) -> PlannedTask {
+    PlannedTask {
+        locator: &death.locator,
+        task_id: &death.id,
+        event: &death.event,
+        dead_at: death.dead_at,
+        death_key: death.key(),
+        pattern: death.pattern.id.to_string(),
+        route: route as u32,
+        order_key,
+    }
+}
+
+fn count_by<'a, K: Eq + std::hash::Hash>(deaths: &[&'a Death], key: impl Fn(&'a Death) -> K) -> HashMap<K, u64> {
+    let mut counts = HashMap::new();
+    deaths.iter().for_each(|death| *counts.entry(key(death)).or_default() += 1);
+    counts
+}
+
+fn patterns(deaths: &[&Death]) -> (Vec<PlanPattern>, Remainder) {
+    let mut all = HashMap::new();
+    for death in deaths {
+        let blank = || PlanPattern {
+            id: death.pattern.id.to_string(),
+            label: death.label(),
+            class: death.pattern.class,
+            count: 0,
+        };
+        all.entry(death.pattern).or_insert_with(blank).count += 1;
+    }
+    let mut all: Vec<_> = all.into_values().collect();
+    all.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.id.cmp(&b.id)));
+    let rest = all.split_off(all.len().min(NAMED_PATTERNS));
+    (all, Remainder { values: rest.len() as u64, count: rest.iter().map(|pattern| pattern.count).sum() })
+}

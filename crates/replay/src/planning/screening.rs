@@ -1,0 +1,90 @@
+//! Which of the selected deaths go into the plan, given what other replays have done.
+
+use std::collections::{BTreeSet, HashSet};
+
+use chrono::Utc;
+use dlqx_model::{Action, ReplayId, Result, Status, TaskReplay, TaskState};
+use dlqx_query::Death;
+
+use crate::Replayer;
+
+#[derive(Default)]
+pub struct Screened<'a> {
+    /// Newest first.
+    pub to_send: Vec<&'a Death>,
+    pub earlier_deaths: u64,
+    pub already_replayed: u64,
+    pub already_dismissed: u64,
+    pub in_other_replay: u64,
+    pub too_old: u64,
+    pub earlier: Earlier,
+}
+
+/// How earlier replays of the selected tasks went.
+#[derive(Default)]
+pub struct Earlier {
+    pub replays: BTreeSet<ReplayId>,
+    pub sent: u64,
+    pub died_again: u64,
+    /// Tasks of the plan that have come back from two replays or more.
+    pub poison: u64,
+    /// Tasks of the plan of which an attempt may have arrived.
+    pub in_doubt: u64,
+}
+
+impl Replayer {
+    /// `deaths` are newest first, and each task is taken from its latest.
+    pub(super) async fn screen<'a>(
+        &self,
+        environment: &str,
+        deaths: &'a [Death],
+        action: Action,
+        include_replayed: bool,
+    ) -> Result<Screened<'a>> {
+        let mut tasks = HashSet::new();
+        let latest: Vec<_> = deaths.iter().filter(|death| tasks.insert((&*death.locator.cell, &*death.id))).collect();
+        let pasts = self.journal.pasts(environment, tasks.into_iter().collect()).await?;
+        let (mut screened, now) =
+            (Screened { earlier_deaths: (deaths.len() - latest.len()) as u64, ..Screened::default() }, Utc::now());
+        for death in latest {
+            let past = pasts.of(&death.locator.cell, &death.id);
+            let covers = |state| past.iter().any(|task| task.state == state && task.dead_at >= death.dead_at);
+            let left_out = if past.iter().any(|task| matches!(task.state, TaskState::Pending | TaskState::InFlight)) {
+                Some(&mut screened.in_other_replay)
+            } else if covers(TaskState::Sent) && !include_replayed {
+                Some(&mut screened.already_replayed)
+            } else if covers(TaskState::Dismissed) && !include_replayed {
+                Some(&mut screened.already_dismissed)
+            } else if action != Action::Dismiss && self.routing.is_too_old(death, now) {
+                Some(&mut screened.too_old)
+            } else {
+                None
+            };
+            screened.earlier.add(death, past, left_out.is_none());
+            match left_out {
+                Some(count) => *count += 1,
+                None => screened.to_send.push(death),
+            }
+        }
+        Ok(screened)
+    }
+}
+
+impl Earlier {
+    fn add(&mut self, death: &Death, past: &[TaskReplay], is_in_plan: bool) {
+        let sends = || past.iter().filter(|task| task.state == TaskState::Sent);
+        let came_back = |task: &&TaskReplay| {
+            task.died_again.is_some() || (death.status == Status::DiedAgain && task.dead_at < death.dead_at)
+        };
+        self.replays.extend(sends().map(|task| task.replay));
+        self.sent += u64::from(sends().next().is_some());
+        self.died_again += u64::from(sends().next_back().filter(came_back).is_some());
+        self.poison += u64::from(is_in_plan && sends().filter(came_back).count() >= 2);
+        let is_doubtful = |task: &TaskReplay| {
+            task.possibly_duplicated
+                && matches!(task.state, TaskState::InDoubt | TaskState::Planned)
+                && task.dead_at >= death.dead_at
+        };
+        self.in_doubt += u64::from(is_in_plan && past.iter().any(is_doubtful));
+    }
+}

@@ -1,0 +1,103 @@
+//! The circuit breaker: a replay halts when its sends fail or its tasks die again.
+
+use std::{collections::VecDeque, time::Duration};
+
+use dlqx_journal::{Ending, Sending, Settled};
+use dlqx_model::{Gaps, Result, format::count};
+use tokio::time::Instant;
+
+use super::{Runner, Step, new_orders};
+
+pub const LOOK_EVERY: Duration = Duration::from_secs(5);
+const SENDS_REMEMBERED: usize = 100;
+const FEWEST_FAILURES: usize = 10;
+const FEWEST_RETURNS: u64 = 5;
+/// A slow source is looked at less often, so that looking takes about a tenth of the time.
+const REST_AFTER_LOOK: u32 = 10;
+
+/// Whether each of the latest sends failed.
+#[derive(Default)]
+pub struct SendBreaker(VecDeque<bool>);
+
+impl SendBreaker {
+    /// Says why, if most of the latest sends have failed.
+    pub fn judge(&mut self, window: &[Settled]) -> Option<String> {
+        let mut last_cause = None;
+        for task in window {
+            match &task.result {
+                Sending::Confirmed => self.0.push_back(false),
+                Sending::Failed { cause, .. } => {
+                    self.0.push_back(true);
+                    last_cause = Some(cause);
+                }
+                _ => {}
+            }
+        }
+        self.0.drain(..self.0.len().saturating_sub(SENDS_REMEMBERED));
+        let failures = self.0.iter().filter(|failed| **failed).count();
+        let in_a_row = self.0.iter().rev().take_while(|failed| **failed).count();
+        let (failures, of) = if failures * 2 > self.0.len() { (failures, self.0.len()) } else { (in_a_row, in_a_row) };
+        // Only the status: a destination's answer may quote a payload, and the history is open to viewers.
+        let cause = last_cause?.split(':').next().unwrap_or_default();
+        (failures >= FEWEST_FAILURES).then(|| format!("{failures} of the last {of} sends failed ({cause})."))
+    }
+}
+
+impl Runner<'_> {
+    /// Reads the source for returns. Nothing if an operator cut that short; otherwise what could not be read.
+    pub(super) async fn look(&mut self, least_rest: Duration) -> Result<Option<Result<Gaps>>> {
+        self.flush().await?;
+        let (started, replays) = (Instant::now(), [&self.replay]);
+        let read = tokio::select! {
+            read = self.lookout.look(self.replayer, &replays) => read,
+            orders = new_orders(self.journal, &self.lease, &self.orders, &self.stop) => {
+                self.orders = orders?;
+                return Ok(None);
+            }
+        };
+        self.next_look = Instant::now() + least_rest.max(started.elapsed() * REST_AFTER_LOOK).min(LOOK_EVERY * 12);
+        Ok(Some(read))
+    }
+
+    pub(super) async fn check_returns(&mut self) -> Step {
+        let Some(read) = self.look(LOOK_EVERY).await? else { return Ok(None) };
+        let returned = self.journal.returns_in_round(&self.orders).await?;
+        if let Some(why) = self.too_many(returned).filter(|_| returned >= FEWEST_RETURNS) {
+            return Ok(Some(Ending::Halt(why)));
+        }
+        let is_blind = !read.is_ok_and(|gaps| gaps.cells + gaps.objects == 0);
+        self.note(is_blind.then(|| "Returns may go unnoticed: the source cannot be read whole.".to_owned())).await?;
+        Ok(None)
+    }
+
+    pub(super) fn too_many(&self, returned: u64) -> Option<String> {
+        let (sent, percent) = (self.orders.sent_in_round(), self.orders.course.rollout.halt_over_percent);
+        let is_over = percent < 100 && returned * 100 > sent * u64::from(percent);
+        is_over.then(|| format!("{} of {} died again (limit {percent}%).", count(returned), count(sent)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn window(results: &str) -> Vec<Settled> {
+        let result = |letter| match letter {
+            'y' => Sending::Confirmed,
+            'u' => Sending::Unsendable("no payload".into()),
+            _ => Sending::Failed { cause: "HTTP 500: secret".into(), temporary: true },
+        };
+        results
+            .chars()
+            .map(|letter| Settled { seq: 0, result: result(letter), doubted: false, holds_back: None })
+            .collect()
+    }
+
+    #[test]
+    fn scattered_failures_and_unsendable_tasks_pass_but_a_run_of_failures_halts() {
+        let mut breaker = SendBreaker::default();
+        assert_eq!(breaker.judge(&window(&"ynyuu".repeat(40))), None);
+        assert_eq!(breaker.judge(&window("nnnnnnnnn")), None);
+        assert_eq!(breaker.judge(&window("n")).unwrap(), "10 of the last 10 sends failed (HTTP 500).");
+    }
+}

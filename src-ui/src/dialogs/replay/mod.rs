@@ -1,0 +1,178 @@
+//! The frozen plan, the reason, and the one place from which the page starts a replay or dismisses tasks.
+
+mod checks;
+mod rollout;
+mod selection;
+
+use dlqx_model::{
+    Action as Recovery, CheckName, ConfirmRequest, Error, Plan, PreviewRequest, Replay, Result, Status, Verdict,
+    format::plural,
+};
+use leptos::prelude::*;
+
+use super::{Modal, scope::Problem};
+use crate::{
+    app::{App, Delay, Dialog, Pane, Remote, api, browser},
+    parts::{Action, Empty, EnvironmentBadge, Scanning},
+    state::{commands::Command, rollout::Typed, view::Screen},
+};
+
+#[derive(Clone, Copy)]
+struct Form {
+    plan: Remote<Plan>,
+    action: RwSignal<Recovery>,
+    include_replayed: RwSignal<bool>,
+    accepted: RwSignal<Vec<CheckName>>,
+    numbers: RwSignal<Typed>,
+    reason: RwSignal<String>,
+    override_reason: RwSignal<String>,
+    problem: RwSignal<Option<String>>,
+}
+
+impl Form {
+    /// Otherwise says what is missing, with the focus on it.
+    fn request(self) -> Result<ConfirmRequest, String> {
+        let plan = self.plan.value().filter(|_| !self.plan.loading.get()).ok_or("There is no plan to confirm yet.")?;
+        let missing = |selector, message: String| {
+            browser::focus(selector);
+            message
+        };
+        let reason = self.reason.read().parse().map_err(|error: Error| missing("#reason", error.message))?;
+        let (accept, override_reason) = (self.accepted.get(), self.override_reason.read().parse().ok());
+        match plan.obstacles(&accept, override_reason.is_some()).first().map(|check| check.verdict) {
+            Some(Verdict::No) => {
+                Err(missing("#override", "The playbook says no. Choose another way, or say why to override it.".into()))
+            }
+            Some(_) => Err(missing(
+                ".check input:not(:checked)",
+                format!("Each caution needs your word: tick it, or press {}.", Command::Accept.key()),
+            )),
+            None => self
+                .numbers
+                .read()
+                .fill(&plan, ConfirmRequest { accept, override_reason, ..ConfirmRequest::new(&plan, reason) }),
+        }
+    }
+}
+
+#[component]
+pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
+    let app = App::get();
+    let (environment, is_dismissal) =
+        (request.query.scope.environment().to_owned(), request.action == Recovery::Dismiss);
+    let form = Form {
+        plan: Remote::new(),
+        action: RwSignal::new(request.action),
+        include_replayed: RwSignal::new(false),
+        accepted: RwSignal::default(),
+        numbers: RwSignal::default(),
+        reason: RwSignal::default(),
+        override_reason: RwSignal::default(),
+        problem: RwSignal::new(None),
+    };
+    let Form { plan, problem, reason, .. } = form;
+    let is_edited = request.payload.is_some();
+    let request = StoredValue::new(request);
+    Effect::new(move || {
+        let mut request = PreviewRequest {
+            action: form.action.get(),
+            include_replayed: form.include_replayed.get(),
+            ..request.get_value()
+        };
+        // A caution of one plan says nothing about the next.
+        form.accepted.set(Vec::new());
+        problem.set(None);
+        plan.scan(|id| async move {
+            request.query.scan_id = Some(id);
+            api::post("plans", &request).await
+        });
+    });
+
+    let (is_confirming, confirming) = (RwSignal::new(false), Delay::new());
+    app.on(Pane::Dialog, Command::Confirm, move || {
+        let request = match form.request() {
+            Ok(request) => request,
+            Err(message) => return problem.set(Some(message)),
+        };
+        is_confirming.set(true);
+        // Confirming twice is harmless: the server starts a plan once.
+        confirming.start(async move {
+            let confirmed: Result<Replay> = api::post("replays", &request).await;
+            is_confirming.set(false);
+            match confirmed {
+                Ok(replay) => move_on(app, &replay),
+                Err(error) => problem.set(Some(error.message)),
+            }
+        });
+    });
+    // Closing now would look like taking it back, which it would not.
+    let close = move || match (is_confirming.get_untracked(), is_edited) {
+        (true, _) => {}
+        (false, true) => app.dialog.set(Some(Dialog::Edit(request.get_value()))),
+        (false, false) => app.close_dialog(),
+    };
+
+    let verb = if is_dismissal { "Dismiss" } else { "Replay" };
+    let tasks = move || plan.value().map_or("tasks".to_owned(), |plan| plural(plan.to_send, "task"));
+    let selection = move || match (plan.value(), plan.error(), plan.progress.get()) {
+        (Some(plan), ..) => selection::steps(app, &plan).into_any(),
+        (_, Some(error), _) => view! { <Empty title="No plan could be made"><p>{error.message}</p></Empty> }.into_any(),
+        (_, _, progress) => {
+            let scanning = progress.map(|progress| view! { <Scanning progress /> });
+            view! { <Empty title="Freezing the plan…">{scanning}</Empty> }.into_any()
+        }
+    };
+    let afterwards = if is_dismissal {
+        "Nothing is deleted. Restore them from History."
+    } else {
+        "Pause or cancel it from History."
+    };
+    let cannot_confirm =
+        move || plan.loading.get() || is_confirming.get() || plan.value().is_none_or(|plan| plan.to_send == 0);
+    let (badge, actor) = (environment.clone(), app.setup.read_value().actor.clone());
+    let saved = format!(
+        "Saved to History under {actor}{}.",
+        if app.is_history_local() { ", on this machine only" } else { "" }
+    );
+    let hint =
+        if is_dismissal { "Why these tasks need not run" } else { "What was fixed, and the incident's reference" };
+    let dialog = view! {
+        <Modal label=verb class="replay">
+            <header class="row"><h2>{verb}" "{tasks}</h2><EnvironmentBadge name=badge /></header>
+            <div class="scroll" class:stale=move || plan.loading.get()>
+                {selection}
+                {(!is_dismissal).then(|| checks::strategy(app, form))}
+                {checks::preflight(app, form)}
+                {(!is_dismissal).then(|| rollout::rollout(form))}
+            </div>
+            <section class="step reason">
+                <h3><label for="reason">"Reason"</label><small>"Required"</small></h3>
+                <div>
+                    <textarea id="reason" autofocus required placeholder=hint bind:value=reason on:input=move |_| problem.set(None)></textarea>
+                    <p class="t3 sm" hidden=move || problem.read().is_some()>{saved}</p>
+                    <Problem problem />
+                </div>
+            </section>
+            <footer class="row">
+                <span class="t2 sm cut">{afterwards}</span>
+                <Action command=Command::Widen pane=Pane::Dialog class="btn end">{if is_edited { "Back to the edit" } else { "Cancel" }}</Action>
+                <Action command=Command::Confirm pane=Pane::Dialog class="btn primary" attr:disabled=cannot_confirm>{verb}" "{tasks}" in "{environment}</Action>
+            </footer>
+        </Modal>
+    };
+    // After the modal's own handler, so that this one wins.
+    app.on(Pane::Dialog, Command::Widen, close);
+    dialog
+}
+
+/// A replay wants watching. After a dismissal the triage goes on, without those tasks.
+fn move_on(app: App, replay: &Replay) {
+    app.close_dialog();
+    if replay.action == Recovery::Dismiss {
+        app.notice.set(Some(format!("Dismissed {} as {}", replay.describe_counts(), replay.id)));
+        app.go(|view| view.question.hide(Status::Dismissed));
+        app.refresh();
+    } else {
+        app.go(|view| (view.screen, view.entries) = (Screen::History, Default::default()));
+    }
+}

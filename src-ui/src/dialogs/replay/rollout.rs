@@ -1,0 +1,48 @@
+//! The canary, the rate and the delay.
+
+use dlqx_model::ConfirmRequest;
+use leptos::prelude::*;
+
+use super::Form;
+use crate::state::rollout::Field;
+
+pub fn rollout(form: Form) -> impl IntoView {
+    let input = move |field: Field| {
+        let (label, unit) = field.label_and_unit();
+        let shown = move || {
+            let suggested = form.plan.value().map(|plan| field.suggested(&plan).to_string());
+            form.numbers.read().0[field as usize].clone().or(suggested).unwrap_or_default()
+        };
+        let change = move |event| form.numbers.write().0[field as usize] = Some(event_target_value(&event));
+        view! {
+            <label hidden=move || !field.applies_to(form.action.get())>
+                {label}<span class="input"><input aria-label=label autocomplete="off" prop:value=shown on:input=change />{unit}</span>
+            </label>
+        }
+    };
+    let forecast = move || {
+        let plan = form.plan.value().filter(|plan| plan.to_send > 0)?;
+        let request = form.numbers.read().fill(&plan, ConfirmRequest::new(&plan, "unsaid".parse().ok()?));
+        Some(match request.and_then(|request| request.rollout(&plan).map_err(|error| error.message)) {
+            Ok(rollout) if rollout.canary > 0 => format!("{} {}", rollout.describe(&plan), plan.watch.basis),
+            Ok(rollout) => rollout.describe(&plan),
+            Err(fault) => fault,
+        })
+    };
+    let offers_replayed = move || {
+        form.include_replayed.get()
+            || form.plan.value().is_some_and(|plan| plan.already_replayed + plan.already_dismissed > 0)
+    };
+    view! {
+        <section class="step">
+            <h3>"Rollout"</h3>
+            <div>
+                <div class="pace">{Field::ALL.map(input).collect_view()}</div>
+                <p class="t3 sm">{forecast}</p>
+                <Show when=offers_replayed>
+                    <label class="row t2 again"><input type="checkbox" bind:checked=form.include_replayed />"Also send tasks that were replayed or dismissed"</label>
+                </Show>
+            </div>
+        </section>
+    }
+}

@@ -1,0 +1,94 @@
+//! Where a replay stands, and what can be done with it.
+
+use dlqx_model::{
+    Action as Recovery, Control, Replay, ReplayState,
+    format::{count, duration},
+};
+use leptos::prelude::*;
+
+use crate::{
+    app::App,
+    parts::{Action, Meter},
+    state::commands::Command,
+};
+
+pub fn command_of(control: Control) -> (Command, &'static str) {
+    match control {
+        Control::Pause => (Command::Pause, "Pause"),
+        Control::Resume => (Command::Resume, "Resume"),
+        Control::GoOn => (Command::GoOn, "Go on"),
+        Control::Retry => (Command::Retry, "Retry the failed"),
+        Control::Cancel => (Command::Cancel, "Cancel"),
+        Control::Restore => (Command::Restore, "Restore"),
+    }
+}
+
+/// Its tone and its icon.
+pub fn look(replay: &Replay) -> (&'static str, &'static str) {
+    match replay.state {
+        state if state.is_active() => ("live-text", "again"),
+        ReplayState::Paused => ("caution", "pause"),
+        ReplayState::Interrupted => ("caution", "warn"),
+        ReplayState::Halted => ("no", "no"),
+        ReplayState::Cancelled => ("t2", "no"),
+        ReplayState::Dismissed | ReplayState::Restored => ("t2", "box"),
+        _ if replay.failed + replay.in_doubt > 0 => ("no", "warn"),
+        _ => ("t2", "again"),
+    }
+}
+
+pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
+    let (tone, _) = look(replay);
+    let (tried, has_failures) = (replay.sent + replay.failed + replay.in_doubt, replay.failed + replay.in_doubt > 0);
+    let label =
+        if replay.state == ReplayState::Done && has_failures { "Finished with failures" } else { replay.state.label() };
+    let is_dismissal = replay.action == Recovery::Dismiss;
+    let extent =
+        if is_dismissal { replay.describe_counts() } else { format!("{} of {}", count(tried), count(replay.planned)) };
+    let bar = match tone {
+        "live-text" => "live",
+        "no" => "stopped",
+        _ => "",
+    };
+    let meter = (!is_dismissal)
+        .then(|| view! { <Meter label=format!("Replay {}", replay.id) done=tried of=replay.planned tone=bar /> });
+    let mut buttons: Vec<_> =
+        replay.controls.iter().copied().map(command_of).filter(|_| !app.setup.read_value().read_only).collect();
+    if replay.controls.contains(&Control::Pause) || replay.state == ReplayState::Paused {
+        buttons.push((Command::ChangeRate, "Rate"));
+    }
+    if has_failures || replay.possibly_duplicated > 0 {
+        buttons.push((Command::Problems, "Which, and why"));
+    }
+    let buttons =
+        buttons.into_iter().map(|(command, label)| view! { <Action command class="btn small">{label}</Action> });
+    let note = Vec::from_iter(replay.note.clone().into_iter().chain(timing(app, replay))).join(" ");
+    view! {
+        <p class="row"><span class=format!("verdict {tone}")>{label}</span><span class="t2 sm num end">{extent}</span></p>
+        {meter}
+        <p class="t2 sm">{note}</p>
+        <div class="row controls">{buttons.collect_view()}</div>
+    }
+}
+
+fn timing(app: App, replay: &Replay) -> Option<String> {
+    let (left, due_in) = (
+        replay.planned.saturating_sub(replay.settled()),
+        replay.due_at.map(|due| (due - app.server_time()).num_seconds()),
+    );
+    Some(match (replay.state, &replay.cancelled_by) {
+        (ReplayState::Interrupted, _) => "Its runner stopped.".to_owned(),
+        (ReplayState::Cancelled, Some(who)) => format!("By {who}."),
+        (state, Some(_)) if state.is_active() => "Cancelling…".to_owned(),
+        (ReplayState::Scheduled, _) => format!("Starts in {}.", duration(due_in?)),
+        (ReplayState::Watching, _) => format!("Verdict in {}.", duration(due_in.filter(|seconds| *seconds >= 0)? + 1)),
+        (ReplayState::Running, _) => {
+            format!("About {} left.", duration(replay.rollout.seconds_to_send(left, replay.planned).ceil() as i64))
+        }
+        (ReplayState::Halted, _) if left > 0 => format!("{} not sent.", count(left)),
+        (ReplayState::Done, _) => {
+            format!("Took {}.", duration((replay.ended_at? - replay.started_at).num_seconds().max(1)))
+        }
+        _ => return None,
+    })
+}
