@@ -21,7 +21,7 @@ for (const [colorScheme, width] of [['dark', 1440], ['light', 1440], ['light', 8
     await ui.press('b', 'Enter');
     await expect(ui.total).toHaveText('42');
     await expectAccessible(page);
-    for (const key of ['?', 'Control+k', 'c', 't', '!', 'h', 'd']) {
+    for (const key of ['?', 'Control+k', 'c', 't', '!', 'h', 'd', 'Shift+W', '2']) {
       await ui.press(key);
       await expect(ui.dialog).toBeVisible();
       await expectAccessible(page);
@@ -41,6 +41,10 @@ for (const [colorScheme, width] of [['dark', 1440], ['light', 1440], ['light', 8
     await expectAccessible(page);
     await ui.press('Enter');
     await expect(ui.dialog).toContainText('spike-39');
+    await expectAccessible(page);
+    site.add('today', [record('today', new Date().toISOString())]);
+    await ui.press('Escape', 'g', 'r');
+    await expect(ui.cursor).toContainText('New');
     await expectAccessible(page);
   });
 }

@@ -14,10 +14,11 @@ type Item = (&'static str, &'static str, &'static str);
 
 const FILE: [Item; 3] =
     [("Connections", "Switch Connection…", "O"), ("CopyLink", "Copy Link", "L"), ("Quit", "Quit", "Q")];
-const VIEW: [Item; 7] = [
+const VIEW: [Item; 8] = [
     ("GoPatterns", "Investigate", "1"),
     ("GoTasks", "Tasks", "2"),
     ("GoHistory", "History", "3"),
+    ("GoTriage", "Triage", "4"),
     ("Back", "Back", "["),
     ("Forward", "Forward", "]"),
     ("Refresh", "Refresh", "R"),

@@ -11,7 +11,7 @@ use axum::{
     routing::{any, get, post},
 };
 use dlqx_model::{
-    Action, Control, Replay,
+    Action, Control, Error, Replay,
     desktop::{ConnectRequest, Connection},
 };
 use dlqx_server::Failure;
@@ -31,6 +31,7 @@ pub async fn answer(shell: Arc<Shell>, request: Request<Vec<u8>>) -> Response<Ve
             "/save",
             post(async |State(shell): App, Json(file)| window::save(&shell.app, file).await.map(Json).map_err(Failure)),
         )
+        .route("/open", post(open_link))
         .route("/connect", post(connect))
         .route("/forget", post(forget))
         .route("/sign-in", post(sign_in))
@@ -51,6 +52,17 @@ pub async fn answer(shell: Arc<Shell>, request: Request<Vec<u8>>) -> Response<Ve
 
 async fn connect(State(shell): App, Json(request): Json<ConnectRequest>) -> Result<Json<Option<String>>, Failure> {
     Ok(Json(shell.connect(request.connection, request.token).await?))
+}
+
+/// Other schemes can start programs.
+async fn open_link(Json(url): Json<String>) -> Result<Json<()>, Failure> {
+    if !url.starts_with("https://") && !url.starts_with("http://") {
+        return Err(Error::forbidden("Only web addresses are opened.").into());
+    }
+    Ok(Json(
+        open::that_detached(&url)
+            .map_err(|_| Error::unavailable(format!("No browser could be started. Open {url}")))?,
+    ))
 }
 
 async fn forget(State(shell): App, Json(connection): Json<Connection>) -> Json<()> {

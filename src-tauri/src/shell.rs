@@ -10,7 +10,7 @@ use dlqx_model::{
     format::plural,
 };
 use dlqx_server::{Client, Explorer, PendingSignIn};
-use tauri::{AppHandle, Manager};
+use tauri::{AppHandle, Manager, async_runtime::JoinHandle};
 use tokio::sync::SetOnce;
 
 use crate::{
@@ -38,6 +38,7 @@ struct Session {
     left: Vec<Arc<Explorer>>,
     signing_in: Option<Arc<PendingSignIn>>,
     events: Vec<ShellEvent>,
+    alerts: Option<JoinHandle<()>>,
     is_quitting: bool,
 }
 
@@ -115,6 +116,7 @@ impl Shell {
             }
         };
         if let Backend::Local { explorer, .. } = &backend {
+            explorer.keep_watch("dlqx://open/").await?;
             explorer
                 .resume_interrupted()
                 .await?
@@ -123,6 +125,7 @@ impl Shell {
         }
         self.settings.remember(&connection);
         let mut session = self.session();
+        session.alerts.replace(watch::alerts(self.app.clone(), backend.clone())).inspect(|before| before.abort());
         if let Some((_, Backend::Local { explorer, .. })) = session.open.replace((connection, backend)) {
             session.left.push(explorer);
         }

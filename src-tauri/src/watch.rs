@@ -1,15 +1,19 @@
-//! Tells the user when a replay that they started has ended or stopped.
+//! Notifications: of alerts, and of the end of a replay that the user started.
 
 use std::{collections::BTreeSet, sync::Mutex, time::Duration};
 
 use axum::http::Method;
-use dlqx_model::{ErrorKind, Replay, ReplayId, ReplayState, format::count};
-use tauri::{AppHandle, async_runtime::spawn};
+use dlqx_model::{AlertPage, ErrorKind, Replay, ReplayId, ReplayState, format::count};
+use tauri::{
+    AppHandle,
+    async_runtime::{JoinHandle, spawn, spawn_blocking},
+};
 use tauri_plugin_notification::NotificationExt;
 
 use crate::backend::Backend;
 
 const POLL: Duration = Duration::from_secs(1);
+const ALERT_POLL: Duration = Duration::from_secs(3);
 
 /// By plan, since going on early must not add a second watcher, and two connections can both have an R-1.
 static WATCHED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
@@ -22,14 +26,40 @@ pub fn until_it_ends(app: AppHandle, backend: Backend, Replay { id, plan, .. }: 
     spawn(async move {
         let ended = ended(&backend, id).await;
         watched().remove(&plan.plan_id);
-        let Some(replay) = ended.filter(|replay| replay.state != ReplayState::Paused) else { return };
-        // Counts alone: a notification may be read on a locked screen, and some systems take its text for markup.
+        // A halt comes as an alert.
+        let Some(replay) = ended.filter(|replay| !matches!(replay.state, ReplayState::Paused | ReplayState::Halted))
+        else {
+            return;
+        };
         let [sent, failed, in_doubt] = [replay.sent, replay.failed, replay.in_doubt].map(count);
         let title = format!("Replay {id} {}", replay.state.label().to_lowercase());
         let body = format!("{sent} sent, {failed} failed, {in_doubt} in doubt");
-        // Showing it blocks on the system's bus.
-        tauri::async_runtime::spawn_blocking(move || app.notification().builder().title(title).body(body).show());
+        notify(&app, title, body);
     });
+}
+
+/// Those from now on, until the task is aborted.
+pub fn alerts(app: AppHandle, backend: Backend) -> JoinHandle<()> {
+    spawn(async move {
+        let mut after = None;
+        loop {
+            let path = after.map_or("api/v1/alerts".to_owned(), |after| format!("api/v1/alerts?after={after}"));
+            let answer = backend.send(Method::GET, &path, Default::default()).await.unwrap_or_default();
+            if let Ok(AlertPage { alerts, last }) = serde_json::from_slice(&answer) {
+                let fresh = alerts.into_iter().filter(|_| after.is_some());
+                fresh.for_each(|alert| notify(&app, alert.title, "DLQ Explorer has the details.".to_owned()));
+                after = Some(last);
+            }
+            tokio::time::sleep(ALERT_POLL).await;
+        }
+    })
+}
+
+/// Never with a task's text: a notification may be read on a locked screen, and some systems take it for markup.
+fn notify(app: &AppHandle, title: String, body: String) {
+    let notification = app.notification().builder().title(title).body(body);
+    // Showing it blocks on the system's bus.
+    spawn_blocking(move || notification.show());
 }
 
 /// Waits through a server that is away. Nothing if the user may no longer ask.

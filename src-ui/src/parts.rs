@@ -1,6 +1,9 @@
 //! Small pieces that several screens use.
 
-use dlqx_model::{Class, Error, ErrorKind, ScanProgress, Verdict, format::count};
+use dlqx_model::{
+    Class, Error, ErrorKind, ScanProgress, Triage, TriageAction, TriageEntry, TriageState, Verdict,
+    format::{count, plural},
+};
 use leptos::prelude::*;
 
 use crate::{
@@ -23,6 +26,7 @@ pub fn Icon(name: &'static str) -> impl IntoView {
         "lock" => "M2.8 6h8.4v6H2.8zM4.5 6V4.5a2.5 2.5 0 0 1 5 0V6",
         "pause" => "M5 3v8m4-8v8",
         "box" => "M1.8 2.5h10.4v2.7H1.8zM2.8 5.2v6.3h8.4V5.2M5.6 7.6h2.8",
+        "note" => "M2 2.5h10v7H6.5L4 12V9.5H2z",
         "copy" => "M5 5h7v7H5zM9 2.5H2.5V9",
         _ => "M7 1.5 13 12H1zM7 5.8v2.2M7 10v.01",
     };
@@ -57,6 +61,30 @@ pub fn Action(
 #[component]
 pub fn ClassMark(of: Class) -> impl IntoView {
     view! { <span class=format!("class {}", of.key())>{of.key()}</span> }
+}
+
+/// Nothing for an ongoing pattern without notes, which is the usual one.
+#[component]
+pub fn StateBadge(of: Option<Triage>) -> impl IntoView {
+    let (app, Triage { state, entries, .. }) = (App::get(), of?);
+    let since =
+        app.answer()?.summary.watching_since.map(|since| format!("Watching since {}", app.clock.get().full(since)));
+    let decided = entries.iter().find(|entry| entry.action != TriageAction::Note);
+    let title = decided.map(|entry| entry.describe(|until| app.clock.get().full(until))).or(since);
+    let notes = Vec::from_iter(entries.iter().filter_map(|entry| entry.note.as_deref()));
+    let (note_title, note_count) = (notes.join("\n"), notes.len() as u64);
+    Some(view! {
+        {(state != TriageState::Ongoing).then(|| view! { <span class="badge" class:quiet={ state > TriageState::Ongoing } title=title>{state.label()}</span> })}
+        {(note_count > 0).then(|| view! { <span class="t3 sm" title=note_title>{plural(note_count, "note")}</span> })}
+    })
+}
+
+/// One decision or note of a triage.
+#[component]
+pub fn Entry(of: TriageEntry) -> impl IntoView {
+    let app = App::get();
+    let time = move |at| app.clock.get().near(at, app.server_time(), "%R");
+    view! { <li class="entry"><p class="t3 sm">{of.describe(time)}", "{time(of.at)}</p><p>{of.note.clone()}</p></li> }
 }
 
 #[component]

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use dlqx_model::{
     Advice, AuditEvent, ConfirmRequest, Control, HistoryFilter, Plan, PreviewRequest, Query, RateRequest, Replay,
     ReplayId, ReplayTasksRequest, Result, ScanProgress, Setup, Summary, TaskPage, TaskReplay, TasksRequest,
+    TriageEntry, TriageRequest, Triaged,
 };
 use dlqx_server::{Actor, Client, Explorer, FileFormat};
 use serde::Serialize;
@@ -28,6 +29,27 @@ impl Backend {
         match self {
             Local(explorer, actor) => explorer.summary(actor, query).await,
             Remote(server) => server.post("summary", query).await,
+        }
+    }
+
+    pub async fn open_patterns(&self, query: &Query) -> Result<Summary> {
+        match self {
+            Local(explorer, actor) => explorer.open_patterns(actor, query).await,
+            Remote(server) => server.post("triage", query).await,
+        }
+    }
+
+    pub async fn triage(&self, request: TriageRequest) -> Result<Triaged> {
+        match self {
+            Local(explorer, actor) => explorer.triage(actor, request).await,
+            Remote(server) => server.post("triage/entries", &request).await,
+        }
+    }
+
+    pub async fn triage_history(&self, filter: HistoryFilter) -> Result<Vec<TriageEntry>> {
+        match self {
+            Local(explorer, actor) => explorer.triage_history(actor, filter).await,
+            Remote(server) => server.get(&with_query("triage/entries", &filter)).await,
         }
     }
 

@@ -25,6 +25,7 @@ async fn main() -> ExitCode {
         Command::Advise(look) => commands::advise::run(look).await,
         Command::Replay(replay) => commands::replay::run(*replay).await,
         Command::Dismiss(dismiss) => commands::replay::dismiss(dismiss).await,
+        Command::Triage(triage) => commands::triage::run(triage).await,
         Command::History(history) => commands::history::run(history).await,
     };
     // A reader such as `head` that has seen enough is no failure.

@@ -1,7 +1,7 @@
 //! Tables, progress bars and warnings. Users' text is made harmless here.
 
 use std::{
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
     time::Duration,
 };
 
@@ -27,6 +27,11 @@ pub fn printable(text: &str) -> String {
 
 pub fn line(text: impl AsRef<str>) -> io::Result<()> {
     writeln!(io::stdout(), "{}", printable(text.as_ref()))
+}
+
+/// Exact bytes, unless a terminal would show them.
+pub fn file(text: &str) -> io::Result<()> {
+    if io::stdout().is_terminal() { text.lines().try_for_each(line) } else { io::stdout().write_all(text.as_bytes()) }
 }
 
 pub fn note(text: impl AsRef<str>) {

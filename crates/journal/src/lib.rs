@@ -1,8 +1,9 @@
-//! The durable record of replays: their plans, each task's state, and who did what.
+//! The durable record of replays and triage: plans, each task's state, patterns seen, alerts, and who did what.
 //!
 //! It holds no payload but an edited one, and no credential of another system.
 //! Its schema changes only through `migrations/`.
 
+mod alerts;
 mod audit;
 mod claims;
 mod controls;
@@ -14,6 +15,7 @@ mod returns;
 mod run;
 mod stage;
 mod tasks;
+mod triage;
 
 use std::{
     path::{Path, PathBuf},
@@ -37,6 +39,7 @@ pub use returns::{PatternReturns, Returned};
 pub use run::{Ending, PendingTask, Report, Sending, Settled};
 pub use stage::Phase;
 pub use tasks::{Bookmark, Handled, Pasts};
+pub use triage::{Sighting, Watch};
 
 #[derive(Clone)]
 pub struct Journal {

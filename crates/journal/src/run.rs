@@ -7,7 +7,7 @@ use dlqx_model::{Locator, Result, Time};
 use sqlx::{FromRow, QueryBuilder, Sqlite};
 
 use crate::{
-    Journal, Lease, Orders, Transaction, audit, claims, controls, failed, now,
+    Journal, Lease, Orders, Transaction, alerts, audit, claims, controls, failed, now,
     stage::{Event, Phase},
 };
 
@@ -133,6 +133,7 @@ impl Journal {
             Ending::Halt(why) if orders.course.apply(Event::Halted) => {
                 claims::release(&mut transaction, lease.plan).await?;
                 audit(&mut transaction, lease.replay, "replay.halted", None, Some(&why)).await?;
+                alerts::raise_halt(&mut transaction, &orders, &why).await?;
                 orders.course.note = Some(why);
             }
             Ending::RanOutOfTasks if orders.course.apply(Event::RanOutOfTasks) => {

@@ -2,32 +2,43 @@
 //!
 //! This crate does no I/O and builds for WebAssembly. Its serialised field names are public API.
 
+mod alert;
 pub mod desktop;
 mod error;
+mod export;
 pub mod format;
+pub mod incident;
 pub mod json;
 mod outcome;
+mod pattern;
 mod plan;
 mod playbook;
 mod query;
 mod reason;
 mod replay;
 mod rollout;
+mod spike;
 mod summary;
 mod task;
 pub mod time;
+mod triage;
 
+pub use alert::*;
 pub use error::{Error, ErrorKind, Result};
+pub use export::*;
 pub use outcome::*;
+pub use pattern::*;
 pub use plan::*;
 pub use playbook::*;
 pub use query::{Facet, Filter, Narrowing, Query, Scope};
 pub use reason::Reason;
 pub use replay::*;
 pub use rollout::*;
+pub use spike::Spike;
 pub use summary::*;
 pub use task::*;
 pub use time::{Time, TimeRange};
+pub use triage::*;
 
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +54,8 @@ pub struct Setup {
     pub has_sign_in: bool,
     /// The server's clock. Relative ranges end here, so a wrong clock in the browser hides nothing.
     pub now: Time,
+    /// How far back a triage looks.
+    pub horizon_seconds: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -20,6 +20,8 @@ pub enum Status {
 
 impl Status {
     pub const ALL: [Self; 4] = [Self::Open, Self::Replayed, Self::DiedAgain, Self::Dismissed];
+    /// Those that need nothing more.
+    pub const SETTLED: [Self; 2] = [Self::Dismissed, Self::Replayed];
 
     pub fn key(self) -> &'static str {
         match self {

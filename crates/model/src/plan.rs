@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Class, Gaps, Lane, Locator, Query, Remainder, Time, ValueCount, Verdict};
+use crate::{Action, Class, Gaps, Lane, Locator, Query, Remainder, Time, TriageEntry, ValueCount, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -67,6 +67,9 @@ pub struct Plan {
     pub edited: bool,
     /// What the edit changes. Only the answer to the preview has it, since the history is open to viewers.
     pub changes: Vec<Change>,
+    /// On its patterns, newest first. Only the answer to the preview has them.
+    #[serde(default)]
+    pub notes: Vec<TriageEntry>,
 }
 
 impl Plan {

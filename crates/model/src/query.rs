@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Time, TimeRange};
+use crate::{Error, Result, Status, Time, TimeRange};
 
 /// A scope and a filter, as one flat JSON object.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +21,12 @@ pub struct Query {
 impl Query {
     pub fn new(scope: Scope, filter: Filter) -> Self {
         Self { scope, filter, listed_since: None, scan_id: None }
+    }
+
+    /// The tasks of one pattern in the same scope that were neither replayed nor dismissed.
+    pub fn left_of(&self, pattern: &str) -> Self {
+        let steps = Status::SETTLED.map(Narrowing::hiding).into_iter().chain([Narrowing::is(Facet::Pattern, pattern)]);
+        Self { filter: Filter(steps.collect()), ..self.clone() }
     }
 }
 
@@ -51,6 +57,10 @@ impl Scope {
         &self.cells
     }
 
+    pub fn over(&self, range: TimeRange) -> Self {
+        Self { range, ..self.clone() }
+    }
+
     pub fn range(&self) -> TimeRange {
         self.range
     }
@@ -61,6 +71,10 @@ impl Scope {
 pub struct Filter(pub Vec<Narrowing>);
 
 impl Filter {
+    pub fn selected_time(&self) -> Option<TimeRange> {
+        self.0.iter().find_map(|step| if let Narrowing::Died(range) = step { Some(*range) } else { None })
+    }
+
     /// The filter of the four options that the command line and the API both have. Blank ones are left out.
     pub fn from_options(
         event_prefix: Option<String>,
@@ -109,6 +123,18 @@ pub enum Narrowing {
 }
 
 impl Narrowing {
+    pub fn hiding(status: Status) -> Self {
+        Self::Facet { facet: Facet::Status, value: status.key().into(), exclude: true }
+    }
+
+    /// The step that keeps what this one drops, for those that have one.
+    pub fn excluding(mut self) -> Self {
+        if let Self::Facet { exclude, .. } | Self::Payload { exclude, .. } = &mut self {
+            *exclude = true;
+        }
+        self
+    }
+
     pub fn is(facet: Facet, value: impl Into<String>) -> Self {
         Self::Facet { facet, value: value.into(), exclude: false }
     }
@@ -124,18 +150,20 @@ pub enum Facet {
     Cell,
     #[serde(rename = "workspace_id")]
     Workspace,
+    Actor,
     TaskGroup,
     ErrorType,
     Pattern,
 }
 
 impl Facet {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Class,
         Self::Status,
         Self::Event,
         Self::Cell,
         Self::Workspace,
+        Self::Actor,
         Self::TaskGroup,
         Self::ErrorType,
         Self::Pattern,
@@ -149,6 +177,7 @@ impl Facet {
             Self::Event => "event",
             Self::Cell => "cell",
             Self::Workspace => "workspace_id",
+            Self::Actor => "actor",
             Self::TaskGroup => "task_group",
             Self::ErrorType => "error_type",
             Self::Pattern => "pattern",

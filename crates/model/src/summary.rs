@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Facet, Frame, Narrowing, ReplayMark, Time};
+use crate::{Facet, Frame, Ground, Narrowing, ReplayMark, Spike, Time, Triage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -21,15 +21,21 @@ pub struct Summary {
     pub histogram: Vec<Bucket>,
     /// The histogram's largest patterns, which each bucket's `by_series` follows.
     pub series: Vec<Series>,
+    /// Runs of the histogram that are far above its usual height, largest first.
+    pub spikes: Vec<Spike>,
     /// The largest patterns, largest first.
     pub patterns: Vec<Pattern>,
     pub other_patterns: Remainder,
+    /// Those that the matching tasks name.
+    pub workspaces: u64,
     pub facets: Vec<FacetCounts>,
     pub outliers: Vec<Outlier>,
     /// Those that started in the range, in any of its cells.
     pub replays: Vec<ReplayMark>,
     /// Where the data is, when the range holds none.
     pub nearest: Option<Time>,
+    /// From when on every pattern of these cells is known. "New" means first seen since then.
+    pub watching_since: Option<Time>,
     pub scan: ScanReport,
 }
 
@@ -58,6 +64,11 @@ pub struct Pattern {
     /// The latest task's message with each value replaced by a name in `‹›`.
     pub template: String,
     pub class: Class,
+    pub class_evidence: String,
+    /// What its id is made of.
+    pub grouped_by: Vec<Ground>,
+    /// Nothing while its cells are not watched and nobody has triaged it.
+    pub triage: Option<Triage>,
     /// What the playbook recommends for its class and its top event.
     pub advice: String,
     /// The innermost application frame.
@@ -78,6 +89,12 @@ impl Pattern {
     /// The type without its package.
     pub fn short_type(&self) -> &str {
         self.error_type.rsplit('.').next().filter(|name| !name.is_empty()).unwrap_or(&self.error_type)
+    }
+
+    /// The type and the template, on one line.
+    pub fn title(&self) -> String {
+        let both = format!("{} {}", self.short_type(), self.template);
+        if both.trim().is_empty() { self.label() } else { both.trim() }.to_owned()
     }
 
     pub fn label(&self) -> &str {
@@ -140,7 +157,7 @@ pub struct FacetCounts {
     pub other: Remainder,
 }
 
-/// A value that is far more common in the matching tasks than in the other tasks of the range.
+/// A value that is far more common in the matching tasks than in the other dead tasks around them.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Outlier {
@@ -149,10 +166,31 @@ pub struct Outlier {
     pub value: String,
     pub share: f64,
     pub share_elsewhere: f64,
+    pub against: Baseline,
     /// Whether the shares come from a sample.
     pub sampled: bool,
     /// The step that narrows to this value.
     pub narrow: Narrowing,
+}
+
+/// What `share_elsewhere` is the share of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Baseline {
+    /// The tasks of the range that do not match.
+    OtherTasks,
+    /// The median hour of those, from twelve hours before a time selection to twelve hours after it.
+    UsualHour,
+}
+
+impl Baseline {
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::OtherTasks => "Others in range",
+            Self::UsualHour => "Usual hour",
+        }
+    }
 }
 
 /// What an answer could not read.

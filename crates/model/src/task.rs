@@ -155,6 +155,15 @@ pub struct TaskDetail {
     pub record: TaskRecord,
     /// The error, then its causes; the last is the root.
     pub errors: Vec<ErrorLink>,
+    /// The configured links for which the task has every value.
+    pub links: Vec<Link>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Link {
+    pub label: String,
+    pub url: String,
 }
 
 /// What a record holds beyond its row.

@@ -16,11 +16,11 @@ impl Codes {
     pub fn find(chain: &[ErrorLink], stack: &str) -> Self {
         let status = regex!(
             r#"(?xi-u)
-              \b(?:status(?:[\ _]?code)?|http(?:/[0-9.]+)?(?:\ error)?|response\ code|error\ code|answered|responded(?:\ with)?)
+              \b(?:status(?:[\ _]?code)?|http(?:/[0-9.]+)?(?:\ error)?|response\ code|error\ code|answered|returned|success|responded(?:\ with)?)
                 ["']?[\ :=(\[]{1,3}([45][0-9]{2})\b
             | \b([45][0-9]{2})[\ :(]{1,2}(?:(?:client|server)\ error|bad\ (?:request|gateway)|unauthori[sz]ed|forbidden
                 |not\ found|conflict|gone|unprocessable|too\ many|internal\ server|service\ unavailable
-                |gateway\ time|request\ time|payload\ too)
+                |gateway\ ?time|request\ time|payload\ too)
             "#
         );
         let errno = regex!(
@@ -42,7 +42,7 @@ impl Codes {
 
 impl fmt::Display for Codes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.statuses.iter().try_for_each(|status| write!(f, "{status} "))?;
-        self.errnos.iter().try_for_each(|errno| write!(f, "{errno} "))
+        let statuses = self.statuses.iter().map(|status| format!("HTTP {status}"));
+        f.write_str(&statuses.chain(self.errnos.iter().cloned()).collect::<Vec<_>>().join(", "))
     }
 }

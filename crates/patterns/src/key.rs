@@ -2,10 +2,16 @@
 
 use std::{borrow::Cow, collections::BTreeSet, fmt};
 
-use dlqx_model::{Class, ErrorLink};
+use dlqx_model::{Class, ErrorLink, Ground};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{ErrorText, class::classify, codes::Codes, message, parse_errors, regex, stack::application_frames};
+use crate::{
+    ErrorText, Rules, Ruling,
+    class::{Finding, classify, fault_in},
+    codes::Codes,
+    message, regex,
+    stack::application_frames,
+};
 
 /// Part of every id. Raise it when a change to the rules gives old records new ids.
 const VERSION: u32 = 1;
@@ -25,23 +31,64 @@ pub struct PatternKey {
     pub class: Class,
 }
 
-impl PatternKey {
-    /// Errors that are equal after `scrub` get equal keys, so callers may work out each only once.
-    pub fn of(error: ErrorText) -> Self {
+/// A key, and what it was made of.
+pub struct Explanation {
+    pub key: PatternKey,
+    pub grouped_by: Vec<Ground>,
+    pub class_evidence: String,
+}
+
+impl Rules {
+    pub fn explain(&self, error: ErrorText) -> Explanation {
+        self.explain_with(error, self.ruling(error.error_type, error.message, || error.stack.to_owned()))
+    }
+
+    /// Errors with equal rulings that are equal after `scrub` get equal keys, so callers may work out each only once.
+    pub fn explain_with(&self, error: ErrorText, ruling: Ruling) -> Explanation {
         let (message, stack) = (scrub(error.message), scrub(error.stack));
-        let chain = parse_errors(ErrorText { error_type: error.error_type, message: &message, stack: &stack });
-        let codes = Codes::find(&chain, &stack);
-        let class = classify(&chain, &codes);
+        let chain = self.parse(ErrorText { error_type: error.error_type, message: &message, stack: &stack });
+        let (site, chain) = (site(&chain), down_to_timeout(&chain));
+        let codes = Codes::find(chain, &stack);
+        let Finding { class, evidence } = match ruling.class {
+            Some((class, number)) => Finding { class, evidence: format!("Rule {number} of the configuration") },
+            None => classify(chain, &codes),
+        };
+        let mut grounds = match ruling.group {
+            Some(name) => vec![("Configured group", name.to_owned())],
+            None => grounds(chain, &site, &codes),
+        };
+        grounds.extend(ruling.split.map(|value| ("Configured split", value)));
+        grounds.retain(|(_, value)| !value.is_empty());
 
         // The class is part of the id, so that a pattern never has two.
-        let mut parts = vec![class.key().to_owned(), codes.to_string()];
-        parts.extend(chain.iter().map(|link| link.error_type.clone()));
-        let root = &chain[chain.len() - 1];
-        let site = site(&chain);
-        parts.push(if site.is_empty() { message::words(&root.message) } else { message::lead(&root.message) });
-        parts.extend(site);
-        Self { id: PatternId(xxh3_64(parts.join("\n").as_bytes()) >> 16), class }
+        let text: String = grounds.iter().map(|(_, value)| format!("\n{value}")).collect();
+        let key = PatternKey { id: PatternId(xxh3_64(format!("{}{text}", class.key()).as_bytes()) >> 16), class };
+        let grouped_by = grounds.into_iter().map(|(what, value)| Ground { what: what.to_owned(), value }).collect();
+        Explanation { key, grouped_by, class_evidence: evidence }
     }
+}
+
+/// A timeout cancels its work, and how that then fails depends on the moment.
+fn down_to_timeout(chain: &[ErrorLink]) -> &[ErrorLink] {
+    let cancels = |pair: &[ErrorLink]| pair[0].error_type.contains("Timeout") && pair[1].error_type.contains("Cancel");
+    chain.windows(2).position(cancels).map_or(chain, |at| &chain[..=at])
+}
+
+fn grounds(chain: &[ErrorLink], site: &[String], codes: &Codes) -> Vec<(&'static str, String)> {
+    let root = &chain[chain.len() - 1];
+    let mut types: Vec<_> = chain.iter().map(|link| link.error_type.as_str()).filter(|name| !name.is_empty()).collect();
+    // A wrapper that is added at each level of a recursion, or at each retry, counts once.
+    types.dedup();
+    let mut grounds = vec![("Type and causes", types.join(" ← ")), ("Codes", codes.to_string())];
+    if site.is_empty() {
+        grounds.push(("Wording", message::words(&root.message)));
+    } else {
+        grounds.push(("Leading words", message::lead(&root.message)));
+        // Go and many wrappers put the cause at the end of the message, where the leading words do not reach.
+        grounds.extend(fault_in(&root.message).map(|(name, ..)| ("Fault", name.to_owned())));
+        grounds.push(("Application functions", site.join(" ← ")));
+    }
+    grounds
 }
 
 /// Replaces each run of four or more hex digits and dashes that holds a digit with `0000`.
@@ -65,6 +112,10 @@ pub fn scrub(text: &str) -> Cow<'_, str> {
 /// Where the application failed: its two innermost functions, since the first may be a shared helper.
 fn site(chain: &[ErrorLink]) -> Vec<String> {
     let mut functions: Vec<_> = application_frames(chain).map(|frame| stable_name(&frame.function)).collect();
+    // Comprehensions and callbacks come and go with the runtime's version, and say nothing.
+    if functions.iter().any(|name| !name.starts_with('<') || name.contains("::")) {
+        functions.retain(|name| !name.starts_with('<') || name.contains("::"));
+    }
     // A stack overflows at any point of its cycle, so the cycle is what identifies it.
     if chain.iter().any(is_overflow) {
         let repeats = |name: &&String| functions.iter().filter(|other| other == name).nth(2).is_some();
@@ -86,5 +137,5 @@ fn is_overflow(link: &ErrorLink) -> bool {
 
 /// Without the counters and hashes that compilers add to lambdas, proxies and symbols.
 fn stable_name(function: &str) -> String {
-    regex!(r"[$_]+[0-9]+|::h0000$|\[0000\]|/0x0000|^Object\.").replace_all(function, "").into_owned()
+    regex!(r"[$_]+[0-9]+|::h0000$|\[0000\]|/0x0000|^Object\.|\.(?:func|gowrap)[0-9.]+|^(?:block|rescue|ensure) (?:\([0-9]+ levels\) )?in |::\{\{closure\}\}").replace_all(function, "").into_owned()
 }

@@ -6,11 +6,16 @@ mod class;
 mod codes;
 mod key;
 mod message;
+mod rules;
 mod stack;
+mod values;
+mod variables;
 
-pub use key::{PatternId, PatternKey, scrub};
+pub use key::{Explanation, PatternId, PatternKey, scrub};
 pub use message::template;
-pub use stack::{application_frame, parse_errors};
+pub use rules::{Rules, Ruling};
+pub use stack::application_frame;
+pub use variables::variables;
 
 /// The error fields of one dead task. Any of them may be empty.
 #[derive(Clone, Copy, Debug)]

@@ -2,44 +2,57 @@
 
 use dlqx_model::format::shortened;
 
-use crate::regex;
+use crate::{regex, values};
 
 const LONGEST_TEMPLATE: usize = 200;
 const LEADING_WORDS: usize = 4;
 
+/// A run of a message's first line.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Piece {
+    Wording(String),
+    Value { name: &'static str, text: String },
+}
+
+pub fn pieces(message: &str) -> Vec<Piece> {
+    let (line, mut pieces, mut at) = (first_line(message), Vec::new(), 0);
+    for value in values::find(&line).into_iter().filter(|_| lone_identifier(&line).is_none()) {
+        pieces.push(Piece::Wording(line[at..value.place.start].to_owned()));
+        at = value.place.end;
+        pieces.push(Piece::Value { name: value.name, text: line[value.place].to_owned() });
+    }
+    pieces.push(Piece::Wording(line[at..].to_owned()));
+    pieces
+}
+
 /// The message's first line with each value replaced by a name in `‹›`. HTTP statuses stay.
 pub fn template(message: &str) -> String {
-    let line = first_line(message);
-    if lone_identifier(&line).is_some() {
-        return line;
-    }
-    let values = regex!(
-        r#"(?x)
-          (?<keep>(?i:status(?:\ code)?|http|code|answered|responded(?:\ with)?)[\ :=]+[1-5][0-9]{2}(?-u:\b))
-        | (?<url>(?-u:\b)[a-z][a-z0-9+]*://[^\s"'<>)]+)
-        | (?<string>(?-u:\B)'[^']*'(?-u:\B) | "[^"]*" | `[^`]*` | 「[^」]*」 | “[^”]*”)
-        | (?<email>[A-Za-z0-9._+-]+@[A-Za-z0-9-]+(?:\.[A-Za-z0-9-]+)+)
-        | (?<uuid>[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})
-        | (?<host>[0-9]{1,3}(?:\.[0-9]{1,3}){3}(?::[0-9]+)?)
-        | (?<path>(?-u:\B)(?:/[A-Za-z0-9_.@%+-]+){2,}/?)
-        | (?<n>(?-u:\b)[0-9]+(?:[.,:][0-9]+)*)(?<unit>ms|s|[KMG]i?B)?(?-u:\b)
-        | (?<id>(?-u:\b)(?:[A-Za-z_-]*[0-9][A-Za-z0-9_-]* | [a-z]{2,5}_[a-z]*[A-Z][A-Za-z0-9]{6,}))
-        "#
-    );
-    let masked = values.replace_all(&line, |found: &regex::Captures| {
-        match values.capture_names().flatten().find(|name| found.name(name).is_some()) {
-            Some("keep") | None => found[0].to_owned(),
-            Some(name) => format!("‹{name}›{}", found.name("unit").map_or("", |unit| unit.as_str())),
-        }
-    });
-    shortened(&masked, LONGEST_TEMPLATE)
+    let text = |piece| match piece {
+        Piece::Wording(text) => text,
+        Piece::Value { name, .. } => format!("‹{name}›"),
+    };
+    shortened(&pieces(message).into_iter().map(text).collect::<String>(), LONGEST_TEMPLATE)
 }
 
 /// The wording of a message without its values: all there is to go by when a stack has no frames.
 pub fn words(message: &str) -> String {
-    let template = template(message);
-    let wording = regex!("‹[a-z]+›").replace_all(&template, " ");
-    wording.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    // What follows a number changes with it: "900 bytes" becomes "1.2 KB", and "1 error" becomes "2 errors".
+    let unit = regex!(r"^ ?(?:[nuµm]?s|secs?|seconds?|min|minutes?|h|hours?|bytes?|[kKMGT]i?B|B)(?-u:\b)");
+    let (mut words, mut follows_number) = (Vec::new(), false);
+    for piece in pieces(message) {
+        match piece {
+            Piece::Value { name, .. } => follows_number = name == "n",
+            Piece::Wording(text) => {
+                let text = if follows_number { unit.replace(&text, "") } else { (&text).into() };
+                let own = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
+                let singular = |(index, word): (usize, &str)| {
+                    word.strip_suffix('s').filter(|_| follows_number && index < 2).unwrap_or(word).to_owned()
+                };
+                words.extend(own.enumerate().map(singular));
+            }
+        }
+    }
+    words.join(" ")
 }
 
 /// The first few words before any value. Later ones too often hold names that no rule can recognise.
@@ -49,7 +62,10 @@ pub fn lead(message: &str) -> String {
     }
     let template = template(message);
     let before_values = template.split(['‹', ':', '[', '{', '=', '@']).next().unwrap_or_default();
-    before_values.split_whitespace().take(LEADING_WORDS).collect::<Vec<_>>().join(" ")
+    let leading = before_values.split_whitespace().take(LEADING_WORDS);
+    // A quoted name that is still there is one of the code's own, such as a column's.
+    let names = regex!(r#"['"`][A-Za-z_][A-Za-z_.?!]*['"`]"#).find_iter(&template).map(|name| name.as_str());
+    leading.chain(names).collect::<Vec<_>>().join(" ")
 }
 
 /// In `KeyError: 'currency'` the quoted text is the whole identity of the error.
@@ -79,6 +95,12 @@ mod tests {
             ("connect ECONNREFUSED 10.0.0.1:5432\nmore", "connect ECONNREFUSED ‹host›"),
             ("no mail for a@example.com in 30s", "no mail for ‹email› in ‹n›s"),
             ("'currency'", "'currency'"),
+            ("no plan for tenant acme at Mon Dec 7 10:00:01 2026", "no plan for tenant ‹name› at ‹time›"),
+            (
+                "User is locked: retry=true region=west reason=fraud",
+                "User is locked: retry=‹flag› region=‹name› reason=fraud",
+            ),
+            ("column \"due\" of \"x y\" in C:\\data\\a.csv", "column \"due\" of ‹string› in ‹path›"),
         ] {
             assert_eq!(template(message), expected);
         }

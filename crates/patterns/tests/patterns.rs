@@ -1,47 +1,69 @@
-use std::collections::{HashMap, HashSet};
-use std::io::{BufRead, BufReader};
+#[path = "../examples/accuracy/labelled.rs"]
+mod labelled;
+
+use std::collections::BTreeSet;
 
 use dlqx_model::Class;
-use dlqx_patterns::{ErrorText, PatternKey, application_frame, parse_errors, scrub, template};
+use dlqx_patterns::{ErrorText, PatternKey, Rules, application_frame, scrub, template};
 use proptest::prelude::*;
 
 fn key(error_type: &str, message: &str, stack: &str) -> PatternKey {
-    PatternKey::of(ErrorText { error_type, message, stack })
-}
-
-/// Each labelled stack's cause, class and key.
-fn labelled() -> Vec<(&'static str, &'static str, PatternKey)> {
-    let rows =
-        include_str!("../../../testdata/stacks.labels.csv").lines().map(|row| row.split(',').collect::<Vec<_>>());
-    let labels: HashMap<_, _> = rows.map(|row| (row[0], (row[1], row[2]))).collect();
-    let stacks = flate2::read::GzDecoder::new(&include_bytes!("../../../testdata/stacks.jsonl.gz")[..]);
-    let keyed = BufReader::new(stacks).lines().map(|line| {
-        let task: serde_json::Value = serde_json::from_str(&line.unwrap()).unwrap();
-        let field = |name: &str| task[name].as_str().unwrap();
-        let (cause, class) = labels[field("id")];
-        (cause, class, key(field("error_type"), field("error_message"), field("stack")))
-    });
-    keyed.collect()
+    Rules::default().explain(ErrorText { error_type, message, stack }).key
 }
 
 #[test]
-fn each_labelled_cause_is_exactly_one_pattern() {
-    let pairs: HashSet<_> = labelled().into_iter().map(|(cause, _, key)| (cause, key.id)).collect();
-    for (cause, id) in &pairs {
-        let clashes: Vec<_> = pairs.iter().filter(|other| (other.0 == *cause) != (other.1 == *id)).collect();
-        assert!(clashes.is_empty(), "{cause} is split or merged: {clashes:?}");
+fn each_labelled_cause_is_one_pattern_and_most_get_their_class() {
+    let sets = labelled::sets(concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata").as_ref()).unwrap();
+    assert_eq!(sets.len(), 2);
+    for (name, set) in sets {
+        let wrong = BTreeSet::from_iter(labelled::misgrouped(&set).iter().map(|task| &task.cause));
+        assert!(wrong.is_empty(), "split or merged in {name:?}: {wrong:?}");
+        let [right, opposite] = labelled::class_shares(&set).unwrap();
+        assert!(right >= 0.9 && opposite == 0.0, "{name:?}: {right} right, {opposite} opposite");
     }
-    assert_eq!(pairs.len(), 27);
 }
 
 #[test]
-fn most_labelled_errors_get_their_class_and_none_the_opposite() {
-    let classed: Vec<_> = labelled().into_iter().filter(|(_, class, _)| *class != "unknown").collect();
-    for (cause, class, key) in &classed {
-        assert!(key.class.key() == *class || key.class == Class::Unknown, "{cause} is {:?}", key.class);
+fn a_class_names_its_evidence_and_a_quoted_word_decides_nothing() {
+    let class = |error_type, message| {
+        let explained = Rules::default().explain(ErrorText { error_type, message, stack: "" });
+        (explained.key.class, explained.class_evidence)
+    };
+    assert_eq!(class("Error", "upstream answered 503"), (Class::Transient, "HTTP status 503".into()));
+    assert_eq!(class("Error", "could not render \"Timeout tips\"").0, Class::Unknown);
+    assert_eq!(class("Error", "invalid timeout").0, Class::Unknown);
+    assert_eq!(class("ValidationError", "timeout must be a number").0, Class::Permanent);
+}
+
+#[test]
+fn a_teams_rules_group_split_class_and_name_its_frames() {
+    let rules: Rules = toml::from_str(
+        r#"application = ["/srv/jobs/"]
+           rules = [
+             { message = "(?i)acme", group = "Acme is down", class = "transient" },
+             { error_type = "^GatewayError$", split_by = 'code (\d+)' },
+           ]"#,
+    )
+    .unwrap();
+    let explain = |error_type, message| rules.explain(ErrorText { error_type, message, stack: "" });
+    assert_eq!(explain("A", "Acme is invalid").key, explain("B", "no answer from acme").key);
+    assert_eq!(explain("A", "Acme is invalid").class_evidence, "Rule 1 of the configuration");
+    assert_ne!(explain("GatewayError", "code 70011").key, explain("GatewayError", "code 70012").key);
+    assert_eq!(explain("Other", "code 70011").key, explain("Other", "code 70012").key);
+
+    let stack = "E: x\n    at retry (/srv/common/retry.js:1:1)\n    at charge (/srv/jobs/billing.js:2:1)";
+    let chain = rules.parse(ErrorText { error_type: "", message: "", stack });
+    assert_eq!(application_frame(&chain).unwrap().function, "charge");
+    for (rule, fault) in [
+        ("{ message = 'x' }", "does nothing"),
+        ("{ group = 'g' }", "every error"),
+        ("{ message = '(', group = 'g' }", "unclosed"),
+    ] {
+        assert!(
+            toml::from_str::<Rules>(&format!("rules = [{rule}]")).unwrap_err().to_string().contains(fault),
+            "{rule}"
+        );
     }
-    let right = classed.iter().filter(|(_, class, key)| key.class.key() == *class).count();
-    assert!(right * 10 >= classed.len() * 9, "{right} of {}", classed.len());
 }
 
 #[test]
@@ -99,7 +121,7 @@ fn each_runtime_yields_its_application_frame() {
         ),
     ];
     for (stack, function, location) in stacks {
-        let chain = parse_errors(ErrorText { error_type: "", message: "", stack });
+        let chain = Rules::default().parse(ErrorText { error_type: "", message: "", stack });
         let frame = application_frame(&chain).unwrap_or_else(|| panic!("no frame in {stack}"));
         assert_eq!((frame.function.as_str(), frame.short_location()), (function, location));
     }
@@ -117,8 +139,8 @@ proptest! {
     #[test]
     fn any_text_yields_a_chain_and_a_bounded_template(text in "(at |Caused by: |  File \"|[0-9]: |\n|\\PC{0,9}){0,30}") {
         let error = ErrorText { error_type: "", message: &text, stack: &text };
-        prop_assert!(!parse_errors(error).is_empty());
+        prop_assert!(!Rules::default().parse(error).is_empty());
         prop_assert!(template(&text).chars().count() <= 201);
-        prop_assert_eq!(PatternKey::of(error), key("", &scrub(&text), &scrub(&text)));
+        prop_assert_eq!(key("", &text, &text), key("", &scrub(&text), &scrub(&text)));
     }
 }

@@ -7,12 +7,15 @@ mod death;
 mod decode;
 mod marks;
 mod masks;
+mod outliers;
+mod sample;
 mod scan;
 mod summary;
+mod wording;
 
 pub use archive::{Archive, ArchiveConfig};
 pub use death::{Death, Origin};
-pub use dlqx_patterns::PatternKey;
+pub use dlqx_patterns::{PatternKey, Rules};
 pub use marks::{CLOCK_SKEW, Marks, RETURN_HORIZON};
 pub use masks::{Masks, MasksConfig};
 pub use scan::{Engine, Exposure, Gather, Gathered, Progress};

@@ -36,7 +36,10 @@ impl Client {
             Error::invalid(format!("{url:?} must start with https://, since a token will travel to it."))
         })?;
         // People paste the address of the screen that they are on.
-        let path = base.path().trim_end_matches("/tasks").trim_end_matches("/history").trim_end_matches('/').to_owned();
+        let path = ["/tasks", "/triage", "/history", "/"]
+            .iter()
+            .fold(base.path(), |path, end| path.trim_end_matches(end))
+            .to_owned();
         base.set_path(&format!("{path}/"));
         base.set_query(None);
         base.set_fragment(None);

@@ -14,4 +14,4 @@ pub use client::{Client, PendingSignIn};
 pub use config::Config;
 pub use dlqx_connectors::aws::profile_names as aws_profile_names;
 pub use http::{Failure, Listener, page_router, router};
-pub use operations::{Explorer, Export, File, FileFormat};
+pub use operations::{Explorer, Export, File, FileFormat, tasks_file};

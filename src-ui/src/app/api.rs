@@ -15,6 +15,10 @@ pub async fn get_text(route: &str) -> Result<String> {
     Ok(String::from_utf8_lossy(&bytes(|| request(Method::GET, &format!("api/v1/{route}"))).await?).into())
 }
 
+pub async fn post_for_text(route: &str, body: &impl Serialize) -> Result<String> {
+    Ok(String::from_utf8_lossy(&bytes(|| request(Method::POST, &format!("api/v1/{route}")).json(body)).await?).into())
+}
+
 pub fn with_query(route: &str, query: &impl Serialize) -> String {
     format!("{route}?{}", serde_urlencoded::to_string(query).unwrap_or_default())
 }

@@ -10,8 +10,9 @@ use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use chrono::{SubsecRound, TimeDelta, Utc};
 use dlqx_model::{
-    Error, Locator, Narrowing, Outcome, PreviewRequest, Query, ReplayId, Result, Setup, Summary, Time, TimeRange,
-    desktop::ShellState,
+    Error, Locator, Narrowing, Outcome, Outlier, Pattern, PreviewRequest, Query, ReplayId, Result, Setup, Summary,
+    Time, TimeRange, TriageAction,
+    desktop::{Connection, ShellState},
 };
 use leptos::prelude::*;
 use leptos_router::{
@@ -46,10 +47,14 @@ pub struct App {
     pub refreshes: RwSignal<u32>,
     pub auto_refresh: RwSignal<bool>,
     pub summary: Remote<Answer>,
+    /// Asked for apart, since they may take the hours around the range.
+    pub outliers: Remote<Vec<Outlier>>,
     pub tasks_listed_for: StoredValue<Option<Occasion>>,
     /// The periods before and after each zoom, so that it can be undone.
     zooms: StoredValue<Vec<(Period, Period)>>,
     pub pattern_cursor: RwSignal<Option<String>>,
+    /// The row below the cursor, where a triage goes on.
+    pub next_pattern: StoredValue<Option<String>>,
     /// For the chips of patterns that are no longer in the answer.
     pub pattern_labels: RwSignal<HashMap<String, String>>,
     pub dialog: RwSignal<Option<Dialog>>,
@@ -66,6 +71,7 @@ pub struct Answer {
     pub query: Query,
     pub summary: Summary,
     pub occasion: Occasion,
+    pub is_triage: bool,
 }
 
 /// The question and the count of refreshes: equal for two answers that only an auto-refresh lies between.
@@ -81,6 +87,10 @@ pub enum Dialog {
     Time,
     Problems,
     Advice(Query),
+    About(Box<Pattern>),
+    Triage(Box<Pattern>, TriageAction),
+    /// A pattern that was just resolved, and how many of its tasks are open.
+    Leftovers(Query, u64),
     Edit(PreviewRequest),
     Replay(PreviewRequest),
     /// With the part of its tasks to show first.
@@ -90,17 +100,18 @@ pub enum Dialog {
 
 impl App {
     pub fn provide(setup: Setup, shell: Option<ShellState>) -> Self {
-        let (url, environments) = (use_url(), setup.environments.clone());
+        let (url, setup) = (use_url(), StoredValue::new(setup));
+        let started = setup.read_value().now;
         let view = Memo::new(move |_| {
             let mut view = url.with(|url| link::read(url.path(), url.search()));
-            view.question.complete(&environments);
+            view.complete(&setup.read_value());
             view
         });
-        let (question, now) = (Memo::new(move |_| view.read().question.clone()), RwSignal::new(setup.now));
+        let (question, now) = (Memo::new(move |_| view.read().question.clone()), RwSignal::new(started));
         let local = Clock::Local(browser::zone_name().leak());
         let app = Self {
-            server_ahead_by: setup.now - Utc::now(),
-            setup: StoredValue::new(setup),
+            server_ahead_by: started - Utc::now(),
+            setup,
             shell: StoredValue::new(shell),
             view,
             screen: Memo::new(move |_| view.read().screen),
@@ -111,9 +122,11 @@ impl App {
             refreshes: RwSignal::new(0),
             auto_refresh: RwSignal::new(false),
             summary: Remote::new(),
+            outliers: Remote::new(),
             tasks_listed_for: StoredValue::new(None),
             zooms: StoredValue::default(),
             pattern_cursor: RwSignal::new(None),
+            next_pattern: StoredValue::new(None),
             pattern_labels: RwSignal::default(),
             dialog: RwSignal::new(None),
             notice: RwSignal::new(None),
@@ -142,7 +155,7 @@ impl App {
     }
 
     pub fn answer(self) -> Option<Arc<Answer>> {
-        self.summary.value()
+        self.summary.value().filter(|answer| answer.is_triage == (self.screen.get() == Screen::Triage))
     }
 
     /// Changes the view, as a step that Back undoes.
@@ -159,7 +172,7 @@ impl App {
     pub fn follow_link(self, location: &str) {
         let (path, query) = location.split_once('?').unwrap_or((location, ""));
         let mut linked = link::read(path, query);
-        linked.question.complete(&self.setup.read_value().environments);
+        linked.complete(&self.setup.read_value());
         linked.embedded = self.view.read_untracked().embedded;
         if linked != self.view.get_untracked() {
             self.close_dialog();
@@ -218,6 +231,23 @@ impl App {
     pub fn close_dialog(self) {
         browser::close_dialog();
         self.dialog.set(None);
+    }
+
+    /// To this view as it is now, for anyone on the team.
+    pub fn link(self) -> String {
+        // "The last 6 hours" would mean something else by the time that the link is opened.
+        let mut view = self.view.get();
+        if let Ok(range) = view.question.period.range(self.now.get()) {
+            view.question.period = range.into();
+        }
+        view.embedded = false;
+        let base = match self.shell.get_value().and_then(|shell| shell.current) {
+            None => browser::base_url(),
+            // That opens with or without the app.
+            Some(Connection::Server { url }) => url,
+            Some(_) => "dlqx://open/".to_owned(),
+        };
+        base + &link::write(&view)
     }
 
     /// Hands the user a file.

@@ -52,7 +52,9 @@ impl TypedAhead {
         let app = self.app;
         let now = untrack(|| (app.question.get(), app.refreshes.get()));
         untrack(|| match app.screen.get() {
-            Screen::Patterns => app.answer().map_or(!app.summary.loading.get(), |answer| answer.occasion == now),
+            Screen::Patterns | Screen::Triage => {
+                app.answer().map_or(!app.summary.loading.get(), |answer| answer.occasion == now)
+            }
             Screen::Tasks => app.tasks_listed_for.get_value() == Some(now),
             Screen::History => true,
         })

@@ -8,6 +8,7 @@ mod rate;
 mod replay;
 mod replay_tasks;
 mod scope;
+mod triage;
 
 use leptos::{html, prelude::*};
 use wasm_bindgen::JsCast;
@@ -17,6 +18,7 @@ use crate::{
     app::{App, Dialog, Pane},
     shell::connections::Connections,
     state::commands::Command,
+    triage::About,
 };
 
 #[component]
@@ -24,7 +26,8 @@ pub fn Dialogs() -> impl IntoView {
     let app = App::get();
     // Back and Forward change the view behind a dialog, which would then be about another one.
     Effect::watch(move || (app.question.track(), app.screen.track()), move |_, _, _| app.close_dialog(), false);
-    let open = |dialog| match dialog {
+    let open = |dialog| {
+        match dialog {
         Dialog::Palette(pane) => view! { <commands::Palette pane /> }.into_any(),
         Dialog::Help => view! { <commands::Help /> }.into_any(),
         Dialog::Connections => view! { <Switch /> }.into_any(),
@@ -32,10 +35,16 @@ pub fn Dialogs() -> impl IntoView {
         Dialog::Time => view! { <scope::Time /> }.into_any(),
         Dialog::Problems => view! { <problems::Problems /> }.into_any(),
         Dialog::Advice(query) => view! { <advice::Playbook query /> }.into_any(),
-        Dialog::Edit(request) => view! { <edit::Edit request /> }.into_any(),
+        Dialog::About(pattern) => {
+view! { <problems::Report label="Pattern" title="Why these tasks are one pattern".to_owned()><About pattern=*pattern /></problems::Report> }.into_any()
+}
+Dialog::Triage(pattern, action) => view! { <triage::Decide pattern action /> }.into_any(),
+Dialog::Leftovers(query, tasks) => view! { <triage::Leftovers query tasks /> }.into_any(),
+Dialog::Edit(request) => view! { <edit::Edit request /> }.into_any(),
         Dialog::ReplayTasks(id, outcome) => view! { <replay_tasks::ReplayTasks id outcome /> }.into_any(),
         Dialog::Rate(id, rate) => view! { <rate::Rate id rate /> }.into_any(),
         Dialog::Replay(request) => view! { <replay::ReplayDialog request /> }.into_any(),
+    }
     };
     move || app.dialog.get().map(open)
 }

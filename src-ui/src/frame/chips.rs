@@ -1,6 +1,6 @@
 //! The filter as a funnel, with the count after each step, and the total.
 
-use dlqx_model::{Narrowing, format::count};
+use dlqx_model::{Narrowing, Status, format::count};
 use leptos::prelude::*;
 
 use crate::{
@@ -15,7 +15,13 @@ pub fn Chips() -> impl IntoView {
     let in_range = move || app.answer().map_or("…".to_owned(), |answer| count(answer.summary.in_range));
     let chips = move || {
         let steps = app.question.read().steps.clone();
-        (1..=steps.len()).map(|length| chip(app, &steps[..length], length == steps.len())).collect_view()
+        // A triage always hides what is settled, which needs no saying.
+        let is_given =
+            |step| app.screen.get() == Screen::Triage && Status::SETTLED.map(Narrowing::hiding).contains(step);
+        (1..=steps.len())
+            .filter(|length| !is_given(&steps[length - 1]))
+            .map(|length| chip(app, &steps[..length], length == steps.len()))
+            .collect_view()
     };
     view! {
         <div class="narrow row">
@@ -64,9 +70,12 @@ fn total(app: App) -> impl IntoView {
     let answer = app.answer()?;
     let summary = &answer.summary;
     let patterns = summary.patterns.len() as u64 + summary.other_patterns.values;
-    let noun = if summary.total == 1 { "dead task" } else { "dead tasks" };
-    let patterns = (app.screen.get() == Screen::Patterns)
-        .then(|| format!(" in {}", dlqx_model::format::plural(patterns, "pattern")));
+    let is_triage = app.screen.get() == Screen::Triage;
+    let listed = || summary.patterns.iter().map(|pattern| pattern.count).sum::<u64>() + summary.other_patterns.count;
+    let total = if is_triage { listed() } else { summary.total };
+    let noun = format!("{} task{}", if is_triage { "open" } else { "dead" }, if total == 1 { "" } else { "s" });
+    let patterns =
+        (app.screen.get() != Screen::Tasks).then(|| format!(" in {}", dlqx_model::format::plural(patterns, "pattern")));
     let exactness = match summary.gaps.describe() {
         None => view! { <span class="t3 sm">"· exact"</span> }.into_any(),
         Some(unread) => view! {
@@ -78,7 +87,7 @@ fn total(app: App) -> impl IntoView {
     };
     Some(view! {
         <p class="total" class:stale=move || app.summary.loading.get()>
-            <b>{count(summary.total)}</b>" "<span>{noun}<span class="roomy">{patterns}</span></span>" "{exactness}
+            <b>{count(total)}</b>" "<span>{noun}<span class="roomy">{patterns}</span></span>" "{exactness}
         </p>
     })
 }

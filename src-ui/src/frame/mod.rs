@@ -19,6 +19,7 @@ use crate::{
     shell::{connections::Welcome, desktop, portal},
     state::view::Screen,
     tasks::Tasks,
+    triage::Triage,
 };
 
 const RETRY_MS: u32 = 2000;
@@ -79,6 +80,7 @@ fn Ready(setup: Setup, shell: Option<ShellState>) -> impl IntoView {
     let screen = move || match app.screen.get() {
         Screen::Patterns => view! { <Investigate /> }.into_any(),
         Screen::Tasks => view! { <Tasks /> }.into_any(),
+        Screen::Triage => view! { <Triage /> }.into_any(),
         Screen::History => view! { <History /> }.into_any(),
     };
     view! {

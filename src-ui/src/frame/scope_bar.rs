@@ -42,6 +42,7 @@ pub fn ScopeBar() -> impl IntoView {
             <nav class="tabs" aria-label="Screens">
                 {tab(Screen::Patterns, Command::GoPatterns, "Investigate")}
                 {tab(Screen::Tasks, Command::GoTasks, "Tasks")}
+                {tab(Screen::Triage, Command::GoTriage, "Triage")}
                 {tab(Screen::History, Command::GoHistory, "History")}
             </nav>
             <Action command=Command::Palette class="btn palette">"Run a command"</Action>

@@ -42,6 +42,7 @@ pub fn StatusBar() -> impl IntoView {
             Screen::Patterns => &[
                 (Command::Brush, "Brush"),
                 (Command::Open, "Open"),
+                (Command::About, "Why"),
                 (Command::Advice, "Playbook"),
                 (Command::Replay, "Replay"),
                 (Command::Dismiss, "Dismiss"),
@@ -52,6 +53,7 @@ pub fn StatusBar() -> impl IntoView {
                 (Command::Dismiss, "Dismiss"),
                 (Command::Widen, "Back"),
             ],
+            Screen::Triage => &[(Command::Open, "Open"), (Command::Replay, "Replay"), (Command::Dismiss, "Dismiss")],
             Screen::History => {
                 &[(Command::Open, "Its tasks"), (Command::Investigation, "Its investigation"), (Command::Widen, "Back")]
             }

@@ -1,15 +1,14 @@
 //! The loading and the commands that belong to no single screen.
 
 use chrono::TimeDelta;
-use dlqx_model::{Query, Status, Summary, desktop::Connection};
+use dlqx_model::{Error, HistoryFilter, Query, Replay, Summary, incident};
 use leptos::{prelude::*, task::spawn_local};
 
 use crate::{
-    app::{Answer, App, Delay, Dialog, Pane, api, browser},
+    app::{Answer, App, Delay, Dialog, Occasion, Pane, api, browser},
     shell::{desktop, portal},
     state::{
         commands::Command,
-        link,
         view::{Period, Screen, View},
     },
 };
@@ -17,19 +16,30 @@ use crate::{
 const AUTO_REFRESH_MS: u32 = 10_000;
 
 pub fn load_summaries(app: App) {
-    let is_wanted = Memo::new(move |_| app.screen.get() != Screen::History);
-    Effect::new(move || {
-        let occasion = (app.question.get(), app.refreshes.get());
-        match app.query.get() {
-            _ if !is_wanted.get() => {}
-            Err(error) => app.summary.fail(error),
-            Ok(query) => app.summary.scan(|id| async move {
-                let summary: Summary = api::post("summary", &Query { scan_id: Some(id), ..query.clone() }).await?;
-                let labels = summary.patterns.iter().map(|pattern| (pattern.id.clone(), pattern.label().to_owned()));
-                app.pattern_labels.update(|known| known.extend(labels));
-                Ok(Answer { query, summary, occasion })
-            }),
+    let route = Memo::new(move |_| match app.screen.get() {
+        Screen::Patterns | Screen::Tasks => Some("counts"),
+        Screen::Triage => Some("triage"),
+        Screen::History => None,
+    });
+    Effect::new(move |before: Option<Option<Occasion>>| {
+        let (occasion, route) = ((app.question.get(), app.refreshes.get()), route.get()?);
+        let (query, is_triage) = (app.query.get().map_err(|error| app.summary.fail(error)).ok()?, route == "triage");
+        // An auto-refresh leaves the last ones in place.
+        if before.flatten().as_ref() != Some(&occasion) {
+            app.outliers.clear();
         }
+        if !is_triage && !query.filter.0.is_empty() {
+            let query = query.clone();
+            app.outliers.load(async move { api::post("outliers", &query).await });
+        }
+        let asked = occasion.clone();
+        app.summary.scan(|id| async move {
+            let summary: Summary = api::post(route, &Query { scan_id: Some(id), ..query.clone() }).await?;
+            let labels = summary.patterns.iter().map(|pattern| (pattern.id.clone(), pattern.label().to_owned()));
+            app.pattern_labels.update(|known| known.extend(labels));
+            Ok(Answer { query, summary, occasion, is_triage })
+        });
+        Some(asked)
     });
     Delay::new().every(AUTO_REFRESH_MS, move || {
         let is_busy = app.summary.loading.get_untracked()
@@ -45,6 +55,7 @@ pub fn handle_page_commands(app: App) {
     let on = move |command, action: fn(App)| app.on(Pane::Page, command, move || action(app));
     on(Command::GoPatterns, |app| show(app, Screen::Patterns));
     on(Command::GoTasks, |app| show(app, Screen::Tasks));
+    on(Command::GoTriage, |app| show(app, Screen::Triage));
     on(Command::GoHistory, |app| show(app, Screen::History));
     on(Command::Widen, |app| {
         let is_widest = app.screen.get() == Screen::Patterns && app.question.read().steps.is_empty();
@@ -57,21 +68,7 @@ pub fn handle_page_commands(app: App) {
     on(Command::SwitchTheme, |_| browser::switch_theme());
     on(Command::Palette, |app| app.dialog.set(Some(Dialog::Palette(Pane::focused()))));
     on(Command::Help, |app| app.dialog.set(Some(Dialog::Help)));
-    on(Command::CopyLink, |app| {
-        // "The last 6 hours" would mean something else by the time that the link is opened.
-        let mut view = app.view.get();
-        if let Ok(range) = view.question.period.range(app.now.get()) {
-            view.question.period = range.into();
-        }
-        view.embedded = false;
-        let base = match app.shell.get_value().and_then(|shell| shell.current) {
-            None => browser::base_url(),
-            // Anyone on the team can open that, with or without the app.
-            Some(Connection::Server { url }) => url,
-            Some(_) => "dlqx://open/".to_owned(),
-        };
-        app.copy(base + &link::write(&view), "the link");
-    });
+    on(Command::CopyLink, |app| app.copy(app.link(), "the link"));
     if app.setup.read_value().has_sign_in && !portal::is_framed() && !desktop::is_desktop() {
         on(Command::SignOut, |_| {
             spawn_local(async { _ = api::sign_out().await.map(|()| window().location().replace("?signed_out")) })
@@ -81,11 +78,13 @@ pub fn handle_page_commands(app: App) {
 
 pub fn handle_narrowing_commands(app: App) {
     let on = move |command, action: fn(App)| app.on(Pane::Page, command, move || action(app));
-    on(Command::LeftToDo, |app| {
-        app.go(|view| [Status::Dismissed, Status::Replayed].into_iter().for_each(|done| view.question.hide(done)))
-    });
+    on(Command::LeftToDo, |app| app.go(|view| view.question.hide_settled()));
+    on(Command::CopySummary, copy_summary);
     on(Command::ChooseCells, |app| app.dialog.set(Some(Dialog::Cells)));
-    on(Command::ChooseTime, |app| app.dialog.set(Some(Dialog::Time)));
+    on(Command::ChooseTime, |app| match app.screen.get() {
+        Screen::Triage => app.notice.set(Some("A triage reaches back to the configured horizon".to_owned())),
+        _ => app.dialog.set(Some(Dialog::Time)),
+    });
     on(Command::Problems, |app| app.dialog.set(Some(Dialog::Problems)));
     on(Command::AutoRefresh, |app| app.auto_refresh.update(|on| *on ^= true));
     on(Command::Cancel, |app| app.summary.cancel());
@@ -110,8 +109,31 @@ pub fn handle_narrowing_commands(app: App) {
 
 fn show(app: App, screen: Screen) {
     // Back from the history, what a replay caused should be in view.
-    if app.screen.get() == Screen::History {
+    if app.screen.get() == Screen::History || screen == Screen::Triage {
         app.refresh();
     }
-    app.go(|view| view.screen = screen);
+    if screen == Screen::Triage {
+        app.pattern_cursor.set(None);
+    }
+    app.go(|view| view.show(screen));
+}
+
+fn copy_summary(app: App) {
+    let Some((answer, link)) = app.answer().map(|answer| (answer, app.link())) else { return };
+    spawn_local(async move {
+        let (query, mut summary) = (&answer.query, answer.summary.clone());
+        let text = async {
+            let (environment, from) = (Some(query.scope.environment().to_owned()), Some(query.scope.range().from()));
+            let filter = HistoryFilter { environment, from, ..HistoryFilter::default() };
+            let history: Vec<Replay> = api::get(&api::with_query("replays", &filter)).await?;
+            if !query.filter.0.is_empty() && !answer.is_triage {
+                summary.outliers = api::post("outliers", query).await?;
+            }
+            Ok::<_, Error>(incident::markdown(query, &summary, &history, Some(&link)))
+        };
+        match text.await {
+            Ok(text) => app.copy(text, "the incident summary"),
+            Err(error) => app.notice.set(Some(error.message)),
+        }
+    });
 }

@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 use dlqx_model::{
-    Action, Narrowing, Plan, Replay, Time,
+    Action, Narrowing, Plan, Replay, Time, TriageEntry,
     format::{count, plural},
 };
 use leptos::prelude::*;
@@ -89,6 +89,21 @@ pub fn row<C: Fn(usize) + Copy + 'static>(
             </td>
             <td>{progress(app, replay)}</td>
             {if is_dismissal { view! { <td colspan="4"></td> }.into_any() } else { figures(app, replay).into_any() }}
+        </tr>
+    }
+}
+
+pub fn decision(app: App, entry: TriageEntry) -> impl IntoView {
+    let clock = app.clock.get();
+    view! {
+        <tr class="decision">
+            <td><time title=clock.full(entry.at)>{clock.format(entry.at, "%R")}</time></td>
+            <td class="node"><span class="t2"><Icon name="note" /></span></td>
+            <td colspan="6">
+                <p><b>{entry.describe(|until| clock.full(until))}</b>" "<EnvironmentBadge name=entry.environment.clone() /></p>
+                <p class="why">{entry.note.clone()}</p>
+                <p class="sel">{entry.title.clone()}" · "{entry.cells.join(", ")}</p>
+            </td>
         </tr>
     }
 }

@@ -4,7 +4,7 @@ mod entry;
 mod filters;
 mod progress;
 
-use dlqx_model::{Control, HistoryFilter, Outcome, Replay, ReplayId, Result};
+use dlqx_model::{Control, HistoryFilter, Outcome, Replay, ReplayId, Result, TriageEntry};
 use leptos::{prelude::*, task::spawn_local};
 
 use crate::{
@@ -22,17 +22,23 @@ const POLL_MS: u32 = 5000;
 pub fn History() -> impl IntoView {
     let app = App::get();
     let (page, poll, wanted) = (Remote::<Vec<Replay>>::new(), Delay::new(), RwSignal::new(PAGE));
+    let triaged = RwSignal::new(Vec::<TriageEntry>::new());
     let entries = Memo::new(move |_| app.view.read().entries.clone());
     // Every entry on screen is asked for each time, since an old replay can still be resumed or gain returns.
     let load = move || {
         let (filter, wanted) = (entries.read_untracked().filter(app.server_time()), wanted.get_untracked() as usize);
         page.load(async move {
             let (mut filter, mut all) = (HistoryFilter { limit: Some(PAGE), ..filter? }, Vec::<Replay>::new());
+            let entries = HistoryFilter { limit: Some(wanted as u32), ..filter.clone() };
+            let entries: Vec<TriageEntry> = api::get(&api::with_query("triage/entries", &entries)).await?;
             while all.len() < wanted && all.len() % PAGE as usize == 0 {
                 let more: Vec<Replay> = api::get(&api::with_query("replays", &filter)).await?;
                 let Some(oldest) = more.last() else { break };
                 filter.before = Some(oldest.id);
                 all.extend(more);
+            }
+            if *triaged.read_untracked() != entries {
+                triaged.set(entries);
             }
             Ok(all)
         });
@@ -70,13 +76,22 @@ pub fn History() -> impl IntoView {
             page.value();
         }
         let (replays, clock) = (replays.read(), app.clock.get());
+        // Below the oldest replay of a full page, others may be missing.
+        let oldest = replays.last().filter(|_| replays.len() >= wanted.get() as usize).map(|replay| replay.started_at);
+        let decisions = triaged.get().into_iter().filter(|entry| Some(entry.at) > oldest);
+        let decisions = decisions.map(|decision| (decision.at, entry::decision(app, decision).into_any()));
         let row = |(index, replay): (usize, &Replay)| {
-            let starts_day = index == 0 || !clock.same_day(replays[index - 1].started_at, replay.started_at);
-            view! { {starts_day.then(|| entry::day(app, replay.started_at))}{entry::row(app, index, replay, cursor, choose)} }
+            (replay.started_at, entry::row(app, index, replay, cursor, choose).into_any())
         };
-        replays.iter().enumerate().map(row).collect_view()
+        let (mut rows, mut above) = (Vec::from_iter(replays.iter().enumerate().map(row).chain(decisions)), None);
+        rows.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
+        let with_day = |(at, row)| {
+            let starts_day = above.replace(at).is_none_or(|above| !clock.same_day(above, at));
+            view! { {starts_day.then(|| entry::day(app, at))}{row} }
+        };
+        rows.into_iter().map(with_day).collect_view()
     };
-    let footer = move || match (page.error(), length.get()) {
+    let footer = move || match (page.error(), length.get().max(triaged.read().len())) {
         (Some(error), _) => view! { <Failure error /> }.into_any(),
         (None, 0) if page.value().is_none() => view! { <Empty title="Loading…" /> }.into_any(),
         (None, 0) if entries.get() != Default::default() => {

@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 use dlqx_model::{
-    Bucket, Narrowing, ReplayMark, Series, TimeRange,
+    Bucket, Narrowing, ReplayMark, Series, Spike, TimeRange,
     format::{count, plural},
 };
 use leptos::{ev::PointerEvent, html::Div, prelude::*};
@@ -67,6 +67,16 @@ impl Brushing {
         change(Command::ExtendOn, Brush::resized, 1);
         change(Command::ExtendBack, Brush::resized, -1);
         app.on(Pane::Page, Command::Brush, || Pane::Chart.focus());
+        app.on(Pane::Page, Command::Spike, move || {
+            let spikes = Vec::from_iter(
+                app.answer().iter().flat_map(|answer| answer.summary.spikes.iter().filter_map(Spike::range)),
+            );
+            let current = spikes.iter().position(|spike| Some(*spike) == app.question.read().selected_time());
+            match spikes.get(current.map_or(0, |current| (current + 1) % spikes.len())) {
+                Some(spike) => _ = (Pane::Main.focus(), app.narrow(Narrowing::Died(*spike))),
+                None => app.notice.set(Some("Nothing in this range is far above its usual height".to_owned())),
+            }
+        });
         app.on(Pane::Chart, Command::Widen, move || self.finish(drop));
         app.on(Pane::Chart, Command::Exclude, || ());
         app.on(Pane::Chart, Command::Open, move || self.finish(|range| app.narrow(Narrowing::Died(range))));
@@ -151,6 +161,7 @@ pub fn Chart(compact: bool) -> impl IntoView {
                 on:pointerleave=move |_| _ = hovered.try_set(None)
             >
                 {move || selection(brushing)}
+                {move || (!brushing.has_focus.get()).then(|| spike_marks(app, &buckets.read()))}
                 {move || bars(&series.read(), &buckets.read(), if compact { 1 } else { 3 })}
                 {move || replay_marks(app, &buckets.read())}
             </div>
@@ -171,7 +182,10 @@ fn legend(app: App, series: &[Series], buckets: &[Bucket]) -> impl IntoView + us
     let entry = |(index, label): (usize, &str)| view! { <span class="cut"><i class=tone(series, index)></i>{label.to_owned()}</span> };
     let (command, label) = match app.question.read().selected_time() {
         Some(_) => (Command::Zoom, "Zoom to selection"),
-        None => (Command::Brush, "Select the spike"),
+        None if app.answer().is_some_and(|answer| !answer.summary.spikes.is_empty()) => {
+            (Command::Spike, "Select the spike")
+        }
+        None => (Command::Brush, "Select a time"),
     };
     view! {
         {labels.chain(has_other.then_some("Other")).enumerate().map(entry).collect_view()}
@@ -188,6 +202,18 @@ fn selection(brushing: Brushing) -> impl IntoView {
             <b class="num">{app.clock.get().span(range, Some(range.from()))}</b>
         </div>
     })
+}
+
+/// Only while no time is selected. The largest has a label.
+fn spike_marks(app: App, buckets: &[Bucket]) -> impl IntoView + use<> {
+    let spikes = app.answer().filter(|_| app.question.read().selected_time().is_none())?.summary.spikes.clone();
+    let mark = |(rank, spike): (usize, Spike)| {
+        let [left, right] = [spike.from, spike.to].map(|time| chart::position(time, buckets));
+        let title = format!("A spike of {}, where {} would be usual", plural(spike.count, "task"), count(spike.usual));
+        let label = (rank == 0).then(|| view! { <span>"Spike · "{count(spike.count)}</span> });
+        view! { <div class="spike" class:late={ left > 0.9 } style:left=percent(left) style:width=percent(right - left) title=title>{label}</div> }
+    };
+    Some(spikes.into_iter().enumerate().map(mark).collect_view())
 }
 
 /// Labelled from the newest back, as far as there is room.

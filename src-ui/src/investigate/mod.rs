@@ -13,13 +13,14 @@ use crate::{
     state::commands::Command,
 };
 pub use chart::Chart;
+pub use patterns::Patterns;
 
 #[component]
 pub fn Investigate() -> impl IntoView {
     let app = App::get();
     view! {
         <main class="investigate" class:stale=move || app.summary.loading.get() aria-busy=move || app.summary.loading.get().to_string()>
-            <div class="overview"><Chart compact=false /><patterns::Patterns /></div>
+            <div class="overview"><Chart compact=false /><Patterns /></div>
             <rail::Rail />
         </main>
     }
@@ -39,7 +40,10 @@ pub fn why_empty(app: App) -> Option<AnyView> {
     let Some(answer) = app.answer() else { return Some(view! { <Empty title="Reading dead tasks…" /> }.into_any()) };
     let summary = &answer.summary;
     let state = match (summary.total, summary.in_range, summary.nearest, summary.gaps.problems.first()) {
-        (1.., ..) => return None,
+        _ if answer.is_triage && summary.gaps.problems.is_empty() => {
+view! { <Empty title="Nothing is left to triage"><p>"Every task was replayed or dismissed, or its pattern is muted or resolved."</p></Empty> }.into_any()
+}
+(1.., ..) => return None,
         (_, in_range @ 1.., ..) => view! {
             <Empty title="No task passes these filters">
                 <p>{format!("The range holds {} without them.", count(in_range))}</p>

@@ -1,7 +1,7 @@
 //! The pattern table.
 
 use dlqx_model::{
-    Action as Recovery, Facet, Narrowing, Pattern, PreviewRequest, Query, SPARK_BARS,
+    Action as Recovery, ExportRequest, Facet, Narrowing, Pattern, PreviewRequest, Query, SPARK_BARS,
     format::{count, plural},
 };
 use leptos::prelude::*;
@@ -9,7 +9,7 @@ use leptos::prelude::*;
 use super::why_empty;
 use crate::{
     app::{App, Dialog, Occasion, Pane, browser},
-    parts::{Action, ClassMark, Template, active_row},
+    parts::{Action, ClassMark, StateBadge, Template, active_row},
     state::{
         chart::{self, Brush},
         commands::Command,
@@ -17,6 +17,8 @@ use crate::{
         view::Screen,
         wording,
     },
+    tasks::handle_exports,
+    triage,
 };
 
 #[component]
@@ -36,6 +38,9 @@ pub fn Patterns() -> impl IntoView {
     let id_at = move |index: usize| ordered.read_untracked().1.get(index).map(|pattern| pattern.id.clone());
     app.on_moves(Pane::Main, cursor, length, move |index| app.pattern_cursor.set(id_at(index)));
     handle_commands(app, move || id_at(cursor.get()));
+    Effect::new(move || app.next_pattern.set_value(ordered.read().1.get(cursor.get() + 1).map(|next| next.id.clone())));
+    triage::handle_commands(app, move || ordered.read().1.get(cursor.get()).cloned());
+    handle_exports(app, move || Some(ExportRequest { query: app.query.get().ok()?, tasks: None, except: Vec::new() }));
     Effect::new(move || Pane::Main.focus());
     Effect::new(move || {
         let id = Pane::Main.row_id(cursor.get());
@@ -118,7 +123,7 @@ fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl
     };
     let frame = pattern.frame.as_ref().map(|frame| format!("{} · {}", frame.function, frame.short_location()));
     let heading = if pattern.template.is_empty() { pattern.label() } else { pattern.short_type() }.to_owned();
-    let seen = |time| {
+    let seen = |time: dlqx_model::Time| {
         let clock = app.clock.get();
         view! { <time title=clock.full(time)>{clock.near(time, app.now.get_untracked(), "%R")}</time> }
     };
@@ -144,9 +149,12 @@ fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl
             <td>
                 <div class="row">
                     <div class="what">
-                        <p class="cut" title=format!("{} {}", pattern.error_type, pattern.template)>
-                            <b>{heading}</b>" "<span class="t2"><Template text=pattern.template.clone() /></span>
-                        </p>
+                        <div class="row">
+                            <p class="cut" title=format!("{} {}", pattern.error_type, pattern.template)>
+                                <b>{heading}</b>" "<span class="t2"><Template text=pattern.template.clone() /></span>
+                            </p>
+                            <StateBadge of=pattern.triage.clone() />
+                        </div>
                         <p class="where"><span class="cut">{events}</span><span class="cut t2">{frame}</span></p>
                     </div>
                     <Show when=is_current><Action command=Command::Replay class="btn small roomy" attr:tabindex="-1">"Replay"</Action></Show>
@@ -159,7 +167,7 @@ fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl
             </td>
             <td class="r"><b>{count(pattern.count)}</b></td>
             <td class="r t2 roomy">{count(pattern.workspaces)}</td>
-            <td class="r t2 wide-only">{seen(pattern.first_seen)}</td>
+            <td class="r t2 wide-only">{seen(pattern.triage.as_ref().and_then(|triage| triage.first_seen).unwrap_or(pattern.first_seen))}</td>
             <td class="r t2 roomy">{seen(pattern.last_seen)}</td>
         </tr>
     }

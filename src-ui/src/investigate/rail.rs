@@ -31,6 +31,14 @@ enum Item {
 }
 
 impl Item {
+    fn step(&self) -> Option<Narrowing> {
+        match self {
+            Self::Outlier(outlier) => Some(outlier.narrow.clone()),
+            Self::Value { facet, value, .. } => Some(Narrowing::is(*facet, value)),
+            Self::More { .. } => None,
+        }
+    }
+
     fn heading(&self) -> &'static str {
         match self {
             Self::Outlier(_) => "What stands out",
@@ -39,8 +47,8 @@ impl Item {
     }
 }
 
-fn items(summary: &Summary, opened: &[Facet]) -> Vec<Item> {
-    let mut items: Vec<_> = summary.outliers.iter().cloned().map(Item::Outlier).collect();
+fn items(summary: &Summary, outliers: &[Outlier], opened: &[Facet]) -> Vec<Item> {
+    let mut items: Vec<_> = outliers.iter().cloned().map(Item::Outlier).collect();
     // A facet that no record has says nothing.
     let is_used = |counts: &&FacetCounts| {
         counts
@@ -61,28 +69,44 @@ fn items(summary: &Summary, opened: &[Facet]) -> Vec<Item> {
 #[component]
 pub fn Rail() -> impl IntoView {
     let app = App::get();
-    let (opened, cursor) = (RwSignal::new(Vec::new()), RwSignal::new(0));
-    let items =
-        Memo::new(move |_| app.answer().map(|answer| items(&answer.summary, &opened.read())).unwrap_or_default());
+    let (opened, chosen) = (RwSignal::new(Vec::new()), RwSignal::new(None::<Item>));
+    let items = Memo::new(move |_| {
+        let outliers = app.outliers.value().unwrap_or_default();
+        app.answer().map(|answer| items(&answer.summary, &outliers, &opened.read())).unwrap_or_default()
+    });
+    // It follows its value, above which the outliers may arrive later.
+    let cursor = Signal::derive(move || {
+        chosen
+            .get()
+            .and_then(|chosen| {
+                items.read().iter().position(|item| item.step() == chosen.step() && item.heading() == chosen.heading())
+            })
+            .unwrap_or(0)
+    });
     let length = Signal::derive(move || items.read().len());
-    app.on_moves(Pane::Rail, cursor.into(), length, move |index| cursor.set(index));
+    app.on_moves(Pane::Rail, cursor, length, move |index| chosen.set(items.read().get(index).cloned()));
 
     let choose = move |index: usize, exclude: bool| {
-        let step = match items.get_untracked().get(index).cloned() {
-            Some(Item::Outlier(Outlier { narrow: Narrowing::Payload { pointer, value, .. }, .. })) => {
-                Narrowing::Payload { pointer, value, exclude }
-            }
-            Some(
-                Item::Outlier(Outlier { narrow: Narrowing::Facet { facet, value, .. }, .. })
-                | Item::Value { facet, value, .. },
-            ) => Narrowing::Facet { facet, value, exclude },
-            Some(Item::More { facet, .. }) => return opened.write().push(facet),
-            _ => return,
-        };
-        app.narrow(step);
-        cursor.set(0);
+        let Some(item) = items.get_untracked().get(index).cloned() else { return };
+        if let Item::More { facet, .. } = item {
+            opened.write().push(facet);
+            return chosen.set(items.get_untracked().get(index).cloned());
+        }
+        item.step().into_iter().for_each(|step| app.narrow(if exclude { step.excluding() } else { step }));
+        chosen.set(None);
         Pane::Main.focus();
     };
+    let wants_first = RwSignal::new(false);
+    app.on(Pane::Page, Command::StandsOut, move || wants_first.set(true));
+    Effect::new(move || {
+        if wants_first.get() && !app.outliers.loading.get() {
+            wants_first.set(false);
+            match app.outliers.value().and_then(|outliers| outliers.first().cloned()) {
+                Some(first) => app.narrow(first.narrow),
+                None => app.notice.set(Some("Nothing stands out. Select a time or a pattern to compare".to_owned())),
+            }
+        }
+    });
     app.on(Pane::Page, Command::Facets, || Pane::Rail.focus());
     app.on(Pane::Rail, Command::Open, move || choose(cursor.get(), false));
     app.on(Pane::Rail, Command::Exclude, move || choose(cursor.get(), true));
@@ -122,6 +146,11 @@ pub fn Rail() -> impl IntoView {
         (None, Some(_)) => Some("Not available."),
         (None, None) => Some("Counting…"),
     };
+    let comparing = move || match (app.outliers.error(), app.outliers.value()) {
+        (Some(error), _) => Some(format!("No comparison: {error}")),
+        (_, Some(outliers)) => outliers.is_empty().then(|| "Nothing stands out.".to_owned()),
+        (_, None) => app.outliers.loading.get().then(|| "Comparing…".to_owned()),
+    };
     view! {
         <aside class="rail" aria-label="Facets">
             <header class="row">
@@ -129,9 +158,10 @@ pub fn Rail() -> impl IntoView {
                 <span class="row t3 sm end hints"><Key of=Command::Open />"Keep"<Key of=Command::Exclude />"Exclude"</span>
                 <span class="row end idle"><Key of=Command::Facets /></span>
             </header>
+            {move || comparing().filter(|_| length.get() > 0).map(|text| view! { <p class="t3 sm comparing">{text}</p> })}
             {move || placeholder().map(|text| view! { <p class="t3 sm aside">{text}</p> })}
             <div class="scroll" id=Pane::Rail.id() tabindex="0" role="listbox" aria-label="Facet values" hidden=move || length.get() == 0
-                aria-activedescendant=active_row(Pane::Rail, cursor.into(), length)>
+                aria-activedescendant=active_row(Pane::Rail, cursor, length)>
                 {groups}
             </div>
         </aside>
@@ -139,14 +169,14 @@ pub fn Rail() -> impl IntoView {
 }
 
 fn comparison(app: App) -> impl IntoView {
-    let answer = app.answer()?;
-    let Summary { total, in_range, ref outliers, .. } = answer.summary;
-    let sampled = outliers.iter().any(|outlier| outlier.sampled).then_some("sampled");
+    let (total, outliers) = (app.answer()?.summary.total, app.outliers.value()?);
+    let first = outliers.first()?;
     Some(view! {
-        <span class="t3 sm end">{sampled}</span>
+        <span class="t3 sm end" title="The shares come from at most 1,000 of these tasks, and from a sample of the others">{first.sampled.then_some("sampled")}</span>
+        <Key of=Command::StandsOut />
         <span class="legend row">
             <span><i class="tone these"></i>{format!("These {}", count(total))}</span>
-            <span><i class="tone other"></i>{format!("Other {}", count(in_range - total))}</span>
+            <span><i class="tone other"></i>{first.against.label()}</span>
         </span>
     })
 }

@@ -24,6 +24,12 @@ pub async fn save(name: String, text: String) -> Result<()> {
     api::post("desktop/save", &SaveRequest { name, text }).await
 }
 
+pub fn open(app: App, url: String) {
+    spawn_local(
+        async move { app.notice.set(api::post::<()>("desktop/open", &url).await.err().map(|error| error.message)) },
+    );
+}
+
 pub fn tell(route: &'static str) {
     spawn_local(async move { _ = api::post::<()>(route, &()).await });
 }

@@ -3,7 +3,7 @@
 use std::{fmt::Write, ops::RangeInclusive};
 
 use chrono::{DateTime, NaiveTime};
-use dlqx_model::{Bucket, Time, TimeRange};
+use dlqx_model::{Bucket, Spike, Time, TimeRange};
 
 use super::clock::Clock;
 
@@ -15,25 +15,11 @@ pub struct Brush {
 }
 
 impl Brush {
-    /// The tallest bar, the high ones around it, and the slopes down from those.
+    /// The largest spike, or else the tallest bar.
     pub fn on_spike(buckets: &[Bucket]) -> Option<Self> {
-        let mut counts: Vec<_> = buckets.iter().map(|bucket| bucket.count).collect();
-        let peak = (0..counts.len()).max_by_key(|&index| counts[index])?;
-        counts.sort_unstable();
-        let usual = counts[counts.len() / 2];
-        let (high, raised) = (usual + (buckets[peak].count - usual) / 4, usual * 2);
-        let reach = |outwards: &mut dyn Iterator<Item = &Bucket>| {
-            let mut inner = buckets[peak].count;
-            let belongs = |bucket: &&Bucket| {
-                let is_slope = bucket.count * 4 < std::mem::replace(&mut inner, bucket.count) * 3;
-                bucket.count > high || (is_slope && bucket.count > raised)
-            };
-            outwards.take_while(belongs).count()
-        };
-        Some(Self {
-            anchor: peak - reach(&mut buckets[..peak].iter().rev()),
-            head: peak + reach(&mut buckets[peak + 1..].iter()),
-        })
+        let tallest = (0..buckets.len()).max_by_key(|&index| buckets[index].count)?;
+        let spike = Spike::find(buckets).first().and_then(|spike| Self::over(spike.range()?, buckets));
+        spike.or(Some(Self { anchor: tallest, head: tallest }))
     }
 
     pub fn over(range: TimeRange, buckets: &[Bucket]) -> Option<Self> {

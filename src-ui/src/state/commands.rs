@@ -36,6 +36,8 @@ commands! {
         Exclude ["-"] "Exclude this",
         Widen ["Esc"] "Widen, or leave",
         Brush ["B"] "Brush the histogram",
+        Spike ["M"] "Select the largest spike, then the next",
+        StandsOut ["Shift+F"] "Narrow to what stands out most",
         Zoom ["Z"] "Zoom to the selection",
         ZoomOut ["Shift+Z"] "Zoom out",
         Search ["/"] "Search errors and payloads",
@@ -65,6 +67,21 @@ commands! {
         Copy ["Y"] "Copy this value or record",
         CopyId ["I"] "Copy the task's id",
         Reveal ["V"] "Reveal masked values (audited)",
+        OpenLink ["G L"] "Open the task's first link",
+    }
+    "Pattern" {
+        About ["Shift+W"] "Show why these tasks are one pattern",
+        Acknowledge ["1"] "Acknowledge",
+        Mute ["2"] "Mute…",
+        Resolve ["3"] "Resolve…",
+        Note ["4"] "Add a note…",
+        Reopen ["0"] "Reopen",
+    }
+    "Share" {
+        CopyLink ["L"] "Copy a link to this view",
+        CopySummary ["Shift+Y"] "Copy an incident summary as Markdown",
+        ExportCsv ["Shift+X"] "Export as CSV",
+        ExportLines ["Shift+L"] "Export as JSON Lines",
     }
     "Replay" {
         Replay ["R"] "Replay this or the selection…",
@@ -86,14 +103,12 @@ commands! {
         Retry [] "Retry the failed tasks",
         Restore [] "Restore the dismissed tasks",
         Investigation ["Shift+I"] "Open the investigation behind it",
-        ExportCsv ["Shift+X"] "Export as CSV",
-        ExportLines [] "Export as JSON Lines",
     }
     "Anywhere" {
         GoPatterns ["G I"] "Go to the patterns",
         GoTasks ["G T"] "Go to the tasks",
+        GoTriage ["G R"] "Go to the triage",
         GoHistory ["G H"] "Go to the history",
-        CopyLink ["L"] "Copy a link to this view",
         SwitchTheme ["Shift+D"] "Switch between dark and light",
         Palette ["Ctrl+K"] "Run a command",
         Help ["?"] "Show all keys",
@@ -109,10 +124,20 @@ impl Command {
     /// Whether it acts on the rows, or on the one under the cursor.
     pub fn needs_rows(self) -> bool {
         use Command::*;
-        TABLE[self as usize].group == "Move"
+        matches!(TABLE[self as usize].group, "Move" | "Pattern")
             || matches!(
                 self,
-                Open | Exclude | Select | SelectAll | Replay | ReplayAll | Dismiss | Edit | Advice | Nearest
+                Open | Exclude
+                    | Select
+                    | SelectAll
+                    | Replay
+                    | ReplayAll
+                    | Dismiss
+                    | Edit
+                    | Advice
+                    | Nearest
+                    | Spike
+                    | CopySummary
             )
     }
 

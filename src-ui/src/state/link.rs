@@ -29,6 +29,7 @@ pub fn write(view: &View) -> String {
     let path = match view.screen {
         Screen::Patterns => "",
         Screen::Tasks => "tasks",
+        Screen::Triage => "triage",
         Screen::History => "history",
     };
     // Both are legal in a query, and times and cell lists read better with them.
@@ -38,6 +39,7 @@ pub fn write(view: &View) -> String {
 pub fn read(path: &str, query: &str) -> View {
     let screen = match path.rsplit('/').next() {
         Some("tasks") => Screen::Tasks,
+        Some("triage") => Screen::Triage,
         Some("history") => Screen::History,
         _ => Screen::Patterns,
     };

@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 use dlqx_model::{
-    Environment, Error, Facet, Filter, Locator, Narrowing, Query, Result, Scope, Status, Time, TimeRange,
+    Environment, Error, Facet, Filter, Locator, Narrowing, Query, Result, Scope, Setup, Status, Time, TimeRange,
 };
 
 use super::history::{self, Entries};
@@ -24,6 +24,7 @@ pub enum Screen {
     #[default]
     Patterns,
     Tasks,
+    Triage,
     History,
 }
 
@@ -113,7 +114,7 @@ impl From<&Query> for Question {
 
 impl Question {
     /// A link may leave the scope out: it then means every cell of the first environment.
-    pub fn complete(&mut self, environments: &[Environment]) {
+    fn complete(&mut self, environments: &[Environment]) {
         let chosen = environments.iter().find(|known| self.environment.is_empty() || known.name == self.environment);
         if let Some(chosen) = chosen {
             self.environment = chosen.name.clone();
@@ -162,11 +163,15 @@ impl Question {
     }
 
     pub fn hide(&mut self, status: Status) {
-        let step = Narrowing::Facet { facet: Facet::Status, value: status.key().into(), exclude: true };
+        let step = Narrowing::hiding(status);
         if !self.steps.contains(&step) {
             // In front, so that Esc retraces the other steps first.
             self.steps.insert(0, step);
         }
+    }
+
+    pub fn hide_settled(&mut self) {
+        Status::SETTLED.into_iter().for_each(|status| self.hide(status));
     }
 
     pub fn set_period(&mut self, period: Period) {
@@ -204,6 +209,25 @@ impl View {
         }
     }
 
+    /// A link may leave parts out. A triage is always about what is left to do, back to the horizon.
+    pub fn complete(&mut self, setup: &Setup) {
+        self.question.complete(&setup.environments);
+        if self.screen == Screen::Triage {
+            self.question.set_period(Period::Last(TimeDelta::seconds(setup.horizon_seconds)));
+            self.question.hide_settled();
+        }
+    }
+
+    /// The triage and the investigation share their cells, but not their range and filters.
+    pub fn show(&mut self, screen: Screen) {
+        if screen != self.screen
+            && (screen == Screen::Triage || (self.screen == Screen::Triage && screen != Screen::Tasks))
+        {
+            (self.question.period, self.question.steps) = Default::default();
+        }
+        self.screen = screen;
+    }
+
     /// From the tasks back to the patterns; from there, one step less each time.
     pub fn widen(&mut self) {
         if self.question.damaged.take().is_some() {
@@ -211,7 +235,7 @@ impl View {
         }
         match self.screen {
             Screen::Patterns => _ = self.question.steps.pop(),
-            Screen::History => self.screen = Screen::Patterns,
+            Screen::History | Screen::Triage => self.show(Screen::Patterns),
             Screen::Tasks if self.question.pattern().is_none() => self.screen = Screen::Patterns,
             Screen::Tasks => self.remove_step(self.question.steps.len() - 1),
         }

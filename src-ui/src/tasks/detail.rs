@@ -1,7 +1,7 @@
 //! One task: its fields, payload, stack and timeline.
 
 use dlqx_model::{
-    Facet, Narrowing, Return, TaskDetail, TaskRequest, TaskState,
+    Facet, Link, Narrowing, Return, TaskDetail, TaskRequest, TaskState,
     format::{count, duration},
     json,
 };
@@ -9,8 +9,9 @@ use leptos::prelude::*;
 
 use super::{Loaded, list::status, payload::Payload, stack::Stack};
 use crate::{
-    app::{App, Delay, Pane, Remote, api},
-    parts::{Action, Empty, Failure, Icon},
+    app::{App, Delay, Pane, Remote, api, browser},
+    parts::{Action, Empty, Failure, Icon, Key},
+    shell::desktop,
     state::{clock::Clock, commands::Command},
 };
 
@@ -51,6 +52,10 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
     };
     copy(Command::CopyId, "the id", |task| &task.row.id);
     copy(Command::Copy, "the record", |task| &task.record.text);
+    app.on(Pane::Main, Command::OpenLink, move || match browser::find::<web_sys::HtmlElement>(".links a") {
+        Some(link) => link.click(),
+        None => app.notice.set(Some("No link is configured for this task".to_owned())),
+    });
     app.on(Pane::Main, Command::Raw, move || as_stored.update(|raw| *raw ^= true));
     app.on(Pane::Main, Command::Open, || Pane::Payload.focus());
 
@@ -78,7 +83,7 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
                     <Action command=Command::CopyId class="btn small quiet">"Copy ID"</Action>
                     <Action command=Command::Copy class="btn small quiet">"Copy record"</Action>
                 </header>
-                <dl class="fields">{move || detail.value().map(|task| fields(app, &task))}</dl>
+                <dl class="fields">{move || detail.value().map(|task| (fields(app, &task), links(app, &task.links)))}</dl>
                 <div class="panes"><Payload detail as_stored /><Stack detail as_stored /></div>
                 {move || detail.value().map(|task| timeline(app.clock.get(), &task))}
             </Show>
@@ -117,6 +122,24 @@ fn fields(app: App, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoVie
     fields
         .extend(others.map(|(key, value)| field(if key == "cell" { "Cell in the record" } else { key }, text(&value))));
     fields
+}
+
+fn links(app: App, links: &[Link]) -> impl IntoView + use<> {
+    let link = move |Link { label, url }: Link| {
+        let address = url.clone();
+        // The desktop window goes nowhere else, so the shell opens the browser.
+        let open = move |event: leptos::ev::MouseEvent| {
+            if desktop::is_desktop() {
+                event.prevent_default();
+                desktop::open(app, address.clone());
+            }
+        };
+        view! { <a class="link" href=url target="_blank" rel="noreferrer" on:click=open>{label}</a> }
+    };
+    let all = links.iter().cloned().map(link).collect_view();
+    (!links.is_empty()).then(
+        || view! { <div class="links"><dt>"Links"</dt><dd class="row">{all}<Key of=Command::OpenLink /></dd></div> },
+    )
 }
 
 fn timeline(clock: Clock, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoView + use<> {

@@ -125,6 +125,7 @@ fn Bulk(loaded: Loaded) -> impl IntoView {
                 <span class="link">{move || if loaded.all_selected.get() { "Select none".to_owned() } else { format!("Select all {}", total()) }}</span>
             </Action>
             <span class="end"></span>
+            <Action command=Command::ExportCsv class="btn small quiet wide-only" attr:title="The selected tasks, or all that match">"CSV"</Action>
             <Action command=Command::Dismiss class="btn small quiet roomy">"Dismiss"</Action>
             <Action command=Command::Replay class="btn small">{move || format!("Replay {}", chosen().unwrap_or("this task".to_owned()))}</Action>
         </div>

@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, ops::RangeInclusive};
 
-use dlqx_model::{Cursor, Locator, PreviewRequest, Query, TaskPage, TaskRow, TasksRequest};
+use dlqx_model::{Cursor, ExportRequest, Locator, PreviewRequest, Query, TaskPage, TaskRow, TasksRequest};
 use leptos::prelude::*;
 
 use crate::app::{App, Delay, Dialog, Remote, api};
@@ -149,6 +149,12 @@ impl Loaded {
             (false, false) => PreviewRequest { tasks: Some(toggled), ..all },
             (false, true) => PreviewRequest { tasks: Some(vec![self.current()?]), ..all },
         })
+    }
+
+    /// The selection, or with none every task that matches.
+    pub fn to_export(self) -> Option<ExportRequest> {
+        let PreviewRequest { query, tasks, except, .. } = self.selection()?;
+        Some(ExportRequest { query, tasks: tasks.filter(|_| !self.toggled.read().is_empty()), except })
     }
 
     pub fn edit_current(self) {

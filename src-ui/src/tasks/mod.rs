@@ -6,14 +6,15 @@ mod loaded;
 mod payload;
 mod stack;
 
-use dlqx_model::format::plural;
+use dlqx_model::{ExportRequest, Pattern, format::plural};
 use leptos::prelude::*;
 
 use crate::{
-    app::App,
+    app::{App, Pane, api},
     investigate::Chart,
-    parts::{Action, ClassMark, Template},
+    parts::{Action, ClassMark, StateBadge, Template},
     state::commands::Command,
+    triage,
 };
 use loaded::Loaded;
 
@@ -21,6 +22,8 @@ use loaded::Loaded;
 pub fn Tasks() -> impl IntoView {
     let app = App::get();
     let loaded = Loaded::start(app);
+    triage::handle_commands(app, move || pattern(app));
+    handle_exports(app, move || loaded.to_export());
     view! {
         <main class="task">
             {move || heading(app)}
@@ -30,11 +33,25 @@ pub fn Tasks() -> impl IntoView {
     }
 }
 
+pub fn handle_exports(app: App, request: impl Fn() -> Option<ExportRequest> + Copy + 'static) {
+    for (command, name) in [(Command::ExportCsv, "tasks.csv"), (Command::ExportLines, "tasks.jsonl")] {
+        app.on(Pane::Main, command, move || {
+            let Some(request) = request() else { return };
+            app.save(name.to_owned(), async move { api::post_for_text(name, &request).await });
+        });
+    }
+}
+
+/// The one that the tasks are narrowed to.
+fn pattern(app: App) -> Option<Pattern> {
+    app.answer()?.summary.patterns.iter().find(|row| Some(&*row.id) == app.question.read().pattern()).cloned()
+}
+
 fn heading(app: App) -> impl IntoView {
-    let (answer, question) = (app.answer(), app.question.get());
-    let pattern = answer
-        .as_ref()
-        .and_then(|answer| answer.summary.patterns.iter().find(|row| Some(&*row.id) == question.pattern()));
+    let (answer, question, pattern) = (app.answer(), app.question.get(), pattern(app));
+    let about = pattern.as_ref().map(|pattern| {
+        view! { <StateBadge of=pattern.triage.clone() /><Action command=Command::About class="btn roomy">"Why"</Action> }
+    });
     let title = match pattern {
         Some(pattern) => {
             let (clock, now) = (app.clock.get(), app.now.get_untracked());
@@ -64,7 +81,8 @@ fn heading(app: App) -> impl IntoView {
     view! {
         <section class="pattern row">
             {title}
-            <Action command=Command::Advice class="btn end">"Playbook"</Action>
+            <span class="end row">{about}</span>
+            <Action command=Command::Advice class="btn">"Playbook"</Action>
             <Action command=Command::ReplayAll class="btn primary" attr:disabled=is_empty>{label}</Action>
         </section>
     }

@@ -98,7 +98,7 @@ fn row(app: App, index: usize, node: &Node, cursor: RwSignal<usize>) -> impl Int
     let is_branch = node.branch.is_some();
     let is_same = |step: &Narrowing| *step == node.narrowing(false);
     let stands_out =
-        app.answer().is_some_and(|answer| answer.summary.outliers.iter().any(|outlier| is_same(&outlier.narrow)));
+        app.outliers.value().is_some_and(|outliers| outliers.iter().any(|outlier| is_same(&outlier.narrow)));
     let (value, note) = match node.branch {
         None => (shortened(&node.json, LONGEST_VALUE), stands_out.then(|| "stands out".to_owned())),
         Some((_, true)) => (String::new(), None),

@@ -2,6 +2,7 @@
 
 mod replaying;
 mod selection;
+mod triage;
 
 use std::path::PathBuf;
 
@@ -10,6 +11,7 @@ use dlqx_model::Time;
 pub use replaying::{Confirmation, Dismiss, History, Replay};
 pub use selection::Look;
 use serde::de::DeserializeOwned;
+pub use triage::Triage;
 use url::Url;
 
 #[derive(Parser)]
@@ -28,17 +30,37 @@ pub enum Command {
     /// Serve the dashboard and the API
     Serve(Serve),
     /// Show the histogram, the patterns and what stands out
-    Summary(Look),
+    Summary(Summary),
     /// List every matching task, newest first
-    Tasks(Look),
+    Tasks(Tasks),
     /// Show which recovery fits each pattern, and where to rewind a stream to
     Advise(Look),
     /// Plan a replay, ask, send, and wait for the end
     Replay(Box<Replay>),
     /// Mark tasks as needing no replay. Nothing is deleted
     Dismiss(Dismiss),
+    /// List the patterns that are still open, or decide on one
+    Triage(Triage),
     /// List replays and dismissals, newest first, or the tasks of one
     History(History),
+}
+
+#[derive(Args)]
+pub struct Summary {
+    /// Print an incident summary as Markdown
+    #[arg(long, conflicts_with = "json")]
+    pub markdown: bool,
+    #[command(flatten)]
+    pub look: Look,
+}
+
+#[derive(Args)]
+pub struct Tasks {
+    /// Print CSV
+    #[arg(long, conflicts_with = "json")]
+    pub csv: bool,
+    #[command(flatten)]
+    pub look: Look,
 }
 
 #[derive(Args)]

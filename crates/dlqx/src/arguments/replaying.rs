@@ -145,6 +145,9 @@ pub struct History {
     /// Print CSV
     #[arg(long, conflicts_with_all = ["json", "replay"])]
     pub csv: bool,
+    /// List the decisions and notes of the triage instead
+    #[arg(long, conflicts_with_all = ["csv", "replay"])]
+    pub triage: bool,
     /// Show this replay's events and tasks instead
     #[arg(long, value_name = "ID", conflicts_with = "Entries")]
     pub replay: Option<ReplayId>,

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, bail};
 use chrono::{TimeDelta, Utc};
 use clap::Args;
-use dlqx_model::{Facet, Filter, Narrowing, Query, Scope, Status, Time, TimeRange, time::parse_duration};
+use dlqx_model::{Filter, Narrowing, Query, Scope, Status, Time, TimeRange, time::parse_duration};
 use dlqx_server::{Actor, Client, Config, Explorer};
 use url::Url;
 
@@ -66,7 +66,7 @@ pub struct Selection {
     text: Option<String>,
     /// Only this pattern
     #[arg(long, value_name = "ID")]
-    pattern: Option<String>,
+    pub pattern: Option<String>,
     /// Only these of open, replayed, died-again and dismissed; separate them with commas
     #[arg(long, value_delimiter = ',', value_parser = parse_name::<Status>)]
     status: Vec<Status>,
@@ -86,8 +86,13 @@ impl Place {
 
 impl Look {
     pub async fn query(&self, backend: &Backend) -> Result<Query> {
+        self.query_or_since(None, backend).await
+    }
+
+    /// `usual` is how far back to go when no range is given.
+    pub async fn query_or_since(&self, usual: Option<TimeDelta>, backend: &Backend) -> Result<Query> {
         let Selection { env, cell, from, to, since, event_prefix, workspace, text, pattern, status } = &self.selection;
-        let range = match (*since, from.zip(*to)) {
+        let range = match (since.or(usual.filter(|_| from.is_none())), from.zip(*to)) {
             (Some(length), _) => TimeRange::ending_at(Utc::now(), length)?,
             (None, Some((from, to))) => TimeRange::new(from, to)?,
             (None, None) => bail!("A time range is required. Add --since 6h, or --from and --to."),
@@ -108,11 +113,7 @@ impl Look {
         }
         let mut filter = Filter::from_options(event_prefix.clone(), workspace.clone(), text.clone(), pattern.clone());
         let unwanted = Status::ALL.into_iter().filter(|other| !status.is_empty() && !status.contains(other));
-        filter.0.extend(unwanted.map(|other| Narrowing::Facet {
-            facet: Facet::Status,
-            value: other.key().into(),
-            exclude: true,
-        }));
+        filter.0.extend(unwanted.map(Narrowing::hiding));
         Ok(Query {
             scan_id: Some(crate::terminal::scan_id()),
             ..Query::new(Scope::new(environment, cells, range)?, filter)

@@ -1,7 +1,7 @@
-use std::io::{self, IsTerminal, Write};
+use std::io;
 
 use anyhow::Result;
-use dlqx_model::{HistoryFilter, Outcome, Replay, ReplayId, ReplayTasksRequest};
+use dlqx_model::{HistoryFilter, Outcome, Replay, ReplayId, ReplayTasksRequest, TriageEntry};
 
 use crate::{
     arguments::History,
@@ -17,14 +17,14 @@ pub async fn run(history: History) -> Result<()> {
     if let Some(id) = history.replay {
         return show_one(&backend, id, history.outcome, history.json).await;
     }
+    if history.triage {
+        let entries = backend.triage_history(filter).await?;
+        let print =
+            |entry: &TriageEntry| Ok(describe_entry(entry).into_iter().chain([String::new()]).try_for_each(line)?);
+        return entries.iter().try_for_each(if history.json { terminal::json_line } else { print });
+    }
     if history.csv {
-        let csv = backend.history_csv(filter).await?;
-        let written = if io::stdout().is_terminal() {
-            csv.lines().try_for_each(line)
-        } else {
-            io::stdout().write_all(csv.as_bytes())
-        };
-        return Ok(written?);
+        return Ok(terminal::file(&backend.history_csv(filter).await?)?);
     }
     let is_filtered = filter != HistoryFilter::default();
     while let replays @ [.., oldest] = &backend.history(filter.clone()).await?[..] {
@@ -49,6 +49,12 @@ fn print(replay: &Replay) -> io::Result<()> {
     line(format!("  {}: {}", replay.state.label(), replay.describe_counts()))?;
     replay.note.iter().try_for_each(|note| line(format!("  {note}")))?;
     line("")
+}
+
+pub fn describe_entry(entry: &TriageEntry) -> Vec<String> {
+    let what = entry.describe(|until| format!("{} UTC", time(until)));
+    let heading = format!("{} UTC  {what}: {}", time(entry.at), entry.title);
+    std::iter::once(heading).chain(entry.note.iter().map(|note| format!("  {note}"))).collect()
 }
 
 async fn show_one(backend: &Backend, id: ReplayId, outcome: Option<Outcome>, json: bool) -> Result<()> {

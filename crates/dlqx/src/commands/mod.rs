@@ -5,3 +5,4 @@ pub mod replay;
 pub mod serve;
 pub mod summary;
 pub mod tasks;
+pub mod triage;

@@ -34,6 +34,7 @@ pub async fn preview_and_ask(
     let plan = terminal::while_scanning(backend, backend.preview(request)).await?;
     let request = with_rollout(ConfirmRequest::new(&plan, reason));
     let mut lines = describe(&plan);
+    lines.extend(plan.notes.iter().flat_map(super::history::describe_entry));
     let rollout = request.rollout(&plan)?;
     if plan.action != Action::Dismiss && plan.to_send > 0 {
         lines.push(rollout.describe(&plan));

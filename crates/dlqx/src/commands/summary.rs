@@ -1,12 +1,13 @@
 use anyhow::Result;
 use dlqx_model::{
-    Summary,
+    HistoryFilter, Summary, TriageState,
     format::{count, duration, plural},
+    incident,
     time::rfc3339,
 };
 
 use crate::{
-    arguments::Look,
+    arguments,
     terminal::{self, line, table, time},
 };
 
@@ -14,7 +15,7 @@ const HISTOGRAM_ROWS: usize = 30;
 const BAR_WIDTH: u64 = 40;
 const PATTERN_ROWS: usize = 20;
 
-pub async fn run(look: Look) -> Result<()> {
+pub async fn run(arguments::Summary { markdown, look }: arguments::Summary) -> Result<()> {
     let backend = look.place.open(None)?;
     let query = look.query(&backend).await?;
     let summary = terminal::while_scanning(&backend, backend.summary(&query)).await?;
@@ -24,6 +25,10 @@ pub async fn run(look: Look) -> Result<()> {
     }
 
     let range = query.scope.range();
+    if markdown {
+        let history = backend.history(HistoryFilter { from: Some(range.from()), ..HistoryFilter::default() }).await?;
+        return Ok(terminal::file(&incident::markdown(&query, &summary, &history, None))?);
+    }
     let patterns = plural(summary.patterns.len() as u64 + summary.other_patterns.values, "pattern");
     let exactness = summary.gaps.describe().map_or("exact".to_owned(), |unread| format!("{unread} unreadable"));
     let (total, from, to) = (plural(summary.total, "dead task"), time(range.from()), time(range.to()));
@@ -51,16 +56,25 @@ fn print_tables(summary: &Summary) -> Result<()> {
     line("")?;
     table(["From (UTC)", ">Tasks", &width], rows.map(|(start, tasks)| [time(start), count(tasks), bar(tasks)]))?;
 
+    for spike in &summary.spikes {
+        let (from, to) = (rfc3339(spike.from), rfc3339(spike.to));
+        line(format!(
+            "A spike of {}, where {} is usual: --from {from} --to {to}",
+            count(spike.count),
+            count(spike.usual)
+        ))?;
+    }
     line("")?;
     let (shown, rest) = summary.patterns.split_at(summary.patterns.len().min(PATTERN_ROWS));
     let rows = shown.iter().map(|pattern| {
         let place = pattern.frame.as_ref().map(|frame| format!(" (in {})", frame.function)).unwrap_or_default();
-        let error = format!("{} {}{place}", pattern.error_type, pattern.template);
+        let state = pattern.triage.as_ref().map(|triage| triage.state).filter(|state| *state != TriageState::Ongoing);
+        let state = state.map(|state| format!(" [{}]", state.label())).unwrap_or_default();
         [
             count(pattern.count),
             pattern.id.clone(),
             pattern.class.key().to_owned(),
-            if error.trim().is_empty() { pattern.label() } else { error.trim() }.to_owned(),
+            format!("{}{place}{state}", pattern.title()),
         ]
     });
     table([">Tasks", "Pattern", "Class", "Error"], rows)?;
@@ -70,7 +84,7 @@ fn print_tables(summary: &Summary) -> Result<()> {
         line(format!("and {} in {}", plural(tasks, "task"), plural(more, "smaller pattern")))?;
     }
 
-    if !summary.outliers.is_empty() {
+    if let Some(first) = summary.outliers.first() {
         let percent = |share: f64| format!("{:.0}%", share * 100.0);
         let rows = summary.outliers.iter().map(|outlier| {
             let value =
@@ -78,7 +92,7 @@ fn print_tables(summary: &Summary) -> Result<()> {
             [percent(outlier.share), percent(outlier.share_elsewhere), value]
         });
         line("")?;
-        table([">These", ">Others", "What stands out"], rows)?;
+        table([">These", &format!(">{}", first.against.label()), "What stands out"], rows)?;
     }
     Ok(())
 }

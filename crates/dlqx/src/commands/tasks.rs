@@ -1,18 +1,19 @@
-use std::io::{self, BufWriter, Write};
+use std::io;
 
 use anyhow::Result;
 use dlqx_model::{ExportPage, Query, TaskPage, TaskRecord, TaskRow, TasksRequest, format::shortened};
-use serde_json::{Value, json};
+use dlqx_server::{FileFormat, tasks_file};
 
-use crate::{arguments::Look, backend::Backend, terminal};
+use crate::{arguments::Tasks, backend::Backend, terminal};
 
 const REMOTE_PAGE: usize = 5000;
 
 /// Printed a page at a time, so that the records need not all fit in memory.
-pub async fn run(look: Look) -> Result<()> {
+pub async fn run(Tasks { csv, look }: Tasks) -> Result<()> {
     let backend = look.place.open(None)?;
     let query = look.query(&backend).await?;
-    let mut printer = Printer { json: look.json, tasks: 0 };
+    let format = csv.then_some(FileFormat::Csv).or(look.json.then_some(FileFormat::JsonLines));
+    let mut printer = Printer { format, tasks: 0 };
     let gaps = match &backend {
         Backend::Local(explorer, actor) => {
             let mut export = terminal::while_scanning(&backend, explorer.export(actor, &query)).await?;
@@ -26,7 +27,7 @@ pub async fn run(look: Look) -> Result<()> {
             let mut request = TasksRequest { query, after: None, limit: Some(REMOTE_PAGE) };
             loop {
                 // Whole records are an export, which takes an admin. The table makes do with what a viewer sees.
-                let (next, gaps) = if look.json {
+                let (next, gaps) = if format.is_some() {
                     let page: ExportPage = terminal::while_scanning(&backend, server.post("export", &request)).await?;
                     printer.records(&page.tasks)?;
                     (page.next, page.gaps)
@@ -41,25 +42,29 @@ pub async fn run(look: Look) -> Result<()> {
         }
     };
     terminal::warn_of(&gaps);
-    if printer.tasks == 0 && !look.json {
-        terminal::line("No dead task matches. `dlqx summary` tells where the nearest ones are.")?;
+    match format {
+        Some(format) if printer.tasks == 0 => terminal::file(&tasks_file(&[], format, true)?)?,
+        None if printer.tasks == 0 => {
+            terminal::line("No dead task matches. `dlqx summary` tells where the nearest ones are.")?
+        }
+        _ => {}
     }
     Ok(())
 }
 
 struct Printer {
-    json: bool,
+    format: Option<FileFormat>,
     tasks: usize,
 }
 
 impl Printer {
-    fn records(&mut self, tasks: &[(TaskRow, TaskRecord)]) -> io::Result<()> {
-        if !self.json {
-            return self.table(tasks.iter().map(|(row, record)| (row, record.error_message.as_str())));
-        }
-        let mut output = BufWriter::new(io::stdout().lock());
-        tasks.iter().try_for_each(|(row, record)| writeln!(output, "{}", json_line(row, record)))?;
-        output.flush()
+    fn records(&mut self, tasks: &[(TaskRow, TaskRecord)]) -> Result<()> {
+        let Some(format) = self.format else {
+            return Ok(self.table(tasks.iter().map(|(row, record)| (row, record.error_message.as_str())))?);
+        };
+        let is_first = self.tasks == 0 && !tasks.is_empty();
+        self.tasks += tasks.len();
+        Ok(terminal::file(&tasks_file(tasks, format, is_first)?)?)
     }
 
     fn table<'a>(&mut self, tasks: impl ExactSizeIterator<Item = (&'a TaskRow, &'a str)>) -> io::Result<()> {
@@ -77,42 +82,4 @@ fn table_row((row, message): (&TaskRow, &str)) -> [String; 6] {
     let error = format!("{} {}", row.error_type, shortened(message.lines().next().unwrap_or_default(), 80));
     let (id, event, workspace) = (row.id.clone(), row.event.clone(), row.workspace_id.clone());
     [terminal::time(row.dead_at), id, event, workspace, status, error]
-}
-
-/// Written by hand because the payload and the other keys must stay the text that was stored.
-fn json_line(row: &TaskRow, record: &TaskRecord) -> String {
-    let has_own_cell = record.other_fields.iter().any(|(key, _)| key == "cell");
-    let known = [
-        ("id", json!(row.id)),
-        ("event", json!(row.event)),
-        ("task_group", json!(record.task_group)),
-        ("workspace_id", json!(row.workspace_id)),
-        ("actor", json!(record.actor)),
-        ("message_group_id", json!(record.message_group_id)),
-        ("cell", json!((!has_own_cell).then_some(&row.locator.cell))),
-        ("error_type", json!(row.error_type)),
-        ("error_message", json!(record.error_message)),
-        ("stack", json!(record.stack)),
-        ("enqueued_at", json!(record.enqueued_at)),
-        ("attempts", json!(record.attempts)),
-        ("dead_at", json!(row.dead_at)),
-        ("pattern", json!(row.pattern)),
-        ("class", json!(row.class)),
-        ("status", json!(row.status)),
-        ("replays", json!(row.replays)),
-    ];
-    let present = known.into_iter().filter(|(key, value)| !value.is_null() && (value != "" || *key == "error_message"));
-    let mut fields: Vec<_> = present.map(|(key, value)| (key.to_owned(), value.to_string())).collect();
-    fields.extend(record.payload.clone().map(|payload| ("payload".to_owned(), payload)));
-    for (key, json) in &record.other_fields {
-        // A record's own `class` or `pattern` must not shadow ours, nor be lost.
-        let is_taken = fields.iter().any(|(taken, _)| taken == key);
-        fields.push((if is_taken { format!("record.{key}") } else { key.clone() }, json.clone()));
-    }
-    // In valid JSON a line break can only be layout.
-    let members: Vec<_> = fields
-        .iter()
-        .map(|(key, json)| format!("{}:{}", Value::from(&**key), json.replace(['\n', '\r'], "")))
-        .collect();
-    format!("{{{}}}", members.join(","))
 }

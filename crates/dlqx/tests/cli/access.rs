@@ -10,8 +10,16 @@ use crate::support::{
 
 const GROUPS: [&str; 4] = ["nobody", "viewer", "operator", "admin"];
 
-const ABOUT_NO_CELL: [&str; 6] =
-    ["get /setup", "get /scans/{id}", "delete /scans/{id}", "get /replays", "get /replays.csv", "get /replays.jsonl"];
+const ABOUT_NO_CELL: [&str; 8] = [
+    "get /setup",
+    "get /scans/{id}",
+    "delete /scans/{id}",
+    "get /replays",
+    "get /replays.csv",
+    "get /replays.jsonl",
+    "get /alerts",
+    "get /triage/entries",
+];
 
 /// Routes are taken from the OpenAPI document, so a new one fails this test until it is given a role here.
 #[tokio::test]
@@ -25,13 +33,18 @@ async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
     let rule = |route: &str| match route {
         _ if ABOUT_NO_CELL.contains(&route) => ("viewer", Value::Null),
         "get /replays/{id}" | "get /replays/{id}/tasks" | "get /replays/{id}/events" => ("viewer", Value::Null),
-        "post /summary" | "post /advice" => ("viewer", all.clone()),
+        "post /summary" | "post /counts" | "post /outliers" | "post /wording" | "post /advice" | "post /triage" => {
+            ("viewer", all.clone())
+        }
+        "post /triage/entries" => {
+            ("operator", json!({"query": all, "pattern": plan["patterns"][0]["id"], "action": "reopen"}))
+        }
         "post /tasks" => ("viewer", json!({"query": all})),
         "post /task" => ("viewer", json!({"environment": "prod", "locator": locator})),
         "post /plans" => ("operator", json!({"query": all})),
         "post /replays" => ("operator", json!({"plan_id": plan["plan_id"], "reason": "again"})),
         _ if route.starts_with("post /replays/{id}/") => ("operator", json!({"rate": 1})),
-        "post /export" => ("admin", json!({"query": all})),
+        "post /export" | "post /tasks.csv" | "post /tasks.jsonl" => ("admin", json!({"query": all})),
         "get /audit" => ("admin", Value::Null),
         unknown => panic!("{unknown} has no role in this test"),
     };
@@ -55,7 +68,7 @@ async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
         .iter()
         .flat_map(|(path, methods)| methods.as_object().unwrap().keys().map(move |method| (method, path)))
         .collect();
-    assert_eq!(routes.len(), 24);
+    assert_eq!(routes.len(), 33);
     for (method, path) in routes {
         let route = format!("{method} {}", path.trim_start_matches("/api/v1"));
         let (least, body) = rule(&route);

@@ -3,6 +3,7 @@
 //! Tests marked `ignore` need `scripts/services up`; `scripts/test` runs them.
 
 mod access;
+mod alerts;
 mod api;
 mod canary;
 mod commands;
@@ -14,6 +15,8 @@ mod playbook;
 mod preflight;
 mod reading;
 mod replaying;
+mod sharing;
 mod sqs;
 mod steering;
 mod support;
+mod triage;

@@ -45,7 +45,10 @@ fn dotnet(call: &str) -> Option<Frame> {
     let found = regex!(r"^([^ (]+)\([^)]*\)(?: in (.+):line ([0-9]+))?$").captures(call)?;
     let location = found.get(2).map_or(String::new(), |file| format!("{}:{}", file.as_str(), &found[3]));
     let libraries = regex!(r"^(System|Microsoft|Npgsql|Newtonsoft|MassTransit|NServiceBus|Polly|Amazon|Azure)\.");
-    frame(&found[1], &location, first_group(libraries, &found[1]))
+    // Async methods and lambdas are compiled into classes that are named after them.
+    let function = regex!(r"(?:<>c[A-Za-z0-9_]*\.)?<+([^<>]+)>[a-z]__[A-Za-z0-9_|]*(?:>d)?(?:\.MoveNext)?")
+        .replace(&found[1], "$1");
+    frame(&function, &location, first_group(libraries, &function))
 }
 
 fn javascript(call: &str) -> Option<Frame> {
@@ -84,6 +87,9 @@ fn go(line: &str, following: &mut Following) -> Option<Frame> {
     let location = first_group(regex!(r"^\s+(\S+\.go:[0-9]+)"), following.peek()?)?;
     following.next();
     let function = regex!(r"^created by |\([^()]*\)$| in goroutine [0-9]+$").replace_all(line, "");
-    let library = first_group(regex!(r"/pkg/mod/([^@]+)@|/(?:local|lib)/(go)[0-9.-]*/src/"), &location);
+    let library = first_group(
+        regex!(r"/pkg/mod/([^@]+)@|/vendor/([^/]+/[^/]+/[^/]+)/|/(go)[0-9.-]*/src/[a-z0-9]+/|^(runtime)/"),
+        &location,
+    );
     frame(&function, &location, library)
 }

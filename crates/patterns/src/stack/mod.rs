@@ -1,5 +1,6 @@
 //! Reads a printed stack into a chain of errors with their frames.
 
+mod dotnet;
 mod frames;
 mod python;
 
@@ -8,9 +9,12 @@ use dlqx_model::{ErrorLink, Frame};
 use crate::{ErrorText, regex};
 
 /// The error, then its causes down to the root. Never empty.
-pub fn parse_errors(error: ErrorText) -> Vec<ErrorLink> {
-    let mut chain =
-        if python::is_traceback(error.stack) { python::parse(error.stack) } else { parse_error_first(error.stack) };
+pub(crate) fn parse(error: ErrorText) -> Vec<ErrorLink> {
+    let mut chain = match error.stack {
+        stack if python::is_traceback(stack) => python::parse(stack),
+        stack if dotnet::has_inner_errors(stack) => dotnet::parse(stack),
+        stack => parse_error_first(stack),
+    };
     // The record's own fields say more reliably than the printed heading what the outer error is.
     let outer = &mut chain[0];
     if !error.error_type.is_empty() {
@@ -31,16 +35,46 @@ pub(crate) fn application_frames(chain: &[ErrorLink]) -> impl Iterator<Item = &F
     chain.iter().rev().flat_map(|link| &link.frames).filter(|frame| frame.library.is_none())
 }
 
-/// Every runtime but Python prints the error, then its frames from the innermost, then its causes.
+/// Most runtimes print the error, then its frames from the innermost, then its causes.
 fn parse_error_first(stack: &str) -> Vec<ErrorLink> {
-    let mut chain = Vec::new();
-    let mut link = ErrorLink::default();
-    let mut lines = stack.lines().peekable();
-    let mut at_start = true;
+    let (mut chain, mut link) = (Vec::new(), ErrorLink::default());
+    let (mut lines, mut at_start) = (stack.lines().peekable(), true);
     while let Some(line) = lines.next() {
-        if let Some(cause) = regex!(r"^\s*(?:Caused by:|\[cause\]:) (.*)").captures(line) {
-            chain.push(std::mem::replace(&mut link, heading(&cause[1])));
+        let has_frames = !link.frames.is_empty();
+        if let Some(cause) = regex!(r"^\s*(?:Caused by:|\[cause\]:|\[errors\]: \[$) ?(.*)").captures(line) {
+            let mut texts = vec![cause.get(1).map_or("", |text| text.as_str())];
+            // Rust lists its causes on the lines below, and Node an aggregate's errors.
+            while texts[0].is_empty()
+                && let Some(next) =
+                    lines.next_if(|next| next.starts_with("  ") && !next.trim_start().starts_with("at "))
+            {
+                texts.push(next.trim().trim_start_matches(|c: char| c.is_ascii_digit()).trim_start_matches(": "));
+            }
+            texts
+                .iter()
+                .filter(|text| !text.is_empty())
+                .for_each(|text| chain.push(std::mem::replace(&mut link, heading(text))));
+        } else if let Some(found) =
+            regex!(r"^(\S+:[0-9]+:in [`'][^']+'): (.*?)(?: \(([A-Z][A-Za-z0-9_:]*)\))?$").captures(line)
+        {
+            // Ruby puts each error's message and type behind its innermost frame.
+            let frames = Vec::from_iter(frames::parse(&found[1], &mut lines));
+            let next = ErrorLink {
+                error_type: found.get(3).map_or("", |name| name.as_str()).into(),
+                message: found[2].into(),
+                frames,
+            };
+            chain.extend(Some(std::mem::replace(&mut link, next)).filter(|_| has_frames));
+        } else if line.starts_with("\tSuppressed: ") {
+            while lines.next_if(|next| next.starts_with("\t\t") || next.starts_with("\tCaused by")).is_some() {}
+        } else if has_frames && line.starts_with("goroutine ") {
+            // The others were only running at the time.
+            break;
         } else if let Some(frame) = frames::parse(line, &mut lines) {
+            // Above a panic are only the handlers that caught it.
+            if matches!(frame.function.as_str(), "panic" | "runtime.gopanic") {
+                link.frames.clear();
+            }
             link.frames.push(frame);
         } else if at_start {
             link = heading(line);
@@ -55,7 +89,9 @@ fn parse_error_first(stack: &str) -> Vec<ErrorLink> {
 fn heading(line: &str) -> ErrorLink {
     let line = line.trim();
     let (error_type, message) =
-        match regex!(r"^([A-Za-z_][A-Za-z0-9_.$]*)(?: \[[A-Z_0-9]+\])?(?:: ?(.*))?$").captures(line) {
+        match regex!(r"^([A-Za-z_](?:[A-Za-z0-9_.$`+]|::)*)(?: \[[A-Z_0-9]+\]| \([0-9][x0-9A-F]*\))?(?:: ?(.*))?$")
+            .captures(line)
+        {
             Some(found) => (found[1].to_owned(), found.get(2).map_or("", |message| message.as_str())),
             None => (String::new(), line),
         };

@@ -6,14 +6,16 @@ use super::heading;
 use crate::regex;
 
 pub fn is_traceback(stack: &str) -> bool {
-    regex!(r#"(?m)^\s*File "[^"]+", line [0-9]+"#).is_match(stack)
+    regex!(r#"(?m)^[\s|]*File "[^"]+", line [0-9]+"#).is_match(stack)
 }
 
 pub fn parse(stack: &str) -> Vec<ErrorLink> {
+    // An exception group draws a margin, and its first member stands for its cause.
+    let stack = regex!(r"(?m)^ *\+-+ [2-9] -+$").split(stack).next().unwrap_or(stack);
+    let stack = regex!(r"(?m)^ *[|+] (?:Exception Group )?").replace_all(stack, "");
     let between_errors = regex!(r"(?m)^(?:The above exception was the direct cause|During handling of the above).*$");
-    let mut chain: Vec<_> = between_errors.split(stack).map(parse_one).collect();
-    chain.reverse();
-    chain
+    let groups = regex!(r"(?m)^ *\+-\+-+ 1 -+$").split(&stack);
+    groups.flat_map(|group| Vec::from_iter(between_errors.split(group).map(parse_one)).into_iter().rev()).collect()
 }
 
 fn parse_one(traceback: &str) -> ErrorLink {

@@ -11,7 +11,7 @@ use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::Cache, syn
 use tokio::sync::{Semaphore, oneshot};
 
 use super::{Cell, builder, errors::SharedErrors, segment::Segment};
-use crate::{archive::Object, decode::Text};
+use crate::{Rules, archive::Object, decode::Text};
 
 /// How much memory decoding is taken to need for each stored byte. JSON inflates about this much.
 const INFLATION: u64 = 16;
@@ -49,14 +49,14 @@ impl Weighter<Key, Bytes> for Memory {
 }
 
 impl ObjectCache {
-    pub fn new(budget: u64) -> Self {
+    pub fn new(budget: u64, rules: Arc<Rules>) -> Self {
         let decode_budget = (budget / 8 / 1024).clamp(1, u32::MAX.into()) as u32;
         Self {
             segments: bounded(budget / 16 * 13),
             texts: bounded(budget / 16),
             decode_room: Arc::new(Semaphore::new(decode_budget as usize)),
             decode_budget,
-            errors: Arc::new(SharedErrors::new()),
+            errors: Arc::new(SharedErrors::new(rules)),
         }
     }
 

@@ -1,9 +1,12 @@
 //! Shares stacks and pattern keys between objects. A million tasks hold a few hundred of each.
 
-use std::sync::Arc;
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+};
 
 use dlqx_model::json;
-use dlqx_patterns::{ErrorText, PatternKey, scrub};
+use dlqx_patterns::{ErrorText, PatternKey, Rules, scrub};
 use memchr::memmem;
 use quick_cache::{Weighter, sync::Cache};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -59,6 +62,7 @@ fn ends_inside_escape(json: &str) -> bool {
 pub(crate) struct SharedErrors {
     stacks: Cache<u64, Arc<Stack>, StackBytes>,
     patterns: Cache<u64, PatternKey>,
+    rules: Arc<Rules>,
 }
 
 #[derive(Clone)]
@@ -71,8 +75,8 @@ impl Weighter<u64, Arc<Stack>> for StackBytes {
 }
 
 impl SharedErrors {
-    pub fn new() -> Self {
-        Self { stacks: Cache::with_weighter(10_000, 32 << 20, StackBytes), patterns: Cache::new(100_000) }
+    pub fn new(rules: Arc<Rules>) -> Self {
+        Self { stacks: Cache::with_weighter(10_000, 32 << 20, StackBytes), patterns: Cache::new(100_000), rules }
     }
 
     /// The stack, and whether this call was the one to allocate it.
@@ -91,11 +95,13 @@ impl SharedErrors {
     }
 
     pub fn pattern(&self, error_type: &str, message: &str, stack: &Stack) -> PatternKey {
-        let group = [error_type, &scrub(message)]
-            .iter()
-            .fold(stack.hash, |hash, text| xxh3_64_with_seed(text.as_bytes(), hash));
+        let ruling = self.rules.ruling(error_type, message, || stack.with(message));
+        let mut group = DefaultHasher::new();
+        (stack.hash, error_type, scrub(message), &ruling).hash(&mut group);
+        let group = group.finish();
         self.patterns.get(&group).unwrap_or_else(|| {
-            let key = PatternKey::of(ErrorText { error_type, message, stack: &stack.with(message) });
+            let key =
+                self.rules.explain_with(ErrorText { error_type, message, stack: &stack.with(message) }, ruling).key;
             self.patterns.insert(group, key);
             key
         })

@@ -68,6 +68,7 @@ impl Steps {
                 let patterns = segment.patterns.iter();
                 match facet {
                     Facet::Event => names(Column::Event, &accept),
+                    Facet::Actor => Test::Actor { value, exclude: *exclude },
                     Facet::TaskGroup => names(Column::TaskGroup, &accept),
                     Facet::Workspace => names(Column::Workspace, &accept),
                     Facet::ErrorType => names(Column::ErrorType, &accept),
@@ -92,6 +93,10 @@ enum Test<'a> {
     All(bool),
     Died(&'a Range<i64>),
     Name(Column, Vec<bool>),
+    Actor {
+        value: &'a str,
+        exclude: bool,
+    },
     Pattern(Vec<bool>),
     Status([bool; Status::ALL.len()]),
     /// With what is known so far about each stack and each name.
@@ -135,6 +140,7 @@ impl Test<'_> {
             Self::All(passes) => *passes,
             Self::Died(range) => range.contains(&row.dead_at),
             Self::Name(column, accepted) => accepted[row.names[*column as usize] as usize],
+            Self::Actor { value, exclude } => (segment.actor(row) == *value) != *exclude,
             Self::Pattern(accepted) => accepted[row.pattern as usize],
             Self::Status(accepted) => accepted[part.status(row) as usize],
             Self::Text(search, stacks, names) => {

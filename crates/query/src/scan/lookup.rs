@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use dlqx_model::{BodyKind, Error, Locator, Result, TaskDetail, TaskRecord};
-use dlqx_patterns::{ErrorText, parse_errors};
+use dlqx_patterns::ErrorText;
 use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use xxhash_rust::xxh3::xxh3_64;
@@ -25,7 +25,7 @@ impl Engine {
         let found = self.records(environment, std::slice::from_ref(locator), exposure).await.pop();
         let (death, record) = found.ok_or_else(changed)??;
         let error = ErrorText { error_type: &death.error_type, message: &record.error_message, stack: &record.stack };
-        Ok(TaskDetail { errors: parse_errors(error), row: death.into(), record })
+        Ok(TaskDetail { errors: self.rules.parse(error), row: death.into(), record, links: Vec::new() })
     }
 
     /// One answer for each locator, in order.

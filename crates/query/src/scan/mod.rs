@@ -23,7 +23,7 @@ use dlqx_model::{Error, Result, ScanProgress, TimeRange};
 use quick_cache::sync::Cache;
 
 use crate::{
-    Marks, Masks,
+    Marks, Masks, Rules,
     archive::{Archive, Listing, Object},
 };
 use cache::ObjectCache;
@@ -37,6 +37,7 @@ pub struct Engine {
     /// By environment and name.
     cells: HashMap<(String, String), Cell>,
     objects: ObjectCache,
+    pub(crate) rules: Arc<Rules>,
     listings: Cache<(usize, TimeRange), Arc<Listing>>,
 }
 
@@ -57,14 +58,25 @@ impl Cell {
 
 impl Engine {
     /// `cells` yields each cell's environment, name and archive. `memory` is in bytes.
-    pub fn new(cells: impl IntoIterator<Item = (String, String, Archive)>, masks: Arc<Masks>, memory: u64) -> Self {
+    pub fn new(
+        cells: impl IntoIterator<Item = (String, String, Archive)>,
+        masks: Arc<Masks>,
+        rules: Rules,
+        memory: u64,
+    ) -> Self {
+        let rules = Arc::new(rules);
         let cells = cells.into_iter().enumerate().map(|(number, (environment, name, archive))| {
             (
                 (environment, name.clone()),
                 Cell { number, name: name.into(), archive, masks: masks.clone(), marks: RwLock::default() },
             )
         });
-        Self { cells: cells.collect(), objects: ObjectCache::new(memory), listings: Cache::new(256) }
+        Self {
+            cells: cells.collect(),
+            objects: ObjectCache::new(memory, rules.clone()),
+            rules,
+            listings: Cache::new(256),
+        }
     }
 
     /// How late a death may show in these cells, before anything is known of their objects.

@@ -1,12 +1,13 @@
 //! Counts everything for the first screen in one pass over the rows.
 
-mod outliers;
 mod patterns;
 mod tally;
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
-use dlqx_model::{Class, Facet, FacetCounts, Query, Result, Status, Summary, TimeRange, ValueCount, time::Buckets};
+use dlqx_model::{
+    Class, Facet, FacetCounts, Query, Result, Spike, Status, Summary, TimeRange, ValueCount, time::Buckets,
+};
 
 use crate::{
     Engine, Progress,
@@ -17,7 +18,6 @@ use crate::{
         segment::{Column, Part},
     },
 };
-use outliers::Samples;
 use patterns::Patterns;
 use tally::Tally;
 
@@ -30,7 +30,18 @@ const COLUMNS: [(Facet, Column); 4] = [
 ];
 
 impl Engine {
+    /// Without the outliers, which may need more than the query's range.
     pub async fn summary(&self, query: &Query, progress: &Progress) -> Result<Summary> {
+        self.summary_without(HashSet::new(), query, progress).await
+    }
+
+    /// The patterns that are set aside are counted, but left out of the table and its remainder.
+    pub async fn summary_without(
+        &self,
+        set_aside: HashSet<String>,
+        query: &Query,
+        progress: &Progress,
+    ) -> Result<Summary> {
         let sweep = self.sweep(query, progress, Counts::new(query)?).await?;
         let (counts, coverage) = (sweep.fold, sweep.coverage);
         let left_after = |steps: usize| counts.by_steps_passed[steps..].iter().sum::<u64>();
@@ -38,10 +49,10 @@ impl Engine {
         let after_step = (1..=counts.steps.count()).map(left_after).collect();
         let nearest = if in_range == 0 { coverage.nearest_data().await } else { None };
 
-        let (filter, gaps, scan) = (query.filter.clone(), coverage.gaps, coverage.report);
+        let (rules, gaps, scan) = (self.rules.clone(), coverage.gaps, coverage.report);
         Ok(on_cpu(move || {
-            let (series, histogram) = counts.patterns.histogram();
-            let (patterns, other_patterns) = counts.patterns.table();
+            let (series, histogram) = counts.patterns.histogram(&rules);
+            let (patterns, other_patterns) = counts.patterns.table(&rules, &set_aside);
             Summary {
                 total,
                 in_range,
@@ -49,12 +60,15 @@ impl Engine {
                 unreadable: gaps.records + gaps.objects,
                 gaps,
                 bucket_seconds: Buckets::of(counts.range).seconds(),
+                spikes: Spike::find(&histogram),
                 histogram,
                 series,
                 patterns,
                 other_patterns,
+                workspaces: counts.columns[1].named_values(),
                 facets: counts.facets(),
-                outliers: counts.samples.outliers(&filter),
+                outliers: Vec::new(),
+                watching_since: None,
                 replays: Vec::new(),
                 nearest,
                 scan,
@@ -75,7 +89,6 @@ struct Counts {
     statuses: [u64; Status::ALL.len()],
     /// In the order of `COLUMNS`.
     columns: [Tally; 4],
-    samples: Samples,
 }
 
 impl Counts {
@@ -89,7 +102,6 @@ impl Counts {
             cells: Tally::default(),
             statuses: Default::default(),
             columns: Default::default(),
-            samples: Samples::default(),
         })
     }
 
@@ -127,9 +139,7 @@ impl Fold for Counts {
             if verdict.passes_all_but_time {
                 patterns.add(row, matches);
             }
-            if self.steps.count() > 0 {
-                self.samples.offer(part, row, matches);
-            }
+
             if matches {
                 matched += 1;
                 self.statuses[part.status(row) as usize] += 1;
@@ -150,6 +160,5 @@ impl Fold for Counts {
         self.cells.merge(other.cells);
         self.statuses.iter_mut().zip(other.statuses).for_each(|(count, more)| *count += more);
         self.columns.iter_mut().zip(other.columns).for_each(|(tally, more)| tally.merge(more));
-        self.samples.merge(other.samples);
     }
 }

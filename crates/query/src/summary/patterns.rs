@@ -6,7 +6,7 @@ use dlqx_model::{
     Bucket, Class, Pattern, Remainder, SPARK_BARS, Series,
     time::{Buckets, from_micros},
 };
-use dlqx_patterns::{ErrorText, PatternKey, application_frame, parse_errors, template};
+use dlqx_patterns::{ErrorText, PatternKey, Rules, application_frame, template};
 use foldhash::{HashMap, HashSet};
 
 use super::tally::Tally;
@@ -124,14 +124,15 @@ impl Patterns {
         self.all.iter().filter(|stats| stats.key.class == class).map(|stats| stats.count).sum()
     }
 
-    pub fn table(&self) -> (Vec<Pattern>, Remainder) {
-        let ranked = self.ranked_by(|stats| stats.count);
+    pub fn table(&self, rules: &Rules, set_aside: &std::collections::HashSet<String>) -> (Vec<Pattern>, Remainder) {
+        let mut ranked = self.ranked_by(|stats| stats.count);
+        ranked.retain(|stats| set_aside.is_empty() || !set_aside.contains(&stats.key.id.to_string()));
         let (top, rest) = ranked.split_at(ranked.len().min(TABLE_ROWS));
         let remainder = Remainder { values: rest.len() as u64, count: rest.iter().map(|stats| stats.count).sum() };
-        (top.iter().map(|stats| self.describe(stats)).collect(), remainder)
+        (top.iter().map(|stats| self.describe(stats, rules)).collect(), remainder)
     }
 
-    pub fn histogram(&self) -> (Vec<Series>, Vec<Bucket>) {
+    pub fn histogram(&self, rules: &Rules) -> (Vec<Series>, Vec<Bucket>) {
         // Ranked over the whole range, so that brushing does not change the colours.
         let ranked = self.ranked_by(|stats| stats.runs.iter().map(|run| u64::from(run.1)).sum());
         let top = &ranked[..ranked.len().min(SERIES)];
@@ -149,7 +150,7 @@ impl Patterns {
                 bucket.by_series.iter_mut().skip(position).take(1).for_each(|series| *series += u64::from(count));
             }
         }
-        let rows: Vec<_> = top.iter().map(|stats| self.describe(stats)).collect();
+        let rows: Vec<_> = top.iter().map(|stats| self.describe(stats, rules)).collect();
         let series = rows.iter().map(|row| {
             let is_ambiguous = rows.iter().any(|other| other.id != row.id && other.label() == row.label());
             let label = if is_ambiguous {
@@ -168,9 +169,10 @@ impl Patterns {
         ranked
     }
 
-    fn describe(&self, stats: &Stats) -> Pattern {
+    fn describe(&self, stats: &Stats, rules: &Rules) -> Pattern {
         let Example { rank: (_, last_seen, _), error_type, message, stack } = &stats.example;
-        let mut chain = parse_errors(ErrorText { error_type, message, stack: &stack.with(message) });
+        let error = ErrorText { error_type, message, stack: &stack.with(message) };
+        let (mut chain, explained) = (rules.parse(error), rules.explain(error));
         let frame = application_frame(&chain).cloned();
         // Under one wrapper, only the root cause tells two patterns apart.
         let mut wording = vec![template(&chain[0].message)];
@@ -191,6 +193,9 @@ impl Patterns {
             error_type: chain.swap_remove(0).error_type,
             template: wording.join(" ").trim().to_owned(),
             class: stats.key.class,
+            class_evidence: explained.class_evidence,
+            grouped_by: explained.grouped_by,
+            triage: None,
             advice: String::new(),
             frame,
             count: stats.count,

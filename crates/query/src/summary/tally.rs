@@ -25,6 +25,11 @@ impl Tally {
         other.0.into_iter().for_each(|(hash, (text, count))| self.add(&Name { text, hash }, count));
     }
 
+    /// How many values there are, besides the empty one.
+    pub fn named_values(&self) -> u64 {
+        self.0.values().filter(|(text, _)| !text.is_empty()).count() as u64
+    }
+
     pub fn rank(&self, most: usize) -> (Vec<ValueCount>, Remainder) {
         ValueCount::rank(self.0.values().map(|(text, count)| (&**text, *count)), most)
     }

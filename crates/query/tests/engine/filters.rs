@@ -60,16 +60,6 @@ async fn a_time_selection_narrows_the_counts_but_not_the_histogram() {
 }
 
 #[tokio::test]
-async fn the_value_behind_a_spike_stands_out_and_a_fair_slice_has_none() {
-    let rig = varied().await;
-    let outliers = rig.summary(&day([Narrowing::Died(range("01T12", "01T13"))])).await.outliers;
-    let named: Vec<_> = outliers.iter().map(|outlier| (&*outlier.field, &*outlier.value)).collect();
-    assert_eq!(named, [("payload.client.version", "9")]);
-    assert_eq!(rig.summary(&day([outliers[0].narrow.clone()])).await.total, 200);
-    assert_eq!(rig.summary(&day([Narrowing::is(Facet::ErrorType, "Odd")])).await.outliers, []);
-}
-
-#[tokio::test]
 async fn pages_join_up_exactly_even_among_equal_times() {
     let (rig, mut paged) = (varied().await, Vec::<dlqx_query::Death>::new());
     loop {

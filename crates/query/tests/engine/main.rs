@@ -3,5 +3,7 @@
 mod filters;
 mod formats;
 mod masking;
+mod outliers;
+mod patterns;
 mod pruning;
 mod support;

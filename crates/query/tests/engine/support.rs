@@ -28,7 +28,10 @@ impl Rig {
         let fields = fields.iter().map(|(field, pointer)| (field.to_string(), pointer.to_string())).collect();
         let archive =
             Archive::on_store(ArchiveConfig { url: "s3://test".into(), fields, ..Default::default() }, store.clone());
-        Self { engine: Engine::new([("prod".into(), "a".into(), archive.unwrap())], masks, memory), store }
+        Self {
+            engine: Engine::new([("prod".into(), "a".into(), archive.unwrap())], masks, Default::default(), memory),
+            store,
+        }
     }
 
     pub async fn holding(bytes: impl Into<Vec<u8>>) -> Self {

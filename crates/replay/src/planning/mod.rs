@@ -81,6 +81,7 @@ impl Replayer {
             watch: Watch::default(),
             edited: payload.is_some(),
             changes: Vec::new(),
+            notes: Vec::new(),
         };
         let (edit, changes) = match &payload {
             Some(payload) => self.edit(&plan, &deaths, payload).await.map(|(edit, changes)| (Some(edit), changes))?,

@@ -1,6 +1,8 @@
 //! The configuration: read from a TOML file, or made up for a single source.
 
+mod links;
 mod server;
+mod triage;
 
 use std::{
     collections::HashSet,
@@ -11,7 +13,7 @@ use std::{
 use directories::{BaseDirs, ProjectDirs};
 use dlqx_connectors::DestinationConfig;
 use dlqx_model::{Error, Result};
-use dlqx_query::{ArchiveConfig, MasksConfig};
+use dlqx_query::{ArchiveConfig, MasksConfig, Rules};
 use dlqx_replay::{EventRule, RouteConfig};
 use encoding_rs_io::DecodeReaderBytes;
 use regex::Regex;
@@ -20,7 +22,9 @@ use toml::de::{DeTable, DeValue};
 use url::Url;
 
 use crate::access::Grant;
+pub(crate) use links::LinkConfig;
 pub(crate) use server::{AuthConfig, OidcConfig, ProxyConfig, ServerConfig, is_loopback};
+pub(crate) use triage::{TriageConfig, WebhookConfig, WebhookFormat};
 
 const DEFAULT_CACHE_MB: u32 = 1024;
 /// These separate cells in locators and links.
@@ -43,6 +47,14 @@ pub struct Config {
     pub(crate) roles: Vec<Grant>,
     #[serde(default)]
     pub(crate) masking: MasksConfig,
+    #[serde(default)]
+    pub(crate) patterns: Rules,
+    #[serde(default)]
+    pub(crate) triage: TriageConfig,
+    #[serde(default)]
+    pub(crate) webhooks: Vec<WebhookConfig>,
+    #[serde(default)]
+    pub(crate) links: Vec<LinkConfig>,
     /// Made up for a single source.
     #[serde(skip)]
     pub(crate) is_ad_hoc: bool,
@@ -113,10 +125,11 @@ impl Config {
         Ok(Self { journal: folders.data_dir().join(journal), cells: vec![cell], is_ad_hoc: true, ..Self::default() })
     }
 
-    /// For a user who opens a team's file with their own credentials: there is no server, so nobody signs in.
+    /// For a user who opens a team's file with their own credentials: there is no server, so nobody signs in
+    /// and the team is not alerted.
     pub fn without_server(self) -> Self {
         let server = ServerConfig { read_only: self.server.read_only, ..ServerConfig::default() };
-        Self { server, auth: AuthConfig::default(), roles: Vec::new(), ..self }
+        Self { server, auth: AuthConfig::default(), roles: Vec::new(), webhooks: Vec::new(), ..self }
     }
 
     pub fn make_read_only(&mut self) {
@@ -148,6 +161,9 @@ impl Config {
             return Err("`journal` must be the path of a SQLite file.".to_owned());
         }
         self.server.check(&self.auth)?;
+        let is_environment = |name: &str| self.cells.iter().any(|cell| cell.environment == name);
+        self.triage.check(&self.webhooks, is_environment)?;
+        self.links.iter().try_for_each(|link| link.check(is_environment))?;
         match (self.auth.is_on(), self.roles.is_empty()) {
             (true, true) => {
                 return Err("with [auth] and no [[roles]], nobody could see anything. Add a role.".to_owned());
@@ -248,6 +264,8 @@ mod tests {
             include_str!("../../../../docs/configuration.md"),
             include_str!("../../../../docs/access.md"),
             include_str!("../../../../docs/playbook.md"),
+            include_str!("../../../../docs/patterns.md"),
+            include_str!("../../../../docs/triage.md"),
             include_str!("../../../../docs/deployment.md"),
             include_str!("../../../../docs/embedding.md"),
         ]
@@ -257,7 +275,13 @@ mod tests {
         for example in examples {
             let cell = "[[cells]]\nenvironment = 'prod'\nname = 'cell-1'\nsource = { kind = 'archive', url = 'dead' }";
             let whole = if example.contains("[[cells]]") { example.to_owned() } else { format!("{example}\n{cell}") };
-            crate::Explorer::new(Config::parse(&whole, |_| Some("x".repeat(32))).unwrap()).unwrap();
+            crate::Explorer::new(
+                Config::parse(&whole, |name| {
+                    Some(if name.ends_with("URL") { "https://example.com".into() } else { "x".repeat(32) })
+                })
+                .unwrap(),
+            )
+            .unwrap();
         }
     }
 }

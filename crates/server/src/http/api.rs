@@ -31,6 +31,27 @@ pub(super) fn routes() -> Router<Arc<Site>> {
     api.add("POST /summary", "The histogram, patterns and facets of a query", |call, query: Query| async move {
         call.app.summary(&call.actor, &query).await
     });
+    api.add("POST /counts", "The summary without its outliers", |call, query: Query| async move {
+        call.app.counts(&call.actor, &query).await
+    });
+    api.add("POST /outliers", "What stands out in the tasks of a query", |call, query: Query| async move {
+        call.app.outliers(&call.actor, &query).await
+    });
+    api.add("POST /wording", "The common values in the messages of one pattern", |call, query: Query| async move {
+        call.app.wording(&call.actor, &query).await
+    });
+    api.add("POST /triage", "The counts, without muted and resolved patterns", |call, query: Query| async move {
+        call.app.open_patterns(&call.actor, &query).await
+    });
+    api.add("POST /triage/entries", "Decide on a pattern, or add a note (operator)", |call, request| async move {
+        call.app.triage(&call.actor, request).await
+    });
+    api.add("GET /triage/entries", "Decisions and notes, newest first", |call, filter| async move {
+        call.app.triage_history(&call.actor, filter).await
+    });
+    api.add("GET /alerts", "Alerts, oldest first", |call, request| async move {
+        call.app.alerts(&call.actor, request).await
+    });
     api.add("POST /advice", "The playbook for the largest patterns of a query", |call, query: Query| async move {
         call.app.advice(&call.actor, &query).await
     });
@@ -42,6 +63,12 @@ pub(super) fn routes() -> Router<Arc<Site>> {
     });
     api.add("POST /export", "A page of whole records (admin)", |call, request| async move {
         call.app.export_page(&call.actor, request).await
+    });
+    api.add("POST /tasks.csv", "The selected tasks as CSV (admin)", |call, request| async move {
+        call.app.export_file(&call.actor, request, FileFormat::Csv).await
+    });
+    api.add("POST /tasks.jsonl", "The selected tasks as JSON Lines (admin)", |call, request| async move {
+        call.app.export_file(&call.actor, request, FileFormat::JsonLines).await
     });
     api.add("GET /scans/{id}", "The progress of one's own running scan", |call, _: Nothing| async move {
         call.app.scan_progress(&call.actor, &call.id)

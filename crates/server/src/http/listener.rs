@@ -45,9 +45,11 @@ impl Listener {
         format!("http://{}{}/", self.address, self.explorer.server.base_path())
     }
 
-    /// Resumes interrupted replays and answers requests. After `stop`, it lets requests and replay windows end.
+    /// Resumes interrupted replays, keeps watch and answers requests. After `stop`, it lets requests and replay windows end.
     pub async fn serve(self, stop: impl Future) -> Result<()> {
-        let Self { socket, explorer, .. } = self;
+        let (own_url, Self { socket, explorer, .. }) = (self.url(), self);
+        let public_url = explorer.server.public_origin().map(|origin| origin + &explorer.server.base_path());
+        explorer.keep_watch(&public_url.unwrap_or(own_url)).await?;
         explorer.resume_interrupted().await?;
         let guarded =
             router(explorer.clone())?.layer(middleware::from_fn_with_state(explorer.server.public_url.clone(), guard));

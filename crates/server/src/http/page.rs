@@ -32,6 +32,7 @@ pub fn routes(hosts: Vec<String>) -> Router {
     Router::new()
         .route("/", index.clone())
         .route("/tasks", index.clone())
+        .route("/triage", index.clone())
         .route("/history", index)
         .route("/assets/{*name}", get(asset))
 }

@@ -35,7 +35,7 @@ impl Explorer {
         let limit = filter.limit.map_or(usize::MAX, |limit| limit as usize);
         let replays = self.matching_replays(actor, filter, limit).await?;
         let text = match format {
-            FileFormat::Csv => csv::write(HEADINGS, replays.iter().map(csv_row))?,
+            FileFormat::Csv => csv::write(Some(HEADINGS), replays.iter().map(csv_row))?,
             FileFormat::JsonLines => replays.iter().map(|replay| json(replay) + "\n").collect(),
         };
         Ok(File { format, text })

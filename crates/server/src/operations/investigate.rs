@@ -1,39 +1,62 @@
 //! Looking at dead tasks. None of this changes a source.
 
+use std::collections::HashSet;
+
 use dlqx_model::{
-    Advice, ExportPage, Facet, Gaps, Locator, Query, ReplayMark, Result, Scope, Summary, TaskDetail, TaskPage,
-    TaskRecord, TaskRequest, TaskRow, TasksRequest, TimeRange,
+    Advice, Facet, Gaps, Outlier, Query, ReplayMark, Result, Scope, Summary, TaskDetail, TaskPage, TaskRequest,
+    TaskRow, TasksRequest, TimeRange, Wording,
 };
-use dlqx_query::{Death, Exposure};
+use dlqx_query::{Death, Exposure, Progress};
 use dlqx_replay::advise;
 use serde_json::json;
 
-use super::Explorer;
+use super::{Explorer, scans::Running};
 use crate::{Actor, access::Role};
 
 const DEFAULT_PAGE: usize = 200;
-const LARGEST_PAGE: usize = 5000;
-
-/// Every match of one scan, newest first, whose records are read a page at a time.
-pub struct Export<'a> {
-    explorer: &'a Explorer,
-    environment: String,
-    locators: Vec<Locator>,
-    pub gaps: Gaps,
-}
-
-impl Export<'_> {
-    pub async fn next_page(&mut self) -> Result<Vec<(TaskRow, TaskRecord)>> {
-        let page: Vec<_> = self.locators.drain(..LARGEST_PAGE.min(self.locators.len())).collect();
-        self.explorer.records(&self.environment, &page).await
-    }
-}
+pub(super) const LARGEST_PAGE: usize = 5000;
 
 impl Explorer {
     pub async fn summary(&self, actor: &Actor, query: &Query) -> Result<Summary> {
         let scan = self.start_scan(actor, Role::Viewer, query)?;
+        let outliers = async {
+            self.update_statuses(&query.scope).await?;
+            self.engine.outliers(query, &Progress::default()).await
+        };
+        // Side by side, so that each object is decoded once even where the cache cannot hold the range.
+        let both = async { tokio::try_join!(self.count(actor, query, HashSet::new(), &scan), outliers) };
+        let (summary, outliers) = scan.unless_cancelled(both).await?;
+        Ok(Summary { outliers, ..summary })
+    }
+
+    /// The summary without its outliers, which may have to read the hours around the range.
+    pub async fn counts(&self, actor: &Actor, query: &Query) -> Result<Summary> {
+        let scan = self.start_scan(actor, Role::Viewer, query)?;
+        scan.unless_cancelled(self.count(actor, query, HashSet::new(), &scan)).await
+    }
+
+    pub async fn outliers(&self, actor: &Actor, query: &Query) -> Result<Vec<Outlier>> {
+        let scan = self.start_scan(actor, Role::Viewer, query)?;
+        self.update_statuses(&query.scope).await?;
+        scan.unless_cancelled(self.engine.outliers(query, scan.progress())).await
+    }
+
+    pub async fn wording(&self, actor: &Actor, query: &Query) -> Result<Wording> {
+        let scan = self.start_scan(actor, Role::Viewer, query)?;
+        self.update_statuses(&query.scope).await?;
+        scan.unless_cancelled(self.engine.wording(query, scan.progress())).await
+    }
+
+    pub(super) async fn count(
+        &self,
+        actor: &Actor,
+        query: &Query,
+        set_aside: HashSet<String>,
+        scan: &Running<'_>,
+    ) -> Result<Summary> {
         let replays = self.update_statuses(&query.scope).await?;
-        let mut summary = scan.unless_cancelled(self.engine.summary(query, scan.progress())).await?;
+        let mut summary = self.engine.summary_without(set_aside, query, scan.progress()).await?;
+        self.add_triage(actor, &query.scope, &mut summary).await?;
         let (environment, cells) = (query.scope.environment(), query.scope.cells());
         let shown = replays.into_iter().filter(|replay| {
             replay.sent > 0
@@ -87,6 +110,7 @@ impl Explorer {
             detail = self.engine.detail(&environment, &locator, exposure).await?;
         }
         self.finish_rows(&environment, std::slice::from_mut(&mut detail.row)).await?;
+        detail.links = self.links.iter().filter_map(|link| link.fill(&environment, &detail)).collect();
         if reveal {
             let what = json!({"environment": environment, "task_id": detail.row.id, "locator": sealed});
             self.journal().await?.record(&actor.name, "task.revealed", &what.to_string()).await?;
@@ -94,36 +118,13 @@ impl Explorer {
         Ok(detail)
     }
 
-    /// Whole records in bulk, still masked.
-    pub async fn export_page(&self, actor: &Actor, request: TasksRequest) -> Result<ExportPage> {
-        let (deaths, has_more, gaps) = self.page(actor, Role::Admin, &request).await?;
-        self.audit_export(actor, &request.query, deaths.len()).await?;
-        let locators: Vec<_> = deaths.into_iter().map(|death| death.locator).collect();
-        let tasks = self.records(request.query.scope.environment(), &locators).await?;
-        Ok(ExportPage { next: tasks.last().filter(|_| has_more).map(|(row, _)| row.cursor()), tasks, gaps })
-    }
-
-    /// As `export_page`, for a caller in this process: one scan serves every page.
-    pub async fn export(&self, actor: &Actor, query: &Query) -> Result<Export<'_>> {
-        let scan = self.start_scan(actor, Role::Admin, query)?;
-        self.update_statuses(&query.scope).await?;
-        let (deaths, gaps) = scan.unless_cancelled(self.engine.all(query, scan.progress())).await?;
-        self.audit_export(actor, query, deaths.len()).await?;
-        let locators = deaths.into_iter().map(|death| death.locator).collect();
-        Ok(Export { explorer: self, environment: query.scope.environment().to_owned(), locators, gaps })
-    }
-
-    /// The OS user can read the files themselves, so their looking leaves no trace.
-    async fn audit_export(&self, actor: &Actor, query: &Query, tasks: usize) -> Result<()> {
-        if actor.is_local {
-            return Ok(());
-        }
-        let what = json!({"tasks": tasks, "query": Query::new(query.scope.clone(), query.filter.clone())});
-        self.journal().await?.record(&actor.name, "tasks.exported", &what.to_string()).await
-    }
-
     /// The deaths, whether more follow, and what could not be read.
-    async fn page(&self, actor: &Actor, role: Role, request: &TasksRequest) -> Result<(Vec<Death>, bool, Gaps)> {
+    pub(super) async fn page(
+        &self,
+        actor: &Actor,
+        role: Role,
+        request: &TasksRequest,
+    ) -> Result<(Vec<Death>, bool, Gaps)> {
         let scan = self.start_scan(actor, role, &request.query)?;
         self.update_statuses(&request.query.scope).await?;
         let (limit, mut after) = (request.limit.unwrap_or(DEFAULT_PAGE).clamp(1, LARGEST_PAGE), request.after.clone());
@@ -138,16 +139,8 @@ impl Explorer {
         Ok((deaths, has_more, gaps))
     }
 
-    async fn records(&self, environment: &str, locators: &[Locator]) -> Result<Vec<(TaskRow, TaskRecord)>> {
-        let found = self.engine.records(environment, locators, Exposure::Masked).await.into_iter();
-        let (mut rows, records): (Vec<TaskRow>, Vec<_>) =
-            found.map(|task| task.map(|(death, record)| (death.into(), record))).collect::<Result<_>>()?;
-        self.finish_rows(environment, &mut rows).await?;
-        Ok(rows.into_iter().zip(records).collect())
-    }
-
     /// Every row passes through here on its way out.
-    async fn finish_rows(&self, environment: &str, rows: &mut [TaskRow]) -> Result<()> {
+    pub(super) async fn finish_rows(&self, environment: &str, rows: &mut [TaskRow]) -> Result<()> {
         if let Some(journal) = self.existing_journal().await? {
             let pasts =
                 journal.pasts(environment, rows.iter().map(|row| (&*row.locator.cell, &*row.id)).collect()).await?;

@@ -1,12 +1,17 @@
 //! The operations, free of any transport. Each takes the actor and checks their role itself.
 
+mod alerts;
 mod csv;
+mod export;
 mod history;
 mod investigate;
 mod outcomes;
 mod replays;
 mod scans;
+mod standings;
+mod triage;
 mod veil;
+mod watching;
 
 use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
@@ -15,7 +20,7 @@ use dlqx_journal::Journal;
 use dlqx_model::{AuditEvent, Environment, Error, Result, Setup};
 use dlqx_query::{Archive, Engine, Masks};
 use dlqx_replay::{CellRoutes, Replayer, Routing, Statuses};
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use url::Url;
 
@@ -23,10 +28,10 @@ use crate::{
     Actor,
     access::{Policy, Role},
     auth::Signer,
-    config::{AuthConfig, Config, ServerConfig, SourceConfig},
+    config::{AuthConfig, Config, LinkConfig, ServerConfig, SourceConfig, TriageConfig, WebhookConfig},
 };
+pub use export::{Export, tasks_file};
 pub use history::{File, FileFormat};
-pub use investigate::Export;
 use outcomes::Outcomes;
 use scans::Scans;
 
@@ -43,6 +48,13 @@ pub struct Explorer {
     routing: Arc<Routing>,
     statuses: Statuses,
     outcomes: Outcomes,
+    triage: TriageConfig,
+    /// Whether the cells are looked at unasked.
+    keeps_watch: bool,
+    /// Held during a look, so that two cannot both take a pattern for new.
+    looking: Mutex<()>,
+    webhooks: Vec<WebhookConfig>,
+    links: Vec<LinkConfig>,
     /// By environment and cell.
     team_servers: HashMap<(String, String), Url>,
     journal_path: PathBuf,
@@ -50,6 +62,7 @@ pub struct Explorer {
     signer: OnceCell<Signer>,
     scans: Scans,
     runners: TaskTracker,
+    deliveries: TaskTracker,
     stop: CancellationToken,
 }
 
@@ -82,16 +95,22 @@ impl Explorer {
             server: config.server,
             auth: config.auth,
             policy: Policy { environments, grants: config.roles },
-            engine: Arc::new(Engine::new(archives, masks.clone(), cache_bytes)),
+            engine: Arc::new(Engine::new(archives, masks.clone(), config.patterns, cache_bytes)),
             masks,
             routing: Arc::new(routing),
             statuses: Statuses::default(),
             outcomes: Outcomes::default(),
+            keeps_watch: config.triage.watch.unwrap_or(!config.is_ad_hoc),
+            triage: config.triage,
+            looking: Mutex::default(),
+            webhooks: config.webhooks,
+            links: config.links,
             team_servers,
             journal_path: config.journal,
             journal: OnceCell::new(),
             signer: OnceCell::new(),
             runners: TaskTracker::new(),
+            deliveries: TaskTracker::new(),
             stop: CancellationToken::new(),
         })
     }
@@ -103,6 +122,7 @@ impl Explorer {
             read_only: self.server.read_only,
             has_sign_in: self.auth.has_sign_in(),
             now: Utc::now(),
+            horizon_seconds: self.scans.within_limit(self.triage.horizon()).num_seconds(),
         })
     }
 
@@ -118,8 +138,10 @@ impl Explorer {
     /// Lets each running replay settle its window and stop, so that it resumes with nothing in doubt.
     pub async fn shut_down(&self) {
         self.stop.cancel();
-        self.runners.close();
-        self.runners.wait().await;
+        for tasks in [&self.runners, &self.deliveries] {
+            tasks.close();
+            tasks.wait().await;
+        }
     }
 
     pub(crate) async fn signer(&self) -> Result<&Signer> {

@@ -23,7 +23,10 @@ impl Explorer {
         let replayer = self.replayer().await?;
         self.freshen_outcomes().await?;
         self.update_statuses(&scope).await?;
-        let plan = scan.unless_cancelled(replayer.preview(request, scan.progress())).await?;
+        let mut plan = scan.unless_cancelled(replayer.preview(request, scan.progress())).await?;
+        plan.notes = self.entries_in(actor, &scope).await?;
+        plan.notes
+            .retain(|entry| entry.note.is_some() && plan.patterns.iter().any(|pattern| pattern.id == entry.pattern));
         if plan.edited && !self.masks.is_empty() {
             // The diff shows the stored text.
             let what = json!({"environment": scope.environment(), "plan_id": plan.plan_id});
@@ -92,9 +95,9 @@ impl Explorer {
         scope.cells().iter().all(|cell| self.policy.has(actor, role, scope.environment(), cell))
     }
 
-    fn check_may_change(&self, actor: &Actor, scope: &Scope) -> Result<()> {
+    pub(super) fn check_may_change(&self, actor: &Actor, scope: &Scope) -> Result<()> {
         if self.server.read_only {
-            return Err(Error::forbidden("This server is read-only, so it replays nothing."));
+            return Err(Error::forbidden("This server is read-only, so it replays and changes nothing."));
         }
         if self.has_in(actor, Role::Operator, scope) {
             Ok(())

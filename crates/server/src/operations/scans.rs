@@ -42,6 +42,10 @@ impl Scans {
         Self { followed: Mutex::default(), slots: Semaphore::new(most), most, max_range }
     }
 
+    pub fn within_limit(&self, length: TimeDelta) -> TimeDelta {
+        self.max_range.map_or(length, |limit| limit.min(length))
+    }
+
     fn followed(&self) -> MutexGuard<'_, HashMap<Key, Arc<Scan>>> {
         self.followed.lock().expect("nothing panics under this lock")
     }

@@ -15,6 +15,7 @@ use crate::{
     app::{App, Delay, Dialog, Pane, Remote, api, browser},
     parts::{Action, Empty, EnvironmentBadge, Scanning},
     state::{commands::Command, rollout::Typed, view::Screen},
+    triage,
 };
 
 #[derive(Clone, Copy)]
@@ -165,14 +166,20 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
     dialog
 }
 
-/// A replay wants watching. After a dismissal the triage goes on, without those tasks.
+/// A replay wants watching, but a triage goes on with its next pattern. A dismissal takes its tasks out of view.
 fn move_on(app: App, replay: &Replay) {
     app.close_dialog();
-    if replay.action == Recovery::Dismiss {
-        app.notice.set(Some(format!("Dismissed {} as {}", replay.describe_counts(), replay.id)));
-        app.go(|view| view.question.hide(Status::Dismissed));
-        app.refresh();
-    } else {
-        app.go(|view| (view.screen, view.entries) = (Screen::History, Default::default()));
+    let (is_dismissal, is_triage) = (replay.action == Recovery::Dismiss, app.screen.get_untracked() == Screen::Triage);
+    if !is_dismissal && !is_triage {
+        return app.go(|view| (view.screen, view.entries) = (Screen::History, Default::default()));
     }
+    let verb = if is_dismissal { "Dismissed" } else { "Replaying" };
+    app.notice.set(Some(format!("{verb} {} as {}", plural(replay.planned - replay.skipped, "task"), replay.id)));
+    // After resolving, the cursor has moved on already.
+    let is_current = |id: &String| replay.plan.patterns.iter().any(|pattern| pattern.id == *id);
+    if untrack(|| triage::current(app)).is_some_and(|current| is_current(&current.id)) {
+        triage::move_on(app);
+    }
+    app.go(|view| view.question.hide(Status::Dismissed));
+    app.refresh();
 }

@@ -9,7 +9,7 @@ use leptos::prelude::*;
 use crate::{
     app::App,
     history::describe_selection,
-    parts::{ClassMark, Icon},
+    parts::{ClassMark, Entry, Icon},
 };
 
 pub fn steps(app: App, plan: &Plan) -> impl IntoView + use<> {
@@ -51,6 +51,9 @@ let kind = format!("{body}, {}", route.lane.describe().trim_start_matches("a "))
                 <p class="t2 sm" title="The list is fixed: tasks that die from now on are not added.">{describe_selection(app, plan)}</p>
                 <ul class="among">{patterns.collect_view()}{other_patterns}</ul>
             </div>
+        </section>
+        <section class="step" hidden=plan.notes.is_empty()>
+            <h3>"Notes"</h3><ul>{plan.notes.iter().cloned().map(|of| view! { <Entry of /> }).collect_view()}</ul>
         </section>
         <section class="step" hidden=!plan.edited><h3>"Payload"<small>"Edited"</small></h3><pre class="diff">{changes.collect_view()}</pre></section>
         <section class="step" hidden=plan.to_send == 0 || plan.action == Action::Dismiss><h3>"Destination"</h3><ul>{routes.collect_view()}</ul></section>

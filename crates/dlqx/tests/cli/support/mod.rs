@@ -39,7 +39,9 @@ impl Site {
 
     pub fn add(&self, object: &str, records: impl IntoIterator<Item = impl ToString>) {
         let lines: String = records.into_iter().map(|record| record.to_string() + "\n").collect();
-        fs::write(self.path("dead").join(object), lines).unwrap();
+        // In one step, since a server may be looking.
+        fs::write(self.path("partial"), lines).unwrap();
+        fs::rename(self.path("partial"), self.path("dead").join(object)).unwrap();
     }
 
     /// `dlqx` with dummy keys, a loopback endpoint and a home of its own.
@@ -118,6 +120,12 @@ pub fn task_with(number: usize, changes: Value) -> Value {
     let mut task = task(number);
     task.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
     task
+}
+
+/// Of this error type, and dead for so many minutes.
+pub fn recent(error_type: &str, minutes: i64) -> Value {
+    let dead_at = chrono::Utc::now() - chrono::TimeDelta::minutes(minutes);
+    task_with(0, json!({"id": format!("{error_type}-{dead_at}"), "error_type": error_type, "dead_at": dead_at}))
 }
 
 pub fn invalid() -> Value {

@@ -1,0 +1,89 @@
+//! The values that a pattern's messages really hold.
+
+use std::collections::HashMap;
+
+use dlqx_model::{ValueCount, Variable, format::shortened};
+use similar::{Algorithm, DiffTag, capture_diff_slices};
+
+use crate::{
+    message::{Piece, pieces},
+    regex,
+};
+
+const COMMON_VALUES: usize = 5;
+const LONGEST_VALUE: usize = 120;
+
+struct Token {
+    /// The word, or for a value its name in `‹›`.
+    shape: String,
+    text: String,
+}
+
+/// The first message's template, in which a word that differs between the messages is a variable too, and each
+/// variable's commonest values.
+pub fn variables(messages: &[&str]) -> (String, Vec<Variable>) {
+    let all: Vec<_> = messages.iter().map(|message| tokens(message)).collect();
+    let Some(model) = all.first() else { return Default::default() };
+    let mut seen = vec![HashMap::<String, u64>::new(); model.len()];
+    for own in &all {
+        for operation in capture_diff_slices(Algorithm::Myers, &shapes(model), &shapes(own)) {
+            let (tag, slots, found) = operation.as_tag_tuple();
+            let mut note = |slot: usize, tokens: &[Token]| {
+                let text: String = tokens.iter().map(|token| token.text.as_str()).collect();
+                *seen[slot].entry(shortened(&text, LONGEST_VALUE)).or_default() += 1;
+            };
+            if slots.len() == found.len() {
+                slots.zip(own[found].chunks(1)).for_each(|(slot, token)| note(slot, token));
+            } else if tag == DiffTag::Replace {
+                note(slots.start, &own[found]);
+            }
+        }
+    }
+    let (mut template, mut variables) = (String::new(), Vec::new());
+    for (token, counts) in model.iter().zip(&seen) {
+        let name =
+            token.shape.strip_prefix('‹').and_then(|name| name.strip_suffix('›')).filter(|_| token.shape != token.text);
+        let Some(name) = name.or((counts.len() > 1).then_some("text")) else {
+            template += &token.text;
+            continue;
+        };
+        template += &format!("‹{name}›");
+        let (values, other) =
+            ValueCount::rank(counts.iter().map(|(value, count)| (value.as_str(), *count)), COMMON_VALUES);
+        variables.push(Variable { name: name.to_owned(), values, other });
+    }
+    (template, variables)
+}
+
+fn shapes(tokens: &[Token]) -> Vec<&str> {
+    tokens.iter().map(|token| token.shape.as_str()).collect()
+}
+
+fn tokens(message: &str) -> Vec<Token> {
+    let split = |piece| match piece {
+        Piece::Value { name, text } => vec![Token { shape: format!("‹{name}›"), text }],
+        Piece::Wording(text) => {
+            let words = regex!(r"[\p{L}\p{N}_-]+|.").find_iter(&text).map(|word| word.as_str().to_owned());
+            words.map(|word| Token { shape: word.clone(), text: word }).collect()
+        }
+    };
+    pieces(message).into_iter().flat_map(split).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plain_word_that_differs_is_a_variable_too() {
+        let (template, found) = variables(&[
+            "No rate for EUR after 3 tries",
+            "No rate for yen after 3 tries",
+            "No rate for EUR after 5 tries",
+        ]);
+        assert_eq!(template, "No rate for ‹text› after ‹n› tries");
+        let top: Vec<_> =
+            found.iter().map(|variable| (variable.values[0].value.as_str(), variable.values[0].count)).collect();
+        assert_eq!(top, [("EUR", 2), ("3", 2)]);
+    }
+}

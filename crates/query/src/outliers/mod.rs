@@ -1,0 +1,86 @@
+//! Values that are far more common in the matching tasks than in the other dead tasks around them.
+
+mod ranking;
+mod values;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use chrono::TimeDelta;
+use dlqx_model::{Baseline, Outlier, Query, Result, TimeRange};
+
+use crate::{
+    Engine, Progress,
+    sample::Sample,
+    scan::{Fold, filter::Steps, on_cpu, segment::Part},
+};
+use values::Task;
+
+const SAMPLE_SIZE: usize = 1000;
+const SAMPLE_OF_AN_HOUR: usize = 100;
+const SURROUNDINGS: TimeDelta = TimeDelta::hours(12);
+/// A range without any filter is a time selection too, up to this length.
+const LONGEST_SELECTION: TimeDelta = TimeDelta::days(1);
+const HOUR_MICROS: i64 = 3_600_000_000;
+
+impl Engine {
+    pub async fn outliers(&self, query: &Query, progress: &Progress) -> Result<Vec<Outlier>> {
+        let (range, filter) = (query.scope.range(), query.filter.clone());
+        let selection = match filter.selected_time() {
+            Some(time) => TimeRange::new(time.from().max(range.from()), time.to().min(range.to())).ok(),
+            None if !filter.0.is_empty() => None,
+            None if range.length() <= LONGEST_SELECTION => Some(range),
+            None => return Ok(Vec::new()),
+        };
+        let around = selection.map_or(range, |time| time.widened(SURROUNDINGS));
+        let (steps, matching) = (Arc::new(Steps::new(&filter)?), Sample::new(SAMPLE_SIZE));
+        let blank = Samples { steps, range, around, selection, matching, others: BTreeMap::new() };
+        let samples =
+            self.sweep(&Query { scope: query.scope.over(around), ..query.clone() }, progress, blank).await?.fold;
+        let against = if selection.is_some() { Baseline::UsualHour } else { Baseline::OtherTasks };
+        let others = Vec::from_iter(samples.others.into_values());
+        Ok(on_cpu(move || ranking::rank(&samples.matching, &others, &filter, against)).await)
+    }
+}
+
+#[derive(Clone)]
+struct Samples {
+    steps: Arc<Steps>,
+    range: TimeRange,
+    around: TimeRange,
+    selection: Option<TimeRange>,
+    matching: Sample<Task>,
+    /// By hour from the selection, or all in one without a selection.
+    others: BTreeMap<i64, Sample<Task>>,
+}
+
+impl Fold for Samples {
+    fn visit(&mut self, part: &Part) {
+        let (mut matcher, range) = (self.steps.on(part), self.range.micros());
+        let selection = self.selection.map(|time| time.micros());
+        for row in part.segment.rows_in(self.around) {
+            let sample = match &selection {
+                _ if range.contains(&row.dead_at) && matcher.matches(row) => &mut self.matching,
+                None => self.others.entry(0).or_insert_with(|| Sample::new(SAMPLE_SIZE)),
+                Some(time) => {
+                    // However long the selection is, the other tasks inside it make one hour.
+                    let hour = match row.dead_at {
+                        after if after >= time.end => 1 + (after - time.end) / HOUR_MICROS,
+                        before => (before - time.start).min(0).div_euclid(HOUR_MICROS),
+                    };
+                    self.others.entry(hour).or_insert_with(|| Sample::new(SAMPLE_OF_AN_HOUR))
+                }
+            };
+            sample.offer(row, || Task::of(part, row));
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.matching.merge(other.matching);
+        for (hour, more) in other.others {
+            match self.others.get_mut(&hour) {
+                Some(sample) => sample.merge(more),
+                None => _ = self.others.insert(hour, more),
+            }
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The values of a sampled task, and which of them could tell something.
+
+use std::sync::{Arc, LazyLock};
+
+use dlqx_model::{Facet, Narrowing, json};
+use foldhash::{HashMap, HashSet};
+use regex::Regex;
+
+use crate::{
+    sample::Sample,
+    scan::segment::{Column, Part, Row},
+};
+
+const DEEPEST_PATH: usize = 8;
+/// A position further down a list rarely means anything.
+const LIST_ITEMS: usize = 8;
+const LARGEST_PAYLOAD: usize = 64 << 10;
+
+#[derive(Clone)]
+pub struct Task {
+    facets: [(Facet, Arc<str>); 4],
+    payload: String,
+}
+
+impl Task {
+    pub fn of(part: &Part, row: &Row) -> Self {
+        let name = |column| part.segment.name(row, column).text.clone();
+        let facets = [
+            (Facet::Event, name(Column::Event)),
+            (Facet::Workspace, name(Column::Workspace)),
+            (Facet::Actor, part.segment.actor(row).into()),
+            (Facet::Cell, part.cell.clone()),
+        ];
+        let payload = Some(part.segment.payload(row)).filter(|payload| payload.len() <= LARGEST_PAYLOAD);
+        Self { facets, payload: payload.unwrap_or_default().to_owned() }
+    }
+}
+
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Value<'a> {
+    Facet(Facet, &'a str),
+    /// A pointer and JSON text.
+    Payload(String, &'a str),
+}
+
+/// How many tasks hold each value.
+pub fn count(sample: &Sample<Task>) -> HashMap<Value<'_>, u32> {
+    let (mut counts, mut values) = (HashMap::default(), HashSet::default());
+    for task in sample.tasks() {
+        let facets = task.facets.iter().filter(|(_, text)| !text.is_empty());
+        values.extend(facets.map(|(facet, text)| Value::Facet(*facet, text)));
+        add_leaves(&task.payload, String::new(), 0, &mut values);
+        values.drain().for_each(|value| *counts.entry(value).or_default() += 1);
+    }
+    counts
+}
+
+fn add_leaves<'a>(json: &'a str, pointer: String, depth: usize, values: &mut HashSet<Value<'a>>) {
+    if !json.starts_with(['{', '[']) {
+        values.extend((!json.is_empty()).then_some(Value::Payload(pointer, json)));
+    } else if depth < DEEPEST_PATH {
+        let most = if json.starts_with('[') { LIST_ITEMS } else { usize::MAX };
+        for (key, child) in json::children(json).unwrap_or_default().into_iter().take(most) {
+            add_leaves(child, json::child_pointer(&pointer, &key), depth + 1, values);
+        }
+    }
+}
+
+impl Value<'_> {
+    pub fn text(&self) -> String {
+        match self {
+            Self::Facet(_, text) => (*text).to_owned(),
+            Self::Payload(_, value) => json::text(value).into_owned(),
+        }
+    }
+
+    pub fn field(&self) -> String {
+        match self {
+            Self::Facet(facet, _) => facet.key().to_owned(),
+            Self::Payload(pointer, _) => json::dotted(pointer),
+        }
+    }
+
+    pub fn narrowing(&self) -> Narrowing {
+        match self {
+            Self::Facet(facet, text) => Narrowing::is(*facet, *text),
+            Self::Payload(pointer, value) => {
+                Narrowing::Payload { pointer: pointer.clone(), value: (*value).to_owned(), exclude: false }
+            }
+        }
+    }
+
+    pub fn pointer(&self) -> Option<&str> {
+        if let Self::Payload(pointer, _) = self { Some(pointer) } else { None }
+    }
+
+    pub fn is_shaped_like_an_id(&self) -> bool {
+        static ID: LazyLock<Regex> = LazyLock::new(|| Regex::new("^[0-9a-fA-F-]{16,}$").expect("a valid constant"));
+        self.pointer().is_some() && ID.is_match(&self.text())
+    }
+
+    /// Whether the step alone explains that the matching tasks hold this value.
+    pub fn restates(&self, step: &Narrowing) -> bool {
+        let text = self.text();
+        match (self, step) {
+            (Self::Facet(own, _), Narrowing::Facet { facet, .. }) if own == facet => true,
+            (Self::Payload(own, _), Narrowing::Payload { pointer, .. }) if own == pointer => true,
+            (Self::Facet(Facet::Event, _), Narrowing::Facet { facet: Facet::TaskGroup, value, .. }) => {
+                text.starts_with(value)
+            }
+            (_, Narrowing::Facet { value, .. }) => text == *value,
+            (_, Narrowing::Payload { value, .. }) => is_distinctive(&text) && text == json::text(value),
+            (_, Narrowing::EventPrefix { prefix }) => text.starts_with(prefix),
+            (_, Narrowing::Text { text: searched }) => text.to_lowercase().contains(&searched.to_lowercase()),
+            (_, Narrowing::Died(_)) => false,
+        }
+    }
+
+    /// Tasks of one time share their dates.
+    pub fn is_a_time(&self) -> bool {
+        static TIME: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new("^(?:20[0-9]{2}-[0-9]{2}-[0-9]{2}|1[5-9][0-9]{8}(?:[0-9]{3})?$)").expect("a valid constant")
+        });
+        self.pointer().is_some() && TIME.is_match(&self.text())
+    }
+}
+
+/// Whether two fields that both hold this text are likely to be copies of one another.
+pub fn is_distinctive(text: &str) -> bool {
+    text.len() > 2 && !matches!(text, "true" | "false" | "null")
+}

@@ -1,0 +1,69 @@
+//! What the messages of one pattern's tasks really say.
+
+use std::sync::Arc;
+
+use dlqx_model::{ErrorLink, MessageShape, Query, Result, TimeRange, Wording};
+use dlqx_patterns::{ErrorText, variables};
+
+use crate::{
+    Engine, Progress,
+    sample::Sample,
+    scan::{
+        Fold,
+        errors::Stack,
+        filter::Steps,
+        on_cpu,
+        segment::{Column, Part},
+    },
+};
+
+const SAMPLE_SIZE: usize = 500;
+
+impl Engine {
+    pub async fn wording(&self, query: &Query, progress: &Progress) -> Result<Wording> {
+        let steps = Arc::new(Steps::new(&query.filter)?);
+        let blank = Errors { steps, range: query.scope.range(), sample: Sample::new(SAMPLE_SIZE) };
+        let (sample, rules) = (self.sweep(query, progress, blank).await?.fold.sample, self.rules.clone());
+        Ok(on_cpu(move || {
+            let parse = |(error_type, message, stack): &(Arc<str>, String, Arc<Stack>)| {
+                rules.parse(ErrorText { error_type, message, stack: &stack.with(message) })
+            };
+            let chains: Vec<_> = sample.tasks().map(parse).collect();
+            let outer = shape(chains.iter().map(|chain| &chain[0]).collect());
+            let root = shape(chains.iter().filter_map(|chain| chain[1..].last()).collect());
+            Wording {
+                messages: outer.into_iter().chain(root).collect(),
+                sample: chains.len() as u64,
+                total: sample.population,
+            }
+        })
+        .await)
+    }
+}
+
+fn shape(links: Vec<&ErrorLink>) -> Option<MessageShape> {
+    let (template, variables) = variables(&Vec::from_iter(links.iter().map(|link| link.message.as_str())));
+    Some(MessageShape { error_type: links.first()?.error_type.clone(), template, variables })
+}
+
+#[derive(Clone)]
+struct Errors {
+    steps: Arc<Steps>,
+    range: TimeRange,
+    sample: Sample<(Arc<str>, String, Arc<Stack>)>,
+}
+
+impl Fold for Errors {
+    fn visit(&mut self, part: &Part) {
+        let (segment, mut matcher) = (&part.segment, self.steps.on(part));
+        for row in segment.rows_in(self.range).iter().filter(|row| matcher.matches(row)) {
+            let error_type = &segment.name(row, Column::ErrorType).text;
+            self.sample
+                .offer(row, || (error_type.clone(), segment.message(row).to_owned(), segment.stack(row).clone()));
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.sample.merge(other.sample);
+    }
+}

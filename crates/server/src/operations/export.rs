@@ -1,0 +1,141 @@
+//! Whole records in bulk, which takes an admin and is audited.
+
+use std::collections::HashSet;
+
+use dlqx_model::{
+    Error, ErrorKind, ExportPage, ExportRequest, Gaps, Locator, Query, Result, TaskRecord, TaskRow, TasksRequest,
+    format::count, json_line, time::rfc3339,
+};
+use dlqx_query::Exposure;
+use serde_json::json;
+
+use super::{Explorer, File, FileFormat, csv, investigate::LARGEST_PAGE};
+use crate::{Actor, access::Role};
+
+/// A file is built in memory, here and in the browser.
+const LARGEST_FILE: usize = 100_000;
+
+/// Every match of one scan, newest first, whose records are read a page at a time.
+pub struct Export<'a> {
+    explorer: &'a Explorer,
+    environment: String,
+    locators: Vec<Locator>,
+    pub gaps: Gaps,
+}
+
+impl Export<'_> {
+    pub async fn next_page(&mut self) -> Result<Vec<(TaskRow, TaskRecord)>> {
+        let page: Vec<_> = self.locators.drain(..LARGEST_PAGE.min(self.locators.len())).collect();
+        self.explorer.records(&self.environment, &page).await
+    }
+}
+
+impl Explorer {
+    /// Still masked.
+    pub async fn export_page(&self, actor: &Actor, request: TasksRequest) -> Result<ExportPage> {
+        let (deaths, has_more, gaps) = self.page(actor, Role::Admin, &request).await?;
+        self.audit_export(actor, &request.query, deaths.len()).await?;
+        let locators: Vec<_> = deaths.into_iter().map(|death| death.locator).collect();
+        let tasks = self.records(request.query.scope.environment(), &locators).await?;
+        Ok(ExportPage { next: tasks.last().filter(|_| has_more).map(|(row, _)| row.cursor()), tasks, gaps })
+    }
+
+    /// As `export_page`, for a caller in this process: one scan serves every page.
+    pub async fn export(&self, actor: &Actor, query: &Query) -> Result<Export<'_>> {
+        let scan = self.start_scan(actor, Role::Admin, query)?;
+        self.update_statuses(&query.scope).await?;
+        let (deaths, gaps) = scan.unless_cancelled(self.engine.all(query, scan.progress())).await?;
+        self.audit_export(actor, query, deaths.len()).await?;
+        let locators = deaths.into_iter().map(|death| death.locator).collect();
+        Ok(Export { explorer: self, environment: query.scope.environment().to_owned(), locators, gaps })
+    }
+
+    pub async fn export_file(&self, actor: &Actor, mut request: ExportRequest, format: FileFormat) -> Result<File> {
+        let scan = self.start_scan(actor, Role::Admin, &request.query)?;
+        let veil = self.veil().await?;
+        request.tasks.iter_mut().flatten().chain(&mut request.except).for_each(|locator| veil.flip(locator));
+        self.update_statuses(&request.query.scope).await?;
+        let (deaths, _) = scan.unless_cancelled(self.engine.all(&request.query, scan.progress())).await?;
+        let (picked, except) = (request.tasks.map(HashSet::<_>::from_iter), HashSet::<_>::from_iter(request.except));
+        let is_wanted = |locator: &Locator| {
+            picked.as_ref().is_none_or(|picked| picked.contains(locator)) && !except.contains(locator)
+        };
+        let locators: Vec<_> = deaths.into_iter().map(|death| death.locator).filter(is_wanted).collect();
+        if locators.len() > LARGEST_FILE {
+            let most = count(LARGEST_FILE as u64);
+            let advice = format!("A file holds {most} tasks at most. Narrow the selection, or use `dlqx tasks`.");
+            return Err(Error::new(ErrorKind::TooLarge, advice));
+        }
+        self.audit_export(actor, &request.query, locators.len()).await?;
+        let mut text = tasks_file(&[], format, true)?;
+        for page in locators.chunks(LARGEST_PAGE) {
+            text += &tasks_file(&self.records(request.query.scope.environment(), page).await?, format, false)?;
+        }
+        Ok(File { format, text })
+    }
+
+    /// The OS user can read the files themselves, so their looking leaves no trace.
+    async fn audit_export(&self, actor: &Actor, query: &Query, tasks: usize) -> Result<()> {
+        if actor.is_local {
+            return Ok(());
+        }
+        let what = json!({"tasks": tasks, "query": Query::new(query.scope.clone(), query.filter.clone())});
+        self.journal().await?.record(&actor.name, "tasks.exported", &what.to_string()).await
+    }
+
+    async fn records(&self, environment: &str, locators: &[Locator]) -> Result<Vec<(TaskRow, TaskRecord)>> {
+        let found = self.engine.records(environment, locators, Exposure::Masked).await.into_iter();
+        let (mut rows, records): (Vec<TaskRow>, Vec<_>) =
+            found.map(|task| task.map(|(death, record)| (death.into(), record))).collect::<Result<_>>()?;
+        self.finish_rows(environment, &mut rows).await?;
+        Ok(rows.into_iter().zip(records).collect())
+    }
+}
+
+/// One part of a file.
+pub fn tasks_file(tasks: &[(TaskRow, TaskRecord)], format: FileFormat, is_first: bool) -> Result<String> {
+    match format {
+        FileFormat::JsonLines => Ok(tasks.iter().map(|(row, record)| json_line(row, record) + "\n").collect()),
+        FileFormat::Csv => csv::write(is_first.then_some(HEADINGS), tasks.iter().map(csv_row)),
+    }
+}
+
+const HEADINGS: [&str; 16] = [
+    "id",
+    "dead_at",
+    "cell",
+    "event",
+    "task_group",
+    "workspace_id",
+    "actor",
+    "pattern",
+    "class",
+    "status",
+    "error_type",
+    "error_message",
+    "enqueued_at",
+    "attempts",
+    "payload",
+    "stack",
+];
+
+fn csv_row((row, record): &(TaskRow, TaskRecord)) -> [String; HEADINGS.len()] {
+    [
+        row.id.clone(),
+        rfc3339(row.dead_at),
+        row.locator.cell.clone(),
+        row.event.clone(),
+        record.task_group.clone(),
+        row.workspace_id.clone(),
+        record.actor.clone(),
+        row.pattern.clone(),
+        row.class.key().to_owned(),
+        row.status.key().to_owned(),
+        row.error_type.clone(),
+        record.error_message.clone(),
+        record.enqueued_at.map(rfc3339).unwrap_or_default(),
+        record.attempts.map(|attempts| attempts.to_string()).unwrap_or_default(),
+        record.payload.clone().unwrap_or_default(),
+        record.stack.clone(),
+    ]
+}

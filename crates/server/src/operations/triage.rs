@@ -1,0 +1,114 @@
+//! Working through the patterns: what is still open, and what the team decides about each.
+
+use std::collections::HashSet;
+
+use chrono::Utc;
+use dlqx_model::{
+    Error, Facet, Filter, HistoryFilter, Narrowing, Query, Result, Scope, Status, Summary, TriageAction, TriageEntry,
+    TriageRequest, Triaged,
+};
+
+use super::{Explorer, standings::Standings};
+use crate::{Actor, access::Role};
+
+impl Explorer {
+    /// The query's counts, with a table of the patterns that are neither muted nor resolved, most urgent first.
+    pub async fn open_patterns(&self, actor: &Actor, query: &Query) -> Result<Summary> {
+        let (scan, scope) = (self.start_scan(actor, Role::Viewer, query)?, &query.scope);
+        scan.unless_cancelled(async {
+            for cell in scope.cells() {
+                // The summary names a cell that cannot be read.
+                _ = self.look_at(scope.environment(), cell, scan.progress()).await;
+            }
+            let standings = Standings::read(self.journal().await?, scope.environment(), std::iter::empty()).await?;
+            let is_set_aside =
+                |id: &String| standings.state(id, scope.cells(), None).is_some_and(|state| state.is_set_aside());
+            let triaged: HashSet<_> = standings.entries.iter().map(|entry| entry.pattern.clone()).collect();
+            let mut summary =
+                self.count(actor, query, triaged.into_iter().filter(is_set_aside).collect(), &scan).await?;
+            summary.patterns.sort_by_key(|pattern| pattern.triage.as_ref().map(|triage| triage.state));
+            Ok(summary)
+        })
+        .await
+    }
+
+    pub async fn triage(&self, actor: &Actor, request: TriageRequest) -> Result<Triaged> {
+        let TriageRequest { query, pattern, action, until, note } = request;
+        let query = Query { filter: Filter(vec![Narrowing::is(Facet::Pattern, &pattern)]), ..query };
+        let (scan, at) = (self.start_scan(actor, Role::Operator, &query)?, Utc::now());
+        self.check_may_change(actor, &query.scope)?;
+        match (action, until) {
+            (TriageAction::Mute, until) if until <= Some(at) => {
+                Err(Error::invalid("A mute needs an end that is in the future."))
+            }
+            (TriageAction::Mute, _) => Ok(()),
+            (_, Some(_)) => Err(Error::invalid("Only a mute has an `until`.")),
+            (TriageAction::Note, _) if note.is_none() => Err(Error::invalid("The note is empty. Write something.")),
+            _ => Ok(()),
+        }?;
+        let mut summary = scan.unless_cancelled(self.count(actor, &query, HashSet::new(), &scan)).await?;
+        let not_found = || Error::not_found(format!("No task of the range has the pattern {pattern:?}."));
+        let row = summary.patterns.pop().ok_or_else(not_found)?;
+        let entry = TriageEntry {
+            at,
+            actor: actor.name.clone(),
+            environment: query.scope.environment().to_owned(),
+            cells: query.scope.cells().to_vec(),
+            title: row.title(),
+            event: row.top_event,
+            pattern,
+            action,
+            until,
+            note: note.map(|note| note.as_str().to_owned()),
+        };
+        self.journal().await?.add_triage_entry(&entry).await?;
+        let statuses =
+            summary.facets.iter().filter(|counts| counts.facet == Facet::Status).flat_map(|counts| &counts.values);
+        let left = statuses.filter(|status| !Status::SETTLED.map(Status::key).contains(&&*status.value));
+        Ok(Triaged { entry, left: left.map(|status| status.count).sum() })
+    }
+
+    /// Newest first, and only those whose every cell the actor may see. `before` plays no part.
+    pub async fn triage_history(&self, actor: &Actor, filter: HistoryFilter) -> Result<Vec<TriageEntry>> {
+        self.policy.visible_to(actor)?;
+        let Some(journal) = self.existing_journal().await? else { return Ok(Vec::new()) };
+        let holds = |text: &str, part: &Option<String>| {
+            part.as_ref().is_none_or(|part| text.to_lowercase().contains(&part.to_lowercase()))
+        };
+        let matches = |entry: &TriageEntry| {
+            self.may_see(actor, &entry.environment, &entry.cells)
+                && holds(&entry.actor, &filter.actor)
+                && [entry.note.as_deref().unwrap_or_default(), &entry.title]
+                    .iter()
+                    .any(|text| holds(text, &filter.text))
+                && filter.cell.as_ref().is_none_or(|cell| entry.cells.contains(cell))
+                && filter.event_prefix.as_ref().is_none_or(|prefix| entry.event.starts_with(prefix))
+                && filter.from.is_none_or(|from| entry.at >= from)
+                && filter.to.is_none_or(|to| entry.at < to)
+        };
+        let entries = journal.triage_entries(filter.environment.as_deref()).await?.into_iter().filter(matches);
+        Ok(entries.take(filter.limit.map_or(usize::MAX, |limit| limit as usize)).collect())
+    }
+
+    pub(super) async fn add_triage(&self, actor: &Actor, scope: &Scope, summary: &mut Summary) -> Result<()> {
+        let Some(journal) = self.existing_journal().await? else { return Ok(()) };
+        let ids: Vec<_> = summary.patterns.iter().map(|pattern| pattern.id.as_str()).collect();
+        let standings = Standings::read(journal, scope.environment(), ids.into_iter()).await?;
+        let entries = self.entries_in(actor, scope).await?;
+        summary.watching_since = standings.watching_since(scope.cells());
+        summary.patterns.iter_mut().for_each(|row| row.triage = standings.triage(row, scope.cells(), &entries));
+        Ok(())
+    }
+
+    /// Those that concern any cell of the scope.
+    pub(super) async fn entries_in(&self, actor: &Actor, scope: &Scope) -> Result<Vec<TriageEntry>> {
+        let filter = HistoryFilter { environment: Some(scope.environment().to_owned()), ..HistoryFilter::default() };
+        let mut entries = self.triage_history(actor, filter).await?;
+        entries.retain(|entry| entry.cells.iter().any(|cell| scope.cells().contains(cell)));
+        Ok(entries)
+    }
+
+    pub(super) fn may_see(&self, actor: &Actor, environment: &str, cells: &[String]) -> bool {
+        cells.iter().all(|cell| self.policy.has(actor, Role::Viewer, environment, cell))
+    }
+}

@@ -1,0 +1,97 @@
+//! What one look at a cell gathers: when each pattern occurred, and how many tasks died when.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use chrono::TimeDelta;
+use dlqx_journal::Sighting;
+use dlqx_model::{Bucket, Spike, Time, TimeRange, time::Buckets};
+use dlqx_query::{Death, Gather, PatternKey};
+
+/// Spikes that are closer than this are one incident.
+const LULL: TimeDelta = TimeDelta::minutes(15);
+
+#[derive(Clone)]
+pub struct Deaths {
+    muted: Arc<HashSet<String>>,
+    recent: TimeRange,
+    patterns: HashMap<PatternKey, Seen>,
+    /// By bucket of the recent range, without the muted patterns.
+    counts: Vec<u64>,
+}
+
+#[derive(Clone, Copy)]
+struct Seen {
+    first: Time,
+    last: Time,
+    count: u64,
+    is_muted: bool,
+}
+
+impl Seen {
+    fn add(&mut self, more: Self) {
+        (self.first, self.last, self.count) =
+            (self.first.min(more.first), self.last.max(more.last), self.count + more.count);
+    }
+}
+
+impl Deaths {
+    pub fn new(range: TimeRange, recent: TimeDelta, muted: HashSet<String>) -> Self {
+        let recent = TimeRange::ending_at(range.to(), recent).unwrap_or(range);
+        Self { muted: Arc::new(muted), recent, patterns: HashMap::new(), counts: vec![0; Buckets::of(recent).count()] }
+    }
+
+    /// The largest pattern first.
+    pub fn sightings(&self, cell: &str) -> Vec<Sighting> {
+        let mut patterns = Vec::from_iter(&self.patterns);
+        patterns.sort_by_key(|(key, seen)| (std::cmp::Reverse(seen.count), key.id));
+        let sighting = |(key, seen): (&PatternKey, &Seen)| Sighting {
+            cell: cell.to_owned(),
+            pattern: key.id.to_string(),
+            first_seen: seen.first,
+            last_seen: seen.last,
+        };
+        patterns.into_iter().map(sighting).collect()
+    }
+
+    /// Those that began after the last known one had ended. `known_until` moves on to the end of them all.
+    pub fn new_spikes(&self, known_until: &mut Option<Time>, least: u64) -> Vec<Spike> {
+        let buckets = Buckets::of(self.recent);
+        let bucket = |(at, &count)| Bucket {
+            start: buckets.start(at),
+            end: buckets.start(at + 1),
+            count,
+            by_series: Vec::new(),
+        };
+        let mut spikes = Spike::find(&Vec::from_iter(self.counts.iter().enumerate().map(bucket)));
+        spikes.sort_by_key(|spike| spike.from);
+        spikes.retain(|spike| {
+            let is_new = known_until.is_none_or(|until| spike.from > until + LULL);
+            let counts = spike.count >= least || !is_new;
+            *known_until = (*known_until).max(counts.then_some(spike.to));
+            is_new && counts
+        });
+        spikes
+    }
+}
+
+impl Gather for Deaths {
+    fn add(&mut self, Death { pattern, dead_at, .. }: Death) {
+        let blank =
+            || Seen { first: dead_at, last: dead_at, count: 0, is_muted: self.muted.contains(&pattern.id.to_string()) };
+        let seen = self.patterns.entry(pattern).or_insert_with(blank);
+        seen.add(Seen { first: dead_at, last: dead_at, count: 1, is_muted: false });
+        if !seen.is_muted && dead_at >= self.recent.from() {
+            self.counts[Buckets::of(self.recent).index(dead_at.timestamp_micros())] += 1;
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.counts.iter_mut().zip(other.counts).for_each(|(count, more)| *count += more);
+        for (key, more) in other.patterns {
+            self.patterns.entry(key).and_modify(|seen| seen.add(more)).or_insert(more);
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Turns what a look found into alerts.
+
+use chrono::Utc;
+use dlqx_journal::Sighting;
+use dlqx_model::{
+    Alert, AlertKind, Facet, Filter, Narrowing, Query, Result, Spike, Summary, TriageAction,
+    format::{count, plural},
+    time::rfc3339,
+};
+use dlqx_query::{Engine, Progress};
+
+use crate::operations::standings::Standings;
+
+/// One look names this many new patterns, and counts the rest.
+const NAMED: usize = 5;
+
+pub struct News<'a> {
+    pub engine: &'a Engine,
+    pub query: &'a Query,
+    pub cell: &'a String,
+    /// As they were before this look.
+    pub standings: &'a Standings,
+}
+
+impl News<'_> {
+    pub async fn alerts(&self, seen: &[Sighting], spikes: &[Spike]) -> Result<Vec<Alert>> {
+        let (environment, cell, standings) = (self.query.scope.environment(), self.cell, self.standings);
+        let mut alerts = Vec::new();
+
+        // Whoever has triaged a pattern knows of it.
+        let is_new = |id: &&String| !standings.sightings.contains_key(*id) && standings.decision(id, cell).is_none();
+        let new: Vec<_> = seen.iter().map(|sighting| &sighting.pattern).filter(is_new).collect();
+        let (named, rest) = new.split_at(new.len().min(NAMED));
+        for id in named {
+            alerts.push(self.about(id, AlertKind::NewPattern, format!("new/{environment}/{id}"), "New pattern").await?);
+        }
+        alerts.extend(rest.first().map(|id| {
+            let (title, text) =
+                (plural(rest.len() as u64, "more new pattern"), "They are smaller than those just named.");
+            let alert =
+                self.alert(AlertKind::NewPattern, format!("more/{environment}/{id}"), &title, text.into(), None);
+            Alert { location: alert.location.replacen('?', "triage?", 1), ..alert }
+        }));
+
+        for fresh in seen.iter().filter(|fresh| standings.entries.iter().any(|entry| entry.pattern == fresh.pattern)) {
+            let id = &fresh.pattern;
+            let Some(resolved) = standings.decision(id, cell).filter(|entry| entry.action == TriageAction::Resolve)
+            else {
+                continue;
+            };
+            if fresh.last_seen > resolved.at
+                && standings.sighting(id, cell).is_none_or(|known| known.last_seen <= resolved.at)
+            {
+                let name = format!("regression/{environment}/{id}/{}", resolved.at.timestamp_micros());
+                let alert = self.about(id, AlertKind::Regression, name, "A resolved pattern is back").await?;
+                let text =
+                    format!("{}. {} resolved it at {} UTC.", alert.text, resolved.actor, resolved.at.format("%F %R"));
+                alerts.push(Alert { text, ..alert });
+            }
+        }
+
+        for (spike, range) in spikes.iter().filter_map(|spike| Some((spike, spike.range()?))) {
+            let largest = self
+                .summary(Narrowing::Died(range))
+                .await?
+                .patterns
+                .into_iter()
+                .find(|row| !standings.is_muted(&row.id, cell));
+            let largest =
+                largest.map(|row| format!(" {} of them: {}", count(row.count), row.title())).unwrap_or_default();
+            let text = format!(
+                "Since {} UTC, where {} would be usual.{largest}",
+                spike.from.format("%F %R"),
+                count(spike.usual)
+            );
+            let (name, title) =
+                (format!("spike/{environment}/{cell}/{}", rfc3339(spike.from)), plural(spike.count, "dead task"));
+            let died = format!("{}..{}", rfc3339(spike.from), rfc3339(spike.to));
+            alerts.push(self.alert(
+                AlertKind::Spike,
+                name,
+                &format!("A spike of {title}"),
+                text,
+                Some(("died", &died)),
+            ));
+        }
+        Ok(alerts)
+    }
+
+    async fn about(&self, pattern: &str, kind: AlertKind, id: String, title: &str) -> Result<Alert> {
+        let row = self.summary(Narrowing::is(Facet::Pattern, pattern)).await?.patterns.pop();
+        let text = row.map_or(pattern.to_owned(), |row| {
+            let (tasks, reach) = (plural(row.count, "task"), plural(row.workspaces, "workspace"));
+            format!("{} ({}, {tasks}, {reach})", row.title(), row.class.key())
+        });
+        let alert = self.alert(kind, id, title, text, Some(("pattern", pattern)));
+        Ok(Alert { pattern: Some(pattern.to_owned()), location: format!("tasks{}", alert.location), ..alert })
+    }
+
+    fn alert(&self, kind: AlertKind, id: String, title: &str, text: String, step: Option<(&str, &str)>) -> Alert {
+        let (scope, cell) = (&self.query.scope, self.cell);
+        // It reaches ahead, so that whoever opens it later also sees what followed.
+        let [from, to] = [scope.range().from(), scope.range().to() + chrono::TimeDelta::hours(6)].map(rfc3339);
+        let view = [("env", scope.environment()), ("cells", cell), ("from", &from), ("to", &to)];
+        let view = serde_urlencoded::to_string(Vec::from_iter(view.into_iter().chain(step))).expect("pairs of text");
+        Alert {
+            id,
+            kind,
+            at: Utc::now(),
+            environment: scope.environment().to_owned(),
+            cells: vec![cell.clone()],
+            title: format!("{title} in {cell} of {}", scope.environment()),
+            text,
+            pattern: None,
+            location: format!("?{view}"),
+        }
+    }
+
+    async fn summary(&self, step: Narrowing) -> Result<Summary> {
+        let listed_since = Some(self.query.scope.range().to());
+        self.engine
+            .summary(&Query { filter: Filter(vec![step]), listed_since, ..self.query.clone() }, &Progress::default())
+            .await
+    }
+}

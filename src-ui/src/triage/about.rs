@@ -1,0 +1,70 @@
+//! One pattern: its wording, the values in it, why its tasks belong together, and what the team said.
+
+use dlqx_model::{
+    Facet, MessageShape, Narrowing, Pattern, Variable, Wording,
+    format::{count, plural},
+};
+use leptos::prelude::*;
+
+use crate::{
+    app::{App, Remote, api},
+    parts::{ClassMark, Entry, Template},
+};
+
+#[component]
+pub fn About(pattern: Pattern) -> impl IntoView {
+    let (app, wording) = (App::get(), Remote::<Wording>::new());
+    if let Ok(mut query) = app.query.get_untracked() {
+        query.filter.0.push(Narrowing::is(Facet::Pattern, &pattern.id));
+        wording.load(async move { api::post("wording", &query).await });
+    }
+    let messages = move || match (wording.value(), wording.error()) {
+        (Some(wording), _) => {
+            let sampled = (wording.sample < wording.total).then(|| {
+                format!("Counted in a sample of {} of {}.", count(wording.sample), plural(wording.total, "task"))
+            });
+            view! { {wording.messages.iter().cloned().enumerate().map(message).collect_view()}<p class="t3 sm">{sampled}</p> }.into_any()
+        }
+        (_, error) => {
+            view! { <p class="t3">{error.map_or("Reading…".to_owned(), |error| error.message)}</p> }.into_any()
+        }
+    };
+    let frame = pattern
+        .frame
+        .map(|frame| view! { <dt>"Frame"</dt><dd><code>{frame.function}" · "{frame.location}</code></dd> });
+    let grounds = pattern
+        .grouped_by
+        .into_iter()
+        .map(|ground| view! { <dt>{ground.what}</dt><dd><code>{ground.value}</code></dd> });
+    let entries = pattern.triage.map(|triage| triage.entries).filter(|entries| !entries.is_empty());
+    let entries = entries.map(|all| view! { <section><h3>"Triage"</h3><ul>{all.into_iter().map(|of| view! { <Entry of /> }).collect_view()}</ul></section> });
+    view! {
+        <div class="about">
+            {entries}
+            <section><h3>"Message"</h3>{messages}</section>
+            <section><h3>"Class"</h3><p><ClassMark of=pattern.class />" "<span class="t2">{pattern.class_evidence}</span></p></section>
+            <section><h3>"Every task has the same"</h3><dl>{grounds.collect_view()}</dl></section>
+            <section><h3>"The latest task"</h3><dl>{frame}<dt>"Pattern"</dt><dd><code>{pattern.id}</code></dd></dl></section>
+        </div>
+    }
+}
+
+fn message((depth, shape): (usize, MessageShape)) -> impl IntoView {
+    let variable = |Variable { name, values, other }: Variable| {
+        let value = |entry: dlqx_model::ValueCount| {
+            view! { <p class="row"><code class="cut" title=entry.value.clone()>{entry.value.clone()}</code><span class="num t2 end">{count(entry.count)}</span></p> }
+        };
+        // Values that never repeat are alike, and one of them is enough.
+        let is_unique = values.first().is_some_and(|commonest| commonest.count == 1);
+        let (shown, rest) = values.split_at(if is_unique { 1 } else { values.len() });
+        let (others, tasks) = (other.values + rest.len() as u64, other.count + rest.len() as u64);
+        let others = (others > 0).then(
+            || view! { <p class="row t3 sm">{plural(others, "other")}<span class="num end">{count(tasks)}</span></p> },
+        );
+        view! { <dt><var>{name}</var></dt><dd>{shown.iter().cloned().map(value).collect_view()}{others}</dd> }
+    };
+    view! {
+        <p>{(depth > 0).then(|| view! { <span class="t3">"Caused by "</span> })}<b>{shape.error_type}</b>" "<span class="t2"><Template text=shape.template /></span></p>
+        <dl>{shape.variables.into_iter().map(variable).collect_view()}</dl>
+    }
+}

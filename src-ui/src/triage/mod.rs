@@ -1,0 +1,90 @@
+//! The patterns that are still open, and the keys that decide on one.
+
+mod about;
+
+use dlqx_model::{Pattern, Reason, Result, Time, TriageAction, TriageRequest, Triaged};
+use leptos::{prelude::*, task::spawn_local};
+
+use crate::{
+    app::{App, Dialog, Pane, api},
+    investigate::Patterns,
+    parts::Action,
+    state::{commands::Command, view::Screen},
+};
+pub use about::About;
+
+const DECISIONS: [(Command, TriageAction, &str); 5] = [
+    (Command::Acknowledge, TriageAction::Acknowledge, "Acknowledge"),
+    (Command::Mute, TriageAction::Mute, "Mute"),
+    (Command::Resolve, TriageAction::Resolve, "Resolve"),
+    (Command::Note, TriageAction::Note, "Note"),
+    (Command::Reopen, TriageAction::Reopen, "Reopen"),
+];
+
+#[component]
+pub fn Triage() -> impl IntoView {
+    let app = App::get();
+    let current = Memo::new(move |_| current(app));
+    let since = move || Some(format!("Watching since {}", app.clock.get().full(app.answer()?.summary.watching_since?)));
+    let buttons = DECISIONS.map(|(command, _, label)| view! { <Action command class="btn small">{label}</Action> });
+    view! {
+        <main class="triage" class:stale=move || app.summary.loading.get() aria-busy=move || app.summary.loading.get().to_string()>
+            <div class="overview">
+                <div class="bulk row"><span class="t2 cut">{since}</span><span class="end row">{buttons}</span></div>
+                <Patterns />
+            </div>
+            <aside class="rail roomy" aria-label="Pattern" tabindex="0">{move || current.get().map(|pattern| view! { <About pattern /> })}</aside>
+        </main>
+    }
+}
+
+pub fn current(app: App) -> Option<Pattern> {
+    let (answer, id) = (app.answer()?, app.pattern_cursor.get());
+    let patterns = &answer.summary.patterns;
+    patterns.iter().find(|pattern| Some(&pattern.id) == id.as_ref()).or(patterns.first()).cloned()
+}
+
+pub fn handle_commands(app: App, current: impl Fn() -> Option<Pattern> + Copy + 'static) {
+    let on = move |command, act: Box<dyn Fn(Box<Pattern>)>| {
+        app.on(Pane::Main, command, move || match current() {
+            Some(pattern) => act(pattern.into()),
+            None => app.notice.set(Some("Choose a pattern first".to_owned())),
+        })
+    };
+    on(Command::About, Box::new(move |pattern| app.dialog.set(Some(Dialog::About(pattern)))));
+    for (command, action, _) in DECISIONS {
+        let act = move |pattern: Box<Pattern>| match action {
+            TriageAction::Acknowledge | TriageAction::Reopen => {
+                let deciding = decide(app, pattern.id, action, None, None);
+                move_on(app);
+                spawn_local(async move { _ = deciding.await.map_err(|error| app.notice.set(Some(error.message))) });
+            }
+            _ => app.dialog.set(Some(Dialog::Triage(pattern, action))),
+        };
+        on(command, Box::new(act));
+    }
+}
+
+pub fn decide(
+    app: App,
+    pattern: String,
+    action: TriageAction,
+    until: Option<Time>,
+    note: Option<Reason>,
+) -> impl Future<Output = Result<Triaged>> {
+    let query = app.query.get_untracked();
+    async move {
+        let done: Triaged =
+            api::post("triage/entries", &TriageRequest { query: query?, pattern, action, until, note }).await?;
+        app.notice.set(Some(format!("{}: {}", action.done(), done.entry.title)));
+        app.refresh();
+        Ok(done)
+    }
+}
+
+/// In a triage, to the next row.
+pub fn move_on(app: App) {
+    if app.screen.get_untracked() == Screen::Triage {
+        app.pattern_cursor.set(app.next_pattern.get_value());
+    }
+}
