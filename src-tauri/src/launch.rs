@@ -17,7 +17,7 @@ use crate::shell::Shell;
 #[command(name = "dlqx-desktop", version, about)]
 #[group(multiple = false)]
 pub struct Launch {
-    /// A folder, a file, s3://bucket/prefix, or a dlqx:// link
+    /// A folder, a file, s3://bucket/prefix, the URL of a queue or stream, or a dlqx:// link
     path: Option<String>,
     /// A configuration file
     #[arg(long, value_name = "FILE")]

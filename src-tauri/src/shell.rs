@@ -139,7 +139,7 @@ impl Shell {
         self.settings
             .recent()
             .into_iter()
-            .find(|known| is_bare && known.is_same_place(&connection))
+            .find(|known| is_bare && known.name() == connection.name())
             .unwrap_or(connection)
     }
 

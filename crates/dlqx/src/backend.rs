@@ -3,9 +3,9 @@
 use std::num::NonZeroU32;
 
 use dlqx_model::{
-    Advice, AuditEvent, ConfirmRequest, Control, HistoryFilter, Plan, PreviewRequest, Query, RateRequest, Replay,
-    ReplayId, ReplayTasksRequest, Result, ScanProgress, Setup, Summary, TaskPage, TaskReplay, TasksRequest,
-    TriageEntry, TriageRequest, Triaged,
+    Advice, AuditEvent, CollectRequest, Collection, ConfirmRequest, Control, HistoryFilter, Plan, PreviewRequest,
+    Query, RateRequest, Replay, ReplayId, ReplayTasksRequest, Result, ScanProgress, Setup, SourceState, SourcesRequest,
+    Summary, TaskPage, TaskReplay, TasksRequest, TriageEntry, TriageRequest, Triaged,
 };
 use dlqx_server::{Actor, Client, Explorer, FileFormat};
 use serde::Serialize;
@@ -50,6 +50,21 @@ impl Backend {
         match self {
             Local(explorer, actor) => explorer.triage_history(actor, filter).await,
             Remote(server) => server.get(&with_query("triage/entries", &filter)).await,
+        }
+    }
+
+    pub async fn sources(&self, environment: &str, cells: &[String]) -> Result<Vec<SourceState>> {
+        let request = SourcesRequest { environment: environment.to_owned(), cells: cells.to_vec() };
+        match self {
+            Local(explorer, actor) => explorer.sources(actor, request).await,
+            Remote(server) => server.post("sources", &request).await,
+        }
+    }
+
+    pub async fn collect(&self, request: CollectRequest) -> Result<Collection> {
+        match self {
+            Local(explorer, actor) => explorer.collect(actor, request).await,
+            Remote(server) => server.post("collections", &request).await,
         }
     }
 

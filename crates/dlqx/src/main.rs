@@ -27,6 +27,8 @@ async fn main() -> ExitCode {
         Command::Dismiss(dismiss) => commands::replay::dismiss(dismiss).await,
         Command::Triage(triage) => commands::triage::run(triage).await,
         Command::History(history) => commands::history::run(history).await,
+        Command::Collect(collect) => commands::collect::run(collect).await,
+        Command::Doctor(doctor) => commands::doctor::run(doctor).await,
     };
     // A reader such as `head` that has seen enough is no failure.
     let is_closed_pipe = |error: &anyhow::Error| {

@@ -18,7 +18,12 @@ struct Row {
 impl Journal {
     /// For an action that is no part of a replay. It must be recorded before it is carried out.
     pub async fn record(&self, actor: &str, action: &str, detail: &str) -> Result<()> {
-        audit(&mut *self.pool.acquire().await.map_err(failed)?, None, action, Some(actor), Some(detail)).await
+        self.record_by(Some(actor), action, detail).await
+    }
+
+    /// Without an actor for what the server does by itself.
+    pub async fn record_by(&self, actor: Option<&str>, action: &str, detail: &str) -> Result<()> {
+        audit(&mut *self.pool.acquire().await.map_err(failed)?, None, action, actor, Some(detail)).await
     }
 
     /// Newest first, starting with the one before `before`.

@@ -6,6 +6,7 @@
 mod alerts;
 mod audit;
 mod claims;
+mod collections;
 mod controls;
 mod course;
 mod history;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Connection {
     Demo,
-    /// A folder, a file or an `s3://` URL, read with the user's own credentials.
+    /// A folder, a file, or the URL of a bucket or a broker, read with the user's own credentials.
     Archive {
         location: String,
         profile: Option<String>,
@@ -33,9 +33,25 @@ impl Connection {
         }
     }
 
+    /// Its name without a login, and without the options of a broker's URL, which may hold another.
+    pub fn label(&self) -> String {
+        let Some((scheme, rest)) =
+            self.name().split_once("://").filter(|(scheme, _)| !matches!(*scheme, "s3" | "file"))
+        else {
+            return self.name().to_owned();
+        };
+        let (address, options) = rest.split_once('?').unwrap_or((rest, ""));
+        let name = options.split('&').find(|option| option.starts_with("queue=") || option.starts_with("stream="));
+        format!(
+            "{scheme}://{}{}",
+            address.rsplit('@').next().unwrap_or(address),
+            name.map(|name| format!("?{name}")).unwrap_or_default()
+        )
+    }
+
     /// The same place, whatever profile or destination goes with it.
     pub fn is_same_place(&self, other: &Self) -> bool {
-        self.name() == other.name()
+        self.label() == other.label()
     }
 }
 
@@ -79,4 +95,18 @@ pub enum ShellEvent {
     /// The path and query of a `dlqx://` link. Untrusted: it is only ever parsed into a view.
     Link(String),
     Notice(String),
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_label_shows_no_password() {
+        let location = "amqp://me:secret@mq/shop?management_url=http://ops:secret@mq:15672&queue=dead".to_owned();
+        assert_eq!(
+            Connection::Archive { location, profile: None, destination: None }.label(),
+            "amqp://mq/shop?queue=dead"
+        );
+    }
 }

@@ -9,6 +9,7 @@ mod export;
 pub mod format;
 pub mod incident;
 pub mod json;
+mod message;
 mod outcome;
 mod pattern;
 mod plan;
@@ -17,6 +18,7 @@ mod query;
 mod reason;
 mod replay;
 mod rollout;
+mod source;
 mod spike;
 mod summary;
 mod task;
@@ -26,6 +28,7 @@ mod triage;
 pub use alert::*;
 pub use error::{Error, ErrorKind, Result};
 pub use export::*;
+pub use message::*;
 pub use outcome::*;
 pub use pattern::*;
 pub use plan::*;
@@ -34,6 +37,7 @@ pub use query::{Facet, Filter, Narrowing, Query, Scope};
 pub use reason::Reason;
 pub use replay::*;
 pub use rollout::*;
+pub use source::*;
 pub use spike::Spike;
 pub use summary::*;
 pub use task::*;
@@ -65,6 +69,8 @@ pub struct Environment {
     pub cells: Vec<String>,
     /// Those of `cells` in which the actor may edit a payload before replaying it.
     pub editable_cells: Vec<String>,
+    /// Those of `cells` that read from a broker.
+    pub broker_cells: Vec<String>,
 }
 
 /// Something that was done, as the journal keeps it for good.

@@ -57,6 +57,8 @@ pub struct Plan {
     pub other_events: Remainder,
     pub patterns: Vec<PlanPattern>,
     pub other_patterns: Remainder,
+    #[serde(default)]
+    pub envelopes: Envelopes,
     /// The playbook on each way of sending these tasks.
     pub choices: Vec<Choice>,
     pub checks: Vec<Check>,
@@ -197,6 +199,34 @@ impl CheckName {
 
     pub fn key(self) -> &'static str {
         self.names().0
+    }
+}
+
+/// What travels with the bodies, each with the number of its tasks.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Envelopes {
+    /// The queues and topics that tasks go back to, where the destination names none.
+    pub addresses: Vec<ValueCount>,
+    pub headers_added: Vec<ValueCount>,
+    /// Also properties, as `property NAME`.
+    pub headers_removed: Vec<ValueCount>,
+}
+
+impl Envelopes {
+    /// Each part that is not empty, under its heading. A count shows where not all `tasks` are meant.
+    pub fn describe(&self, tasks: u64) -> Vec<(&'static str, String)> {
+        let name = |entry: &ValueCount| match entry.count {
+            all if all == tasks => entry.value.clone(),
+            some => format!("{} ({})", entry.value, crate::format::count(some)),
+        };
+        let parts = [
+            ("Back to", &self.addresses),
+            ("Headers added", &self.headers_added),
+            ("Headers removed", &self.headers_removed),
+        ];
+        let parts = parts.into_iter().filter(|(_, entries)| !entries.is_empty());
+        parts.map(|(heading, entries)| (heading, Vec::from_iter(entries.iter().map(name)).join(", "))).collect()
     }
 }
 

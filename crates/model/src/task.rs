@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Class, Error, Gaps, Query, Status, TaskReplay, TaskState, Time};
+use crate::{BrokerMessage, Class, Error, Gaps, Query, Status, TaskReplay, TaskState, Time};
 
 /// Where one death is stored. Its text form, `cell:offset:digest:object`, is opaque to clients.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -185,6 +185,13 @@ pub struct TaskRecord {
     pub text: String,
     /// Whether a masking rule has hidden any of this.
     pub masked: bool,
+}
+
+impl TaskRecord {
+    /// For a task that came from a broker.
+    pub fn message(&self) -> Option<BrokerMessage> {
+        serde_json::from_str(&self.other_fields.iter().rfind(|(key, _)| key == "message")?.1).ok()
+    }
 }
 
 /// One error in a chain of causes.

@@ -32,6 +32,9 @@ impl TryFrom<Ends> for TimeRange {
 }
 
 impl TimeRange {
+    /// Every time that a record can have.
+    pub const EVER: Self = Self { from: Time::UNIX_EPOCH, to: Time::from_timestamp_secs(253_402_300_800).unwrap() };
+
     pub fn new(from: Time, to: Time) -> Result<Self> {
         if from < to {
             return Ok(Self { from, to });

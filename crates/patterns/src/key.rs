@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, collections::BTreeSet, fmt};
 
-use dlqx_model::{Class, ErrorLink, Ground};
+use dlqx_model::{Class, ErrorLink, Ground, WITHOUT_ERROR};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{
@@ -48,13 +48,17 @@ impl Rules {
         let (message, stack) = (scrub(error.message), scrub(error.stack));
         let chain = self.parse(ErrorText { error_type: error.error_type, message: &message, stack: &stack });
         let (site, chain) = (site(&chain), down_to_timeout(&chain));
-        let codes = Codes::find(chain, &stack);
+        let (codes, has_no_error) = (Codes::find(chain, &stack), error.error_type.starts_with(WITHOUT_ERROR));
         let Finding { class, evidence } = match ruling.class {
             Some((class, number)) => Finding { class, evidence: format!("Rule {number} of the configuration") },
+            None if has_no_error => Finding { class: Class::Unknown, evidence: "The message carries no error".into() },
             None => classify(chain, &codes),
         };
         let mut grounds = match ruling.group {
             Some(name) => vec![("Configured group", name.to_owned())],
+            None if has_no_error => {
+                vec![("Reason", error.error_type.to_owned()), ("Origin and payload shape", message.to_string())]
+            }
             None => grounds(chain, &site, &codes),
         };
         grounds.extend(ruling.split.map(|value| ("Configured split", value)));

@@ -37,13 +37,22 @@ pub struct Origin {
     pub attempts: Option<u32>,
     pub partition: String,
     pub offset: Option<u64>,
+    /// For a task that came from a broker.
+    pub message: Option<Provenance>,
+}
+
+#[derive(Debug)]
+pub struct Provenance {
+    pub identity: String,
+    /// Whether it was taken out of its queue when it was collected.
+    pub moved: bool,
 }
 
 impl Origin {
     pub(crate) const FIELDS: [Field; 5] =
         [Field::Cell, Field::ReplayId, Field::Attempts, Field::Partition, Field::Offset];
 
-    pub(crate) fn of(record: &Record) -> Self {
+    pub(crate) fn of(record: &Record, message: Option<Provenance>) -> Self {
         let [cell, replay, attempts, partition, offset] = Self::FIELDS.map(|field| record.text(field));
         Self {
             cell: cell.into(),
@@ -52,6 +61,7 @@ impl Origin {
             attempts: attempts.parse().ok(),
             partition: partition.into(),
             offset: offset.parse().ok(),
+            message,
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Reads dead tasks where they lie and answers questions about them.
 //!
-//! This crate never writes to a source. Whatever it cannot read, it counts and names.
+//! Looking never writes to a source. Whatever it cannot read, it counts and names.
 
 mod archive;
 mod death;
@@ -13,9 +13,9 @@ mod scan;
 mod summary;
 mod wording;
 
-pub use archive::{Archive, ArchiveConfig};
-pub use death::{Death, Origin};
+pub use archive::{Archive, ArchiveConfig, Start};
+pub use death::{Death, Origin, Provenance};
 pub use dlqx_patterns::{PatternKey, Rules};
 pub use marks::{CLOCK_SKEW, Marks, RETURN_HORIZON};
 pub use masks::{Masks, MasksConfig};
-pub use scan::{Engine, Exposure, Gather, Gathered, Progress};
+pub use scan::{Engine, Exposure, Gather, Gathered, Parcel, Progress};

@@ -97,7 +97,8 @@ impl Masks {
     pub(crate) fn record(&self, record: &Record) -> Option<String> {
         let text = str::from_utf8(record.bytes).ok().filter(|_| !self.is_empty())?;
         let (payload, dead_at) = (record.json(Field::Payload), record.json(Field::DeadAt));
-        let mut walk = Walk { masks: self, payload, dead_at, hidden: Vec::new(), echoes: Vec::new() };
+        let encoded = record.message_head().map_or([None; 2], |head| [head.body, head.key].map(|raw| Some(raw?.get())));
+        let mut walk = Walk { masks: self, payload, dead_at, encoded, hidden: Vec::new(), echoes: Vec::new() };
         let masked = walk.value(text, None, 0, false);
         if walk.hidden.is_empty() {
             return masked;
@@ -117,6 +118,8 @@ struct Walk<'a> {
     /// Known by their addresses, since a mapping can put them anywhere.
     payload: &'a str,
     dead_at: &'a str,
+    /// A message's body and key, in whose base64 no rule could find anything.
+    encoded: [Option<&'a str>; 2],
     hidden: Vec<String>,
     echoes: Vec<String>,
 }
@@ -130,6 +133,9 @@ impl Walk<'_> {
             is_named || depth > DEEPEST || paths.is_some_and(|paths| paths.iter().any(|rest| rest.is_empty()));
         if std::ptr::eq(json, self.dead_at) {
             return None;
+        }
+        if self.encoded.iter().flatten().any(|encoded| std::ptr::eq(json, *encoded)) {
+            return Some(quoted(MASK));
         }
         if is_hidden && !self.holds_the_time(json) {
             self.note_hidden(json, depth);
@@ -156,12 +162,16 @@ impl Walk<'_> {
     ) -> Option<String> {
         let mut is_changed = false;
         let mut members = Vec::new();
+        // A header keeps its name as a value.
+        let is_hidden_header =
+            is_object && children.iter().any(|(key, name)| key == "name" && self.masks.hides_field(&json::text(name)));
         for (key, child) in children {
             let follows = |path: &&[String]| path.first().is_some_and(|step| *step == key || step == "*");
             let rest: Option<Vec<_>> =
                 paths.map(|paths| paths.iter().copied().filter(follows).map(|path| &path[1..]).collect());
-            let masked =
-                self.value(child, rest.as_deref(), depth + 1, is_hidden || (is_object && self.masks.hides_field(&key)));
+            let is_named = (is_object && self.masks.hides_field(&key))
+                || (is_hidden_header && matches!(&*key, "value" | "base64"));
+            let masked = self.value(child, rest.as_deref(), depth + 1, is_hidden || is_named);
             // A map may be keyed by the sensitive value itself.
             let masked_key = if is_object && !self.holds_the_time(child) { self.masks.text(&key) } else { key.clone() };
             is_changed |= masked.is_some() || masked_key != key;

@@ -10,16 +10,17 @@ pub fn idempotency_key(plan_id: &str, cell: &str, death_key: &str) -> String {
     format!("{:032x}", xxh3_128(format!("{plan_id} {death_key} {cell}").as_bytes()))
 }
 
+/// A message from a broker has its own headers, from which the rest was read.
 pub fn attributes(death: &Death, replay: ReplayId, key: &str) -> Attributes {
-    Attributes::new([
+    let about = [
         ("event", &*death.event),
         ("task_group", &death.task_group),
         ("workspace_id", &death.workspace_id),
         ("actor", &death.actor),
-        ("task_id", &death.id),
-        ("replay_id", &replay.to_string()),
-        ("idempotency_key", key),
-    ])
+    ];
+    let replay = replay.to_string();
+    let ids = [("task_id", &*death.id), ("replay_id", &replay), ("idempotency_key", key)];
+    Attributes::new(about.into_iter().filter(|_| death.origin.message.is_none()).chain(ids))
 }
 
 /// The tasks whose order matters among each other: those of one message group, or else of one workspace.

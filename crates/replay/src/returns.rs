@@ -7,7 +7,7 @@ use std::{
 
 use chrono::Utc;
 use dlqx_journal::{Bookmark, Returned};
-use dlqx_model::{Filter, Gaps, Query, Replay, ReplayId, Result, Scope, TaskReplay, TaskState, TimeRange};
+use dlqx_model::{Filter, Gaps, Plan, Query, Replay, ReplayId, Result, Scope, TaskReplay, TaskState, Time, TimeRange};
 use dlqx_query::{CLOCK_SKEW, Death, Gather, Progress, RETURN_HORIZON};
 use fastbloom::BloomFilter;
 
@@ -62,6 +62,7 @@ impl Lookout {
         let environment = first.plan.query.scope.environment();
         let query = Query::new(Scope::new(environment.to_owned(), first.plan.cells(), range)?, Filter::default());
         let blank = Suspects { sent: self.sent.clone(), deaths: Vec::new() };
+        let stalest = replayer.stalest_queue(&first.plan).await?;
         let read = replayer.engine.gather(&query, &Progress::default(), blank).await?;
 
         let mut deaths = read.found.deaths;
@@ -89,13 +90,28 @@ impl Lookout {
         }
         journal.record_returns(&returns).await?;
         if read.gaps.cells + read.gaps.objects == 0 {
-            journal.mark_checked(&Vec::from_iter(replays.iter().map(|replay| replay.id)), began).await?;
+            let as_of = stalest.map_or(began, |(_, time)| time);
+            let seen_whole =
+                Vec::from_iter(replays.iter().filter(|replay| replay.started_at <= as_of).map(|replay| replay.id));
+            if !seen_whole.is_empty() {
+                journal.mark_checked(&seen_whole, as_of).await?;
+            }
         }
         Ok(read.gaps)
     }
 }
 
 impl Replayer {
+    /// Of the plan's cells that read a queue, the one that was collected longest ago, and when.
+    pub(crate) async fn stalest_queue(&self, plan: &Plan) -> Result<Option<(String, Time)>> {
+        let (environment, mut all) = (plan.query.scope.environment(), Vec::new());
+        for cell in plan.cells().into_iter().filter(|cell| self.routing.cell(environment, cell).is_collected) {
+            let (_, until) = self.journal.collected(environment, &cell).await?;
+            all.push((cell, until.unwrap_or_default()));
+        }
+        Ok(all.into_iter().min_by_key(|(_, until)| *until))
+    }
+
     /// Brings the outcomes of every recent replay up to date. A source that fails leaves its replays' `checked_at` behind.
     pub async fn look_for_returns(&self) -> Result<()> {
         let replays = self.journal.awaiting_returns(RETURN_HORIZON).await?;

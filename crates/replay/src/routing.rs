@@ -38,6 +38,8 @@ pub struct CellRoutes {
     error_channel: Option<Target>,
     /// False for a source that was opened without a configuration, whose name no record can know.
     pub(crate) is_named: bool,
+    /// Whether its deaths show only once its queue is collected.
+    pub is_collected: bool,
 }
 
 pub(crate) struct Target {
@@ -45,7 +47,8 @@ pub(crate) struct Target {
     pub destination: Arc<dyn Destination>,
 }
 
-static NO_ROUTES: CellRoutes = CellRoutes { routes: Vec::new(), error_channel: None, is_named: true };
+static NO_ROUTES: CellRoutes =
+    CellRoutes { routes: Vec::new(), error_channel: None, is_named: true, is_collected: false };
 
 impl CellRoutes {
     pub fn new(
@@ -62,7 +65,15 @@ impl CellRoutes {
         if let Some(pair) = routes.windows(2).find(|pair| pair[0].0 == pair[1].0) {
             return Err(Error::invalid(format!("Two routes take the event prefix {:?}. Remove one.", pair[0].0)));
         }
-        Ok(Self { routes, error_channel: error_channel.map(open).transpose()?, is_named })
+        Ok(Self { routes, error_channel: error_channel.map(open).transpose()?, is_named, is_collected: false })
+    }
+
+    pub fn destinations(&self) -> impl Iterator<Item = (&DestinationConfig, &Arc<dyn Destination>)> {
+        self.routes
+            .iter()
+            .map(|(_, target)| target)
+            .chain(&self.error_channel)
+            .map(|target| (&target.config, &target.destination))
     }
 
     fn usual(&self, event: &str) -> Option<&(String, Target)> {

@@ -85,8 +85,9 @@ impl Policy {
     /// Fails for someone who may see nothing at all.
     pub fn visible_to(&self, actor: &Actor) -> Result<Vec<Environment>> {
         let mut visible = self.environments.clone();
-        for Environment { name, cells, editable_cells } in &mut visible {
+        for Environment { name, cells, editable_cells, broker_cells } in &mut visible {
             cells.retain(|cell| self.has(actor, Role::Viewer, name, cell));
+            broker_cells.retain(|cell| cells.contains(cell));
             editable_cells.retain(|cell| self.has(actor, Role::Admin, name, cell));
         }
         visible.retain(|environment| !environment.cells.is_empty());

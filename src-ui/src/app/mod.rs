@@ -10,8 +10,8 @@ use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use chrono::{SubsecRound, TimeDelta, Utc};
 use dlqx_model::{
-    Error, Locator, Narrowing, Outcome, Outlier, Pattern, PreviewRequest, Query, ReplayId, Result, Setup, Summary,
-    Time, TimeRange, TriageAction,
+    Error, Locator, Narrowing, Outcome, Outlier, Pattern, PreviewRequest, Query, ReplayId, Result, Setup, SourceState,
+    Summary, Time, TimeRange, TriageAction,
     desktop::{Connection, ShellState},
 };
 use leptos::prelude::*;
@@ -49,6 +49,8 @@ pub struct App {
     pub summary: Remote<Answer>,
     /// Asked for apart, since they may take the hours around the range.
     pub outliers: Remote<Vec<Outlier>>,
+    /// Those of the chosen cells that read from a broker.
+    pub sources: Remote<Vec<SourceState>>,
     pub tasks_listed_for: StoredValue<Option<Occasion>>,
     /// The periods before and after each zoom, so that it can be undone.
     zooms: StoredValue<Vec<(Period, Period)>>,
@@ -86,6 +88,7 @@ pub enum Dialog {
     Cells,
     Time,
     Problems,
+    Sources,
     Advice(Query),
     About(Box<Pattern>),
     Triage(Box<Pattern>, TriageAction),
@@ -123,6 +126,7 @@ impl App {
             auto_refresh: RwSignal::new(false),
             summary: Remote::new(),
             outliers: Remote::new(),
+            sources: Remote::new(),
             tasks_listed_for: StoredValue::new(None),
             zooms: StoredValue::default(),
             pattern_cursor: RwSignal::new(None),

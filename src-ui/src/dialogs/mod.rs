@@ -8,6 +8,7 @@ mod rate;
 mod replay;
 mod replay_tasks;
 mod scope;
+mod sources;
 mod triage;
 
 use leptos::{html, prelude::*};
@@ -34,7 +35,8 @@ pub fn Dialogs() -> impl IntoView {
         Dialog::Cells => view! { <scope::Cells /> }.into_any(),
         Dialog::Time => view! { <scope::Time /> }.into_any(),
         Dialog::Problems => view! { <problems::Problems /> }.into_any(),
-        Dialog::Advice(query) => view! { <advice::Playbook query /> }.into_any(),
+        Dialog::Sources => view! { <sources::Sources /> }.into_any(),
+Dialog::Advice(query) => view! { <advice::Playbook query /> }.into_any(),
         Dialog::About(pattern) => {
 view! { <problems::Report label="Pattern" title="Why these tasks are one pattern".to_owned()><About pattern=*pattern /></problems::Report> }.into_any()
 }

@@ -17,8 +17,12 @@ const PRESET_MINUTES: [i64; 7] = [15, 60, 6 * 60, 24 * 60, 3 * 1440, 7 * 1440, 3
 pub fn Cells() -> impl IntoView {
     let app = App::get();
     let question = app.question.get_untracked();
-    let chosen =
-        RwSignal::new(Environment { name: question.environment, cells: question.cells, editable_cells: Vec::new() });
+    let chosen = RwSignal::new(Environment {
+        name: question.environment,
+        cells: question.cells,
+        editable_cells: Vec::new(),
+        broker_cells: Vec::new(),
+    });
     let problem = RwSignal::new(None);
     let apply = move || {
         let Environment { name, cells, .. } = chosen.get_untracked();

@@ -3,6 +3,7 @@
 mod chips;
 pub mod filters;
 mod scope_bar;
+mod sources;
 mod status_bar;
 mod wiring;
 
@@ -87,6 +88,7 @@ fn Ready(setup: Setup, shell: Option<ShellState>) -> impl IntoView {
         <scope_bar::ScopeBar />
         <Show when=move || app.screen.get() != Screen::History>
             {wiring::handle_narrowing_commands(app)}
+            <sources::Sources />
             <section class="narrowing" aria-label="Filters"><filters::Filters /><chips::Chips /></section>
         </Show>
         {screen}

@@ -48,8 +48,8 @@ pub fn ScopeBar() -> impl IntoView {
             <Action command=Command::Palette class="btn palette">"Run a command"</Action>
             {app.setup.read_value().read_only.then(|| view! { <span class="badge">"Read-only"</span> })}
             {app.shell.get_value().and_then(|shell| shell.current).map(|connection| {
-                let name = connection.name().trim_end_matches('/').rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
-                view! { <Action command=Command::Connections class="btn quiet connection" attr:title=connection.name().to_owned()><span class="cut">{name}</span></Action> }
+                let name = connection.label().trim_end_matches('/').rsplit(['/', '\\', '=']).next().unwrap_or_default().to_owned();
+                view! { <Action command=Command::Connections class="btn quiet connection" attr:title=connection.label()><span class="cut">{name}</span></Action> }
             })}
             <span class="actor t3 sm cut">{app.setup.read_value().actor.clone()}</span>
         </header>

@@ -68,6 +68,14 @@ view! { <Empty title="Nothing is left to triage"><p>"Every task was replayed or 
             }
             .into_any()
         }
+        (_, _, None, None) if app.sources.value().is_some_and(|all| all.iter().any(|source| source.queue.is_some())) => view! {
+            <Empty title="Nothing has been collected yet">
+                <p>"A queue cannot be searched where it lies. Copy its messages to see them here."</p>
+                <Action command=Command::Sources class="btn primary">"Collect"</Action>
+            </Empty>
+        }
+        .into_any(),
+        (_, _, None, None) if app.sources.value().is_some() => view! { <Empty title="These cells hold no dead tasks at all" /> }.into_any(),
         (_, _, None, None) => view! {
             <Empty title="These cells hold no dead tasks at all">
                 <p>"If you expected some, check the source's path. Names that start with _ or . are not read."</p>

@@ -12,6 +12,7 @@ use crate::app::{Remote, api, browser};
 enum Form {
     Folder,
     Bucket,
+    Broker,
     Config,
     Server,
 }
@@ -44,7 +45,7 @@ pub fn Connections(shell: ShellState) -> impl IntoView {
     let remembered = RwSignal::new(shell.remembered);
     let starts_on_recent = !remembered.read_untracked().is_empty();
     let recent = move |(index, connection): (usize, Connection)| {
-        let (name, held) = (connection.name().to_owned(), StoredValue::new(connection));
+        let (name, held) = (connection.label(), StoredValue::new(connection));
         let place = if held.read_value().is_local() { "this machine" } else { "team server" };
         let forget = move |_| {
             let connection = held.get_value();
@@ -86,6 +87,7 @@ pub fn Connections(shell: ShellState) -> impl IntoView {
             </button>
             {opener(Form::Folder, "Open a folder", "or drop one on this window")}
             {opener(Form::Bucket, "Open an S3 URL", "with your own AWS profile")}
+            {opener(Form::Broker, "Open a queue or stream", "RabbitMQ, SQS or Kafka")}
             {opener(Form::Config, "Open a config file", "several cells")}
             {opener(Form::Server, "Connect to a team server", "shared history, no bucket credentials")}
             <div role="status">{move || outcome().map(|(tone, text)| view! { <p class=format!("problem {tone}")>{text}</p> })}</div>
@@ -99,7 +101,7 @@ fn fields(form: Form, attempt: Attempt) -> impl IntoView {
     let connection = move || {
         let location = given(place).unwrap_or_default();
         match form {
-            Form::Folder | Form::Bucket => {
+            Form::Folder | Form::Bucket | Form::Broker => {
                 Connection::Archive { location, profile: given(profile), destination: given(destination) }
             }
             Form::Config => Connection::Config { path: location },
@@ -129,14 +131,18 @@ fn fields(form: Form, attempt: Attempt) -> impl IntoView {
     let (label, hint, pick) = match form {
         Form::Folder => ("Folder or file", "/var/dead-tasks", Some(Pick::Folder)),
         Form::Bucket => ("S3 URL", "s3://bucket/prefix", None),
+        Form::Broker => ("Its URL", "amqp://user:password@host?stream=dead", None),
         Form::Config => ("Config file", "dlqx.toml", Some(Pick::Config)),
         Form::Server => ("Server", "https://dlq.example.com", None),
     };
-    let is_archive = matches!(form, Form::Folder | Form::Bucket);
+    let is_archive = matches!(form, Form::Folder | Form::Bucket | Form::Broker);
+    let kinds =
+        "Also amqp://host?queue=NAME&management_url=http://host:15672, kafka://host:9092/topic, or an SQS queue's URL.";
     view! {
         <form on:submit=submit>
             {field(label, hint, place)}
-            {is_archive.then(|| field("Replay to (optional)", "An SQS queue's URL, or a URL to POST to", destination))}
+            {(form == Form::Broker).then(|| view! { <p class="t3 sm">{kinds}</p> })}
+            {is_archive.then(|| field("Replay to (optional)", "A queue's or topic's URL, or a URL to POST to", destination))}
             {is_archive.then(|| field("AWS profile (optional)", "default", profile))}
             {(form == Form::Server).then(|| field("Token (optional)", "Leave empty to sign in with your browser", token))}
             <datalist id="profiles">{move || profiles.value().map(|names| names.iter().map(|name| view! { <option value=name.clone()></option> }).collect_view())}</datalist>

@@ -54,6 +54,7 @@ commands! {
         Nearest ["N"] "Jump to the nearest data",
         Refresh ["."] "Refresh",
         AutoRefresh ["Shift+A"] "Turn auto-refresh on or off",
+        Sources ["Q"] "Show the queues and streams, and collect…",
         Problems ["!"] "Show what went wrong",
         Cancel ["Shift+C"] "Cancel the scan or replay",
     }
@@ -61,6 +62,8 @@ commands! {
         Select ["X"] "Select this task",
         SelectAll ["A"] "Select all or none",
         Payload ["P"] "Go to the payload",
+        Headers ["Shift+H"] "Show or leave the message's headers",
+        Bytes ["Shift+B"] "Show or leave the body as hex",
         Stack ["S"] "Go to the stack",
         Unfold ["O"] "Unfold or fold library frames",
         Raw ["Shift+P"] "Show payload and stack as stored",

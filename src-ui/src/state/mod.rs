@@ -4,6 +4,7 @@ pub mod commands;
 pub mod edit;
 pub mod history;
 pub mod link;
+pub mod message;
 pub mod rollout;
 pub mod stack;
 pub mod tree;

@@ -1,7 +1,7 @@
 //! One task: its fields, payload, stack and timeline.
 
 use dlqx_model::{
-    Facet, Link, Narrowing, Return, TaskDetail, TaskRequest, TaskState,
+    BrokerMessage, Facet, Link, Narrowing, Return, TaskDetail, TaskRequest, TaskState,
     format::{count, duration},
     json,
 };
@@ -118,9 +118,30 @@ fn fields(app: App, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoVie
     fields.push(field("Status", status(app, row)));
     fields.extend(plain.into_iter().filter(|entry| !entry.1.is_empty()).map(|(name, value)| field(name, text(value))));
     let others = record.other_fields.iter().map(|(key, value)| (key, json::text(value)));
-    let others = others.filter(|(key, value)| (key.as_str(), &**value) != ("cell", &row.locator.cell));
-    fields
-        .extend(others.map(|(key, value)| field(if key == "cell" { "Cell in the record" } else { key }, text(&value))));
+    let message = record.message();
+    for (key, value) in others {
+        let name = match key.as_str() {
+            "cell" if value == row.locator.cell => continue,
+            "message" | "dead_at_basis" | "expires_at" if message.is_some() => continue,
+            "cell" => "Cell in the record",
+            "stream_partition" => "Stream partition",
+            "stream_offset" => "Stream offset",
+            "partition" if message.is_some() => "Original partition",
+            "offset" if message.is_some() => "Original offset",
+            _ => key,
+        };
+        fields.push(field(name, text(&value)));
+    }
+    if let Some(BrokerMessage { origin, possible_duplicate, .. }) = message {
+        let route = [("Exchange", origin.exchange), ("Routing key", origin.routing_key)];
+        fields.extend(
+            route
+                .into_iter()
+                .filter_map(|(name, value)| Some(field(name, text(&value.filter(|value| !value.is_empty())?)))),
+        );
+        let mark = view! { <span class="caution" title="A move was interrupted, and may have archived this message before.">"Possible duplicate"</span> };
+        fields.extend(possible_duplicate.then(|| field("Collected", mark.into_any())));
+    }
     fields
 }
 
@@ -143,7 +164,17 @@ fn links(app: App, links: &[Link]) -> impl IntoView + use<> {
 }
 
 fn timeline(clock: Clock, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoView + use<> {
-    let mut events = vec![(Some(row.dead_at), "Dead-lettered".to_owned(), row.locator.object.clone())];
+    let other = |name| record.other_fields.iter().rfind(|(key, _)| key == name).map(|(_, value)| json::text(value));
+    let death = match other("dead_at_basis") {
+        Some(basis) => ("Time of death unknown".to_owned(), format!("This is {basis}")),
+        None => ("Dead-lettered".to_owned(), row.locator.object.clone()),
+    };
+    let mut events = vec![(Some(row.dead_at), death.0, death.1)];
+    let expiry = other("expires_at").filter(|_| record.message().is_some_and(|message| !message.moved));
+    let expiry = expiry.and_then(|time| time.parse().ok());
+    events.extend(
+        expiry.map(|at| (Some(at), "Expires in its queue".to_owned(), "The archive keeps its copy".to_owned())),
+    );
     events.extend(record.enqueued_at.map(|at| (Some(at), "Enqueued".to_owned(), String::new())));
     for replay in &row.replays {
         let label = if replay.state == TaskState::Sent { "Replayed" } else { replay.label() };

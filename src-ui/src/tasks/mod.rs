@@ -3,6 +3,7 @@
 mod detail;
 mod list;
 mod loaded;
+mod message;
 mod payload;
 mod stack;
 

@@ -1,4 +1,4 @@
-//! The payload as a tree, or as it was stored.
+//! The payload as a tree, or as it was stored. A task from a broker also has tabs for its headers and bytes.
 
 use std::collections::HashSet;
 
@@ -9,6 +9,7 @@ use dlqx_model::{
 };
 use leptos::{attr::custom::custom_attribute, ev::MouseEvent, prelude::*};
 
+use super::message;
 use crate::{
     app::{App, Pane, Remote},
     parts::{Action, Empty, Icon, Key, active_row},
@@ -20,15 +21,26 @@ use crate::{
 
 const LONGEST_VALUE: usize = 300;
 
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Tab {
+    #[default]
+    Payload,
+    Headers,
+    Bytes,
+}
+
 #[component]
 pub fn Payload(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl IntoView {
     let app = App::get();
     let payload = Memo::new(move |_| detail.value().and_then(|task| task.record.payload.clone()));
+    let message = Memo::new(move |_| detail.value().and_then(|task| task.record.message()));
+    let chosen = RwSignal::new(Tab::Payload);
+    let tab = Memo::new(move |_| if message.read().is_some() { chosen.get() } else { Tab::Payload });
     let (toggled, cursor) = (RwSignal::new(HashSet::new()), RwSignal::new(0));
     let nodes =
         Memo::new(move |_| payload.read().as_ref().map(|json| tree::rows(json, &toggled.read())).unwrap_or_default());
     let length = Signal::derive(move || nodes.read().len());
-    let current = move || nodes.read().get(cursor.get()).cloned();
+    let current = move || nodes.read().get(cursor.get()).cloned().filter(|_| tab.get() == Tab::Payload);
     let toggle = move |node: Node| {
         let mut toggled = toggled.write();
         if !toggled.remove(&node.path) {
@@ -47,7 +59,17 @@ pub fn Payload(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl In
         current().filter(|node| node.branch.is_some_and(|branch| branch.1 != open)).into_iter().for_each(toggle)
     };
     app.on_moves(Pane::Payload, cursor.into(), length, move |index| cursor.set(index));
-    app.on(Pane::Main, Command::Payload, || Pane::Payload.focus());
+    app.on(Pane::Main, Command::Payload, move || match chosen.try_update(std::mem::take) {
+        Some(Tab::Payload) => Pane::Payload.focus(),
+        _ => request_animation_frame(|| Pane::Payload.focus()),
+    });
+    for (command, wanted) in [(Command::Headers, Tab::Headers), (Command::Bytes, Tab::Bytes)] {
+        app.on(Pane::Main, command, move || {
+            // The pane that has the focus is about to be replaced.
+            Pane::Main.focus();
+            chosen.update(|tab| *tab = if *tab == wanted { Tab::Payload } else { wanted });
+        });
+    }
     app.on(Pane::Payload, Command::Widen, || Pane::Main.focus());
     app.on(Pane::Payload, Command::Open, move || choose(false));
     app.on(Pane::Payload, Command::Exclude, move || choose(true));
@@ -59,10 +81,15 @@ pub fn Payload(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl In
     });
 
     let body = move || {
-        match (payload.get(), as_stored.get()) {
-        (None, _) => view! { <Empty title="This record has no payload" /> }.into_any(),
-        (Some(json), true) => view! { <pre class="scroll" id=Pane::Payload.id() tabindex="0">{json}</pre> }.into_any(),
-        (Some(_), false) => view! {
+        match (tab.get(), &*message.read(), payload.get(), as_stored.get()) {
+        (Tab::Headers, Some(message), ..) => message::headers(message),
+        (Tab::Bytes, Some(message), ..) | (_, Some(message), None, _) => message::body(message),
+        (_, Some(_), Some(text), false) if text.starts_with('"') => {
+            view! { <pre class="scroll" id=Pane::Payload.id() tabindex="0">{json::text(&text).into_owned()}</pre> }.into_any()
+        }
+        (.., None, _) => view! { <Empty title="This record has no payload" /> }.into_any(),
+        (.., Some(json), true) => view! { <pre class="scroll" id=Pane::Payload.id() tabindex="0">{json}</pre> }.into_any(),
+        (.., Some(_), false) => view! {
             <ul class="tree scroll" id=Pane::Payload.id() tabindex="0" role="tree" aria-label="Payload"
                 aria-activedescendant=active_row(Pane::Payload, cursor.into(), length)>
                 {move || nodes.read().iter().enumerate().map(|(index, node)| row(app, index, node, cursor)).collect_view()}
@@ -75,10 +102,19 @@ pub fn Payload(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl In
         let cut = if length.get() >= tree::MOST_ROWS { " · the rest is under Raw" } else { "" };
         payload.read().as_ref().map(|json| bytes(json.len() as u64) + cut)
     };
+    let tab_button = move |of: Tab, command, label: &'static str| {
+        view! { <Action command class="tab" attr:aria-current=move || (tab.get() == of).then_some("true")>{label}</Action> }
+    };
+    let heading = move || {
+        match message.read().is_some() {
+        true => view! { {tab_button(Tab::Payload, Command::Payload, "Payload")}{tab_button(Tab::Headers, Command::Headers, "Headers")}{tab_button(Tab::Bytes, Command::Bytes, "Hex")} }.into_any(),
+        false => view! { <h3>"Payload"</h3><Key of=Command::Payload /><span class="t3 sm cut">{size}</span> }.into_any(),
+    }
+    };
     view! {
         <section aria-label="Payload">
             <header class="row">
-                <h3>"Payload"</h3><Key of=Command::Payload /><span class="t3 sm cut">{size}</span>
+                {heading}
                 <Action command=Command::Raw class="btn small quiet end">{move || if as_stored.get() { "Tree" } else { "Raw" }}</Action>
             </header>
             {body}

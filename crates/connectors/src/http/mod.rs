@@ -3,9 +3,13 @@
 use std::time::Duration;
 
 use async_trait::async_trait;
-use dlqx_model::{Error, Result, format::shortened, time::parse_duration};
+use dlqx_model::{Broker, Error, Header, Result, format::shortened, time::parse_duration};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use reqwest::{Client, Response, header::HeaderMap, redirect::Policy};
+use reqwest::{
+    Client, Response,
+    header::{HeaderMap, HeaderValue},
+    redirect::Policy,
+};
 use tokio::net::TcpStream;
 use url::Url;
 
@@ -15,6 +19,8 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Line breaks and non-ASCII text cannot travel in a header, and spaces at its ends are dropped.
 const HEADER_ESCAPES: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
+
+const PROPERTIES: [(&str, &str); 2] = [("content_type", "content-type"), ("content_encoding", "content-encoding")];
 
 pub struct Http {
     client: Client,
@@ -30,7 +36,7 @@ impl Http {
             };
             headers.insert(name, value);
         }
-        headers.entry("content-type").or_insert(reqwest::header::HeaderValue::from_static("application/json"));
+        headers.entry("content-type").or_insert(HeaderValue::from_static("application/json"));
         let timeout = config.timeout.as_deref().map(parse_duration).transpose()?;
         let client = Client::builder()
             .default_headers(headers)
@@ -46,8 +52,11 @@ impl Http {
     async fn post(&self, message: &Message) -> Delivery {
         let mut request = self.client.post(self.url.clone()).header("idempotency-key", &message.key);
         for (name, value) in message.attributes.iter().filter(|(name, _)| *name != "idempotency_key") {
-            let header = format!("dlqx-{}", name.replace('_', "-"));
-            request = request.header(header, utf8_percent_encode(value, HEADER_ESCAPES).to_string());
+            request = request.header(self.header_name(name), utf8_percent_encode(value, HEADER_ESCAPES).to_string());
+        }
+        for (property, header) in PROPERTIES {
+            let value = message.property(property).and_then(|value| HeaderValue::from_str(value).ok());
+            request = value.into_iter().fold(request, |request, value| request.header(header, value));
         }
         match request.body(message.body.clone()).send().await {
             Ok(response) => judge(response).await,
@@ -80,7 +89,16 @@ async fn judge(mut response: Response) -> Delivery {
 #[async_trait]
 impl Destination for Http {
     fn usual_limits(&self) -> Limits {
-        Limits { batch_messages: 1, batch_bytes: usize::MAX, message_bytes: usize::MAX, ordered: false }
+        Limits { batch_messages: 1, ..Limits::NONE }
+    }
+
+    /// A message's own headers must not be able to set `Authorization` or `Host`.
+    fn carries(&self, _: &Header) -> bool {
+        false
+    }
+
+    fn carries_property(&self, _: Broker, name: &str) -> bool {
+        PROPERTIES.iter().any(|(property, _)| *property == name)
     }
 
     /// Only connects: a worker might take any request for a task.

@@ -1,28 +1,61 @@
 //! One message as a batch entry. SQS takes only certain characters, and one bad entry can fail a whole batch.
 
-use aws_sdk_sqs::{primitives::Blob, types::MessageAttributeValue};
+use aws_sdk_sqs::{
+    primitives::Blob,
+    types::{MessageAttributeValue, MessageSystemAttributeNameForSends, MessageSystemAttributeValue},
+};
+use dlqx_model::Header;
 use xxhash_rust::xxh3::xxh3_128;
 
 use crate::Message;
 
 pub type Entry = aws_sdk_sqs::types::SendMessageBatchRequestEntry;
 
+pub const TRACE: &str = "AWSTraceHeader";
+
 pub fn build(index: usize, message: &Message, fifo: bool) -> Result<Entry, String> {
     let body = str::from_utf8(&message.body).ok().filter(|body| is_sendable(body));
     let body = body.ok_or("The body is empty or holds characters that SQS does not accept")?;
     let mut entry = Entry::builder().id(index.to_string()).message_body(body);
-    for (name, value) in message.attributes.iter() {
-        let attribute = if is_sendable(value) {
-            MessageAttributeValue::builder().data_type("String").string_value(value)
-        } else {
-            MessageAttributeValue::builder().data_type("Binary").binary_value(Blob::new(value))
-        };
-        entry = entry.message_attributes(name, attribute.build().map_err(|error| error.to_string())?);
+    let ours = Vec::from_iter(
+        message.attributes.iter().map(|(name, value)| Header::new(name, "String", Some(value.as_bytes()))),
+    );
+    for header in message.headers().iter().chain(&ours) {
+        entry = entry.message_attributes(&*header.name, attribute(header)?);
+    }
+    if let Some(trace) = message.property(TRACE) {
+        let value = MessageSystemAttributeValue::builder().data_type("String").string_value(trace).build();
+        let value = value.map_err(|error| error.to_string())?;
+        entry = entry.message_system_attributes(MessageSystemAttributeNameForSends::AwsTraceHeader, value);
     }
     if fifo {
         entry = entry.message_group_id(group_id(&message.group)).message_deduplication_id(&message.key);
     }
     entry.build().map_err(|error| error.to_string())
+}
+
+pub fn is_attribute(header: &Header) -> bool {
+    let name = header.name.to_ascii_lowercase();
+    let is_word =
+        |part: &str| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+    let is_reserved = name.starts_with("aws.") || name.starts_with("amazon.");
+    name.len() <= 256
+        && name.split('.').all(is_word)
+        && !is_reserved
+        && header.bytes().is_some_and(|bytes| !bytes.is_empty())
+}
+
+/// One that came from SQS keeps its type.
+fn attribute(header: &Header) -> Result<MessageAttributeValue, String> {
+    let own_type = Some(&*header.kind).filter(|kind| kind.starts_with(char::is_uppercase));
+    let is_binary = own_type.is_some_and(|kind| kind.starts_with("Binary"));
+    let attribute = match header.value.as_deref().filter(|text| is_sendable(text) && !is_binary) {
+        Some(text) => MessageAttributeValue::builder().data_type(own_type.unwrap_or("String")).string_value(text),
+        None => MessageAttributeValue::builder()
+            .data_type(own_type.filter(|_| is_binary).unwrap_or("Binary"))
+            .binary_value(Blob::new(header.bytes().unwrap_or_default())),
+    };
+    attribute.build().map_err(|error| error.to_string())
 }
 
 fn is_sendable(text: &str) -> bool {
@@ -46,6 +79,7 @@ mod tests {
             key: "k".into(),
             group: text.into(),
             attributes: Attributes::new([("actor", text)]),
+            original: None,
         }
     }
 

@@ -1,32 +1,35 @@
-//! Sends to a standard or FIFO queue with `SendMessageBatch`.
+//! The client that sending to a queue and collecting from one share, and the wording of its errors.
 
 mod entry;
+mod queue;
+mod sender;
 
 use std::time::Duration;
 
-use async_trait::async_trait;
 use aws_config::{retry::RetryConfig, timeout::TimeoutConfig};
 use aws_sdk_sqs::{
     Client,
     error::{ProvideErrorMetadata, SdkError},
-    operation::send_message_batch::SendMessageBatchOutput,
-    types::QueueAttributeName,
 };
 use dlqx_model::{Error, Result};
 use tokio::sync::OnceCell;
 
-use crate::{Delivery, Destination, Health, Limits, Message, SqsConfig, aws};
+use crate::{SqsConfig, aws};
+pub use queue::DeadLetters;
+pub use sender::Sender;
 
-const LARGEST_MESSAGE: usize = 1_048_576;
-
-pub struct Sqs {
+struct Link {
     config: SqsConfig,
     client: OnceCell<Client>,
 }
 
-impl Sqs {
-    pub fn new(config: SqsConfig) -> Self {
+impl Link {
+    fn new(config: SqsConfig) -> Self {
         Self { config, client: OnceCell::new() }
+    }
+
+    fn url(&self) -> &str {
+        self.config.queue_url.as_str()
     }
 
     fn is_fifo(&self) -> bool {
@@ -52,77 +55,22 @@ impl Sqs {
     }
 }
 
-#[async_trait]
-impl Destination for Sqs {
-    fn usual_limits(&self) -> Limits {
-        Limits {
-            batch_messages: 10,
-            batch_bytes: LARGEST_MESSAGE,
-            message_bytes: LARGEST_MESSAGE,
-            ordered: self.is_fifo(),
+/// Judges the answer to a request that was made invalid on purpose: only a denial or a silence is a failure.
+fn allowed<T, E: ProvideErrorMetadata + std::error::Error + 'static>(
+    action: &str,
+    answer: Result<T, SdkError<E>>,
+) -> Result<()> {
+    match answer {
+        Err(error) if is_denied(&error) => {
+            Err(Error::forbidden(format!("These credentials need sqs:{action} on the queue.")))
         }
-    }
-
-    async fn probe(&self) -> Result<Health> {
-        use QueueAttributeName::*;
-        let names = [MaximumMessageSize, ApproximateNumberOfMessages, ApproximateNumberOfMessagesNotVisible];
-        let request = self.client().await.get_queue_attributes().queue_url(self.config.queue_url.as_str());
-        let answer = match request.set_attribute_names(Some(names.to_vec())).send().await {
-            Ok(answer) => answer,
-            // The right to send does not include the right to ask.
-            Err(error) if error.code().is_some_and(|code| code.contains("AccessDenied")) => {
-                return Ok(self.usual_limits().into());
-            }
-            Err(error) => return Err(Error::unavailable(cause(&error))),
-        };
-        let [size, backlog, in_progress] = names.map(|name| answer.attributes()?.get(&name)?.parse::<u64>().ok());
-        let message_bytes = size.map_or(LARGEST_MESSAGE, |size| size as usize);
-        Ok(Health { limits: Limits { message_bytes, ..self.usual_limits() }, backlog, in_progress })
-    }
-
-    async fn send(&self, batch: &[&Message]) -> Vec<Delivery> {
-        let entries: Vec<_> =
-            batch.iter().enumerate().map(|(index, message)| entry::build(index, message, self.is_fifo())).collect();
-        let sendable: Vec<_> = entries.iter().flatten().cloned().collect();
-        let answer = if sendable.is_empty() {
-            Err(Delivery::Refused(String::new()))
-        } else {
-            let request = self.client().await.send_message_batch().queue_url(self.config.queue_url.as_str());
-            request.set_entries(Some(sendable)).send().await.map_err(|error| judge_failure(&error))
-        };
-        let judge = |entry| match (entry, &answer) {
-            (Err(cause), _) => Delivery::Refused(cause),
-            (Ok(_), Err(for_all)) => for_all.clone(),
-            (Ok(entry), Ok(answer)) => judge_entry(&entry, answer),
-        };
-        entries.into_iter().map(judge).collect()
+        Ok(_) | Err(SdkError::ServiceError(_)) => Ok(()),
+        Err(error) => Err(Error::unavailable(cause(&error))),
     }
 }
 
-/// A batch that answers 200 can still hold failed entries.
-fn judge_entry(entry: &entry::Entry, answer: &SendMessageBatchOutput) -> Delivery {
-    if answer.successful().iter().any(|sent| sent.id() == entry.id()) {
-        return Delivery::Confirmed;
-    }
-    let Some(failure) = answer.failed().iter().find(|failure| failure.id() == entry.id()) else {
-        return Delivery::InDoubt("SQS did not answer for this message".to_owned());
-    };
-    let cause = format!("{}: {}", failure.code(), failure.message().unwrap_or_default());
-    if failure.sender_fault() { Delivery::Refused(cause) } else { Delivery::TryAgain(cause) }
-}
-
-fn judge_failure<E: ProvideErrorMetadata + std::error::Error + 'static>(error: &SdkError<E>) -> Delivery {
-    let cause = cause(error);
-    match error {
-        SdkError::ServiceError(_) if error.code().is_some_and(|code| code.contains("Throttl")) => {
-            Delivery::TryAgain(cause)
-        }
-        SdkError::ServiceError(service) if service.raw().status().is_client_error() => Delivery::Refused(cause),
-        SdkError::ConstructionFailure(_) => Delivery::Refused(cause),
-        SdkError::DispatchFailure(_) if lacks_credentials(error) => Delivery::Refused(cause),
-        SdkError::DispatchFailure(_) if never_connected(error) => Delivery::TryAgain(cause),
-        _ => Delivery::InDoubt(cause),
-    }
+fn is_denied(error: &impl ProvideErrorMetadata) -> bool {
+    error.code().is_some_and(|code| code.contains("AccessDenied"))
 }
 
 fn causes<'a>(

@@ -1,5 +1,6 @@
 //! The commands and their flags.
 
+mod collect;
 mod replaying;
 mod selection;
 mod triage;
@@ -7,6 +8,7 @@ mod triage;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
+pub use collect::Collect;
 use dlqx_model::Time;
 pub use replaying::{Confirmation, Dismiss, History, Replay};
 pub use selection::Look;
@@ -25,7 +27,7 @@ pub struct Cli {
 pub enum Command {
     /// Open the dashboard on a generated incident, with a live worker to replay to
     Demo(Dashboard),
-    /// Open the dashboard on one folder, file or S3 prefix, without a configuration
+    /// Open the dashboard on one archive, stream or queue, without a configuration
     Open(Open),
     /// Serve the dashboard and the API
     Serve(Serve),
@@ -43,6 +45,20 @@ pub enum Command {
     Triage(Triage),
     /// List replays and dismissals, newest first, or the tasks of one
     History(History),
+    /// Bring a queue's messages into its archive, by default leaving the queue as it is
+    Collect(Collect),
+    /// Check every source, destination and permission
+    Doctor(Doctor),
+}
+
+#[derive(Args)]
+pub struct Doctor {
+    /// The configuration file
+    #[arg(long, value_name = "FILE")]
+    pub config: PathBuf,
+    /// Print JSON Lines
+    #[arg(long)]
+    pub json: bool,
 }
 
 #[derive(Args)]
@@ -75,10 +91,10 @@ pub struct Dashboard {
 
 #[derive(Args)]
 pub struct Open {
-    /// A folder, a file or s3://bucket/prefix
+    /// A folder, a file, s3://bucket/prefix, amqp://host?stream=NAME or ?queue=NAME, kafka://host/topic, or an SQS queue's URL
     #[arg(value_name = "PATH_OR_URL")]
     pub source: String,
-    /// Where to replay to: an SQS queue's URL, or any other URL to POST to
+    /// Where to replay to: an SQS queue's URL, an amqp:// or kafka:// URL, or any other to POST to
     #[arg(long, value_name = "URL", value_parser = parse_url)]
     pub destination: Option<Url>,
     /// Refuse every replay
@@ -117,7 +133,7 @@ fn parse_time(text: &str) -> Result<Time, &'static str> {
 }
 
 fn parse_url(text: &str) -> Result<Url, &'static str> {
-    text.parse().map_err(|_| "write a URL that starts with http:// or https://")
+    text.parse().map_err(|_| "write a URL that starts with https://, http://, amqp:// or kafka://")
 }
 
 /// Reads one of the API's own names, with dashes or underscores.

@@ -18,7 +18,7 @@ pub struct Replay {
     pub rate: Option<NonZeroU32>,
     #[command(flatten)]
     pub how: How,
-    /// Where to replay to when there is no configuration: an SQS queue's URL, or any other URL to POST to
+    /// Where to replay to when there is no configuration: an SQS queue's URL, an amqp:// or kafka:// URL, or any other to POST to
     #[arg(long, value_name = "URL", value_parser = parse_url, conflicts_with_all = ["config", "server"])]
     pub destination: Option<Url>,
     #[command(flatten)]

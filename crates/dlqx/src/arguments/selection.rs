@@ -26,7 +26,7 @@ pub struct Look {
 #[derive(Args)]
 #[group(required = true, multiple = false)]
 pub struct Place {
-    /// A folder, a file or s3://bucket/prefix
+    /// A folder, a file, s3://bucket/prefix, amqp://host?stream=NAME or ?queue=NAME, kafka://host/topic, or an SQS queue's URL
     #[arg(value_name = "PATH_OR_URL")]
     source: Option<String>,
     /// The configuration file
@@ -73,6 +73,25 @@ pub struct Selection {
 }
 
 impl Place {
+    /// The environment and its cells, as named or as a path or URL implies.
+    pub async fn cells(
+        &self,
+        env: &Option<String>,
+        cells: &[String],
+        backend: &Backend,
+    ) -> Result<(String, Vec<String>)> {
+        let mut known = backend.setup().await?.environments;
+        match env {
+            Some(environment) if !cells.is_empty() => Ok((environment.clone(), cells.to_vec())),
+            _ if self.source.is_some() => Ok(known.pop().map(|only| (only.name, only.cells)).unwrap_or_default()),
+            _ => {
+                let choices: Vec<_> =
+                    known.iter().map(|env| format!("--env {} --cell {}", env.name, env.cells.join(","))).collect();
+                bail!("An environment and at least one cell are required. Add {}.", choices.join(", or "))
+            }
+        }
+    }
+
     pub fn open(&self, destination: Option<Url>) -> Result<Backend> {
         let config = match (&self.server, &self.config) {
             // Not a flag, which other users could read in the process list.
@@ -97,16 +116,7 @@ impl Look {
             (None, Some((from, to))) => TimeRange::new(from, to)?,
             (None, None) => bail!("A time range is required. Add --since 6h, or --from and --to."),
         };
-        let mut known = backend.setup().await?.environments;
-        let (environment, cells) = match env {
-            Some(environment) if !cell.is_empty() => (environment.clone(), cell.clone()),
-            _ if self.place.source.is_some() => known.pop().map(|only| (only.name, only.cells)).unwrap_or_default(),
-            _ => {
-                let choices: Vec<_> =
-                    known.iter().map(|env| format!("--env {} --cell {}", env.name, env.cells.join(","))).collect();
-                bail!("An environment and at least one cell are required. Add {}.", choices.join(", or "))
-            }
-        };
+        let (environment, cells) = self.place.cells(env, cell, backend).await?;
         // An unset shell variable must not quietly turn one workspace's replay into everyone's.
         if [event_prefix, workspace, text, pattern].iter().any(|option| option.as_deref() == Some("")) {
             bail!("A filter's value is empty. Give it a value, or leave the flag out.");

@@ -1,4 +1,6 @@
 pub mod advise;
+pub mod collect;
+pub mod doctor;
 pub mod history;
 mod plan;
 pub mod replay;

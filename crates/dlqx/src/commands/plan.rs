@@ -106,6 +106,12 @@ fn describe(plan: &Plan) -> Vec<String> {
         counted(route.tasks, format!("from {} ({}){to}", route.cell, route.lane.describe()))
     }));
     lines.extend(
+        plan.envelopes
+            .describe(plan.to_send)
+            .into_iter()
+            .map(|(heading, names)| format!("{:9}  {heading}: {names}", "")),
+    );
+    lines.extend(
         plan.patterns
             .iter()
             .map(|pattern| counted(pattern.count, format!("{} ({})", pattern.label, pattern.class.key()))),

@@ -33,7 +33,12 @@ pub async fn run(arguments::Summary { markdown, look }: arguments::Summary) -> R
     let exactness = summary.gaps.describe().map_or("exact".to_owned(), |unread| format!("{unread} unreadable"));
     let (total, from, to) = (plural(summary.total, "dead task"), time(range.from()), time(range.to()));
     line(format!("{total} in {patterns}, {from} to {to} UTC ({exactness})"))?;
+    let sources = backend.sources(query.scope.environment(), query.scope.cells()).await?;
+    sources.iter().map(super::collect::describe).try_for_each(line)?;
+    let has_queue = sources.iter().any(|state| state.queue.is_some());
     match summary.nearest {
+        None if summary.scan.objects == 0 && has_queue => line("A queue shows here once `dlqx collect` has run.")?,
+        None if summary.scan.objects == 0 && !sources.is_empty() => {}
         Some(nearest) => line(format!("The nearest dead tasks are around {}.", rfc3339(nearest)))?,
         None if summary.scan.objects == 0 => {
             line("There are no files to read. Names that start with _ or . are left out.")?

@@ -45,6 +45,8 @@ async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
         "post /replays" => ("operator", json!({"plan_id": plan["plan_id"], "reason": "again"})),
         _ if route.starts_with("post /replays/{id}/") => ("operator", json!({"rate": 1})),
         "post /export" | "post /tasks.csv" | "post /tasks.jsonl" => ("admin", json!({"query": all})),
+        "post /sources" => ("viewer", json!({"environment": "prod", "cells": ["a"]})),
+        "post /collections" => ("operator", json!({"environment": "prod", "cell": "a", "action": "copy"})),
         "get /audit" => ("admin", Value::Null),
         unknown => panic!("{unknown} has no role in this test"),
     };
@@ -68,7 +70,7 @@ async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
         .iter()
         .flat_map(|(path, methods)| methods.as_object().unwrap().keys().map(move |method| (method, path)))
         .collect();
-    assert_eq!(routes.len(), 33);
+    assert_eq!(routes.len(), 35);
     for (method, path) in routes {
         let route = format!("{method} {}", path.trim_start_matches("/api/v1"));
         let (least, body) = rule(&route);
@@ -113,7 +115,7 @@ async fn a_user_sees_only_their_cells_and_their_history_and_no_locator_leads_els
     assert_eq!(replay["actor"], "operator@example.test");
     assert_eq!(
         neighbour.get("setup").await["environments"],
-        json!([{"name": "prod", "cells": ["b"], "editable_cells": []}])
+        json!([{"name": "prod", "cells": ["b"], "editable_cells": [], "broker_cells": []}])
     );
     assert_eq!((neighbour.get("replays").await, &operator.get("replays").await[0]["id"]), (json!([]), &replay["id"]));
 

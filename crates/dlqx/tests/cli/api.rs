@@ -15,6 +15,8 @@ async fn the_summary_route_answers_as_the_command_does() {
     let site = Site::new("");
     site.add("part", (0..30).map(task));
     let server = Server::of(&site);
+    // The server's first look would otherwise land between the two answers.
+    eventually(async || server.post("summary", query(json!({}))).await["watching_since"].as_str().map(drop)).await;
     let filters = json!({"event_prefix": "mail.", "workspace_id": "ws_1", "text": "TIMED"});
     let mut answered = server.post("summary", query(filters)).await;
     let mut printed =

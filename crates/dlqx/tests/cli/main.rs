@@ -5,6 +5,7 @@
 mod access;
 mod alerts;
 mod api;
+mod brokers;
 mod canary;
 mod commands;
 mod crashes;

@@ -47,7 +47,7 @@ fn assert_matches_truth(site: &Site, source: &str) {
 }
 
 /// A new bucket that holds the folder under `dead/`.
-async fn upload(folder: &Path) -> String {
+pub async fn upload(folder: &Path) -> String {
     let bucket = unique_name();
     let builder = AmazonS3Builder::new().with_endpoint(MINIO).with_allow_http(true).with_bucket_name(&bucket);
     let store = builder.with_access_key_id("testkey").with_secret_access_key("testsecret").build().unwrap();

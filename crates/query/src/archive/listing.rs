@@ -46,8 +46,10 @@ impl Folder {
 impl Archive {
     pub(crate) async fn list(&self, range: TimeRange) -> Result<Listing> {
         let made_at = Utc::now();
-        let Children { mut objects, mut links, folders, problems } =
-            self.walk(Folder::default(), range.widened(self.margin)).await?;
+        let Children { mut objects, mut links, folders, problems } = match self.store().await? {
+            Store::Stream(blocks) => blocks.list(range.widened(self.margin).from()).await?,
+            _ => self.walk(Folder::default(), range.widened(self.margin)).await?,
+        };
         // A file that has several names counts once, under its own if that is in the archive.
         if let Store::Folder(root) = self.store().await?
             && !links.is_empty()

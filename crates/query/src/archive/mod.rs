@@ -1,10 +1,12 @@
-//! A folder, a file or an S3 prefix of dead tasks.
+//! A folder, a file, an S3 prefix or a stream of dead tasks.
 
 mod bucket;
 mod folder;
 mod listing;
 mod partition;
 mod s3;
+mod stream;
+mod writing;
 
 use std::{
     collections::BTreeMap,
@@ -16,8 +18,9 @@ use std::{
 
 use bytes::Bytes;
 use chrono::TimeDelta;
+use dlqx_connectors::Stream;
 use dlqx_model::{
-    Error, Result, Time,
+    Error, PartitionState, Result, Time,
     time::{optional_duration, parse_duration},
 };
 use object_store::{ObjectStore, ObjectStoreExt, path::Path as Key};
@@ -27,6 +30,9 @@ use tokio::sync::OnceCell;
 use bucket::Bucket;
 pub(crate) use listing::Listing;
 use listing::{Children, Folder};
+pub(crate) use stream::BLOCK;
+use stream::Blocks;
+pub use stream::Start;
 
 use crate::decode::Mapping;
 
@@ -42,7 +48,7 @@ pub struct ArchiveConfig {
     pub profile: Option<String>,
     pub region: Option<String>,
     pub endpoint: Option<String>,
-    /// JSON Pointers for the fields that records keep under other names.
+    /// A JSON Pointer, or `header:NAME`, for each field that records keep under another name.
     #[serde(default)]
     pub fields: BTreeMap<String, String>,
     /// How far from its own hour a record may be filed.
@@ -67,11 +73,14 @@ pub struct Archive {
     pub(crate) mapping: Arc<Mapping>,
     margin: TimeDelta,
     store: OnceCell<Store>,
+    /// A queue fills it, so it is missing until the first collection.
+    is_collected: bool,
 }
 
 enum Store {
     Folder(PathBuf),
     Bucket(Bucket),
+    Stream(Blocks),
 }
 
 /// One version of one object.
@@ -92,7 +101,38 @@ impl Archive {
             s3::bucket_and_prefix(&config.url)?;
         }
         let margin = config.partition_margin.as_deref().map_or(Ok(TimeDelta::hours(1)), parse_duration)?;
-        Ok(Self { mapping: Arc::new(Mapping::new(&config.fields)?), margin, config, store })
+        Ok(Self { mapping: Arc::new(Mapping::new(&config.fields)?), margin, config, store, is_collected: false })
+    }
+
+    /// One that collecting fills.
+    pub fn of_queue(config: ArchiveConfig) -> Result<Self> {
+        let delivery_lag = config.delivery_lag.or(Some(FOLDER_LAG));
+        Ok(Self { is_collected: true, ..Self::new(ArchiveConfig { delivery_lag, ..config })? })
+    }
+
+    /// The configuration's `url` plays no part.
+    pub fn of_stream(stream: Arc<dyn Stream>, start: Start, config: ArchiveConfig) -> Result<Self> {
+        let mut archive = Self::of_queue(ArchiveConfig { url: String::new(), ..config })?;
+        archive.config.url = stream.label();
+        Ok(Self { store: Store::Stream(Blocks::new(stream, start)).into(), is_collected: false, ..archive })
+    }
+
+    /// The path, the URL, or the stream's kind and address.
+    pub fn label(&self) -> &str {
+        &self.config.url
+    }
+
+    pub(crate) fn is_stream(&self) -> bool {
+        matches!(self.store.get(), Some(Store::Stream(_)))
+    }
+
+    pub fn is_on_this_machine(&self) -> bool {
+        matches!(self.store.get(), Some(Store::Folder(_)))
+    }
+
+    /// None unless it is a stream.
+    pub async fn partitions(&self) -> Result<Vec<PartitionState>> {
+        if let Some(Store::Stream(blocks)) = self.store.get() { blocks.states().await } else { Ok(Vec::new()) }
     }
 
     /// An archive on a store of the caller's own, such as one that counts or delays requests.
@@ -117,6 +157,10 @@ impl Archive {
             Store::Bucket(bucket) => {
                 bucket.children(folder, at_any_depth).await.map_err(|error| self.s3_failure(&error))
             }
+            Store::Stream(_) => Ok(Children::default()),
+            Store::Folder(root) if self.is_collected && root.try_exists().is_ok_and(|exists| !exists) => {
+                Ok(Children::default())
+            }
             Store::Folder(root) => {
                 let (root, folder) = (root.clone(), folder.clone());
                 blocking(move || folder::children(&root, &folder)).await.map_err(|error| self.disk_failure(&error))
@@ -126,6 +170,9 @@ impl Archive {
 
     /// The current version of an object. `name` may come from a client.
     pub(crate) async fn find(&self, name: &str) -> Result<Object> {
+        if let Store::Stream(blocks) = self.store().await? {
+            return blocks.find(name).await?.ok_or_else(|| self.gone(name));
+        }
         // `..` counts as hidden, so a locator cannot leave the archive.
         let is_inside = Path::new(name).components().all(|part| matches!(part, Component::Normal(_)))
             && !name.split('/').any(is_hidden);
@@ -139,6 +186,9 @@ impl Archive {
     }
 
     pub(crate) async fn fetch(&self, object: &Object) -> Result<Bytes> {
+        if let Store::Stream(blocks) = self.store().await? {
+            return blocks.fetch(object).await;
+        }
         let in_bucket = |bucket: Bucket, key| async move { bucket.store.get(&key).await?.bytes().await };
         self.read(&object.name, |path| std::fs::read(path).map(Bytes::from), in_bucket).await
     }
@@ -156,6 +206,7 @@ impl Archive {
         in_bucket: impl FnOnce(Bucket, Key) -> Reading,
     ) -> Result<T> {
         match self.store().await? {
+            Store::Stream(_) => Err(self.gone(name)),
             Store::Folder(root) => {
                 let path = folder::locate(root, name);
                 blocking(move || on_disk(&path)).await.map_err(|error| match error.kind() {

@@ -3,6 +3,8 @@
 use std::{borrow::Cow, collections::BTreeMap};
 
 use dlqx_model::{Error, Result, json};
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Field {
@@ -24,9 +26,11 @@ pub(crate) enum Field {
     ReplayId,
     Partition,
     Offset,
+    StreamOffset,
+    Message,
 }
 
-const FIELDS: [(&str, Field); 17] = [
+const FIELDS: [(&str, Field); 19] = [
     ("id", Field::Id),
     ("event", Field::Event),
     ("task_group", Field::TaskGroup),
@@ -44,6 +48,8 @@ const FIELDS: [(&str, Field); 17] = [
     ("replay_id", Field::ReplayId),
     ("partition", Field::Partition),
     ("offset", Field::Offset),
+    (dlqx_connectors::STREAM_OFFSET, Field::StreamOffset),
+    ("message", Field::Message),
 ];
 
 /// Each field's JSON text, indexed by `Field`.
@@ -52,22 +58,29 @@ pub(crate) type Values<'a> = [Option<&'a str>; FIELDS.len()];
 #[derive(Debug, Default)]
 pub(crate) struct Mapping {
     pointers: Vec<(Field, Vec<String>)>,
+    headers: Vec<(Field, String)>,
 }
 
 impl Mapping {
     pub fn new(fields: &BTreeMap<String, String>) -> Result<Self> {
-        let pointers = fields.iter().map(|(name, pointer)| {
+        let mut mapping = Self::default();
+        for (name, place) in fields {
             let field = exactly(name).ok_or_else(|| {
                 let known = FIELDS.map(|(name, _)| name).join(", ");
                 Error::invalid(format!("`fields` maps {name:?}, which is not a field. The fields are {known}."))
             })?;
-            let keys = json::pointer_keys(pointer).ok_or_else(|| {
-                let hint = pointer.replace('.', "/");
-                Error::invalid(format!("`fields.{name}` is not a JSON Pointer. Those start with a slash: \"/{hint}\"."))
-            })?;
-            Ok((field, keys))
-        });
-        Ok(Self { pointers: pointers.collect::<Result<_>>()? })
+            match (place.strip_prefix("header:"), json::pointer_keys(place)) {
+                (Some(header), _) => mapping.headers.push((field, header.trim().to_owned())),
+                (_, Some(keys)) => mapping.pointers.push((field, keys)),
+                _ => {
+                    let hint = place.replace('.', "/");
+                    return Err(Error::invalid(format!(
+                        "`fields.{name}` is not a JSON Pointer. Those start with a slash: \"/{hint}\". A header is \"header:NAME\"."
+                    )));
+                }
+            }
+        }
+        Ok(mapping)
     }
 
     pub fn pointer(&self, field: Field) -> Option<String> {
@@ -84,17 +97,41 @@ impl Mapping {
                 values[field as usize].get_or_insert(*value);
             }
         }
+        if self.pointers.is_empty() && self.headers.is_empty() {
+            return values;
+        }
+        let headers = values[Field::Message as usize].and_then(|message| serde_json::from_str::<Headers>(message).ok());
         for (field, keys) in &self.pointers {
-            values[*field as usize] = match keys.split_first() {
+            let found = match keys.split_first() {
                 None => str::from_utf8(record).ok(),
                 Some((first, rest)) => entries
                     .iter()
                     .rfind(|(key, _)| key == first)
                     .and_then(|(_, value)| json::values_at(value, rest).pop()),
             };
+            // One queue holds many kinds of message, and the others keep what their convention found.
+            values[*field as usize] = found.or(values[*field as usize].filter(|_| headers.is_some()));
+        }
+        for (field, name) in &self.headers {
+            let found = headers.iter().flat_map(|all| &all.headers).rfind(|header| header.name == *name);
+            values[*field as usize] = found.and_then(|header| Some(header.value?.get())).or(values[*field as usize]);
         }
         values
     }
+}
+
+/// Those of a record's `message`, with their values still JSON text.
+#[derive(Deserialize)]
+struct Headers<'a> {
+    #[serde(borrow)]
+    headers: Vec<Header<'a>>,
+}
+
+#[derive(Deserialize)]
+struct Header<'a> {
+    #[serde(borrow, default)]
+    name: Cow<'a, str>,
+    value: Option<&'a RawValue>,
 }
 
 fn exactly(key: &str) -> Option<Field> {

@@ -3,10 +3,12 @@
 use std::borrow::Cow;
 
 use dlqx_model::{
-    TaskRecord, Time,
+    Broker, TaskRecord, Time,
     format::shortened,
     json::{self, Entries},
 };
+use serde::Deserialize;
+use serde_json::value::RawValue;
 
 use super::{Field, Mapping, mapping::Values, time};
 
@@ -15,6 +17,20 @@ pub(crate) struct Record<'a> {
     pub dead_at: Time,
     values: Values<'a>,
     entries: Vec<(Cow<'a, str>, &'a str)>,
+}
+
+/// The little of a record's `message` that every scan needs.
+#[derive(Deserialize)]
+pub(crate) struct MessageHead<'a> {
+    /// Only there to tell a broker's message from any other key of that name.
+    #[serde(rename = "broker")]
+    _broker: Broker,
+    #[serde(borrow, default)]
+    pub identity: Cow<'a, str>,
+    pub body: Option<&'a RawValue>,
+    pub key: Option<&'a RawValue>,
+    #[serde(default)]
+    pub moved: bool,
 }
 
 impl<'a> Record<'a> {
@@ -52,6 +68,10 @@ impl<'a> Record<'a> {
 
     pub fn text(&self, field: Field) -> Cow<'a, str> {
         json::text(self.json(field))
+    }
+
+    pub fn message_head(&self) -> Option<MessageHead<'a>> {
+        serde_json::from_str(Some(self.json(Field::Message)).filter(|json| json.starts_with('{'))?).ok()
     }
 
     pub fn enqueued_at(&self) -> Option<Time> {

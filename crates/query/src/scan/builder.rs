@@ -11,22 +11,35 @@ use super::{
     segment::{BadRecord, Name, Row, Segment, UNKNOWN_TIME},
 };
 use crate::{
-    Death, Masks, Origin,
+    Death, Masks, Origin, Provenance,
+    archive::BLOCK,
     decode::{Broken, Field, Mapping, Record, Records, Text},
 };
 
 const BAD_RECORDS_KEPT: usize = 20;
 
 /// Masked values never enter a segment, so no count, pattern or search can give them away.
-pub(crate) fn build(object: &str, text: &Text, mapping: &Mapping, masks: &Masks, errors: &SharedErrors) -> Segment {
-    let segment = Segment { problem: text.problem.clone(), stored_as_is: text.stored_as_is, ..Segment::default() };
+pub(crate) fn build(
+    object: &str,
+    text: &Text,
+    is_stream: bool,
+    mapping: &Mapping,
+    masks: &Masks,
+    errors: &SharedErrors,
+) -> Segment {
+    let (problem, stored_as_is) = (text.problem.clone(), text.stored_as_is && !is_stream);
+    let segment = Segment { problem, stored_as_is, text_bytes: text.bytes.len() as u64, ..Segment::default() };
     let mut builder = Builder { object, errors, segment, indices: Indices::default() };
     for found in Records::new(&text.bytes, mapping) {
         match found {
-            Ok((offset, record)) => match masks.record(&record) {
-                None => builder.add(offset, &record, None),
-                Some(masked) => builder.add(offset, &record, Some(&Masks::reread(&masked, mapping))),
-            },
+            Ok((mut offset, record)) => {
+                // Unlike its place in the text, this stays when retention takes the start of its block.
+                if is_stream {
+                    offset = (record.json(Field::StreamOffset).parse().unwrap_or(0) % BLOCK) as usize;
+                }
+                let masked = masks.record(&record);
+                builder.add(offset, &record, masked.as_ref().map(|masked| Masks::reread(masked, mapping)).as_ref());
+            }
             Err(broken) => builder.add_broken(broken, masks),
         }
     }
@@ -81,7 +94,9 @@ impl Builder<'_> {
         let [offset, length, payload_length] = [offset, stored.bytes.len(), payload_length].map(|size| size as u32);
         let dead_at = stored.dead_at.timestamp_micros();
         let enqueued_at = stored.enqueued_at().map_or(UNKNOWN_TIME, |time| time.timestamp_micros());
-        let origin = self.origin(record);
+        let message =
+            stored.message_head().map(|head| Provenance { identity: head.identity.into(), moved: head.moved });
+        let origin = self.origin(record, message);
         self.segment.rows.push(Row {
             dead_at,
             enqueued_at,
@@ -97,13 +112,19 @@ impl Builder<'_> {
         });
     }
 
-    fn origin(&mut self, record: &Record) -> u32 {
-        let hash = Origin::FIELDS.iter().fold(0, |hash, field| xxh3_64_with_seed(record.json(*field).as_bytes(), hash));
-        *self.indices.origins.entry(hash).or_insert_with(|| {
-            let origin = Origin::of(record);
-            self.segment.weight += (size_of::<Origin>() + origin.cell.len() + origin.partition.len() + 32) as u64;
+    fn origin(&mut self, record: &Record, message: Option<Provenance>) -> u32 {
+        let is_own = message.is_some();
+        let add = || {
+            let size = size_of::<Origin>() + message.as_ref().map_or(0, |message| message.identity.len()) + 32;
+            let origin = Origin::of(record, message);
+            self.segment.weight += (size + origin.cell.len() + origin.partition.len()) as u64;
             push(&mut self.segment.origins, Arc::new(origin))
-        })
+        };
+        if is_own {
+            return add();
+        }
+        let hash = Origin::FIELDS.iter().fold(0, |hash, field| xxh3_64_with_seed(record.json(*field).as_bytes(), hash));
+        *self.indices.origins.entry(hash).or_insert_with(add)
     }
 
     /// Stable while the record stays in its object, and different for identical records.

@@ -63,9 +63,10 @@ impl ObjectCache {
     /// Callers that ask for the same object at once share one fetch.
     pub async fn segment(&self, cell: &Cell, object: &Object) -> Result<Arc<Segment>> {
         let (name, mapping, errors) = (object.name.clone(), cell.archive.mapping.clone(), self.errors.clone());
-        let masks = cell.masks.clone();
-        let load =
-            self.load(cell, object, move |text| Arc::new(builder::build(&name, &text, &mapping, &masks, &errors)));
+        let (masks, is_stream) = (cell.masks.clone(), cell.archive.is_stream());
+        let load = self.load(cell, object, move |text| {
+            Arc::new(builder::build(&name, &text, is_stream, &mapping, &masks, &errors))
+        });
         self.segments.get_or_insert_async(&key(cell, object), load).await
     }
 

@@ -3,14 +3,18 @@
 use std::collections::BTreeMap;
 
 use bytes::Bytes;
-use dlqx_model::{BodyKind, Error, Locator, Result, TaskDetail, TaskRecord};
+use dlqx_model::{BodyKind, BrokerMessage, Error, Locator, Result, TaskDetail, TaskRecord};
 use dlqx_patterns::ErrorText;
 use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Cell, Engine, segment::Row};
-use crate::{Death, Masks, archive::Object, decode::Record};
+use crate::{
+    Death, Masks,
+    archive::Object,
+    decode::{Field, Record},
+};
 
 const CONCURRENT_OBJECTS: usize = 16;
 
@@ -18,6 +22,14 @@ const CONCURRENT_OBJECTS: usize = 16;
 pub enum Exposure {
     Masked,
     AsStored,
+}
+
+/// A task as it would be sent.
+pub struct Parcel {
+    pub death: Death,
+    pub body: Bytes,
+    /// For a task that came from a broker.
+    pub original: Option<BrokerMessage>,
 }
 
 impl Engine {
@@ -45,20 +57,48 @@ impl Engine {
             let masked = Masks::reread(&masked, &archive.mapping);
             Ok((death.with_values_of(&masked), TaskRecord { masked: true, ..masked.to_task_record() }))
         };
-        self.bodies(environment, locators, BodyKind::Record).await.into_iter().map(decode).collect()
+        self.stored(environment, locators, BodyKind::Record).await.into_iter().map(decode).collect()
+    }
+
+    /// One answer for each locator, in order. A broker's message is sent in preference to the payload.
+    pub async fn parcels(&self, environment: &str, locators: &[Locator], kind: BodyKind) -> Vec<Result<Parcel>> {
+        let unpack = |found: Result<(Death, Bytes)>| {
+            let (death, bytes) = found?;
+            if death.origin.message.is_none() {
+                return Ok(Parcel { death, body: bytes, original: None });
+            }
+            let record = Record::parse(&bytes, &self.cell(environment, &death.locator.cell)?.archive.mapping)
+                .ok_or_else(changed)?;
+            let damaged =
+                |cause: &dyn std::fmt::Display| Error::invalid(format!("The record's `message` is damaged: {cause}."));
+            let mut original: BrokerMessage =
+                serde_json::from_str(record.json(Field::Message)).map_err(|error| damaged(&error))?;
+            let body = match kind {
+                BodyKind::Record => {
+                    // The record holds them all.
+                    (original.headers, original.properties) = Default::default();
+                    bytes.clone()
+                }
+                BodyKind::Payload if original.wraps_task => record.payload().into_owned().into(),
+                BodyKind::Payload if original.body.is_none() => Bytes::new(),
+                BodyKind::Payload => original.body_bytes().ok_or_else(|| damaged(&"its body is not base64"))?.into(),
+            };
+            Ok(Parcel { death, body, original: Some(original) })
+        };
+        self.stored(environment, locators, kind).await.into_iter().map(unpack).collect()
     }
 
     /// A task's whole record with another payload in it.
     pub async fn record_with_payload(&self, environment: &str, locator: &Locator, payload: &str) -> Result<Vec<u8>> {
-        let found = self.bodies(environment, std::slice::from_ref(locator), BodyKind::Record).await.pop();
+        let found = self.stored(environment, std::slice::from_ref(locator), BodyKind::Record).await.pop();
         let (_, bytes) = found.ok_or_else(changed)??;
         let record = Record::parse(&bytes, &self.cell(environment, &locator.cell)?.archive.mapping);
         let edited = record.ok_or_else(changed)?.with_payload(payload);
         edited.ok_or_else(|| Error::invalid("The record has no payload to edit."))
     }
 
-    /// The original bytes and unmasked fields for each locator, in order.
-    pub async fn bodies(&self, environment: &str, locators: &[Locator], kind: BodyKind) -> Vec<Result<(Death, Bytes)>> {
+    /// The original bytes and unmasked fields for each locator, in order. A task from a broker yields its whole record.
+    async fn stored(&self, environment: &str, locators: &[Locator], kind: BodyKind) -> Vec<Result<(Death, Bytes)>> {
         let mut by_object: BTreeMap<_, HashSet<u32>> = BTreeMap::new();
         for locator in locators {
             by_object.entry((locator.cell.as_str(), locator.object.as_str())).or_default().insert(locator.offset);
@@ -88,14 +128,15 @@ impl Engine {
         let segment = self.objects.segment(cell, &object).await?;
         let rows: Vec<_> = segment.rows.iter().filter(|row| offsets.contains(&row.offset)).collect();
         let part = cell.part(&object, segment.clone());
-        if kind == BodyKind::Payload && cell.masks.is_empty() {
+        let is_whole = |row: &Row| kind == BodyKind::Record || segment.origins[row.origin as usize].message.is_some();
+        if cell.masks.is_empty() && !rows.iter().any(|row| is_whole(row)) {
             let payload = |row| Bytes::copy_from_slice(segment.payload(row).as_bytes());
             return Ok(rows.into_iter().map(|row| (row.offset, (part.death(row), payload(row)))).collect());
         }
         let records = self.whole_records(cell, &object, &rows, segment.stored_as_is).await?;
         let found = rows.into_iter().zip(records).map(|(row, bytes)| {
             let record = Record::parse(&bytes, &cell.archive.mapping).ok_or_else(changed)?;
-            let body = if kind == BodyKind::Payload { record.payload().into_owned().into() } else { bytes.clone() };
+            let body = if is_whole(row) { bytes.clone() } else { record.payload().into_owned().into() };
             Ok((row.offset, (part.death(row).with_values_of(&record), body)))
         });
         found.collect()
@@ -111,6 +152,10 @@ impl Engine {
         let ranges: Vec<_> = rows.iter().map(|row| u64::from(row.offset)..u64::from(row.offset + row.length)).collect();
         let records = if stored_as_is {
             cell.archive.fetch_ranges(object, &ranges).await?
+        } else if cell.archive.is_stream() {
+            let text = self.objects.text(cell, object).await?;
+            let lines: HashMap<_, _> = text.split(|byte| *byte == b'\n').map(|line| (xxh3_64(line), line)).collect();
+            rows.iter().map(|row| Bytes::copy_from_slice(lines.get(&row.digest).copied().unwrap_or_default())).collect()
         } else {
             let text = self.objects.text(cell, object).await?;
             let copy = |range: &std::ops::Range<u64>| {

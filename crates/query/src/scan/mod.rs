@@ -18,8 +18,8 @@ use std::{
     },
 };
 
-use chrono::TimeDelta;
-use dlqx_model::{Error, Result, ScanProgress, TimeRange};
+use chrono::{TimeDelta, Utc};
+use dlqx_model::{Error, Result, ScanProgress, TimeRange, format::plural};
 use quick_cache::sync::Cache;
 
 use crate::{
@@ -28,7 +28,7 @@ use crate::{
 };
 use cache::ObjectCache;
 pub(crate) use cache::on_cpu;
-pub use lookup::Exposure;
+pub use lookup::{Exposure, Parcel};
 use segment::{Part, Segment};
 pub(crate) use sweep::Fold;
 pub use tasks::{Gather, Gathered};
@@ -90,6 +90,35 @@ impl Engine {
         if let Ok(cell) = self.cell(environment, cell) {
             *cell.marks.write().expect("nothing panics under this lock") = marks;
         }
+    }
+
+    /// Lists the source and decodes its newest object. Says what it found.
+    pub async fn try_reading(&self, environment: &str, name: &str) -> Result<String> {
+        let cell = self.cell(environment, name)?;
+        let recent = cell.archive.list(TimeRange::new(Utc::now() - TimeDelta::days(1), TimeRange::EVER.to())?).await?;
+        let listing = if recent.objects.is_empty() { cell.archive.list(TimeRange::EVER).await? } else { recent };
+        if let Some((name, cause)) = listing.problems.first() {
+            return Err(Error::unavailable(format!("{name}: {cause}")));
+        }
+        let Some(newest) = listing.objects.iter().max_by_key(|object| object.modified) else {
+            return Ok(format!("{} can be listed, and is empty", cell.archive.label()));
+        };
+        let (segment, name) = (self.objects.segment(cell, newest).await?, cell.archive.display_name(&newest.name));
+        match segment.problem.as_ref().or(segment
+            .bad_records
+            .first()
+            .map(|bad| &bad.cause)
+            .filter(|_| segment.rows.is_empty()))
+        {
+            Some(cause) => Err(Error::invalid(format!("{name}: {cause}"))),
+            None => {
+                Ok(format!("{}: {name} holds {}", cell.archive.label(), plural(segment.rows.len() as u64, "dead task")))
+            }
+        }
+    }
+
+    pub fn archive(&self, environment: &str, cell: &str) -> Result<&Archive> {
+        Ok(&self.cell(environment, cell)?.archive)
     }
 
     fn cell(&self, environment: &str, name: &str) -> Result<&Cell> {

@@ -24,6 +24,7 @@ pub(crate) struct Segment {
     /// Why the object could not be read to its end.
     pub problem: Option<String>,
     pub stored_as_is: bool,
+    pub text_bytes: u64,
     /// Bytes of memory.
     pub weight: u64,
 }

@@ -178,7 +178,7 @@ impl Coverage<'_> {
 
     fn add_segment(&mut self, cell: &Cell, object: &Object, segment: &Segment) {
         self.report.objects += 1;
-        self.report.bytes += object.size;
+        self.report.bytes += if cell.archive.is_stream() { segment.text_bytes } else { object.size };
         self.report.records += segment.rows.len() as u64 + segment.unreadable_records;
         self.gaps.records += segment.unreadable_records;
         self.gaps.problems.extend(segment.bad_records.iter().map(|bad| Problem {

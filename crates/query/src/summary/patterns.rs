@@ -175,7 +175,8 @@ impl Patterns {
         let (mut chain, explained) = (rules.parse(error), rules.explain(error));
         let frame = application_frame(&chain).cloned();
         // Under one wrapper, only the root cause tells two patterns apart.
-        let mut wording = vec![template(&chain[0].message)];
+        let has_no_error = error_type.starts_with(dlqx_model::WITHOUT_ERROR);
+        let mut wording = vec![if has_no_error { message.clone() } else { template(&chain[0].message) }];
         if let [_, .., root] = &chain[..] {
             let cause = template(&root.message);
             if cause.is_empty() || !wording[0].contains(&cause) {

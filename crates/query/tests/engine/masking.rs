@@ -57,8 +57,8 @@ async fn replay_and_reveal_get_the_original_and_the_pattern_is_unchanged() {
     let death = rig.all(&day([])).await.remove(0);
     assert_eq!((death.pattern, death.payload_bytes), (plain.all(&day([])).await[0].pattern, PAYLOAD.len()));
 
-    let (sent, body) =
-        rig.engine.bodies("prod", std::slice::from_ref(&death.locator), BodyKind::Payload).await.remove(0).unwrap();
+    let dlqx_query::Parcel { death: sent, body, .. } =
+        rig.engine.parcels("prod", std::slice::from_ref(&death.locator), BodyKind::Payload).await.remove(0).unwrap();
     assert_eq!((&*sent.workspace_id, &body[..]), ("ada@example.test", PAYLOAD.as_bytes()));
     assert_eq!(rig.engine.detail("prod", &death.locator, Exposure::AsStored).await.unwrap(), plain.details().await[0]);
 }

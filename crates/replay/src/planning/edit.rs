@@ -2,7 +2,7 @@
 
 use dlqx_journal::Edit;
 use dlqx_model::{Action, BodyKind, Change, Error, Plan, Result};
-use dlqx_query::Death;
+use dlqx_query::{Death, Exposure};
 use serde_json::value::RawValue;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
@@ -20,9 +20,17 @@ impl Replayer {
         let not_json = |error| Error::invalid(format!("The edited payload is not JSON: {error}."));
         let payload = serde_json::from_str::<&RawValue>(payload).map_err(not_json)?.get();
         let (environment, locator) = (plan.query.scope.environment(), &death.locator);
-        let stored =
-            self.engine.bodies(environment, std::slice::from_ref(locator), BodyKind::Payload).await.remove(0)?.1;
-        let stored = String::from_utf8_lossy(&stored);
+        let parcel =
+            self.engine.parcels(environment, std::slice::from_ref(locator), BodyKind::Payload).await.remove(0)?;
+        let stored = String::from_utf8_lossy(&parcel.body);
+        if parcel.original.is_some() {
+            let shown = self.engine.detail(environment, locator, Exposure::AsStored).await?.record.payload;
+            if shown != Some(stored.trim().replace(['\n', '\r'], "")) {
+                return Err(Error::invalid(
+                    "This message's body is not its payload as plain JSON, so an edit would change its format.",
+                ));
+            }
+        }
         if stored.trim() == payload {
             return Err(Error::invalid(
                 "The edited payload is the same as the stored one. Change it, or replay without it.",

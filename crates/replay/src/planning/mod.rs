@@ -3,6 +3,7 @@
 mod edit;
 mod order;
 mod outlook;
+mod packing;
 mod preflight;
 mod probes;
 mod screening;
@@ -74,6 +75,7 @@ impl Replayer {
             other_events,
             patterns,
             other_patterns,
+            envelopes: Default::default(),
             choices: Vec::new(),
             checks: Vec::new(),
             warnings,

@@ -63,6 +63,10 @@ impl Replayer {
                     .describe()
                     .filter(|_| read.gaps.cells > 0)
                     .map(|what| format!("{what} could not be read."));
+                let stale =
+                    self.stalest_queue(plan).await.ok().flatten().filter(|(_, until)| Utc::now() - *until > QUIET);
+                let blind_spot =
+                    blind_spot.or(stale.map(|(cell, _)| format!("the queue of {cell} has not been collected lately.")));
                 Recent { latest: read.found, blind_spot, delivery_lag: read.delivery_lag }
             }
             Err(error) => {

@@ -33,14 +33,20 @@ impl Replayer {
         if plan.action != Action::Dismiss {
             if !tasks.is_empty() {
                 let targets = self.routing.targets(plan)?;
-                let (probed, recent) = tokio::join!(probes::probe(plan, &targets), self.recent_deaths(plan));
-                let (on_size, without_attributes) = probed.sizes(plan, tasks, edit);
-                checks.extend(probed.checks.into_iter().chain(on_size));
+                let (mut probed, recent) = tokio::join!(probes::probe(plan, &targets), self.recent_deaths(plan));
+                let packing = self.pack(plan, tasks, &targets, &probed.limits, edit).await;
+                if let Some(reached) = probed.checks.first_mut().filter(|reached| reached.verdict == Verdict::Ok)
+                    && let missing @ [_, ..] = &packing.missing_addresses(&targets).await[..]
+                {
+                    *reached = check(CheckName::Destination, Verdict::Caution, missing.join(" "));
+                }
+                checks.extend(probed.checks.into_iter().chain(packing.check()));
                 checks.push(recent.still_failing(tasks));
                 checks.extend(
                     [permanent(tasks), self.non_idempotent(tasks), self.wrong_cell(plan, tasks)].into_iter().flatten(),
                 );
-                plan.warnings.extend(without_attributes);
+                plan.warnings.extend(packing.warnings());
+                plan.envelopes = packing.envelopes();
                 plan.watch = outlook::watch(tasks, recent.delivery_lag);
                 plan.choices = strategy::choices(&self.routing, plan);
             }

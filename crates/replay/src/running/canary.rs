@@ -51,12 +51,16 @@ impl Runner<'_> {
         }
         // Only a read that begins after the watch can clear the canary.
         let is_final = Utc::now() >= due_at;
+        let uncollected =
+            self.replayer.stalest_queue(&self.replay.plan).await?.filter(|(_, until)| is_final && *until < due_at);
         let Some(read) = self.look(LOOK_EVERY).await? else { return Ok(None) };
         let returned = self.journal.returns_in_round(&self.orders).await?;
         if let Some(why) = self.fault(returned).await? {
             return Ok(Some(Ending::Halt(format!("Canary: {why}"))));
         }
-        match self.blind_spot(read) {
+        let uncollected =
+            uncollected.map(|(cell, _)| format!("The queue of {cell} has not been collected since the watch ended."));
+        match self.blind_spot(read).or(uncollected) {
             Some(cause) => {
                 self.note(Some(format!("Cannot tell how the canary fared, so it waits for you. {cause}"))).await?
             }

@@ -100,7 +100,7 @@ fn batches(limits: Limits, tasks: &[Outgoing]) -> Vec<Vec<&Message>> {
     let mut batches: Vec<Vec<&Message>> = Vec::new();
     let mut bytes = 0;
     for Outgoing { message, .. } in tasks {
-        let size = message.body.len() + message.attributes.size();
+        let size = message.size();
         bytes += size;
         match batches.last_mut().filter(|batch| batch.len() < limits.batch_messages && bytes <= limits.batch_bytes) {
             Some(batch) => batch.push(message),
@@ -119,7 +119,8 @@ mod tests {
 
     use super::*;
 
-    const LIMITS: Limits = Limits { batch_messages: 3, batch_bytes: 10, message_bytes: 10, ordered: false };
+    const LIMITS: Limits =
+        Limits { batch_messages: 3, batch_bytes: 10, message_bytes: 10, headers: 10, ordered: false };
 
     /// Answers each message by the next letter of its body, and notes the keys of every batch.
     #[derive(Default)]
@@ -133,6 +134,14 @@ mod tests {
 
         async fn probe(&self) -> dlqx_model::Result<dlqx_connectors::Health> {
             Ok(LIMITS.into())
+        }
+
+        fn carries(&self, _: &dlqx_model::Header) -> bool {
+            false
+        }
+
+        fn carries_property(&self, _: dlqx_model::Broker, _: &str) -> bool {
+            false
         }
 
         async fn send(&self, batch: &[&Message]) -> Vec<Delivery> {
@@ -152,12 +161,7 @@ mod tests {
 
     async fn run(scripts: &[&'static str]) -> (Vec<(Sending, bool)>, Vec<String>) {
         let outgoing = (0..).zip(scripts).map(|(seq, script)| Outgoing {
-            message: Message {
-                body: (*script).into(),
-                key: seq.to_string(),
-                group: String::new(),
-                attributes: Default::default(),
-            },
+            message: Message { body: (*script).into(), key: seq.to_string(), ..Message::default() },
             settled: Settled { seq, result: Sending::Postponed, doubted: false, holds_back: None },
             unanswered: 0,
         });

@@ -7,10 +7,10 @@ use std::{
 
 use bytes::Bytes;
 use chrono::Utc;
-use dlqx_connectors::{Attributes, Fit, Limits, Message};
+use dlqx_connectors::{Limits, Message, Packed};
 use dlqx_journal::{Lease, PendingTask, Sending, Settled};
 use dlqx_model::{BodyKind, ErrorKind, Purpose, Replay, Result, format::count};
-use dlqx_query::Death;
+use dlqx_query::Parcel;
 use futures::future::join_all;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -23,7 +23,7 @@ const READ_AHEAD: u32 = 1000;
 const PROBE_EVERY: Duration = Duration::from_secs(5);
 pub const BACKLOG_NOTE: &str = "Waiting for the backlog";
 
-type Loaded = (PendingTask, Result<(Death, Bytes)>);
+type Loaded = (PendingTask, Result<Parcel>);
 
 pub struct Outbox<'a> {
     replayer: &'a Replayer,
@@ -80,7 +80,7 @@ impl<'a> Outbox<'a> {
             loaded.extend(
                 alike
                     .into_iter()
-                    .zip(self.replayer.engine.bodies(plan.query.scope.environment(), &locators, kind).await),
+                    .zip(self.replayer.engine.parcels(plan.query.scope.environment(), &locators, kind).await),
             );
         }
         loaded.sort_by_key(|(task, _)| task.seq);
@@ -140,8 +140,8 @@ impl<'a> Outbox<'a> {
         settled
     }
 
-    fn message(&self, task: &PendingTask, loaded: Result<(Death, Bytes)>) -> Result<Message, Sending> {
-        let (death, stored) = loaded.map_err(|error| match error.kind {
+    fn message(&self, task: &PendingTask, loaded: Result<Parcel>) -> Result<Message, Sending> {
+        let Parcel { death, body: stored, original } = loaded.map_err(|error| match error.kind {
             ErrorKind::Unavailable => Sending::Failed { cause: error.message, temporary: true },
             _ => Sending::Unsendable(error.message),
         })?;
@@ -149,24 +149,13 @@ impl<'a> Outbox<'a> {
             return Err(Sending::Skipped("It passed its max_age while it waited".to_owned()));
         }
         let body = self.edited_body.clone().unwrap_or(stored);
-        if body.is_empty() {
-            return Err(Sending::Unsendable("The record has no payload".to_owned()));
-        }
         let key = envelope::idempotency_key(&self.replay.plan.plan_id, &task.locator.cell, &task.death_key);
-        let (attributes, limits) =
-            (envelope::attributes(&death, self.replay.id, &key), self.outlets[task.route as usize].limits);
-        let attributes = match limits.fit(body.len(), &attributes) {
-            Fit::Whole => attributes,
-            Fit::WithoutAttributes => Attributes::default(),
-            Fit::TooLarge => {
-                return Err(Sending::Unsendable(format!(
-                    "The body is over the destination's limit of {} bytes",
-                    limits.message_bytes
-                )));
-            }
-        };
+        let Outlet { target, limits, .. } = self.outlets[task.route as usize];
+        let packed =
+            target.destination.pack(limits, body.len(), original, envelope::attributes(&death, self.replay.id, &key));
+        let Packed { attributes, original, .. } = packed.map_err(Sending::Unsendable)?;
         let group =
             Some(envelope::order_group(&death)).filter(|group| !group.is_empty()).unwrap_or(&death.id).to_owned();
-        Ok(Message { body, key, group, attributes })
+        Ok(Message { body, key, group, attributes, original })
     }
 }

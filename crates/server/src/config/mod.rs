@@ -1,7 +1,10 @@
 //! The configuration: read from a TOML file, or made up for a single source.
 
+mod ad_hoc;
+mod document;
 mod links;
 mod server;
+mod source;
 mod triage;
 
 use std::{
@@ -10,7 +13,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use directories::{BaseDirs, ProjectDirs};
 use dlqx_connectors::DestinationConfig;
 use dlqx_model::{Error, Result};
 use dlqx_query::{ArchiveConfig, MasksConfig, Rules};
@@ -18,12 +20,14 @@ use dlqx_replay::{EventRule, RouteConfig};
 use encoding_rs_io::DecodeReaderBytes;
 use regex::Regex;
 use serde::Deserialize;
-use toml::de::{DeTable, DeValue};
+use toml::de::DeTable;
 use url::Url;
 
 use crate::access::Grant;
+use document::{expand, resolve, resolve_tls_files};
 pub(crate) use links::LinkConfig;
 pub(crate) use server::{AuthConfig, OidcConfig, ProxyConfig, ServerConfig, is_loopback};
+pub(crate) use source::{Source, SourceConfig};
 pub(crate) use triage::{TriageConfig, WebhookConfig, WebhookFormat};
 
 const DEFAULT_CACHE_MB: u32 = 1024;
@@ -58,6 +62,9 @@ pub struct Config {
     /// Made up for a single source.
     #[serde(skip)]
     pub(crate) is_ad_hoc: bool,
+    /// Opened by one user, not by the team's server, so no queue is moved unasked.
+    #[serde(skip)]
+    pub(crate) is_personal: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -76,12 +83,6 @@ pub(crate) struct CellConfig {
     pub replay_through: Option<Url>,
 }
 
-#[derive(Debug, Deserialize)]
-#[serde(tag = "kind", rename_all = "kebab-case")]
-pub(crate) enum SourceConfig {
-    Archive(ArchiveConfig),
-}
-
 fn default_journal() -> PathBuf {
     "journal.db".into()
 }
@@ -91,45 +92,18 @@ impl Config {
         let in_file = |cause: String| Error::invalid(format!("{}: {}", path.display(), cause.trim_end()));
         let text = File::open(path).and_then(|file| std::io::read_to_string(DecodeReaderBytes::new(file)));
         let text = text.map_err(|error| in_file(error.to_string()))?;
-        let mut config = Self::parse(&text, |name| std::env::var(name).ok()).map_err(in_file)?;
-        config.resolve_paths(path.parent().unwrap_or(Path::new("")));
+        let folder = path.parent().unwrap_or(Path::new(""));
+        let mut config = Self::parse(&text, folder, |name| std::env::var(name).ok()).map_err(in_file)?;
+        config.resolve_paths(folder);
+        config.check_archives().map_err(in_file)?;
         Ok(config)
-    }
-
-    /// One cell in the environment `local`. Each source has a journal of its own in the user's data folder.
-    pub fn for_source(location: &str, profile: Option<String>, destination: Option<Url>) -> Result<Self> {
-        let mut archive = ArchiveConfig {
-            url: location.trim_end_matches('/').to_owned(),
-            profile: profile.clone(),
-            ..ArchiveConfig::default()
-        };
-        if let Some(path) = archive.local_path() {
-            let cannot_read = |error| Error::invalid(format!("Cannot read {location}: {error}. Check the path."));
-            archive.url = path.canonicalize().map_err(cannot_read)?.display().to_string();
-        }
-        let name = archive.url.rsplit(['/', '\\']).next().unwrap_or_default().replace(NOT_IN_NAMES, "-");
-        let folders = ProjectDirs::from("", "", "dlq-explorer");
-        let folders =
-            folders.ok_or_else(|| Error::invalid("There is no home folder for the journal. Use --config."))?;
-        let journal = format!("journals/{:016x}.db", xxhash_rust::xxh3::xxh3_64(archive.url.as_bytes()));
-        let cell = CellConfig {
-            environment: "local".to_owned(),
-            name,
-            source: SourceConfig::Archive(archive),
-            destination: destination.map(|url| DestinationConfig::from_url(url, profile)),
-            routes: Vec::new(),
-            error_channel: None,
-            allow_edit: false,
-            replay_through: None,
-        };
-        Ok(Self { journal: folders.data_dir().join(journal), cells: vec![cell], is_ad_hoc: true, ..Self::default() })
     }
 
     /// For a user who opens a team's file with their own credentials: there is no server, so nobody signs in
     /// and the team is not alerted.
     pub fn without_server(self) -> Self {
         let server = ServerConfig { read_only: self.server.read_only, ..ServerConfig::default() };
-        Self { server, auth: AuthConfig::default(), roles: Vec::new(), webhooks: Vec::new(), ..self }
+        Self { server, auth: AuthConfig::default(), roles: Vec::new(), webhooks: Vec::new(), is_personal: true, ..self }
     }
 
     pub fn make_read_only(&mut self) {
@@ -140,11 +114,12 @@ impl Config {
         u64::from(self.cache_mb.unwrap_or(DEFAULT_CACHE_MB)) << 20
     }
 
-    fn parse(text: &str, variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
+    fn parse(text: &str, folder: &Path, variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
         let mut document = DeTable::parse(text).map_err(|error| error.to_string())?;
         // After parsing, so that a variable's value can never be read as TOML.
         let reference = Regex::new(r"\$\{([^}]*)\}").map_err(|error| error.to_string())?;
         document.get_mut().iter_mut().try_for_each(|(_, value)| expand(value.get_mut(), &reference, &variable))?;
+        resolve_tls_files(document.get_mut(), folder, false);
         let config = Self::deserialize(toml::de::Deserializer::from(document)).map_err(|mut error| {
             error.set_input(Some(text));
             error.to_string()
@@ -183,34 +158,23 @@ impl Config {
         Ok(())
     }
 
-    fn resolve_paths(&mut self, folder: &Path) {
-        let resolve = |path: &Path| match (path.strip_prefix("~"), BaseDirs::new()) {
-            (Ok(inside), Some(user)) => user.home_dir().join(inside),
-            _ => folder.join(path),
-        };
-        self.journal = resolve(&self.journal);
-        for CellConfig { source: SourceConfig::Archive(archive), .. } in &mut self.cells {
-            if let Some(path) = archive.local_path() {
-                archive.url = resolve(&path).display().to_string();
-            }
-        }
+    /// Two queues in one archive would take each other's messages for their own.
+    fn check_archives(&mut self) -> Result<(), String> {
+        let mut seen = HashSet::new();
+        let mut urls =
+            self.cells.iter_mut().filter(|cell| cell.source.is_queue()).filter_map(|cell| cell.source.archive_url());
+        let shared = urls.find(|url| !seen.insert(PathBuf::from(&**url)));
+        shared
+            .map_or(Ok(()), |url| Err(format!("two queues are collected into {url}. Give each an archive of its own.")))
     }
-}
 
-fn expand(value: &mut DeValue, reference: &Regex, variable: &impl Fn(&str) -> Option<String>) -> Result<(), String> {
-    match value {
-        DeValue::Table(table) => table.iter_mut().try_for_each(|(_, item)| expand(item.get_mut(), reference, variable)),
-        DeValue::Array(items) => items.iter_mut().try_for_each(|item| expand(item.get_mut(), reference, variable)),
-        DeValue::String(text) => {
-            if let Some(unset) = reference.captures_iter(text).find(|found| variable(&found[1]).is_none()) {
-                return Err(format!("it uses {}, but that environment variable is not set.", &unset[0]));
+    fn resolve_paths(&mut self, folder: &Path) {
+        self.journal = resolve(folder, &self.journal);
+        for url in self.cells.iter_mut().filter_map(|cell| cell.source.archive_url()) {
+            if let Some(path) = (ArchiveConfig { url: url.clone(), ..ArchiveConfig::default() }).local_path() {
+                *url = resolve(folder, &path).display().to_string();
             }
-            let expanded =
-                reference.replace_all(text, |found: &regex::Captures| variable(&found[1]).unwrap_or_default());
-            *text = expanded.into_owned().into();
-            Ok(())
         }
-        _ => Ok(()),
     }
 }
 
@@ -221,11 +185,11 @@ mod tests {
     fn parse(source_keys: &str) -> Result<Config, String> {
         let text =
             format!("[[cells]]\nenvironment = 'prod'\nname = 'a'\nsource = {{ kind = 'archive', {source_keys} }}");
-        Config::parse(&text, |name| (name == "BUCKET").then(|| "b\"'".to_owned()))
+        Config::parse(&text, Path::new(""), |name| (name == "BUCKET").then(|| "b\"'".to_owned()))
     }
 
     fn url(config: &Config) -> &str {
-        let SourceConfig::Archive(archive) = &config.cells[0].source;
+        let SourceConfig::Archive(archive) = &config.cells[0].source else { panic!("it is no archive") };
         &archive.url
     }
 
@@ -263,6 +227,8 @@ mod tests {
             include_str!("../../../../README.md"),
             include_str!("../../../../docs/configuration.md"),
             include_str!("../../../../docs/access.md"),
+            include_str!("../../../../docs/brokers.md"),
+            include_str!("../../../../docs/messages.md"),
             include_str!("../../../../docs/playbook.md"),
             include_str!("../../../../docs/patterns.md"),
             include_str!("../../../../docs/triage.md"),
@@ -276,7 +242,7 @@ mod tests {
             let cell = "[[cells]]\nenvironment = 'prod'\nname = 'cell-1'\nsource = { kind = 'archive', url = 'dead' }";
             let whole = if example.contains("[[cells]]") { example.to_owned() } else { format!("{example}\n{cell}") };
             crate::Explorer::new(
-                Config::parse(&whole, |name| {
+                Config::parse(&whole, Path::new(""), |name| {
                     Some(if name.ends_with("URL") { "https://example.com".into() } else { "x".repeat(32) })
                 })
                 .unwrap(),

@@ -76,6 +76,14 @@ pub(super) fn routes() -> Router<Arc<Site>> {
     api.add("DELETE /scans/{id}", "Cancel one's own scan", |call, _: Nothing| async move {
         call.app.cancel_scan(&call.actor, &call.id)
     });
+    api.add(
+        "POST /sources",
+        "The depth, extent and expiry of the cells that read from a broker",
+        |call, request| async move { call.app.sources(&call.actor, request).await },
+    );
+    api.add("POST /collections", "One pass over a cell's queue (operator)", |call, request| async move {
+        call.app.collect(&call.actor, request).await
+    });
     api.add("POST /plans", "Freeze the plan of a replay or dismissal (operator)", |call, request| async move {
         call.app.preview(&call.actor, request).await
     });

@@ -30,6 +30,7 @@ pub struct Metrics {
     durations: Family<Labels, Histogram, fn() -> Histogram>,
     scans: Gauge,
     replays: Gauge,
+    open_tasks: Family<Labels, Gauge>,
 }
 
 impl Metrics {
@@ -40,12 +41,18 @@ impl Metrics {
             durations: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.01, 2.5, 10))),
             scans: Gauge::default(),
             replays: Gauge::default(),
+            open_tasks: Family::default(),
         };
         let registry = &mut metrics.registry;
         registry.register("http_requests", "Requests answered", metrics.requests.clone());
         registry.register("http_request_duration_seconds", "Time to answer", metrics.durations.clone());
         registry.register("scans_running", "Scans under way", metrics.scans.clone());
         registry.register("replays_running", "Replays that this server is sending", metrics.replays.clone());
+        registry.register(
+            "open_tasks",
+            "Collected tasks that are neither replayed nor dismissed",
+            metrics.open_tasks.clone(),
+        );
         metrics
     }
 }
@@ -53,6 +60,13 @@ impl Metrics {
 pub(super) async fn show_metrics(State(site): State<Arc<Site>>) -> impl IntoResponse {
     site.metrics.scans.set(site.explorer.running_scans() as i64);
     site.metrics.replays.set(site.explorer.running_replays() as i64);
+    site.metrics.open_tasks.clear();
+    for (environment, cell, tasks) in site.explorer.open_tasks() {
+        // The encoder leaves escaping to us.
+        let [environment, cell] =
+            [environment, cell].map(|name| name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
+        site.metrics.open_tasks.get_or_create(&vec![("environment", environment), ("cell", cell)]).set(tasks);
+    }
     let mut text = String::new();
     encode(&mut text, &site.metrics.registry).expect("writing to a string cannot fail");
     ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)

@@ -52,7 +52,7 @@ impl Explorer {
             webhook.journal.add_webhook(&webhook.name).await?;
             let stop = self.stop.clone();
             // A delivery under way is seen through, so that a restart does not repeat it.
-            self.deliveries.spawn(async move {
+            self.errands.spawn(async move {
                 while !stop.is_cancelled() {
                     let has_more =
                         webhook.deliver_next().await.inspect_err(|error| tracing::warn!("Alerts wait: {error}"));

@@ -1,7 +1,9 @@
 //! The operations, free of any transport. Each takes the actor and checks their role itself.
 
 mod alerts;
+mod collecting;
 mod csv;
+mod doctor;
 mod export;
 mod history;
 mod investigate;
@@ -18,7 +20,7 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use chrono::{TimeDelta, Utc};
 use dlqx_journal::Journal;
 use dlqx_model::{AuditEvent, Environment, Error, Result, Setup};
-use dlqx_query::{Archive, Engine, Masks};
+use dlqx_query::{Engine, Masks};
 use dlqx_replay::{CellRoutes, Replayer, Routing, Statuses};
 use tokio::sync::{Mutex, OnceCell};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
@@ -28,8 +30,9 @@ use crate::{
     Actor,
     access::{Policy, Role},
     auth::Signer,
-    config::{AuthConfig, Config, LinkConfig, ServerConfig, SourceConfig, TriageConfig, WebhookConfig},
+    config::{AuthConfig, Config, LinkConfig, ServerConfig, Source, TriageConfig, WebhookConfig},
 };
+use collecting::QueueCell;
 pub use export::{Export, tasks_file};
 pub use history::{File, FileFormat};
 use outcomes::Outcomes;
@@ -57,12 +60,14 @@ pub struct Explorer {
     links: Vec<LinkConfig>,
     /// By environment and cell.
     team_servers: HashMap<(String, String), Url>,
+    queues: Vec<QueueCell>,
     journal_path: PathBuf,
     journal: OnceCell<Journal>,
     signer: OnceCell<Signer>,
     scans: Scans,
     runners: TaskTracker,
-    deliveries: TaskTracker,
+    /// Alerts on their way, and passes over a queue.
+    errands: TaskTracker,
     stop: CancellationToken,
 }
 
@@ -72,30 +77,42 @@ impl Explorer {
         let (cache_bytes, masks) = (config.cache_bytes(), Arc::new(Masks::new(&config.masking)?));
         let (mut archives, mut routing, mut environments) =
             (Vec::new(), Routing::new(config.events), Vec::<Environment>::new());
-        let mut team_servers = HashMap::new();
+        let (mut team_servers, mut queues) = (HashMap::new(), Vec::new());
         for cell in config.cells {
-            let (environment, name, SourceConfig::Archive(archive)) = (cell.environment, cell.name, cell.source);
+            let (environment, name) = (cell.environment, cell.name);
             let in_cell = |error: Error| Error::new(error.kind, format!("{name} in {environment}: {error}"));
-            let routes = CellRoutes::new(cell.destination, cell.routes, cell.error_channel, !config.is_ad_hoc);
-            routing.add(&environment, &name, routes.map_err(in_cell)?);
+            let Source { archive, is_broker, queue, move_every } = cell.source.open().map_err(in_cell)?;
+            let mut routes = CellRoutes::new(cell.destination, cell.routes, cell.error_channel, !config.is_ad_hoc)
+                .map_err(in_cell)?;
+            routes.is_collected = queue.is_some();
+            routing.add(&environment, &name, routes);
             team_servers.extend(cell.replay_through.map(|url| ((environment.clone(), name.clone()), url)));
-            archives.push((environment.clone(), name.clone(), Archive::new(archive).map_err(in_cell)?));
-            let editable_cells = Vec::from_iter(cell.allow_edit.then(|| name.clone()));
-            match environments.iter_mut().find(|known| known.name == environment) {
-                Some(known) => {
-                    known.cells.push(name);
-                    known.editable_cells.extend(editable_cells);
-                }
-                None => environments.push(Environment { name: environment, cells: vec![name], editable_cells }),
-            }
+            archives.push((environment.clone(), name.clone(), archive));
+            queues.extend(queue.map(|queue| (environment.clone(), name.clone(), queue, move_every)));
+
+            let known = environments.iter().position(|known| known.name == environment).unwrap_or_else(|| {
+                let (cells, editable_cells, broker_cells) = Default::default();
+                environments.push(Environment { name: environment, cells, editable_cells, broker_cells });
+                environments.len() - 1
+            });
+            environments[known].editable_cells.extend(cell.allow_edit.then(|| name.clone()));
+            environments[known].broker_cells.extend(is_broker.then(|| name.clone()));
+            environments[known].cells.push(name);
         }
+        let engine = Arc::new(Engine::new(archives, masks.clone(), config.patterns, cache_bytes));
+        let queues = queues.into_iter().map(|(environment, cell, queue, move_every)| {
+            let collector = dlqx_collect::Collector { environment, cell, queue, engine: engine.clone() };
+            QueueCell::new(collector, move_every, !config.is_personal && !config.server.read_only)
+        });
+        let queues = queues.collect();
         let max_range = config.server.max_range.or(config.auth.is_on().then_some(SHARED_MAX_RANGE));
         Ok(Self {
             scans: Scans::new(config.server.max_scans.into(), max_range),
             server: config.server,
             auth: config.auth,
             policy: Policy { environments, grants: config.roles },
-            engine: Arc::new(Engine::new(archives, masks.clone(), config.patterns, cache_bytes)),
+            engine,
+            queues,
             masks,
             routing: Arc::new(routing),
             statuses: Statuses::default(),
@@ -110,7 +127,7 @@ impl Explorer {
             journal: OnceCell::new(),
             signer: OnceCell::new(),
             runners: TaskTracker::new(),
-            deliveries: TaskTracker::new(),
+            errands: TaskTracker::new(),
             stop: CancellationToken::new(),
         })
     }
@@ -138,7 +155,7 @@ impl Explorer {
     /// Lets each running replay settle its window and stop, so that it resumes with nothing in doubt.
     pub async fn shut_down(&self) {
         self.stop.cancel();
-        for tasks in [&self.runners, &self.deliveries] {
+        for tasks in [&self.runners, &self.errands] {
             tasks.close();
             tasks.wait().await;
         }

@@ -106,7 +106,7 @@ impl Explorer {
         }
     }
 
-    fn check_may_replay(&self, actor: &Actor, scope: &Scope) -> Result<()> {
+    pub(super) fn check_may_replay(&self, actor: &Actor, scope: &Scope) -> Result<()> {
         self.check_may_change(actor, scope)?;
         let team_server = |cell: &String| {
             Some((cell.clone(), self.team_servers.get(&(scope.environment().to_owned(), cell.clone()))?))

@@ -38,6 +38,7 @@ let kind = format!("{body}, {}", route.lane.describe().trim_start_matches("a "))
             </li>
         }
     });
+    let envelopes = plan.envelopes.describe(plan.to_send).into_iter().map(|(heading, names)| view! { <li class="envelope sm"><span class="t3">{heading}</span><span class="t2">{names}</span></li> });
     let changes = plan.changes.iter().cloned().map(|change| match change {
         Change::Kept(text) => text.into_any(),
         Change::Removed(text) => view! { <del>{text}</del> }.into_any(),
@@ -56,6 +57,6 @@ let kind = format!("{body}, {}", route.lane.describe().trim_start_matches("a "))
             <h3>"Notes"</h3><ul>{plan.notes.iter().cloned().map(|of| view! { <Entry of /> }).collect_view()}</ul>
         </section>
         <section class="step" hidden=!plan.edited><h3>"Payload"<small>"Edited"</small></h3><pre class="diff">{changes.collect_view()}</pre></section>
-        <section class="step" hidden=plan.to_send == 0 || plan.action == Action::Dismiss><h3>"Destination"</h3><ul>{routes.collect_view()}</ul></section>
+        <section class="step" hidden=plan.to_send == 0 || plan.action == Action::Dismiss><h3>"Destination"</h3><ul>{routes.collect_view()}{envelopes.collect_view()}</ul></section>
     }
 }

@@ -1,5 +1,9 @@
+pub mod kafka;
+pub mod mail;
+pub mod rabbit;
 pub mod receiver;
 pub mod server;
+pub mod sqs;
 pub mod team;
 
 use std::{
@@ -25,7 +29,16 @@ impl Site {
     pub fn new(destination: &str) -> Self {
         let site = Self(TempDir::new().unwrap());
         fs::create_dir(site.path("dead")).unwrap();
+        fs::create_dir(site.path(".aws")).unwrap();
+        fs::write(site.path(".aws/config"), sqs::profile()).unwrap();
         site.configure(&cell("a", "url = 'dead'", destination));
+        site
+    }
+
+    /// The cell `a` reads from a broker.
+    pub fn reading(source: &str, destination: &str) -> Self {
+        let site = Self::new("");
+        site.configure(&cell("a", "@", destination).replace("kind = 'archive', @", source));
         site
     }
 
@@ -93,6 +106,24 @@ impl Site {
         let scope =
             ["--config", "dlqx.toml", "--env", "prod", "--cell", "a", "--from", DAY[1], "--to", "2100-01-01T00:00:00Z"];
         self.dlqx(&[arguments, &scope].concat())
+    }
+
+    /// Every task there is, newest first.
+    pub fn tasks(&self) -> Vec<Value> {
+        run(self.ever(&["tasks", "--json"])).json_lines()
+    }
+
+    /// Replays tasks that have only just died, which takes a word for each caution.
+    pub fn replay_now(&self, arguments: &[&str]) -> Command {
+        let cautions = "strategy,still-failing,permanent,replayed-before";
+        let usual = ["replay", "--yes", "--json", "--reason", "fixed", "--rate", "100000", "--accept", cautions];
+        self.ever(&[&usual, arguments].concat())
+    }
+
+    pub fn collect(&self, arguments: &[&str]) -> Command {
+        self.dlqx(
+            &[&["collect", "--json", "--config", "dlqx.toml", "--env", "prod", "--cell", "a"], arguments].concat(),
+        )
     }
 
     pub fn history(&self) -> Vec<Value> {
@@ -204,4 +235,18 @@ pub async fn eventually<T>(mut check: impl AsyncFnMut() -> Option<T>) -> T {
 /// A name that no other test, in this run or an earlier one, has used on the shared services.
 pub fn unique_name() -> String {
     format!("t{}", TempDir::new().unwrap().path().file_name().unwrap().to_str().unwrap()[4..].to_lowercase())
+}
+
+/// Runs `scripts/services`, and returns what it printed.
+pub fn services(action: &str) -> String {
+    let mut command = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../scripts/services"));
+    command.arg(action);
+    run(command).text().trim().to_owned()
+}
+
+/// The values under `key`, sorted, with a string's quotes left off.
+pub fn sorted(all: &[Value], key: &str) -> Vec<String> {
+    let mut values = Vec::from_iter(all.iter().map(|one| one[key].as_str().map_or(one[key].to_string(), Into::into)));
+    values.sort();
+    values
 }

@@ -24,6 +24,7 @@ impl Explorer {
     /// `url` is the dashboard's address, for the links.
     pub async fn keep_watch(self: &Arc<Self>, url: &str) -> Result<()> {
         self.start_webhooks(url).await?;
+        self.tend_queues();
         let (weak, pause) = (Arc::downgrade(self), self.triage.look_every().to_std().unwrap_or_default());
         let watch = async move {
             while let Some(explorer) = weak.upgrade().filter(|explorer| explorer.keeps_watch) {

@@ -1,0 +1,136 @@
+//! RabbitMQ over AMQP 0-9-1: the connection that reading and publishing share, and the wording of its errors.
+
+mod arrivals;
+mod management;
+mod publisher;
+mod queue;
+mod stream;
+mod values;
+
+use std::{path::PathBuf, time::Duration};
+
+use dlqx_model::{Error, ErrorKind, Result};
+use lapin::{
+    Channel, Connection, ConnectionProperties, DefaultConnectionBuilder,
+    options::QueueDeclareOptions,
+    tcp::{OwnedIdentity, OwnedTLSConfig},
+    types::{FieldTable, ShortString},
+    uri::AMQPUri,
+};
+use tokio::sync::Mutex;
+use url::Url;
+
+use crate::{TlsConfig, config::public};
+pub use publisher::Publisher;
+pub use queue::DeadLetters;
+pub use stream::Reader;
+
+/// How long the broker may stay silent.
+const PATIENCE: Duration = Duration::from_secs(30);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const NOT_FOUND: u16 = 404;
+const ACCESS_REFUSED: u16 = 403;
+const PRECONDITION_FAILED: u16 = 406;
+
+struct Link {
+    uri: AMQPUri,
+    label: String,
+    tls: TlsConfig,
+    connection: Mutex<Option<Connection>>,
+}
+
+impl Link {
+    fn new(url: &Url, tls: &TlsConfig) -> Result<Self> {
+        let invalid =
+            |_| Error::invalid(format!("{} is not an AMQP URL such as amqp://user:password@host/vhost.", public(url)));
+        let mut uri: AMQPUri = url.as_str().parse().map_err(invalid)?;
+        // By the letter a trailing slash names an empty virtual host, which nobody means.
+        if uri.vhost.is_empty() {
+            uri.vhost = "/".to_owned();
+        }
+        if tls.cert_file.is_some() != tls.key_file.is_some() {
+            return Err(Error::invalid("`tls` needs both `cert_file` and `key_file`, or neither."));
+        }
+        if url.scheme() != "amqps" && (tls.ca_file.is_some() || tls.cert_file.is_some()) {
+            return Err(Error::invalid("`tls` is set, so the URL must start with amqps://."));
+        }
+        Ok(Self { uri, label: format!("RabbitMQ {}", public(url)), tls: tls.clone(), connection: Mutex::default() })
+    }
+
+    /// Connects, or connects again, if need be. The channel closes when it is dropped.
+    async fn channel(&self) -> Result<Channel> {
+        let mut kept = self.connection.lock().await;
+        if let Some(connection) = kept.take()
+            && let Ok(channel) = self.ask(connection.create_channel()).await
+        {
+            *kept = Some(connection);
+            return Ok(channel);
+        }
+        let connection = kept.insert(self.connect().await?);
+        self.ask(connection.create_channel()).await
+    }
+
+    async fn connect(&self) -> Result<Connection> {
+        let identity = read_pem(&self.tls.cert_file)?.zip(read_pem(&self.tls.key_file)?);
+        let identity = identity.map(|(pem, key)| OwnedIdentity::PKCS8 { pem: pem.into(), key: key.into() });
+        let builder = DefaultConnectionBuilder::new().map_err(|error| self.explain(&error))?.with_uri(self.uri.clone());
+        let builder = builder
+            .with_tls_config(OwnedTLSConfig { identity, cert_chain: read_pem(&self.tls.ca_file)? })
+            .with_properties(ConnectionProperties::default().with_connection_name("DLQ Explorer".into()));
+        let connected = tokio::time::timeout(CONNECT_TIMEOUT, builder.connect()).await.map_err(|_| self.silent())?;
+        connected.map_err(|error| {
+            let fix = if code(&error).is_some() { "the login and the virtual host" } else { "the address and `tls`" };
+            Error::unavailable(format!("{} Check {fix}.", self.explain(&error)))
+        })
+    }
+
+    async fn ask<T>(&self, request: impl Future<Output = lapin::Result<T>>) -> Result<T> {
+        tokio::time::timeout(PATIENCE, request).await.map_err(|_| self.silent())?.map_err(|error| self.explain(&error))
+    }
+
+    /// Its depth and its consumers, for a queue or a stream alike. Declaring passively creates nothing.
+    async fn find(&self, channel: &Channel, name: &str) -> Result<lapin::Queue> {
+        let options = QueueDeclareOptions { passive: true, ..Default::default() };
+        self.ask(channel.queue_declare(short(name)?, options, FieldTable::default())).await
+    }
+
+    fn silent(&self) -> Error {
+        Error::unavailable(format!("{} does not answer.", self.label))
+    }
+
+    fn explain(&self, error: &lapin::Error) -> Error {
+        let (kind, said) = match error.kind() {
+            lapin::ErrorKind::ProtocolError(refusal) => {
+                let kind = match refusal.get_id() {
+                    NOT_FOUND => ErrorKind::NotFound,
+                    ACCESS_REFUSED => ErrorKind::Forbidden,
+                    PRECONDITION_FAILED => ErrorKind::Conflict,
+                    _ => ErrorKind::Unavailable,
+                };
+                (kind, refusal.get_message().to_string())
+            }
+            lapin::ErrorKind::ParsingError(_) => (
+                ErrorKind::Invalid,
+                "its answer cannot be read. A property or a header's name may not be UTF-8".to_owned(),
+            ),
+            _ => (ErrorKind::Unavailable, Error::root_cause(error)),
+        };
+        Error::new(kind, format!("{}: {}.", self.label, said.trim_end_matches('.')))
+    }
+}
+
+fn code(error: &lapin::Error) -> Option<u16> {
+    if let lapin::ErrorKind::ProtocolError(refusal) = error.kind() { Some(refusal.get_id()) } else { None }
+}
+
+fn short(name: &str) -> Result<ShortString> {
+    ShortString::try_new(name).map_err(|_| Error::invalid(format!("{name:?} is over AMQP's limit of 255 bytes.")))
+}
+
+fn read_pem(path: &Option<PathBuf>) -> Result<Option<String>> {
+    let read = |path: &PathBuf| {
+        std::fs::read_to_string(path)
+            .map_err(|error| Error::invalid(format!("Cannot read {}: {error}.", path.display())))
+    };
+    path.as_ref().map(read).transpose()
+}

@@ -1,0 +1,205 @@
+//! Receives from a classic or quorum queue. Closing the channel gives the messages back in their order.
+
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+use dlqx_model::{BrokerMessage, Depth, Error, ErrorKind, Header, Result};
+use lapin::{
+    Channel,
+    options::BasicAckOptions,
+    types::{AMQPValue, FieldTable},
+};
+use tokio::time::Instant;
+use xxhash_rust::xxh3::xxh3_128;
+
+use super::{Link, Publisher, management::Management, short, values};
+use crate::{Delivery, Destination, Hold, Letter, Message, Queue, RabbitQueueConfig, Receipt};
+
+/// Under the broker's default acknowledgement timeout of 30 minutes.
+const LONGEST_HOLD: Duration = Duration::from_secs(25 * 60);
+/// The management API has a new queue's delivery limit only after its first statistics.
+const STATISTICS_DELAY: Duration = Duration::from_secs(12);
+/// A quorum queue's client keeps back acknowledgements past 32, and would lose them with its channel.
+const ACKS_IN_A_ROW: usize = 16;
+
+#[derive(Clone)]
+pub struct DeadLetters {
+    publisher: Arc<Publisher>,
+    name: String,
+    management: Option<Arc<Management>>,
+}
+
+impl DeadLetters {
+    pub fn new(config: &RabbitQueueConfig) -> Result<Self> {
+        Ok(Self {
+            publisher: Arc::new(Publisher::to_queue(Link::new(&config.url, &config.tls)?, &config.queue)),
+            name: config.queue.clone(),
+            management: Management::new(&config.management_url)?.map(Arc::new),
+        })
+    }
+
+    fn link(&self) -> &Link {
+        &self.publisher.link
+    }
+
+    fn unsafe_look(&self, why: &str) -> Error {
+        let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
+        let pattern: String = self
+            .name
+            .chars()
+            .flat_map(|c| (c.is_ascii_punctuation() && c != '_' && c != '-').then_some('\\').into_iter().chain([c]))
+            .collect();
+        Error::conflict(format!(
+            "{} {why}. Each look counts as a delivery, and a message past the limit is dropped.\n\
+             Move its messages instead, or lift the limit (only one policy applies to a queue, so add the key to any that it has):\n\
+             rabbitmqctl set_policy --vhost {} --apply-to quorum_queues dead-letters {} '{{\"delivery-limit\":-1}}'",
+            self.label(),
+            quoted(&self.link().uri.vhost),
+            quoted(&format!("^{pattern}$")),
+        ))
+    }
+}
+
+#[async_trait]
+impl Queue for DeadLetters {
+    fn label(&self) -> String {
+        format!("{}, queue {}", self.link().label, self.name)
+    }
+
+    fn has_ids(&self) -> bool {
+        false
+    }
+
+    async fn depth(&self) -> Result<Depth> {
+        let found = self.link().find(&self.link().channel().await?, &self.name).await?;
+        let (waiting, consumers) = (found.message_count().into(), found.consumer_count().into());
+        Ok(Depth { waiting, in_progress: 0, consumers, retention_seconds: None })
+    }
+
+    async fn check_look_is_safe(&self) -> Result<()> {
+        let Some(management) = &self.management else {
+            return Err(Error::conflict(format!(
+                "{} may be a quorum queue, which drops a message that is looked at too often. \
+                 Add `management_url`, so that its type and delivery limit can be read, or move its messages instead.",
+                self.label()
+            )));
+        };
+        let started = Instant::now();
+        loop {
+            let queue = management.get(self.link(), "queues", &[&self.name]).await?;
+            return match (queue["type"].as_str(), &queue["delivery_limit"]) {
+                (Some("classic"), _) => Ok(()),
+                (Some("stream"), _) => {
+                    Err(Error::invalid(format!("{} is a stream. Use kind = \"rabbitmq-stream\".", self.label())))
+                }
+                (_, limit) if limit == "unlimited" => Ok(()),
+                (_, limit) if limit.is_number() => {
+                    Err(self.unsafe_look(&format!("is a quorum queue with a delivery limit of {limit}")))
+                }
+                _ if started.elapsed() > STATISTICS_DELAY => {
+                    Err(self.unsafe_look("is a quorum queue whose delivery limit is unknown"))
+                }
+                _ => {
+                    tokio::time::sleep(Duration::from_millis(250)).await;
+                    continue;
+                }
+            };
+        }
+    }
+
+    /// The broker checks the right to read before it refuses the argument, so no consumer starts.
+    async fn check_rights(&self) -> Result<()> {
+        let (channel, mut arguments) = (self.link().channel().await?, FieldTable::default());
+        arguments.insert("x-priority".into(), AMQPValue::LongString("none".into()));
+        match self.link().ask(channel.basic_consume(short(&self.name)?, "".into(), Default::default(), arguments)).await
+        {
+            Err(error) if error.kind != ErrorKind::Conflict => Err(error),
+            _ => Ok(()),
+        }
+    }
+
+    async fn hold(&self) -> Result<Box<dyn Hold>> {
+        Ok(Box::new(Held { channel: self.link().channel().await?, queue: self.clone(), tags: BTreeSet::new() }))
+    }
+
+    async fn put_back(&self, messages: Vec<BrokerMessage>) -> Vec<Result<Option<String>>> {
+        let message = |mut original: BrokerMessage| {
+            original.headers.retain(is_lasting);
+            original.properties.remove("user_id");
+            Message {
+                body: original.body_bytes().unwrap_or_default().into(),
+                original: Some(original),
+                ..Message::default()
+            }
+        };
+        let messages = Vec::from_iter(messages.into_iter().map(message));
+        let deliveries = self.publisher.send(&Vec::from_iter(&messages)).await.into_iter();
+        deliveries
+            .map(|delivery| if delivery == Delivery::Confirmed { Ok(None) } else { Err(delivery.into_error()) })
+            .collect()
+    }
+}
+
+/// The others change with each delivery, or would route copies if the message were put back.
+fn is_lasting(header: &Header) -> bool {
+    !matches!(&*header.name, "x-delivery-count" | "x-acquired-count" | "CC" | "BCC")
+}
+
+fn content_hash(message: &BrokerMessage) -> String {
+    let headers = Vec::from_iter(message.headers.iter().filter(|header| is_lasting(header)));
+    let properties = Vec::from_iter(message.properties.iter().filter(|(name, _)| *name != "user_id"));
+    let content = serde_json::to_vec(&(&message.body, headers, properties)).expect("a message is plain data");
+    format!("{:024x}", xxh3_128(&content) >> 32)
+}
+
+struct Held {
+    queue: DeadLetters,
+    channel: Channel,
+    /// Those that are not acknowledged.
+    tags: BTreeSet<u64>,
+}
+
+#[async_trait]
+impl Hold for Held {
+    fn longest(&self) -> Duration {
+        LONGEST_HOLD
+    }
+
+    /// By `basic.get`, which says when the queue is empty and fetches nothing ahead.
+    async fn take(&mut self, most: usize) -> Result<Vec<(Receipt, Letter)>> {
+        let (name, mut taken, mut bytes) = (short(&self.queue.name)?, Vec::new(), 0);
+        while taken.len() < most
+            && bytes < 32 << 20
+            && let Some(got) = self.queue.link().ask(self.channel.basic_get(name.clone(), Default::default())).await?
+        {
+            let receipt = Receipt(got.delivery_tag);
+            bytes += got.data.len();
+            self.tags.insert(receipt.0);
+            let mut letter = values::letter(got.delivery, &self.queue.name);
+            letter.message.identity = content_hash(&letter.message);
+            taken.push((receipt, letter));
+        }
+        Ok(taken)
+    }
+
+    async fn remove(&mut self, receipts: &[Receipt]) -> Result<()> {
+        let (link, mut tags) = (self.queue.link(), Vec::from_iter(receipts.iter().map(|receipt| receipt.0)));
+        tags.iter().for_each(|tag| _ = self.tags.remove(tag));
+        let multiple = self.tags.is_empty();
+        if multiple {
+            tags = Vec::from_iter(tags.into_iter().max());
+        }
+        for tags in tags.chunks(ACKS_IN_A_ROW) {
+            for tag in tags {
+                link.ask(self.channel.basic_ack(*tag, BasicAckOptions { multiple })).await?;
+            }
+            // An acknowledgement has no answer, but a question that follows it has.
+            link.find(&self.channel, &self.queue.name).await?;
+        }
+        Ok(())
+    }
+
+    async fn release(self: Box<Self>) -> Result<()> {
+        self.queue.link().ask(self.channel.close(200, "Released".into())).await
+    }
+}

@@ -1,0 +1,206 @@
+//! Reads a stream or a super stream. Nothing is acknowledged: the prefetch alone grants the credit.
+
+use std::{ops::Range, time::Duration};
+
+use async_trait::async_trait;
+use chrono::TimeDelta;
+use dlqx_model::{Error, ErrorKind, Result, Time, format};
+use futures::StreamExt;
+use lapin::{
+    Channel, Consumer,
+    message::Delivery,
+    types::{AMQPValue, FieldTable},
+};
+use serde_json::Value;
+
+use super::{Link, PATIENCE, arrivals::Arrivals, management::Management, short, values};
+use crate::{Bounds, Letter, RabbitStreamConfig, Retention, Stream};
+
+/// A stream has no end marker, so one that says it is empty and stays silent this long is taken to be.
+const SILENCE: Duration = Duration::from_millis(400);
+const OFFSET: &str = "x-stream-offset";
+
+pub struct Reader {
+    pub(super) link: Link,
+    name: String,
+    management: Option<Management>,
+    pub(super) arrivals: Arrivals,
+}
+
+impl Reader {
+    pub fn new(config: &RabbitStreamConfig) -> Result<Self> {
+        let (link, management) = (Link::new(&config.url, &config.tls)?, Management::new(&config.management_url)?);
+        Ok(Self { link, name: config.stream.clone(), management, arrivals: Arrivals::default() })
+    }
+
+    async fn exists(&self, stream: &str) -> Result<bool> {
+        match self.link.find(&self.link.channel().await?, stream).await {
+            Err(error) if error.kind == ErrorKind::NotFound => Ok(false),
+            found => found.map(|_| true),
+        }
+    }
+
+    async fn consume(&self, channel: &Channel, stream: &str, from: AMQPValue, most: u16) -> Result<Consumer> {
+        let mut arguments = FieldTable::default();
+        arguments.insert(OFFSET.into(), from);
+        self.link.ask(channel.basic_qos(most, Default::default())).await?;
+        // The broker refuses the argument for a queue, before it delivers anything.
+        let consuming = self.link.ask(channel.basic_consume(short(stream)?, "".into(), Default::default(), arguments));
+        consuming.await.map_err(|error| match error.kind {
+            ErrorKind::Conflict => {
+                Error::invalid(format!("{stream} is not a stream. Use kind = \"rabbitmq-queue\". {error}"))
+            }
+            _ => error,
+        })
+    }
+
+    async fn next(&self, consumer: &mut Consumer, patience: Duration) -> Result<Option<Delivery>> {
+        let next = tokio::time::timeout(patience, consumer.next()).await.ok().flatten();
+        next.transpose().map_err(|error| self.link.explain(&error))
+    }
+
+    /// The offset that each of `starts` leads to, if it leads to a message, and the offsets of the last chunk.
+    ///
+    /// The broker serves a channel's consumers together. So once the one that starts at the last chunk has a message,
+    /// all that the others will get comes before the answer to a cancel, and no timeout has to mark the end.
+    pub(super) async fn probe(
+        &self,
+        stream: &str,
+        starts: &[AMQPValue],
+        of_last_chunk: u16,
+    ) -> Result<(Vec<Option<u64>>, Range<u64>)> {
+        let (channel, mut consumers) = (self.link.channel().await?, Vec::new());
+        let patience = if self.link.find(&channel, stream).await?.message_count() > 0 { PATIENCE } else { SILENCE };
+        for start in starts {
+            consumers.push(self.consume(&channel, stream, start.clone(), 1).await?);
+        }
+        let mut last = self.consume(&channel, stream, AMQPValue::LongString("last".into()), of_last_chunk).await?;
+        let mut last_chunk = match self.next(&mut last, patience).await? {
+            Some(delivery) => offset_of(&delivery)?..offset_of(&delivery)? + 1,
+            None if patience == SILENCE => return Ok((vec![None; starts.len()], 0..0)),
+            None => return Err(self.link.silent()),
+        };
+        for consumer in consumers.iter().chain([&last]) {
+            self.link.ask(channel.basic_cancel(consumer.tag(), Default::default())).await?;
+        }
+        while let Some(delivery) = self.next(&mut last, PATIENCE).await? {
+            last_chunk.end = offset_of(&delivery)? + 1;
+        }
+        let mut offsets = Vec::new();
+        for consumer in &mut consumers {
+            offsets.push(self.next(consumer, PATIENCE).await?.as_ref().map(offset_of).transpose()?);
+        }
+        Ok((offsets, last_chunk))
+    }
+}
+
+fn offset_of(delivery: &Delivery) -> Result<u64> {
+    let offset =
+        delivery.properties.headers().as_ref().and_then(|headers| headers.inner().get(OFFSET)?.as_long_long_int());
+    offset
+        .map(|offset| offset as u64)
+        .ok_or_else(|| Error::invalid("A message came without an offset, so this is not a stream."))
+}
+
+#[async_trait]
+impl Stream for Reader {
+    fn label(&self) -> String {
+        format!("{}, stream {}", self.link.label, self.name)
+    }
+
+    async fn partitions(&self) -> Result<Vec<String>> {
+        if self.exists(&self.name).await? {
+            return Ok(vec![self.name.clone()]);
+        }
+        let mut partitions = Vec::new();
+        if let Some(management) = &self.management
+            && let Ok(Value::Array(bindings)) =
+                management.get(&self.link, "exchanges", &[&self.name, "bindings", "source"]).await
+        {
+            let is_partition = |binding: &&Value| binding["arguments"]["x-stream-partition-order"].is_number();
+            partitions.extend(
+                bindings
+                    .iter()
+                    .filter(is_partition)
+                    .filter_map(|binding| Some(binding["destination"].as_str()?.to_owned())),
+            );
+        }
+        if partitions.is_empty() {
+            while let next = format!("{}-{}", self.name, partitions.len())
+                && self.exists(&next).await?
+            {
+                partitions.push(next);
+            }
+        }
+        if partitions.is_empty() {
+            let hint = "A super stream whose partitions are named, not numbered, needs `management_url`";
+            return Err(Error::not_found(format!("{}: there is no such stream. {hint}.", self.label())));
+        }
+        Ok(partitions)
+    }
+
+    async fn bounds(&self, partition: &str, since: Option<Time>) -> Result<Bounds> {
+        let mut starts = vec![AMQPValue::LongString("first".into())];
+        starts.extend(since.map(|time| AMQPValue::Timestamp(time.timestamp().max(0) as u64)));
+        let (found, last_chunk) = self.probe(partition, &starts, u16::MAX).await?;
+        let first = found[0].unwrap_or(last_chunk.start);
+        Ok(Bounds {
+            offsets: first..last_chunk.end,
+            since: found.get(1).map_or(first, |found| found.unwrap_or(last_chunk.start)),
+        })
+    }
+
+    async fn read(&self, partition: &str, offsets: Range<u64>) -> Result<Vec<Letter>> {
+        let (channel, mut letters) = (self.link.channel().await?, Vec::new());
+        let most =
+            u16::try_from(offsets.end - offsets.start).map_err(|_| Error::invalid("Too many offsets at once."))?;
+        let mut consumer =
+            self.consume(&channel, partition, AMQPValue::LongLongInt(offsets.start as i64), most).await?;
+        loop {
+            let delivery = self.next(&mut consumer, PATIENCE).await?.ok_or_else(|| self.link.silent())?;
+            let offset = offset_of(&delivery)?;
+            if offsets.contains(&offset) {
+                let mut letter = values::letter(delivery, &self.name).at(partition, offset);
+                letter.message.headers.retain(|header| header.name != OFFSET);
+                letters.push(letter);
+            }
+            if offset + 1 >= offsets.end {
+                break;
+            }
+        }
+        self.add_arrivals(partition, &mut letters).await?;
+        Ok(letters)
+    }
+
+    async fn retention(&self, partition: &str) -> Retention {
+        let unknown = |why: String| Retention { max_age: None, in_words: format!("Unknown. {why}") };
+        let Some(management) = &self.management else { return unknown("Only `management_url` would tell.".into()) };
+        let stream = match management.get(&self.link, "queues", &[partition]).await {
+            Ok(stream) => stream,
+            Err(error) => return unknown(error.message),
+        };
+        // For a stream, a policy wins over an argument.
+        let setting = |name: &str| {
+            [&stream["effective_policy_definition"][name], &stream["arguments"][format!("x-{name}")]]
+                .into_iter()
+                .find(|value| !value.is_null())
+        };
+        let max_age = setting("max-age").and_then(|age| parse_age(age.as_str()?));
+        let max_bytes = setting("max-length-bytes").and_then(Value::as_u64);
+        let limits = [max_age.map(|age| format::duration(age.num_seconds())), max_bytes.map(format::bytes)];
+        let limits = Vec::from_iter(limits.into_iter().flatten()).join(" or ");
+        Retention {
+            max_age,
+            in_words: if limits.is_empty() { "No limit".into() } else { format!("{limits}, by whole segments") },
+        }
+    }
+}
+
+/// Such as `7D`.
+fn parse_age(age: &str) -> Option<TimeDelta> {
+    const DAY: i64 = 86_400;
+    let units = [('Y', 365 * DAY), ('M', 30 * DAY), ('D', DAY), ('h', 3600), ('m', 60), ('s', 1)];
+    units.into_iter().find_map(|(unit, seconds)| {
+        TimeDelta::try_seconds(age.strip_suffix(unit)?.parse::<i64>().ok()?.checked_mul(seconds)?)
+    })
+}

@@ -1,0 +1,111 @@
+//! Sends to a standard or FIFO queue with `SendMessageBatch`.
+
+use async_trait::async_trait;
+use aws_sdk_sqs::{
+    error::{ProvideErrorMetadata, SdkError},
+    operation::send_message_batch::SendMessageBatchOutput,
+    types::QueueAttributeName,
+};
+use dlqx_model::{Broker, Error, Header, Result};
+
+use super::{Link, allowed, cause, entry, is_denied, lacks_credentials, never_connected};
+use crate::{Delivery, Destination, Health, Limits, Message, SqsConfig};
+
+const LARGEST_MESSAGE: usize = 1_048_576;
+
+pub struct Sender(pub(super) Link);
+
+impl Sender {
+    pub fn new(config: SqsConfig) -> Self {
+        Self(Link::new(config))
+    }
+
+    /// The id that each message was given, or why it has none.
+    pub(super) async fn send_for_ids(&self, batch: &[&Message]) -> Vec<Result<String, Delivery>> {
+        let entries: Vec<_> =
+            batch.iter().enumerate().map(|(index, message)| entry::build(index, message, self.0.is_fifo())).collect();
+        let sendable: Vec<_> = entries.iter().flatten().cloned().collect();
+        let answer = if sendable.is_empty() {
+            Err(Delivery::Refused(String::new()))
+        } else {
+            let request = self.0.client().await.send_message_batch().queue_url(self.0.url());
+            request.set_entries(Some(sendable)).send().await.map_err(|error| judge_failure(&error))
+        };
+        let judge = |entry| match (entry, &answer) {
+            (Err(cause), _) => Err(Delivery::Refused(cause)),
+            (Ok(_), Err(for_all)) => Err(for_all.clone()),
+            (Ok(entry), Ok(answer)) => judge_entry(&entry, answer),
+        };
+        entries.into_iter().map(judge).collect()
+    }
+}
+
+#[async_trait]
+impl Destination for Sender {
+    fn usual_limits(&self) -> Limits {
+        let (batch_bytes, message_bytes) = (LARGEST_MESSAGE, LARGEST_MESSAGE);
+        Limits { batch_messages: 10, batch_bytes, message_bytes, headers: 10, ordered: self.0.is_fifo() }
+    }
+
+    async fn probe(&self) -> Result<Health> {
+        use QueueAttributeName::*;
+        let names = [MaximumMessageSize, ApproximateNumberOfMessages, ApproximateNumberOfMessagesNotVisible];
+        let request = self.0.client().await.get_queue_attributes().queue_url(self.0.url());
+        let answer = match request.set_attribute_names(Some(names.to_vec())).send().await {
+            Ok(answer) => answer,
+            // The right to send does not include the right to ask.
+            Err(error) if is_denied(&error) => return Ok(self.usual_limits().into()),
+            Err(error) => return Err(Error::unavailable(cause(&error))),
+        };
+        let [size, backlog, in_progress] = names.map(|name| answer.attributes()?.get(&name)?.parse::<u64>().ok());
+        let message_bytes = size.map_or(LARGEST_MESSAGE, |size| size as usize);
+        Ok(Health { limits: Limits { message_bytes, ..self.usual_limits() }, backlog, in_progress })
+    }
+
+    async fn check_rights(&self) -> Result<bool> {
+        let request = self.0.client().await.send_message_batch().queue_url(self.0.url());
+        allowed("SendMessage", request.set_entries(Some(Vec::new())).send().await).map(|()| true)
+    }
+
+    fn carries(&self, header: &Header) -> bool {
+        entry::is_attribute(header)
+    }
+
+    fn carries_property(&self, _: Broker, name: &str) -> bool {
+        name == entry::TRACE
+    }
+
+    fn header_name(&self, attribute: &str) -> String {
+        attribute.to_owned()
+    }
+
+    async fn send(&self, batch: &[&Message]) -> Vec<Delivery> {
+        self.send_for_ids(batch).await.into_iter().map(|sent| sent.err().unwrap_or(Delivery::Confirmed)).collect()
+    }
+}
+
+/// A batch that answers 200 can still hold failed entries.
+fn judge_entry(entry: &entry::Entry, answer: &SendMessageBatchOutput) -> Result<String, Delivery> {
+    if let Some(sent) = answer.successful().iter().find(|sent| sent.id() == entry.id()) {
+        return Ok(sent.message_id().to_owned());
+    }
+    let Some(failure) = answer.failed().iter().find(|failure| failure.id() == entry.id()) else {
+        return Err(Delivery::InDoubt("SQS did not answer for this message".to_owned()));
+    };
+    let cause = format!("{}: {}", failure.code(), failure.message().unwrap_or_default());
+    Err(if failure.sender_fault() { Delivery::Refused(cause) } else { Delivery::TryAgain(cause) })
+}
+
+fn judge_failure<E: ProvideErrorMetadata + std::error::Error + 'static>(error: &SdkError<E>) -> Delivery {
+    let cause = cause(error);
+    match error {
+        SdkError::ServiceError(_) if error.code().is_some_and(|code| code.contains("Throttl")) => {
+            Delivery::TryAgain(cause)
+        }
+        SdkError::ServiceError(service) if service.raw().status().is_client_error() => Delivery::Refused(cause),
+        SdkError::ConstructionFailure(_) => Delivery::Refused(cause),
+        SdkError::DispatchFailure(_) if lacks_credentials(error) => Delivery::Refused(cause),
+        SdkError::DispatchFailure(_) if never_connected(error) => Delivery::TryAgain(cause),
+        _ => Delivery::InDoubt(cause),
+    }
+}

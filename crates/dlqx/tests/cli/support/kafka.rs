@@ -1,0 +1,121 @@
+//! Topics in librdkafka's mock cluster, or in the cluster that the `DLQX_TEST_KAFKA_*` variables give.
+
+use std::time::Duration;
+
+use rdkafka::{
+    ClientConfig, Message, Offset, TopicPartitionList,
+    admin::{AdminClient, NewTopic, TopicReplication},
+    consumer::{BaseConsumer, Consumer},
+    error::KafkaError,
+    message::{Header, Headers, OwnedHeaders, OwnedMessage},
+    mocking::MockCluster,
+    producer::{DefaultProducerContext, FutureProducer, FutureRecord},
+};
+
+use super::{mail::Mail, unique_name};
+
+pub const PARTITIONS: i32 = 3;
+const PATIENCE: Duration = Duration::from_secs(30);
+
+pub struct Kafka {
+    pub mock: Option<MockCluster<'static, DefaultProducerContext>>,
+    pub brokers: String,
+    properties: Vec<(String, String)>,
+}
+
+impl Kafka {
+    pub fn new() -> Self {
+        let Ok(brokers) = std::env::var("DLQX_TEST_KAFKA_BROKERS") else { return Self::mock() };
+        let listed = std::env::var("DLQX_TEST_KAFKA_PROPERTIES").unwrap_or_default();
+        let properties = listed.split(',').filter_map(|pair| pair.split_once('='));
+        Self { mock: None, brokers, properties: properties.map(|(key, value)| (key.into(), value.into())).collect() }
+    }
+
+    pub fn mock() -> Self {
+        let mock = MockCluster::new(1).unwrap();
+        Self { brokers: mock.bootstrap_servers(), mock: Some(mock), properties: Vec::new() }
+    }
+
+    fn settings(&self) -> ClientConfig {
+        let mut settings = ClientConfig::from_iter(self.properties.clone());
+        settings.set("bootstrap.servers", &self.brokers).set("enable.metrics.push", "false");
+        settings
+    }
+
+    pub async fn topic(&self) -> String {
+        let name = format!("dlqx-test-{}", unique_name());
+        if let Some(mock) = &self.mock {
+            mock.create_topic(&name, PARTITIONS, 1).unwrap();
+        } else {
+            let (admin, topic): (AdminClient<_>, _) =
+                (self.settings().create().unwrap(), NewTopic::new(&name, PARTITIONS, TopicReplication::Fixed(-1)));
+            admin.create_topics([&topic], &Default::default()).await.unwrap().remove(0).unwrap();
+        }
+        name
+    }
+
+    /// Its keys as a source or a destination. Without a topic, each task goes back to its own.
+    pub fn keys(&self, topic: Option<&str>) -> String {
+        let properties = Vec::from_iter(self.properties.iter().map(|(key, value)| format!("{key:?} = {value:?}")));
+        let topic = topic.map(|topic| format!(", topic = '{topic}'")).unwrap_or_default();
+        format!("kind = 'kafka', brokers = '{}', properties = {{ {} }}{topic}", self.brokers, properties.join(", "))
+    }
+
+    pub async fn produce(&self, records: impl IntoIterator<Item = FutureRecord<'_, [u8], [u8]>>) {
+        let producer: FutureProducer = self.settings().create().unwrap();
+        for sent in Vec::from_iter(records.into_iter().map(|record| producer.send_result(record).unwrap())) {
+            sent.await.unwrap().unwrap();
+        }
+    }
+
+    pub async fn put(&self, topic: &str, mails: &[Mail]) {
+        let records = mails.iter().zip((0..PARTITIONS).cycle()).map(|(mail, partition)| {
+            let all = headers(mail.headers.iter().map(|(name, value)| (&**name, Some(&**value))));
+            FutureRecord::to(topic).partition(partition).payload(&*mail.body).headers(all)
+        });
+        self.produce(records).await;
+    }
+
+    fn consumer(&self) -> BaseConsumer {
+        let mut settings = self.settings();
+        settings.set("group.id", "dlq-explorer").set("enable.auto.commit", "false").set("enable.partition.eof", "true");
+        settings.create().unwrap()
+    }
+
+    pub fn records(&self, topic: &str) -> Vec<OwnedMessage> {
+        let (consumer, mut records, mut ended) = (self.consumer(), Vec::new(), 0);
+        consumer.assign(&partitions(topic)).unwrap();
+        while ended < PARTITIONS {
+            match consumer.poll(PATIENCE).unwrap() {
+                Err(KafkaError::PartitionEOF(_)) => ended += 1,
+                record => records.push(record.unwrap().detach()),
+            }
+        }
+        records
+    }
+
+    pub fn contents(&self, topic: &str) -> Vec<Mail> {
+        let mail = |record: &OwnedMessage| {
+            let headers = record.headers().into_iter().flat_map(Headers::iter);
+            headers
+                .fold(Mail::new(record.payload().unwrap()), |mail, header| mail.with(header.key, header.value.unwrap()))
+        };
+        self.records(topic).iter().map(mail).collect()
+    }
+
+    /// Those of the group whose name the explorer uses.
+    pub fn committed(&self, topic: &str) -> Vec<Offset> {
+        let found = self.consumer().committed_offsets(partitions(topic), PATIENCE).unwrap();
+        found.elements().iter().map(|partition| partition.offset()).collect()
+    }
+}
+
+pub fn headers<'a>(all: impl IntoIterator<Item = (&'a str, Option<&'a [u8]>)>) -> OwnedHeaders {
+    all.into_iter().fold(OwnedHeaders::new(), |headers, (key, value)| headers.insert(Header { key, value }))
+}
+
+fn partitions(topic: &str) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    (0..PARTITIONS).for_each(|partition| list.add_partition_offset(topic, partition, Offset::Beginning).unwrap());
+    list
+}

@@ -1,0 +1,43 @@
+//! How far each queue has been collected, and who is collecting it.
+
+use std::{fs::File, time::Duration};
+
+use dlqx_model::{CollectAction, Collection, Result, Time, time::from_micros};
+use sqlx::types::Json;
+
+use crate::{Journal, failed, lease, task_key};
+
+/// The sole right to collect one queue, until it is dropped or the process dies.
+pub struct Turn {
+    _lock: File,
+}
+
+impl Journal {
+    /// Nothing while another has it.
+    pub async fn turn_to_collect(&self, environment: &str, cell: &str, patience: Duration) -> Result<Option<Turn>> {
+        let path = self.leases.join(format!("collect-{:x}", task_key(environment, cell, "")));
+        Ok(lease::lock(&path, patience).await?.map(|lock| Turn { _lock: lock }))
+    }
+
+    pub async fn record_collection(&self, environment: &str, collection: &Collection) -> Result<()> {
+        let is_whole =
+            collection.incomplete.is_none() && matches!(collection.action, CollectAction::Copy | CollectAction::Move);
+        let keep = "INSERT INTO collections VALUES ($1, $2, $3, $4) ON CONFLICT (environment, cell) DO UPDATE \
+                    SET last = excluded.last, collected_until = coalesce(excluded.collected_until, collections.collected_until)";
+        let keep = sqlx::query(keep).bind(environment).bind(&collection.cell).bind(Json(collection));
+        keep.bind(is_whole.then(|| collection.started_at.timestamp_micros()))
+            .execute(&self.pool)
+            .await
+            .map(drop)
+            .map_err(failed)
+    }
+
+    /// The last pass, and the start of the last one that was a whole copy or move.
+    pub async fn collected(&self, environment: &str, cell: &str) -> Result<(Option<Collection>, Option<Time>)> {
+        let select =
+            sqlx::query_as("SELECT last, collected_until FROM collections WHERE environment = $1 AND cell = $2");
+        let found: Option<(Json<Collection>, Option<i64>)> =
+            select.bind(environment).bind(cell).fetch_optional(&self.pool).await.map_err(failed)?;
+        Ok(found.map_or((None, None), |(last, until)| (Some(last.0), until.map(from_micros))))
+    }
+}

@@ -1,0 +1,173 @@
+//! Packs each task as the runner will, to tell beforehand what will go out and what cannot.
+
+use std::collections::{BTreeSet, HashMap};
+
+use chrono::Utc;
+use dlqx_connectors::Limits;
+use dlqx_journal::Edit;
+use dlqx_model::{
+    BodyKind, BrokerMessage, Check, CheckName, Envelopes, Plan, ReplayId, Time, ValueCount, Verdict,
+    format::{bytes, plural},
+};
+use dlqx_query::Death;
+
+use super::{Routed, preflight::check};
+use crate::{Replayer, envelope, routing::Target};
+
+const READ_AT_ONCE: usize = 4096;
+const MOST_LISTED: usize = 200;
+
+#[derive(Default)]
+pub struct Packing {
+    /// By why they cannot be sent.
+    unsendable: Counts,
+    added: Counts,
+    removed: Counts,
+    /// With their routes.
+    addresses: HashMap<(usize, String), u64>,
+    largest: Option<usize>,
+    bare: u64,
+    possible_duplicates: u64,
+    expired: u64,
+}
+
+#[derive(Default)]
+struct Counts(HashMap<String, u64>);
+
+impl Counts {
+    fn add(&mut self, value: String, tasks: u64) {
+        *self.0.entry(value).or_default() += tasks;
+    }
+
+    fn ranked(&self) -> Vec<ValueCount> {
+        ValueCount::rank(self.0.iter().map(|(value, tasks)| (value.as_str(), *tasks)), MOST_LISTED).0
+    }
+}
+
+impl Replayer {
+    /// `targets` and `limits` are those of the plan's routes. Only the messages from a broker are read again.
+    pub(super) async fn pack(
+        &self,
+        plan: &Plan,
+        tasks: &[Routed<'_>],
+        targets: &[&Target],
+        limits: &[Limits],
+        edit: Option<&Edit>,
+    ) -> Packing {
+        let mut packing = Packing::default();
+        let key = envelope::idempotency_key("", "", "");
+        for (route, (target, limits)) in targets.iter().zip(limits).enumerate() {
+            let (kind, mut packer) = (
+                plan.routes[route].body,
+                Packer { packing: &mut packing, route, target, limits: *limits, key: &key, added: HashMap::new() },
+            );
+            let deaths = tasks.iter().filter(|task| task.route == route).map(|task| task.death);
+            let (mut from_brokers, plain): (Vec<_>, Vec<_>) = deaths.partition(|death| death.origin.message.is_some());
+            let size = |stored: usize| edit.map_or(stored, |edit| edit.body.len());
+            for death in plain {
+                packer.add(
+                    death,
+                    size(if kind == BodyKind::Payload { death.payload_bytes } else { death.record_bytes }),
+                    None,
+                );
+            }
+            from_brokers.sort_by_key(|death| &death.locator);
+            for deaths in from_brokers.chunks(READ_AT_ONCE) {
+                let locators = Vec::from_iter(deaths.iter().map(|death| death.locator.clone()));
+                for parcel in self.engine.parcels(plan.query.scope.environment(), &locators, kind).await {
+                    match parcel {
+                        Ok(parcel) => packer.add(&parcel.death, size(parcel.body.len()), parcel.original),
+                        Err(error) => packer.packing.unsendable.add(error.message, 1),
+                    }
+                }
+            }
+            packer
+                .added
+                .into_iter()
+                .for_each(|(name, tasks)| packing.added.add(target.destination.header_name(name), tasks));
+        }
+        packing
+    }
+}
+
+struct Packer<'a> {
+    packing: &'a mut Packing,
+    route: usize,
+    target: &'a Target,
+    limits: Limits,
+    key: &'a str,
+    added: HashMap<&'static str, u64>,
+}
+
+impl Packer<'_> {
+    fn add(&mut self, death: &Death, size: usize, original: Option<BrokerMessage>) {
+        let packing = &mut *self.packing;
+        if let Some(original) = &original {
+            packing.possible_duplicates += u64::from(original.possible_duplicate);
+            let expiry =
+                original.header("task").and(original.text("expires")).and_then(|time| time.parse::<Time>().ok());
+            packing.expired += u64::from(expiry.is_some_and(|time| time < Utc::now()));
+        }
+        // The replay has no id or keys yet, so these stand in with at least their length.
+        let attributes = envelope::attributes(death, ReplayId(9_999_999), self.key);
+        let packed = match self.target.destination.pack(self.limits, size, original, attributes) {
+            Ok(packed) => packed,
+            Err(why) => return packing.unsendable.add(why, 1),
+        };
+        packed.attributes.iter().for_each(|(name, _)| *self.added.entry(name).or_default() += 1);
+        BTreeSet::from_iter(packed.removed).into_iter().for_each(|name| packing.removed.add(name, 1));
+        packed
+            .address
+            .into_iter()
+            .for_each(|address| *packing.addresses.entry((self.route, address)).or_default() += 1);
+        packing.bare += u64::from(packed.is_bare);
+        packing.largest = packing.largest.max(Some(size).filter(|_| self.limits.message_bytes < usize::MAX));
+    }
+}
+
+impl Packing {
+    /// Nothing where there is neither a limit nor a fault.
+    pub fn check(&self) -> Option<Check> {
+        let faults = self.unsendable.ranked().into_iter().take(3);
+        let faults = faults
+            .map(|fault| format!("{} will fail. {}.", plural(fault.count, "task"), fault.value.trim_end_matches('.')));
+        match Vec::from_iter(faults).join(" ") {
+            none if none.is_empty() => Some(check(
+                CheckName::Size,
+                Verdict::Ok,
+                format!("All fit. The largest is {}.", bytes(self.largest? as u64)),
+            )),
+            faults => Some(check(CheckName::Size, Verdict::Caution, faults)),
+        }
+    }
+
+    /// Why the queues and topics that tasks go back to cannot take them.
+    pub async fn missing_addresses(&self, targets: &[&Target]) -> Vec<String> {
+        let mut faults = Vec::new();
+        for (route, address) in BTreeSet::from_iter(self.addresses.keys()).into_iter().take(MOST_LISTED) {
+            faults.extend(targets[*route].destination.probe_address(address).await.err().map(|error| error.message));
+        }
+        faults
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let all = [
+            (self.bare, "will be sent without attributes of ours, to stay within the destination's limits"),
+            (self.possible_duplicates, "may be a second copy, from a move that was interrupted"),
+            (self.expired, "will be dropped by Celery, being past `expires`"),
+        ];
+        all.into_iter()
+            .filter(|(tasks, _)| *tasks > 0)
+            .map(|(tasks, what)| format!("{} {what}.", plural(tasks, "task")))
+    }
+
+    pub fn envelopes(&self) -> Envelopes {
+        let mut addresses = Counts::default();
+        self.addresses.iter().for_each(|((_, address), tasks)| addresses.add(address.clone(), *tasks));
+        Envelopes {
+            addresses: addresses.ranked(),
+            headers_added: self.added.ranked(),
+            headers_removed: self.removed.ranked(),
+        }
+    }
+}

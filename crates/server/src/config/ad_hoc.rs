@@ -1,0 +1,83 @@
+//! The configuration that is made up for a single source, given as a path or a URL.
+
+use directories::ProjectDirs;
+use dlqx_connectors::DestinationConfig;
+use dlqx_model::{Error, Result};
+use dlqx_query::ArchiveConfig;
+use url::Url;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::{CellConfig, Config, NOT_IN_NAMES, SourceConfig};
+
+impl Config {
+    /// One cell in the environment `local`. Each source has a journal of its own in the user's data folder.
+    pub fn for_source(location: &str, profile: Option<String>, destination: Option<Url>) -> Result<Self> {
+        let folders = ProjectDirs::from("", "", "dlq-explorer");
+        let folders =
+            folders.ok_or_else(|| Error::invalid("There is no home folder for the journal. Use --config."))?;
+        let own_path = |folder: &str, place: &str| {
+            folders.data_dir().join(folder).join(format!("{:016x}", xxh3_64(place.as_bytes())))
+        };
+
+        let url = Url::parse(location.trim()).ok();
+        let mut place = url.as_ref().map(place_of).unwrap_or_default();
+        let broker =
+            url.as_ref().map(|url| SourceConfig::from_url(url, profile.clone(), &own_path("collected", &place)));
+        let (source, name) = match broker.transpose()?.flatten() {
+            Some(found) => found,
+            None => {
+                let (url, profile) = (location.trim_end_matches('/').to_owned(), profile.clone());
+                let mut archive = ArchiveConfig { url, profile, ..ArchiveConfig::default() };
+                if let Some(path) = archive.local_path() {
+                    let cannot_read =
+                        |error| Error::invalid(format!("Cannot read {location}: {error}. Check the path."));
+                    archive.url = path.canonicalize().map_err(cannot_read)?.display().to_string();
+                }
+                place.clone_from(&archive.url);
+                (SourceConfig::Archive(archive), place.rsplit(['/', '\\']).next().unwrap_or_default().to_owned())
+            }
+        };
+        let destination = destination.or_else(|| back_to_origin(url?));
+        let cell = CellConfig {
+            environment: "local".to_owned(),
+            name: name.replace(NOT_IN_NAMES, "-"),
+            source,
+            destination: destination.map(|url| DestinationConfig::from_url(url, profile)),
+            routes: Vec::new(),
+            error_channel: None,
+            allow_edit: false,
+            replay_through: None,
+        };
+        Ok(Self {
+            journal: own_path("journals", &place).with_extension("db"),
+            cells: vec![cell],
+            is_ad_hoc: true,
+            ..Self::default()
+        })
+    }
+}
+
+/// Names a broker's queue or stream whatever the login, so that a new password finds the same journal and archive.
+fn place_of(url: &Url) -> String {
+    let name = url.query_pairs().find(|(key, _)| key == "queue" || key == "stream").map(|(_, name)| name);
+    format!(
+        "{} {} {}",
+        &url[url::Position::BeforeHost..url::Position::AfterPort],
+        url.path().trim_end_matches('/'),
+        name.unwrap_or_default()
+    )
+}
+
+/// The destination that sends each task back to the queue or topic that it died in, on the same broker.
+fn back_to_origin(mut source: Url) -> Option<Url> {
+    match source.scheme() {
+        "kafka" | "kafkas" => source.set_path(""),
+        "amqp" | "amqps" => {
+            let is_ours = |key: &str| matches!(key, "queue" | "stream" | "management_url");
+            let others = Vec::from_iter(source.query_pairs().into_owned().filter(|(key, _)| !is_ours(key)));
+            source.query_pairs_mut().clear().extend_pairs(others);
+        }
+        _ => return None,
+    }
+    Some(source)
+}

@@ -1,0 +1,53 @@
+//! What is filled into a file's values before they are read: variables, and paths that start at the file.
+
+use std::path::{Path, PathBuf};
+
+use directories::BaseDirs;
+use regex::Regex;
+use toml::de::{DeTable, DeValue};
+
+pub fn resolve(folder: &Path, path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), BaseDirs::new()) {
+        (Ok(inside), Some(user)) => user.home_dir().join(inside),
+        _ => folder.join(path),
+    }
+}
+
+/// Every source and destination may have a `tls` table, whose values are all paths.
+pub fn resolve_tls_files(table: &mut DeTable, folder: &Path, is_tls: bool) {
+    for (key, value) in table.iter_mut() {
+        match value.get_mut() {
+            DeValue::String(path) if is_tls => *path = resolve(folder, Path::new(&**path)).display().to_string().into(),
+            DeValue::Table(inner) => resolve_tls_files(inner, folder, key.get_ref() == "tls"),
+            DeValue::Array(items) => {
+                for item in items.iter_mut() {
+                    if let DeValue::Table(inner) = item.get_mut() {
+                        resolve_tls_files(inner, folder, false);
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+pub fn expand(
+    value: &mut DeValue,
+    reference: &Regex,
+    variable: &impl Fn(&str) -> Option<String>,
+) -> Result<(), String> {
+    match value {
+        DeValue::Table(table) => table.iter_mut().try_for_each(|(_, item)| expand(item.get_mut(), reference, variable)),
+        DeValue::Array(items) => items.iter_mut().try_for_each(|item| expand(item.get_mut(), reference, variable)),
+        DeValue::String(text) => {
+            if let Some(unset) = reference.captures_iter(text).find(|found| variable(&found[1]).is_none()) {
+                return Err(format!("it uses {}, but that environment variable is not set.", &unset[0]));
+            }
+            let expanded =
+                reference.replace_all(text, |found: &regex::Captures| variable(&found[1]).unwrap_or_default());
+            *text = expanded.into_owned().into();
+            Ok(())
+        }
+        _ => Ok(()),
+    }
+}
