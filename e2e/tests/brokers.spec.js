@@ -69,7 +69,7 @@ test('a super stream shows each task\'s partition and offset, and a binary body 
   await expect(ui.dialog.getByRole('row')).toContainText(['Partition', /dead-0\s*0 to 2/, /dead-1\s*None/, /dead-2\s*0 to 0/]);
 
   await ui.press('Escape', 'j', 'Enter');
-  await expect(page.locator('.detail')).toContainText(/dead-2.*offset 0/);
+  await expect(page.locator('.detail')).toContainText('Stream partitiondead-2Stream offset0');
   await expect(page.locator('.detail')).toContainText('f8 f9 fa fb fc fd fe ff');
   await replayAll(page, ui, 'Replay 1 task');
   expect([await rabbit.take('images'), await rabbit.take('orders')]).toEqual([[EVERY_BYTE], []]);

@@ -2,8 +2,9 @@ import { once } from 'node:events';
 import { existsSync, readFileSync, readdirSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { Desktop } from '../support/desktop.js';
-import { DAY, expect, incident, test } from '../support/fixtures.js';
+import { DAY, expect, incident, record, test } from '../support/fixtures.js';
 import { signIn, startTeamServer } from '../support/issuer.js';
+import { Rabbit } from '../support/rabbit.js';
 
 const WINDOW = '^DLQ Explorer$';
 
@@ -74,7 +75,7 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     await desktop.startKeychain();
     await desktop.open();
     await desktop.text('.welcome').toContain('team server');
-    await desktop.press('Tab', 'Tab', 'Tab', 'Tab', 'Enter');
+    await desktop.press('Tab', 'Tab', 'Tab', 'Tab', 'Tab', 'Enter');
     await desktop.type(`${url}\n`);
     await desktop.text('.problem').toContain('Finish signing in');
 
@@ -100,7 +101,7 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     const desktop = await Desktop.start(site);
     await desktop.open();
     await desktop.text('.welcome').toContain('team server');
-    await desktop.press('Tab', 'Tab', 'Tab', 'Tab', 'Enter');
+    await desktop.press('Tab', 'Tab', 'Tab', 'Tab', 'Tab', 'Enter');
     await desktop.type(url);
     await desktop.press('Tab');
     await desktop.type(`${issuer.token('viewer')}\n`);
@@ -155,7 +156,7 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     const desktop = await Desktop.start(site);
     await desktop.open();
     await desktop.text('.welcome').toContain('config file');
-    await desktop.press('Tab', 'Tab', 'Tab', 'Enter', 'Tab', 'Enter');
+    await desktop.press('Tab', 'Tab', 'Tab', 'Tab', 'Enter', 'Tab', 'Enter');
     desktop.pressIn('Open a config file', 'ctrl+l');
     desktop.tool('xdotool', 'type', config);
     const pressEnter = () => {
@@ -187,6 +188,36 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     await desktop.press('Tab', 'Enter');
     await desktop.text('main').toContain('no dead tasks at all');
     expect(signatures[0]).toContain('Credential=oncall-key/');
+  });
+
+  test('opens a stream by its URL, and shows its password nowhere', { tag: '@services' }, async ({ site }) => {
+    const rabbit = await Rabbit.start();
+    await rabbit.declare('dead', 'stream');
+    await rabbit.publish('dead', '{"order":1}');
+    const desktop = await Desktop.start(site);
+    await desktop.open();
+    await desktop.text('.welcome').toContain('queue or stream');
+    await desktop.press('Tab', 'Tab', 'Tab', 'Enter');
+    await desktop.type(`${rabbit.url}?stream=dead\n`);
+    await desktop.text('.total > b').toBe('1');
+    await desktop.press('Control+o');
+    await desktop.text('dialog').toContain('stream=dead');
+    expect(await desktop.run('return document.body.innerHTML')).not.toContain('guest');
+  });
+
+  test('shows an alert as a notification', async ({ site }) => {
+    const dead = (type, minutesAgo) => record(`${type}-${minutesAgo}`, new Date(Date.now() - minutesAgo * 60_000).toISOString(), { error_type: type });
+    site.add('part', [dead('Known', 3000), dead('Known', 5)]);
+    const desktop = await Desktop.start(site);
+    await desktop.open('--config', await site.configure({ settings: '[triage]\nlook_every = "1s"' }));
+    await desktop.text('.total > b').toBe('1');
+    // Only what is new after the first look is alerted, so each try brings another pattern.
+    let tries = 0;
+    const notifications = () => {
+      site.add(`new-${++tries}`, [dead(`Novel${'x'.repeat(tries)}`, 0)]);
+      return desktop.notifications;
+    };
+    await expect.poll(notifications, { intervals: [2000] }).toMatch(/New pattern/);
   });
 
   test('listens on no port, and remembers its window', async ({ site }) => {

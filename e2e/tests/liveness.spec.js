@@ -5,7 +5,7 @@ async function holdSummaries(page, text) {
   let release;
   const released = new Promise((resolve) => (release = resolve));
   const held = [];
-  await page.route('**/api/v1/summary', (route) => {
+  await page.route('**/api/v1/counts', (route) => {
     if (!route.request().postData().includes(text)) return route.continue();
     held.push(released.then(async () => route.fulfill({ response: await route.fetch() })).catch(() => {}));
   });
@@ -43,6 +43,7 @@ test('keys that are typed ahead act on the rows that they were meant for', async
   await ui.press('/');
   await page.keyboard.type('timed');
   await ui.press('Enter', 'Enter', 'a', 'j', 'x', 'r');
+  await page.keyboard.type('a reason, too soon');
   await release();
   await expect(ui.dialog).toContainText('Replay 39 tasks in prod');
   await expect(ui.dialog).toContainText('SearchTimeoutError');

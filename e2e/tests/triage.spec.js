@@ -20,6 +20,7 @@ test('a triage moves on after each action, and its notes reach the replay and th
   await expect(ui.patterns.last()).toContainText(/Fresh.*Acknowledged/);
   await expect(ui.cursor).toContainText('Steady');
   await ui.press('3');
+  await expect(ui.dialog).toContainText('Resolve');
   await page.keyboard.type('fixed by <b>4.3.2</b>\n');
   await expect(ui.dialog).toContainText('Resolved, with 6 tasks left');
   await ui.press('r');
@@ -29,6 +30,7 @@ test('a triage moves on after each action, and its notes reach the replay and th
   await expect(ui.dialog).toBeHidden();
   await expect(ui.cursor).toContainText('Noisy');
   await ui.press('2');
+  await expect(ui.dialog).toContainText('Mute');
   await page.keyboard.type('soon\n');
   await expect(ui.dialog.getByRole('alert')).toContainText('24h');
   await ui.dialog.getByLabel('For, or until').fill('2h');
@@ -38,7 +40,7 @@ test('a triage moves on after each action, and its notes reach the replay and th
   await ui.press('d');
   await expect(ui.dialog).toContainText('Dismiss 4 tasks in prod');
   await page.keyboard.type('obsolete');
-  await ui.press('Control+Enter');
+  await ui.press('Alt+a', 'Control+Enter');
   await expect(ui.total).toHaveText('3');
   await expect.poll(() => site.received).toHaveLength(6);
 

@@ -1,7 +1,7 @@
 //! A task on its way out, and what of it a destination can take.
 
 use bytes::Bytes;
-use dlqx_model::{BrokerMessage, Header};
+use dlqx_model::{BrokerMessage, Header, MessageOrigin};
 
 use crate::{Destination, letter::describes_a_death};
 
@@ -96,14 +96,20 @@ impl dyn Destination {
         let address = self.address(original.as_ref())?;
         let (mut removed, mut size, mut headers) = (Vec::new(), body_bytes, 0);
         if let Some(original) = &mut original {
+            // Dead-lettering ends a message's time to live, but a stream hands it back all the same.
+            let has_died = original.header("x-death").is_some();
             let stale = crate::letter::headers_of_last_replay(original);
             let stays = |header: &mut Header| {
                 describes_a_death(&header.name) || stale.contains(&&*header.name) || !self.carries(header)
             };
             removed.extend(original.headers.extract_if(.., stays).map(|header| header.name.into_owned()));
-            let left_behind =
-                original.properties.extract_if(.., |name, _| !self.carries_property(original.broker, name));
+            let left_behind = original.properties.extract_if(.., |name, _| {
+                (has_died && name == "expiration") || !self.carries_property(original.broker, name)
+            });
             removed.extend(left_behind.map(|(name, _)| format!("property {name}")));
+            // Sent straight to its queue, it would die again under that name.
+            let MessageOrigin { routing_key, queue, .. } = &original.origin;
+            attributes.0.extend(routing_key.clone().filter(|_| routing_key != queue).map(|key| ("routing_key", key)));
             // The message's own header wins over one of ours by the same name.
             attributes.0.retain(|(name, _)| original.header(&self.header_name(name)).is_none());
             size += original.headers.iter().map(Header::size).sum::<usize>();

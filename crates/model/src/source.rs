@@ -183,7 +183,7 @@ impl SourceState {
             let sum = |part: fn(&PartitionState) -> u64| self.partitions.iter().map(part).sum::<u64>();
             let (held, removed) = (sum(|one| one.next_offset - one.first_offset), sum(|one| one.first_offset));
             facts.push(format!("{} in {}", plural(held, "offset"), plural(self.partitions.len() as u64, "partition")));
-            facts.extend((removed > 0).then(|| format!("{} removed by retention", count(removed))));
+            facts.extend((removed > 0).then(|| format!("{} removed by retention", plural(removed, "offset"))));
             let expiry = self.partitions.iter().filter_map(|one| one.expires_at).min();
             facts.extend(expiry.map(|at| format!("the oldest may expire from {}", time(at))));
         }

@@ -26,6 +26,10 @@ impl TypedAhead {
 
     /// Whether the command was kept for later. Any other command drops those that wait.
     pub fn hold(self, pane: Pane, command: Command) -> bool {
+        // These are letters for a dialog that has yet to open.
+        if command != Command::Widen && self.waiting.read_value().back().is_some_and(|last| last.asks_for_text()) {
+            return true;
+        }
         if pane == Pane::Dialog || !command.needs_rows() {
             self.waiting.write_value().clear();
             return false;

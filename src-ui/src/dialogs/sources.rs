@@ -90,7 +90,8 @@ fn section(app: App, passes: Passes, cell: String) -> impl IntoView {
     let (name, cell) = (cell.clone(), StoredValue::new(cell));
     let source = Memo::new(move |before: Option<&Option<SourceState>>| {
         let all = app.sources.value();
-        all.and_then(|all| all.iter().find(|source| source.cell == *cell.read_value()).cloned()).or(before?.clone())
+        all.and_then(|all| all.iter().find(|source| source.cell == *cell.read_value()).cloned())
+            .or_else(|| before?.clone())
     });
     let time = move |at| format!("{} {}", app.clock.get().near(at, app.server_time(), "%R"), app.clock.get().label());
     let about = move || {

@@ -32,11 +32,18 @@ enum Start {
     Unconnected(ShellState),
 }
 
+/// Its clock errs forward, so that "until now" never ends before a death that the server has.
+async fn setup() -> Result<Setup> {
+    let asked_at = chrono::Utc::now();
+    let setup: Setup = api::get("setup").await?;
+    Ok(Setup { now: setup.now + (chrono::Utc::now() - asked_at), ..setup })
+}
+
 async fn start() -> Result<Start> {
     match desktop::state().await? {
-        None => Ok(Start::Ready(api::get("setup").await?, None)),
+        None => Ok(Start::Ready(setup().await?, None)),
         Some(shell) if shell.current.is_none() => Ok(Start::Unconnected(shell)),
-        Some(shell) => Ok(match api::get("setup").await {
+        Some(shell) => Ok(match setup().await {
             Ok(setup) => Start::Ready(setup, Some(shell)),
             Err(error) => Start::Unconnected(ShellState { problem: Some(error.message), ..shell }),
         }),

@@ -144,6 +144,11 @@ impl Command {
             )
     }
 
+    pub fn asks_for_text(self) -> bool {
+        use Command::*;
+        matches!(self, Replay | ReplayAll | Dismiss | Edit | Mute | Resolve | Note)
+    }
+
     pub fn may_send(self) -> bool {
         matches!(self, Self::Confirm | Self::Resume | Self::GoOn | Self::Retry)
     }

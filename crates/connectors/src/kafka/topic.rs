@@ -63,8 +63,8 @@ impl Topic {
             };
             let reader: Reader = kept.take().map_or_else(create, Ok)?;
             let done = work(&reader, &name).map_err(|error| {
-                // The causes wait in its queue.
-                (0..20).for_each(|_| _ = reader.poll(Duration::ZERO));
+                // The causes wait in its queue, behind its log.
+                (0..20).map_while(|_| reader.poll(Duration::from_millis(50))).for_each(drop);
                 reader.context().explain(&label, &error)
             })?;
             *kept = Some(reader);

@@ -196,6 +196,7 @@ impl Letter {
         ours("task_id", "dlqx-task-id").into_iter().for_each(|id| facts.id = id);
         facts.replay_id = ours("replay_id", "dlqx-replay-id");
         facts.event = ours("event", "dlqx-event").or(facts.event.take());
+        facts.origin.routing_key = ours("routing_key", "dlqx-routing-key").or(facts.origin.routing_key.take());
         facts.task_group = ours("task_group", "dlqx-task-group");
         facts.workspace_id = ours("workspace_id", "dlqx-workspace-id");
         facts.actor = ours("actor", "dlqx-actor");

@@ -84,7 +84,6 @@ async fn s3_is_read_with_a_profile_and_its_endpoint_and_as_a_single_object() {
     let site = Site::new("");
     site.add("part.json", (0..3).map(task));
     let url = upload(&site.path("dead")).await;
-    fs::create_dir(site.path(".aws")).unwrap();
     let profile = format!(
         "[profile ops]\naws_access_key_id = testkey\naws_secret_access_key = testsecret\nendpoint_url = {MINIO}\n"
     );

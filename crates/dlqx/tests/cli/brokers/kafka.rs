@@ -59,7 +59,9 @@ async fn a_url_is_enough_and_a_topic_counts_as_shared() {
     kafka.put(&dead, &[Mail::new("{}").with("kafka_dlt-original-topic", &orders)]).await;
     let url = format!("kafka://{}/{dead}", kafka.brokers);
     assert_eq!(run(site.dlqx(&["summary", &url, "--since", "1h", "--json"])).json()["total"], 1);
-    run(site.dlqx(&["replay", &url, "--since", "1h", "--yes", "--reason", "fixed"])).fails_with(&["shared", &orders]);
+    let plan =
+        run(site.dlqx(&["replay", &url, "--since", "1h", "--yes", "--reason", "fixed"])).fails_with(&["--override"]);
+    assert!(plan.contains("shared") && plan.contains(&orders), "{plan}");
     assert_eq!(kafka.contents(&orders), []);
 }
 

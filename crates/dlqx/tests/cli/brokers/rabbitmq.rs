@@ -67,19 +67,23 @@ async fn investigate_and_replay(rabbit: &Rabbit, kind: &str) {
     let envelopes = &run(site.ever(&["replay", "--dry-run", "--json"])).json()["envelopes"];
     let listed = |list: &str| sorted(envelopes[list].as_array().unwrap(), "value");
     assert_eq!(listed("addresses"), QUEUES);
-    assert_eq!(listed("headers_added"), ["dlqx-idempotency-key", "dlqx-replay-id", "dlqx-task-id"]);
+    assert_eq!(listed("headers_added"), ["dlqx-idempotency-key", "dlqx-replay-id", "dlqx-routing-key", "dlqx-task-id"]);
     let ends = ["first", "last"].map(|end| ["exchange", "queue", "reason"].map(|what| format!("x-{end}-death-{what}")));
-    assert_eq!(listed("headers_removed"), [&["x-death".to_owned()][..], &ends.concat()].concat());
+    let mut removed = listed("headers_removed");
+    removed.retain(|name| kind != "stream" || name != "property expiration");
+    assert_eq!(removed, [&["x-death".to_owned()][..], &ends.concat()].concat());
 
     assert_eq!(outcome(&run(site.replay_now(&[])).json()), ("done", [4, 0, 0, 0]));
     for queue in ["full", "limited", "slow"] {
         let mails = rabbit.drain(queue).await;
         assert_eq!(bodies(&mails), [format!(r#"{{"order":"{queue}"}}"#).into_bytes()]);
         let names = Vec::from_iter(mails[0].headers.iter().map(|(name, _)| name));
-        assert_eq!(names, ["dlqx-idempotency-key", "dlqx-replay-id", "dlqx-task-id", "tenant"]);
+        assert_eq!(names, ["dlqx-idempotency-key", "dlqx-replay-id", "dlqx-routing-key", "dlqx-task-id", "tenant"]);
     }
     assert_eq!(rabbit.drain("bystander").await, [], "no other subscriber gets a copy");
 
+    // `x-death` tells whole seconds, and two deaths within one are the same death.
+    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     rabbit.reject("rejecting", 1, false).await;
     look(5).await;
     let again = run(site.ever(&["tasks", "--json", "--status", "died-again"])).json();
@@ -128,7 +132,7 @@ async fn a_url_is_enough_and_a_queue_that_is_gone_fails_only_its_own_task() {
 
     let replay =
         |accept| site.dlqx(&["replay", &url, "--since", "1h", "--yes", "--reason", "fixed", "--accept", accept]);
-    run(replay("strategy,still-failing")).fails_with(&["no queue 'slow'", "--accept destination"]);
+    assert!(run(replay("strategy,still-failing")).fails_with(&["--accept destination"]).contains("no queue 'slow'"));
     run(replay("strategy,still-failing,destination")).fails_with(&["there is no queue \"slow\""]);
     let history = run(site.dlqx(&["history", &url, "--json"])).json();
     assert_eq!(outcome(&history), ("done", [3, 1, 0, 0]));

@@ -110,12 +110,15 @@ async fn it_tells_what_retention_has_removed_and_when_the_oldest_expires() {
     }
     let site = Site::reading(&rabbit.source("stream", "dead"), "");
     let partition = eventually(async || {
-        let (partition, tasks) = (run(site.collect(&["--status"])).json()["partitions"][0].take(), site.tasks().len());
-        Some(partition).filter(|partition| tasks < 100 && partition["first_offset"] == 100 - tasks)
+        let (partition, tasks) = (run(site.collect(&["--status"])).json()["partitions"][0].take(), site.tasks());
+        let offsets = Vec::from_iter(tasks.iter().map(|task| task["stream_offset"].as_u64().unwrap()));
+        let is_told = partition["first_offset"] == *offsets.iter().min()?
+            && partition["next_offset"] == offsets.iter().max()? + 1;
+        (is_told && tasks.len() < 50).then_some(partition)
     })
     .await;
     let time = |key: &str| partition[key].as_str().unwrap().parse::<dlqx_model::Time>().unwrap();
-    assert_eq!((&partition["next_offset"], (time("expires_at") - time("oldest")).num_days()), (&json!(100), 7));
+    assert_eq!((time("expires_at") - time("oldest")).num_days(), 7);
     let said = run(site.ever(&["summary"]));
     assert!((said.out + &said.err).contains("removed by retention"));
 }
