@@ -50,8 +50,8 @@ impl Http {
     }
 
     async fn post(&self, message: &Message) -> Delivery {
-        let mut request = self.client.post(self.url.clone()).header("idempotency-key", &message.key);
-        for (name, value) in message.attributes.iter().filter(|(name, _)| *name != "idempotency_key") {
+        let mut request = self.client.post(self.url.clone());
+        for (name, value) in message.attributes.iter() {
             request = request.header(self.header_name(name), utf8_percent_encode(value, HEADER_ESCAPES).to_string());
         }
         for (property, header) in PROPERTIES {
@@ -99,6 +99,11 @@ impl Destination for Http {
 
     fn carries_property(&self, _: Broker, name: &str) -> bool {
         PROPERTIES.iter().any(|(property, _)| *property == name)
+    }
+
+    fn header_name(&self, attribute: &str) -> String {
+        let prefix = if attribute == "idempotency_key" { "" } else { "dlqx-" };
+        format!("{prefix}{}", attribute.replace('_', "-"))
     }
 
     /// Only connects: a worker might take any request for a task.

@@ -10,7 +10,7 @@ use dlqx_model::{Result, Time};
 use lapin::types::AMQPValue;
 use tokio::sync::Mutex;
 
-use super::Reader;
+use super::{Reader, stream::Boundary};
 use crate::Letter;
 
 const MOST_REMEMBERED: usize = 200_000;
@@ -18,14 +18,6 @@ const MOST_REMEMBERED: usize = 200_000;
 /// By partition and second.
 #[derive(Default)]
 pub(super) struct Arrivals(Mutex<HashMap<(String, u64), Boundary>>);
-
-#[derive(Clone, Copy)]
-struct Boundary {
-    /// The messages before this offset arrived earlier.
-    offset: u64,
-    /// Otherwise it was the end of the stream, and says nothing about later offsets.
-    is_final: bool,
-}
 
 impl Reader {
     pub(super) async fn add_arrivals(&self, partition: &str, letters: &mut [Letter]) -> Result<()> {
@@ -50,11 +42,10 @@ impl Reader {
                 Some(boundary) => boundary.offset,
                 None if middle > Utc::now().timestamp() as u64 + 86_400 => u64::MAX,
                 None => {
-                    let (found, last_chunk) = self.probe(partition, &[AMQPValue::Timestamp(middle)], 1).await?;
-                    let boundary = Boundary {
-                        offset: found[0].unwrap_or(last_chunk.end.max(last + 1)),
-                        is_final: found[0].is_some(),
-                    };
+                    let mut boundary = self.seek(partition, AMQPValue::Timestamp(middle)).await?;
+                    if !boundary.is_final {
+                        boundary.offset = boundary.offset.max(last + 1);
+                    }
                     known.insert(key, boundary);
                     boundary.offset
                 }

@@ -17,7 +17,7 @@ use super::{Link, PATIENCE, arrivals::Arrivals, management::Management, short, v
 use crate::{Bounds, Letter, RabbitStreamConfig, Retention, Stream};
 
 /// A stream has no end marker, so one that says it is empty and stays silent this long is taken to be.
-const SILENCE: Duration = Duration::from_millis(400);
+const SILENCE: Duration = Duration::from_secs(1);
 const OFFSET: &str = "x-stream-offset";
 
 pub struct Reader {
@@ -59,39 +59,59 @@ impl Reader {
         next.transpose().map_err(|error| self.link.explain(&error))
     }
 
-    /// The offset that each of `starts` leads to, if it leads to a message, and the offsets of the last chunk.
-    ///
-    /// The broker serves a channel's consumers together. So once the one that starts at the last chunk has a message,
-    /// all that the others will get comes before the answer to a cancel, and no timeout has to mark the end.
-    pub(super) async fn probe(
-        &self,
-        stream: &str,
-        starts: &[AMQPValue],
-        of_last_chunk: u16,
-    ) -> Result<(Vec<Option<u64>>, Range<u64>)> {
-        let (channel, mut consumers) = (self.link.channel().await?, Vec::new());
+    /// Nothing for an empty stream. A chunk is delivered whole, so it ends before the answer to a cancel.
+    async fn last_chunk(&self, stream: &str) -> Result<Option<Range<u64>>> {
+        let channel = self.link.channel().await?;
         let patience = if self.link.find(&channel, stream).await?.message_count() > 0 { PATIENCE } else { SILENCE };
-        for start in starts {
-            consumers.push(self.consume(&channel, stream, start.clone(), 1).await?);
-        }
-        let mut last = self.consume(&channel, stream, AMQPValue::LongString("last".into()), of_last_chunk).await?;
-        let mut last_chunk = match self.next(&mut last, patience).await? {
+        let mut last = self.consume(&channel, stream, named("last"), u16::MAX).await?;
+        let mut offsets = match self.next(&mut last, patience).await? {
             Some(delivery) => offset_of(&delivery)?..offset_of(&delivery)? + 1,
-            None if patience == SILENCE => return Ok((vec![None; starts.len()], 0..0)),
+            None if patience == SILENCE => return Ok(None),
             None => return Err(self.link.silent()),
         };
-        for consumer in consumers.iter().chain([&last]) {
-            self.link.ask(channel.basic_cancel(consumer.tag(), Default::default())).await?;
-        }
+        self.link.ask(channel.basic_cancel(last.tag(), Default::default())).await?;
         while let Some(delivery) = self.next(&mut last, PATIENCE).await? {
-            last_chunk.end = offset_of(&delivery)? + 1;
+            offsets.end = offset_of(&delivery)? + 1;
         }
-        let mut offsets = Vec::new();
-        for consumer in &mut consumers {
-            offsets.push(self.next(consumer, PATIENCE).await?.as_ref().map(offset_of).transpose()?);
-        }
-        Ok((offsets, last_chunk))
+        Ok(Some(offsets))
     }
+
+    /// Where `start` leads to, in a stream that is not empty.
+    ///
+    /// The broker serves a channel's consumers together. So once a witness that starts at the last chunk has a message,
+    /// anything for the first consumer comes before the answer to a cancel, and no timeout has to mark the end.
+    pub(super) async fn seek(&self, stream: &str, start: AMQPValue) -> Result<Boundary> {
+        let channel = self.link.channel().await?;
+        let (mut wanted, mut patience) = (self.consume(&channel, stream, start, 1).await?, PATIENCE / 256);
+        let reached = |delivery| Ok(Boundary { offset: offset_of(&delivery)?, is_final: true });
+        // A second consumer's message can overtake its `consume-ok`, and the client then drops it. So it may take several.
+        while patience <= PATIENCE {
+            let mut witness = self.consume(&channel, stream, named("last"), 1).await?;
+            let witnessed = tokio::select! {
+                found = self.next(&mut wanted, PATIENCE) => return reached(found?.ok_or_else(|| self.link.silent())?),
+                witnessed = self.next(&mut witness, patience) => witnessed?,
+            };
+            if let Some(last) = witnessed {
+                self.link.ask(channel.basic_cancel(wanted.tag(), Default::default())).await?;
+                let end = Boundary { offset: offset_of(&last)?, is_final: false };
+                return self.next(&mut wanted, PATIENCE).await?.map_or(Ok(end), reached);
+            }
+            patience *= 2;
+        }
+        Err(self.link.silent())
+    }
+}
+
+/// The messages before `offset` arrived before the time that was sought.
+#[derive(Clone, Copy)]
+pub(super) struct Boundary {
+    pub offset: u64,
+    /// Otherwise no message had arrived since that time, and it says nothing about later offsets.
+    pub is_final: bool,
+}
+
+fn named(place: &str) -> AMQPValue {
+    AMQPValue::LongString(place.into())
 }
 
 fn offset_of(delivery: &Delivery) -> Result<u64> {
@@ -140,14 +160,14 @@ impl Stream for Reader {
     }
 
     async fn bounds(&self, partition: &str, since: Option<Time>) -> Result<Bounds> {
-        let mut starts = vec![AMQPValue::LongString("first".into())];
-        starts.extend(since.map(|time| AMQPValue::Timestamp(time.timestamp().max(0) as u64)));
-        let (found, last_chunk) = self.probe(partition, &starts, u16::MAX).await?;
-        let first = found[0].unwrap_or(last_chunk.start);
-        Ok(Bounds {
-            offsets: first..last_chunk.end,
-            since: found.get(1).map_or(first, |found| found.unwrap_or(last_chunk.start)),
-        })
+        let Some(last_chunk) = self.last_chunk(partition).await? else { return Ok(Bounds { offsets: 0..0, since: 0 }) };
+        let seek = async |start| self.seek(partition, start).await.map(|found| found.offset.min(last_chunk.end));
+        let first = seek(named("first")).await?;
+        let since = match since {
+            Some(time) => seek(AMQPValue::Timestamp(time.timestamp().max(0) as u64)).await?,
+            None => first,
+        };
+        Ok(Bounds { offsets: first..last_chunk.end, since })
     }
 
     async fn read(&self, partition: &str, offsets: Range<u64>) -> Result<Vec<Letter>> {

@@ -139,3 +139,14 @@ async fn a_queue_that_is_taken_for_a_stream_is_not_touched() {
         run(site.collect(action)).fails_with(&["stream"]);
     }
 }
+
+/// Each look finds the arrival times anew, with several consumers on a channel, whose answers race.
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn every_look_finds_the_same_arrival_times() {
+    let rabbit = stream(json!({})).await;
+    rabbit.put("dead", &Mail::numbered(0..2)).await;
+    let site = Site::reading(&rabbit.source("stream", "dead"), "");
+    let first = site.tasks();
+    assert!(first.len() == 2 && (0..20).all(|_| site.tasks() == first));
+}
