@@ -88,9 +88,17 @@ impl Collector {
         Ok(Collected { report: pass.report, is_stuck: pass.is_stuck })
     }
 
-    /// Writes a small hidden file.
-    pub async fn check_archive_is_writable(&self) -> Result<()> {
-        self.archive()?.put("_collected", format!("From {}\n", self.queue.label()).into()).await
+    /// Fails if it cannot be written to, or holds another queue's messages, which a restore would put into this one.
+    pub async fn claim_archive(&self) -> Result<()> {
+        let (archive, name) = (self.archive()?, self.queue.name());
+        if let Some(owner) = archive.read_folder("_owner").await?.iter().find(|owner| **owner != name) {
+            return Err(Error::conflict(format!(
+                "{} holds the queue {}. Give {name} an archive of its own, or if the queue was renamed, delete _owner there.",
+                archive.label(),
+                String::from_utf8_lossy(owner),
+            )));
+        }
+        archive.put("_owner/queue", name.into()).await
     }
 
     pub fn move_warnings(&self) -> Vec<String> {

@@ -30,7 +30,7 @@ impl Pass<'_> {
         }
         // SQS only estimates its depth, so someone who asks gets a real look.
         if depth.waiting > 0 || self.report.actor.is_some() {
-            self.collector.check_archive_is_writable().await?;
+            self.collector.claim_archive().await?;
             let mut inventory = Inventory::read(self.collector).await?;
             self.audit(action.event(), json!({"queue": queue.label(), "depth": depth.waiting})).await?;
             let mut hold = queue.hold().await?;

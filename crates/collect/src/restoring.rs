@@ -14,7 +14,7 @@ const BATCH: usize = 100;
 impl Pass<'_> {
     pub(crate) async fn restore(&mut self) -> Result<()> {
         self.collector.queue.depth().await?;
-        self.collector.check_archive_is_writable().await?;
+        self.collector.claim_archive().await?;
         let entries = Inventory::read(self.collector).await?.restorable();
         self.audit(
             CollectAction::Restore.event(),

@@ -41,6 +41,9 @@ pub trait Queue: Send + Sync {
     /// Its kind and address, without credentials.
     fn label(&self) -> String;
 
+    /// Which queue it is, whatever address its broker has.
+    fn name(&self) -> String;
+
     /// Whether a message's identity is its own, so that no two share one.
     fn has_ids(&self) -> bool;
 

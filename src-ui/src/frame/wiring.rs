@@ -28,13 +28,19 @@ pub fn load_summaries(app: App) {
         if before.flatten().as_ref() != Some(&occasion) {
             app.outliers.clear();
         }
+        let (counted, is_counted) = futures::channel::oneshot::channel::<()>();
         if !is_triage && !query.filter.0.is_empty() {
             let query = query.clone();
-            app.outliers.load(async move { api::post("outliers", &query).await });
+            // After the counts, which would otherwise share the server's cores with them.
+            app.outliers.load(async move {
+                is_counted.await.map_err(|_| Error::unavailable("Nothing was counted."))?;
+                api::post("outliers", &query).await
+            });
         }
         let asked = occasion.clone();
         app.summary.scan(|id| async move {
             let summary: Summary = api::post(route, &Query { scan_id: Some(id), ..query.clone() }).await?;
+            _ = counted.send(());
             let labels = summary.patterns.iter().map(|pattern| (pattern.id.clone(), pattern.label().to_owned()));
             app.pattern_labels.update(|known| known.extend(labels));
             Ok(Answer { query, summary, occasion, is_triage })

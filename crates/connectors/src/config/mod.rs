@@ -72,9 +72,10 @@ impl SqsConfig {
 
 impl KafkaConfig {
     /// `kafka://host:port/topic`, or `kafkas://` for TLS. A login in it is for SASL, by `?mechanism=` or else PLAIN.
+    /// Other parameters are properties.
     pub fn from_url(url: &Url) -> Option<Self> {
-        let mechanism =
-            url.query_pairs().find(|(key, _)| key == "mechanism").map_or("PLAIN".into(), |(_, name)| name.into());
+        let mut properties = BTreeMap::from_iter(url.query_pairs().into_owned());
+        let mechanism = properties.remove("mechanism").unwrap_or("PLAIN".into());
         let sasl = url.password().map(|password| SaslConfig {
             mechanism,
             username: decoded(url.username()),
@@ -85,7 +86,7 @@ impl KafkaConfig {
             topic: Some(url.path().trim_matches('/').to_owned()).filter(|topic| !topic.is_empty()),
             tls: (url.scheme() == "kafkas").then(TlsConfig::default),
             sasl,
-            properties: BTreeMap::new(),
+            properties,
         })
     }
 

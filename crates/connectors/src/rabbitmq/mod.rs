@@ -28,6 +28,8 @@ pub use stream::Reader;
 /// How long the broker may stay silent.
 const PATIENCE: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The client ignores any other.
+const URL_PARAMETERS: [&str; 5] = ["auth_mechanism", "channel_max", "connection_timeout", "frame_max", "heartbeat"];
 const NOT_FOUND: u16 = 404;
 const ACCESS_REFUSED: u16 = 403;
 const PRECONDITION_FAILED: u16 = 406;
@@ -44,6 +46,12 @@ impl Link {
         let invalid =
             |_| Error::invalid(format!("{} is not an AMQP URL such as amqp://user:password@host/vhost.", public(url)));
         let mut uri: AMQPUri = url.as_str().parse().map_err(invalid)?;
+        if let Some((key, _)) = url.query_pairs().find(|(key, _)| !URL_PARAMETERS.contains(&&**key)) {
+            return Err(Error::invalid(format!(
+                "{} takes no parameter {key:?} here. Check its spelling.",
+                public(url)
+            )));
+        }
         // By the letter a trailing slash names an empty virtual host, which nobody means.
         if uri.vhost.is_empty() {
             uri.vhost = "/".to_owned();

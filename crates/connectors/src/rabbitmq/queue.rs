@@ -66,6 +66,10 @@ impl Queue for DeadLetters {
         format!("{}, queue {}", self.link().label, self.name)
     }
 
+    fn name(&self) -> String {
+        format!("{} in {}", self.name, self.link().uri.vhost)
+    }
+
     fn has_ids(&self) -> bool {
         false
     }
@@ -89,9 +93,10 @@ impl Queue for DeadLetters {
             let queue = management.get(self.link(), "queues", &[&self.name]).await?;
             return match (queue["type"].as_str(), &queue["delivery_limit"]) {
                 (Some("classic"), _) => Ok(()),
-                (Some("stream"), _) => {
-                    Err(Error::invalid(format!("{} is a stream. Use kind = \"rabbitmq-stream\".", self.label())))
-                }
+                (Some("stream"), _) => Err(Error::invalid(format!(
+                    "{} is a stream. Use kind = \"rabbitmq-stream\", or ?stream= in a URL.",
+                    self.label()
+                ))),
                 (_, limit) if limit == "unlimited" => Ok(()),
                 (_, limit) if limit.is_number() => {
                     Err(self.unsafe_look(&format!("is a quorum queue with a delivery limit of {limit}")))

@@ -47,9 +47,9 @@ impl Reader {
         // The broker refuses the argument for a queue, before it delivers anything.
         let consuming = self.link.ask(channel.basic_consume(short(stream)?, "".into(), Default::default(), arguments));
         consuming.await.map_err(|error| match error.kind {
-            ErrorKind::Conflict => {
-                Error::invalid(format!("{stream} is not a stream. Use kind = \"rabbitmq-queue\". {error}"))
-            }
+            ErrorKind::Conflict => Error::invalid(format!(
+                "{stream} is not a stream. Use kind = \"rabbitmq-queue\", or ?queue= in a URL. {error}"
+            )),
             _ => error,
         })
     }

@@ -58,6 +58,10 @@ impl Queue for DeadLetters {
         self.sender.0.config.label()
     }
 
+    fn name(&self) -> String {
+        self.sender.0.config.queue_url.path().trim_matches('/').to_owned()
+    }
+
     fn has_ids(&self) -> bool {
         true
     }

@@ -29,7 +29,11 @@ impl Sender {
             Err(Delivery::Refused(String::new()))
         } else {
             let request = self.0.client().await.send_message_batch().queue_url(self.0.url());
-            request.set_entries(Some(sendable)).send().await.map_err(|error| judge_failure(&error))
+            // In a task of its own, so that a window's requests are encoded and signed on every core.
+            match tokio::spawn(request.set_entries(Some(sendable)).send()).await {
+                Ok(answer) => answer.map_err(|error| judge_failure(&error)),
+                Err(error) => Err(Delivery::InDoubt(error.to_string())),
+            }
         };
         let judge = |entry| match (entry, &answer) {
             (Err(cause), _) => Err(Delivery::Refused(cause)),

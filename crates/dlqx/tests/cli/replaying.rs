@@ -46,7 +46,7 @@ fn a_task_without_a_payload_fails_unless_whole_records_are_sent() {
     let site = Site::new(&receiver.destination());
     let record = r#"{ "id": "bare",  "dead_at": "2026-12-01T10:00:00Z" }"#;
     site.add("part", [record]);
-    run(site.replay(&["--accept", "size"]))
+    run(site.replay(&["--accept", "messages"]))
         .fails_with(&["1 task will fail. The record has no payload", "bare in a: Send failed"]);
 
     site.configure(&cell("a", "url = 'dead'", &format!("{}, body = 'record'", receiver.destination())));

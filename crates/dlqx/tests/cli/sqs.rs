@@ -40,7 +40,7 @@ async fn a_message_just_under_the_limit_goes_without_attributes_and_the_preview_
     let queue = Queue::new("", &[("MaximumMessageSize", "2048")]).await;
     let site = Site::new(&queue.keys());
     site.add("part", [100, 2046, 2047].map(|size| task_with(size, json!({"payload": "x".repeat(size)}))));
-    run(site.replay(&["--accept", "size"])).fails_with(&[
+    run(site.replay(&["--accept", "messages"])).fails_with(&[
         "1 task will be sent without attributes",
         "1 task will fail. The message is over",
         "t-2047 in a: Send failed",

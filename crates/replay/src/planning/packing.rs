@@ -133,11 +133,11 @@ impl Packing {
             .map(|fault| format!("{} will fail. {}.", plural(fault.count, "task"), fault.value.trim_end_matches('.')));
         match Vec::from_iter(faults).join(" ") {
             none if none.is_empty() => Some(check(
-                CheckName::Size,
+                CheckName::Messages,
                 Verdict::Ok,
                 format!("All fit. The largest is {}.", bytes(self.largest? as u64)),
             )),
-            faults => Some(check(CheckName::Size, Verdict::Caution, faults)),
+            faults => Some(check(CheckName::Messages, Verdict::Caution, faults)),
         }
     }
 

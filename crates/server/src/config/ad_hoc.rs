@@ -3,11 +3,11 @@
 use directories::ProjectDirs;
 use dlqx_connectors::DestinationConfig;
 use dlqx_model::{Error, Result};
-use dlqx_query::ArchiveConfig;
+use dlqx_query::{Archive, ArchiveConfig};
 use url::Url;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::{CellConfig, Config, NOT_IN_NAMES, SourceConfig};
+use super::{CellConfig, Config, NOT_IN_NAMES, SourceConfig, secrets::without_passwords};
 
 impl Config {
     /// One cell in the environment `local`. Each source has a journal of its own in the user's data folder.
@@ -29,10 +29,13 @@ impl Config {
                 let (url, profile) = (location.trim_end_matches('/').to_owned(), profile.clone());
                 let mut archive = ArchiveConfig { url, profile, ..ArchiveConfig::default() };
                 if let Some(path) = archive.local_path() {
-                    let cannot_read =
-                        |error| Error::invalid(format!("Cannot read {location}: {error}. Check the path."));
+                    let cannot_read = |error| {
+                        Error::invalid(without_passwords(&format!("Cannot read {location}: {error}. Check the path.")))
+                    };
                     archive.url = path.canonicalize().map_err(cannot_read)?.display().to_string();
                 }
+                // Here, where the error for a broker's URL that is mistyped can be rid of its password.
+                Archive::new(archive.clone()).map_err(|error| Error::invalid(without_passwords(&error.message)))?;
                 place.clone_from(&archive.url);
                 (SourceConfig::Archive(archive), place.rsplit(['/', '\\']).next().unwrap_or_default().to_owned())
             }
@@ -57,15 +60,14 @@ impl Config {
     }
 }
 
-/// Names a broker's queue or stream whatever the login, so that a new password finds the same journal and archive.
+/// Names a broker's queue or stream whatever the login or the spelling, so that it has one journal and one archive.
 fn place_of(url: &Url) -> String {
     let name = url.query_pairs().find(|(key, _)| key == "queue" || key == "stream").map(|(_, name)| name);
-    format!(
-        "{} {} {}",
-        &url[url::Position::BeforeHost..url::Position::AfterPort],
-        url.path().trim_end_matches('/'),
-        name.unwrap_or_default()
-    )
+    let host = url.host_str().unwrap_or_default().to_lowercase();
+    let host = if matches!(&*host, "127.0.0.1" | "[::1]") { "localhost" } else { &host };
+    let port = url.port().filter(|port| !matches!(port, 5671 | 5672 | 9092)).unwrap_or_default();
+    let path = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy();
+    format!("{host} {port} {} {}", path.trim_matches('/'), name.unwrap_or_default())
 }
 
 /// The destination that sends each task back to the queue or topic that it died in, on the same broker.

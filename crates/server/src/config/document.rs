@@ -3,8 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use directories::BaseDirs;
+use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use regex::Regex;
 use toml::de::{DeTable, DeValue};
+
+/// Without `%`, so that a password that is already encoded stays as it is.
+const ENDS_A_LOGIN: &AsciiSet = &CONTROLS.add(b'/').add(b'?').add(b'#').add(b'@').add(b'\\');
 
 pub fn resolve(folder: &Path, path: &Path) -> PathBuf {
     match (path.strip_prefix("~"), BaseDirs::new()) {
@@ -43,8 +47,11 @@ pub fn expand(
             if let Some(unset) = reference.captures_iter(text).find(|found| variable(&found[1]).is_none()) {
                 return Err(format!("it uses {}, but that environment variable is not set.", &unset[0]));
             }
-            let expanded =
-                reference.replace_all(text, |found: &regex::Captures| variable(&found[1]).unwrap_or_default());
+            let expanded = reference.replace_all(text, |found: &regex::Captures| {
+                let (value, place) = (variable(&found[1]).unwrap_or_default(), found.get_match());
+                let is_password = text[..place.start()].contains("://") && text[place.end()..].starts_with('@');
+                if is_password { utf8_percent_encode(&value, ENDS_A_LOGIN).to_string() } else { value }
+            });
             *text = expanded.into_owned().into();
             Ok(())
         }

@@ -3,6 +3,7 @@
 mod ad_hoc;
 mod document;
 mod links;
+mod secrets;
 mod server;
 mod source;
 mod triage;
@@ -89,7 +90,9 @@ fn default_journal() -> PathBuf {
 
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
-        let in_file = |cause: String| Error::invalid(format!("{}: {}", path.display(), cause.trim_end()));
+        let in_file = |cause: String| {
+            Error::invalid(format!("{}: {}", path.display(), secrets::without_passwords(cause.trim_end())))
+        };
         let text = File::open(path).and_then(|file| std::io::read_to_string(DecodeReaderBytes::new(file)));
         let text = text.map_err(|error| in_file(error.to_string()))?;
         let folder = path.parent().unwrap_or(Path::new(""));

@@ -78,6 +78,8 @@ impl SourceConfig {
             (Self::Kafka(Streamed::new(broker)), name)
         } else if let Some(broker) = SqsConfig::from_url(url, profile) {
             (Self::Sqs(Collected::new(broker, archive)), url.path().rsplit('/').next().unwrap_or_default().to_owned())
+        } else if url.query_pairs().any(|(key, value)| key == "management_url" && Url::parse(&value).is_err()) {
+            return Err(Error::invalid("`management_url` must start with https:// or http://."));
         } else if url.scheme().starts_with("amqp") {
             return Err(Error::invalid(
                 "Name the stream or the queue: amqp://host?stream=NAME, or amqp://host?queue=NAME&management_url=http://host:15672.",

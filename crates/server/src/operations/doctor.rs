@@ -41,8 +41,7 @@ impl Explorer {
 
 async fn diagnose_queue(cell: &QueueCell) -> Vec<(&'static str, Result<String>)> {
     let (collector, queue) = (&cell.collector, &cell.collector.queue);
-    let mut checks =
-        vec![("archive", collector.check_archive_is_writable().await.map(|()| "It can be written to".to_owned()))];
+    let mut checks = vec![("archive", collector.claim_archive().await.map(|()| "It can be written to".to_owned()))];
     let reached = async {
         let depth = queue.depth().await?;
         queue

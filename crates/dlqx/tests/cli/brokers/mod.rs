@@ -5,6 +5,7 @@ mod destinations;
 mod doctor;
 mod fidelity;
 mod kafka;
+mod mistakes;
 mod place;
 mod queues;
 mod rabbitmq;

@@ -82,7 +82,7 @@ async fn only_the_messages_of_settled_tasks_are_taken_out(place: Place) {
 async fn an_archive_that_cannot_be_written_leaves_the_queue_whole(place: Place) {
     let site = Site::reading(&place.source().replace("'collected'", "'s3://no-such-bucket/dead'"), "");
     place.put(&Mail::numbered(0..3)).await;
-    run(site.collect(&["--move"])).fails_with(&["Cannot write to s3://no-such-bucket"]);
+    run(site.collect(&["--move"])).fails_with(&["s3://no-such-bucket", "does not exist"]);
     assert_eq!(place.consume().await.len(), 3);
 }
 
