@@ -1,5 +1,7 @@
 //! One message as a batch entry. SQS takes only certain characters, and one bad entry can fail a whole batch.
 
+use std::collections::HashMap;
+
 use aws_sdk_sqs::{
     primitives::Blob,
     types::{MessageAttributeValue, MessageSystemAttributeNameForSends, MessageSystemAttributeValue},
@@ -17,12 +19,13 @@ pub fn build(index: usize, message: &Message, fifo: bool) -> Result<Entry, Strin
     let body = str::from_utf8(&message.body).ok().filter(|body| is_sendable(body));
     let body = body.ok_or("The body is empty or holds characters that SQS does not accept")?;
     let mut entry = Entry::builder().id(index.to_string()).message_body(body);
-    let ours = Vec::from_iter(
-        message.attributes.iter().map(|(name, value)| Header::new(name, "String", Some(value.as_bytes()))),
-    );
-    for header in message.headers().iter().chain(&ours) {
-        entry = entry.message_attributes(&*header.name, attribute(header)?);
+    let ours = message.attributes.iter().map(|(name, value)| Header::new(name, "String", Some(value.as_bytes())));
+    let mut attributes = HashMap::with_capacity(10);
+    for header in message.headers().iter().cloned().chain(ours) {
+        let value = attribute(&header)?;
+        attributes.insert(header.name.into_owned(), value);
     }
+    entry = entry.set_message_attributes(Some(attributes).filter(|all| !all.is_empty()));
     if let Some(trace) = message.property(TRACE) {
         let value = MessageSystemAttributeValue::builder().data_type("String").string_value(trace).build();
         let value = value.map_err(|error| error.to_string())?;

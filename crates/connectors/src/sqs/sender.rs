@@ -22,9 +22,12 @@ impl Sender {
 
     /// The id that each message was given, or why it has none.
     pub(super) async fn send_for_ids(&self, batch: &[&Message]) -> Vec<Result<String, Delivery>> {
-        let entries: Vec<_> =
-            batch.iter().enumerate().map(|(index, message)| entry::build(index, message, self.0.is_fifo())).collect();
-        let sendable: Vec<_> = entries.iter().flatten().cloned().collect();
+        let mut sendable = Vec::new();
+        let build = |(index, message): (usize, &&Message)| {
+            sendable.push(entry::build(index, message, self.0.is_fifo())?);
+            Ok(index.to_string())
+        };
+        let entries: Vec<Result<String, String>> = batch.iter().enumerate().map(build).collect();
         let answer = if sendable.is_empty() {
             Err(Delivery::Refused(String::new()))
         } else {
@@ -35,10 +38,10 @@ impl Sender {
                 Err(error) => Err(Delivery::InDoubt(error.to_string())),
             }
         };
-        let judge = |entry| match (entry, &answer) {
+        let judge = |entry: Result<String, _>| match (entry, &answer) {
             (Err(cause), _) => Err(Delivery::Refused(cause)),
             (Ok(_), Err(for_all)) => Err(for_all.clone()),
-            (Ok(entry), Ok(answer)) => judge_entry(&entry, answer),
+            (Ok(id), Ok(answer)) => judge_entry(&id, answer),
         };
         entries.into_iter().map(judge).collect()
     }
@@ -89,11 +92,11 @@ impl Destination for Sender {
 }
 
 /// A batch that answers 200 can still hold failed entries.
-fn judge_entry(entry: &entry::Entry, answer: &SendMessageBatchOutput) -> Result<String, Delivery> {
-    if let Some(sent) = answer.successful().iter().find(|sent| sent.id() == entry.id()) {
+fn judge_entry(id: &str, answer: &SendMessageBatchOutput) -> Result<String, Delivery> {
+    if let Some(sent) = answer.successful().iter().find(|sent| sent.id() == id) {
         return Ok(sent.message_id().to_owned());
     }
-    let Some(failure) = answer.failed().iter().find(|failure| failure.id() == entry.id()) else {
+    let Some(failure) = answer.failed().iter().find(|failure| failure.id() == id) else {
         return Err(Delivery::InDoubt("SQS did not answer for this message".to_owned()));
     };
     let cause = format!("{}: {}", failure.code(), failure.message().unwrap_or_default());
