@@ -34,7 +34,7 @@ fn a_no_needs_an_override_and_a_caution_its_own_acknowledgement_and_both_are_jou
     run(site.replay(&["--override", "the other group is off"])).fails_with(&["--accept permanent"]);
     assert!(receiver.received().is_empty());
 
-    let replay = run(site.replay(&["--override", "the other group is off", "--accept", "permanent,size"])).json();
+    let replay = run(site.replay(&["--override", "the other group is off", "--accept", "permanent,messages"])).json();
     assert_eq!(
         (&replay["accepted"], &replay["override_reason"]),
         (&json!(["permanent"]), &json!("the other group is off"))
