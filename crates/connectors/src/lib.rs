@@ -17,6 +17,6 @@ mod sqs;
 
 pub use config::*;
 pub use destination::{Delivery, Destination, Health};
-pub use letter::{Letter, STREAM_OFFSET};
+pub use letter::Letter;
 pub use message::{Attributes, Limits, Message, Packed};
 pub use source::{Bounds, Hold, Queue, Receipt, Retention, Stream};

@@ -10,9 +10,6 @@ use dlqx_model::{Broker, BrokerMessage, MessageOrigin, Time, WITHOUT_ERROR};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-/// The key under which a record from a stream has its offset.
-pub const STREAM_OFFSET: &str = "stream_offset";
-
 /// They tell how a message died or was delivered. On a replay they would describe the wrong death, or route copies.
 const ABOUT_A_DEATH: [&str; 30] = [
     "x-death",

@@ -27,7 +27,8 @@ impl Management {
         let failed = |cause: String| Error::unavailable(format!("The management API at {} {cause}.", public(&self.0)));
         let unanswered =
             |error: reqwest::Error| failed(format!("does not answer: {}", Error::root_cause(&error.without_url())));
-        let mut url = self.0.join("./").unwrap_or_else(|_| self.0.clone());
+        let mut url = self.0.clone();
+        url.set_query(None);
         url.set_path(self.0.path().trim_end_matches('/').trim_end_matches("/api"));
         _ = (url.set_username(""), url.set_password(None));
         if let Ok(mut segments) = url.path_segments_mut() {

@@ -102,6 +102,11 @@ impl Link {
         self.ask(channel.queue_declare(short(name)?, options, FieldTable::default())).await
     }
 
+    /// On a channel of its own, since the broker closes the one on which it finds nothing.
+    async fn look_up(&self, name: &str) -> Result<lapin::Queue> {
+        self.find(&self.channel().await?, name).await
+    }
+
     fn silent(&self) -> Error {
         Error::unavailable(format!("{} does not answer.", self.label))
     }

@@ -183,7 +183,7 @@ impl Destination for Publisher {
     }
 
     async fn probe_address(&self, queue: &str) -> Result<()> {
-        self.link.find(&self.link.channel().await?, queue).await.map(drop)
+        self.link.look_up(queue).await.map(drop)
     }
 
     fn carries(&self, header: &Header) -> bool {

@@ -75,7 +75,7 @@ impl Queue for DeadLetters {
     }
 
     async fn depth(&self) -> Result<Depth> {
-        let found = self.link().find(&self.link().channel().await?, &self.name).await?;
+        let found = self.link().look_up(&self.name).await?;
         let (waiting, consumers) = (found.message_count().into(), found.consumer_count().into());
         Ok(Depth { waiting, in_progress: 0, consumers, retention_seconds: None })
     }

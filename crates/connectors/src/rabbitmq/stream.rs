@@ -34,7 +34,7 @@ impl Reader {
     }
 
     async fn exists(&self, stream: &str) -> Result<bool> {
-        match self.link.find(&self.link.channel().await?, stream).await {
+        match self.link.look_up(stream).await {
             Err(error) if error.kind == ErrorKind::NotFound => Ok(false),
             found => found.map(|_| true),
         }

@@ -48,7 +48,7 @@ const FIELDS: [(&str, Field); 19] = [
     ("replay_id", Field::ReplayId),
     ("partition", Field::Partition),
     ("offset", Field::Offset),
-    (dlqx_connectors::STREAM_OFFSET, Field::StreamOffset),
+    ("stream_offset", Field::StreamOffset),
     ("message", Field::Message),
 ];
 

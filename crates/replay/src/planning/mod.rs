@@ -168,13 +168,18 @@ fn patterns(deaths: &[&Death]) -> (Vec<PlanPattern>, Remainder) {
         };
         all.entry(death.pattern).or_insert_with(|| (blank(), &death.event)).0.count += 1;
     }
-    let events: HashMap<_, _> = all.values().map(|(pattern, event)| (pattern.id.clone(), *event)).collect();
-    let mut all: Vec<_> = all.into_values().map(|(pattern, _)| pattern).collect();
-    all.sort_by(|a, b| b.count.cmp(&a.count).then_with(|| a.id.cmp(&b.id)));
-    let rest = all.split_off(all.len().min(NAMED_PATTERNS));
-    let alike = Vec::from_iter(all.iter().map(|one| all.iter().filter(|other| other.label == one.label).count() > 1));
-    for (pattern, _) in all.iter_mut().zip(alike).filter(|(_, is_alike)| *is_alike) {
-        pattern.label = format!("{}, such as in {} ({})", pattern.label, events[&pattern.id], pattern.id);
-    }
-    (all, Remainder { values: rest.len() as u64, count: rest.iter().map(|pattern| pattern.count).sum() })
+    let mut all: Vec<_> = all.into_values().collect();
+    all.sort_by(|(a, _), (b, _)| b.count.cmp(&a.count).then_with(|| a.id.cmp(&b.id)));
+    let (named, rest) = all.split_at(all.len().min(NAMED_PATTERNS));
+    let told_apart = named.iter().map(|(pattern, event)| {
+        let mut pattern = pattern.clone();
+        if named.iter().filter(|(other, _)| other.label == pattern.label).count() > 1 {
+            pattern.label = format!("{}, such as in {event} ({})", pattern.label, pattern.id);
+        }
+        pattern
+    });
+    (
+        told_apart.collect(),
+        Remainder { values: rest.len() as u64, count: rest.iter().map(|(pattern, _)| pattern.count).sum() },
+    )
 }
