@@ -3,9 +3,11 @@ import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { serve } from './dlqx.js';
+
+const archive = (cell) => `kind = "archive", url = "${cell}"`;
 
 /** A temporary folder with archives, a configuration, an HTTP destination and a running `dlqx`. */
 export class Site {
@@ -31,17 +33,17 @@ export class Site {
   });
 
   add(object, lines, cell = 'cell-1') {
-    mkdirSync(join(this.folder, cell), { recursive: true });
+    mkdirSync(dirname(join(this.folder, cell, object)), { recursive: true });
     writeFileSync(join(this.folder, cell, object), lines.join('\n'));
   }
 
   /** Writes the configuration and returns its path. `settings` is TOML that goes before the cells, and `lane` into each destination. */
-  async configure({ cells = ['cell-1'], queueUrl, settings = '', cellKeys = '', lane = '' } = {}) {
+  async configure({ cells = ['cell-1'], queueUrl, settings = '', cellKeys = '', lane = '', source = archive } = {}) {
     await once(this.worker.listen(0, '127.0.0.1'), 'listening');
     this.workerUrl = `http://127.0.0.1:${this.worker.address().port}/tasks`;
     const destination = queueUrl ? `kind = "sqs", queue_url = "${queueUrl}"` : `kind = "http", url = "${this.workerUrl}"`;
     const section = (cell) =>
-      `[[cells]]\nenvironment = "prod"\nname = "${cell}"\nsource = { kind = "archive", url = "${cell}" }\ndestination = { ${destination}${lane} }\n${cellKeys}`;
+      `[[cells]]\nenvironment = "prod"\nname = "${cell}"\nsource = { ${source(cell)} }\ndestination = { ${destination}${lane} }\n${cellKeys}`;
     const path = join(this.folder, 'dlqx.toml');
     writeFileSync(path, [settings, ...cells.map(section)].join('\n'));
     return path;

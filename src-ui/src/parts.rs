@@ -155,9 +155,10 @@ pub fn Meter(
 
 #[component]
 pub fn Scanning(progress: ScanProgress) -> impl IntoView {
-    let ScanProgress { objects, objects_done } = progress;
+    let ScanProgress { objects, objects_done, cells_answered } = progress;
     let text = match objects {
-        0 => "Listing objects…".to_owned(),
+        _ if !cells_answered.is_empty() => format!("So far only {}", cells_answered.join(", ")),
+        0 => "Waiting for the sources…".to_owned(),
         _ => format!("Read {} of {} objects", count(objects_done), count(objects)),
     };
     view! { <span class="scanning row"><Meter label="Scan" done=objects_done of=objects /><span class="num t2">{text}</span></span> }

@@ -118,7 +118,7 @@ impl Collector {
 impl Pass<'_> {
     async fn audit(&self, action: &str, what: serde_json::Value) -> Result<()> {
         let detail = json!({"environment": self.collector.environment, "cell": self.collector.cell, "what": what});
-        self.journal.record_by(self.report.actor.as_deref(), action, &detail.to_string()).await
+        self.journal.record(self.report.actor.as_deref(), action, &detail.to_string()).await
     }
 }
 

@@ -2,17 +2,21 @@
 
 use aws_config::{
     Region, SdkConfig, default_provider::region::DefaultRegionChain, meta::region::RegionProviderChain,
-    profile::ProfileFileCredentialsProvider, provider_config::ProviderConfig,
+    profile::ProfileFileCredentialsProvider, provider_config::ProviderConfig, sts::AssumeRoleProvider,
 };
+use aws_credential_types::provider::{SharedCredentialsProvider, error::CredentialsError};
+use aws_sdk_sqs::error::ProvideErrorMetadata;
 use aws_types::{
     os_shim_internal::{Env, Fs},
     service_config::ServiceConfigKey,
 };
+use dlqx_model::Error;
 
 pub const CREDENTIALS_HELP: &str = "Set `profile` or AWS_PROFILE (after `aws sso login`, for SSO), \
     or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.";
 
-pub async fn load(profile: Option<&str>, region: Option<&str>) -> SdkConfig {
+/// `role` is assumed with the credentials that are found.
+pub async fn load(profile: Option<&str>, region: Option<&str>, role: Option<&str>) -> SdkConfig {
     let configured_region =
         profile.into_iter().fold(DefaultRegionChain::builder(), |chain, name| chain.profile_name(name));
     let region = RegionProviderChain::first_try(region.map(|name| Region::new(name.to_owned())));
@@ -25,7 +29,31 @@ pub async fn load(profile: Option<&str>, region: Option<&str>) -> SdkConfig {
         let credentials = ProfileFileCredentialsProvider::builder().configure(&settings).profile_name(profile).build();
         loader = loader.profile_name(profile).credentials_provider(credentials);
     }
-    loader.load().await
+    let own = loader.load().await;
+    let Some(role) = role else { return own };
+    let assumed = AssumeRoleProvider::builder(role).session_name("dlq-explorer").configure(&own).build().await;
+    own.into_builder().credentials_provider(SharedCredentialsProvider::new(assumed)).build()
+}
+
+/// The service's own code and message, or why it gave none.
+pub(crate) fn cause(service: &str, error: &(impl ProvideErrorMetadata + std::error::Error + 'static)) -> String {
+    match error.code() {
+        Some(code) => format!("{code}: {}", error.message().unwrap_or_default()),
+        None if lacks_credentials(error) => {
+            format!("No usable AWS credentials ({}). {CREDENTIALS_HELP}", Error::root_cause(error))
+        }
+        None => format!("No answer from {service}: {}", Error::root_cause(error)),
+    }
+}
+
+pub(crate) fn causes<'a>(
+    error: &'a (dyn std::error::Error + 'static),
+) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
+    std::iter::successors(Some(error), |error| error.source())
+}
+
+pub(crate) fn lacks_credentials(error: &(dyn std::error::Error + 'static)) -> bool {
+    causes(error).any(|cause| cause.is::<CredentialsError>())
 }
 
 /// The endpoint that the environment or the profile sets for a service, such as `AWS_ENDPOINT_URL_S3`.

@@ -1,6 +1,6 @@
 //! The brokers that dead letters are read from, and the places that replayed tasks are sent to.
 //!
-//! A connector makes one attempt and reports what the other side said. It never retries, paces or changes a body,
+//! A broker's connector makes one attempt and reports what the other side said. It never retries, paces or changes a body,
 //! and nothing leaves a queue except through `Hold::remove`.
 
 pub mod aws;
@@ -13,6 +13,7 @@ mod letter;
 mod message;
 mod rabbitmq;
 mod source;
+pub mod sql;
 mod sqs;
 
 pub use config::*;

@@ -3,6 +3,7 @@
 mod arguments;
 mod backend;
 mod commands;
+mod interrupt;
 mod logging;
 mod terminal;
 
@@ -11,11 +12,15 @@ use std::{io, process::ExitCode};
 use arguments::{Cli, Command};
 use clap::Parser;
 use dlqx_model::{Error, ErrorKind};
+use dlqx_server::stop_statements;
 
 #[tokio::main]
 async fn main() -> ExitCode {
     let command = Cli::parse().command;
     logging::start(&command);
+    if !matches!(command, Command::Demo(_) | Command::Open(_) | Command::Serve(_)) {
+        tokio::spawn(interrupt::exit_when_pressed());
+    }
     let result = match command {
         Command::Demo(serving) => commands::serve::demo(serving).await,
         Command::Open(open) => commands::serve::open(open).await,
@@ -28,8 +33,10 @@ async fn main() -> ExitCode {
         Command::Triage(triage) => commands::triage::run(triage).await,
         Command::History(history) => commands::history::run(history).await,
         Command::Collect(collect) => commands::collect::run(collect).await,
+        Command::Ddl(ddl) => commands::ddl::run(ddl),
         Command::Doctor(doctor) => commands::doctor::run(doctor).await,
     };
+    stop_statements().await;
     // A reader such as `head` that has seen enough is no failure.
     let is_closed_pipe = |error: &anyhow::Error| {
         error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)

@@ -4,14 +4,14 @@
 
 use dlqx_model::Result;
 
-use crate::{Transaction, failed};
+use crate::{Transaction, sql};
 
 /// Tests whether the planned task of the outer row has a row in another replay that meets a condition.
 macro_rules! elsewhere {
     ($condition:literal) => {
         concat!(
             " WHERE plan = $1 AND state = 'planned' AND EXISTS (SELECT 1 FROM plan_tasks AS other",
-            " WHERE other.confirmed AND other.task_key = plan_tasks.task_key AND other.task_id = plan_tasks.task_id",
+            " WHERE other.confirmed = 1 AND other.task_key = plan_tasks.task_key AND other.task_id = plan_tasks.task_id",
             " AND other.plan <> $1 AND ",
             $condition,
             ")"
@@ -34,7 +34,7 @@ pub(crate) async fn claim(transaction: &mut Transaction, plan: i64) -> Result<()
         concat!(
             "UPDATE plan_tasks SET doubted = 1",
             elsewhere!(
-                "other.doubted AND other.state IN ('in_doubt', 'planned') AND other.dead_at >= plan_tasks.dead_at"
+                "other.doubted = 1 AND other.state IN ('in_doubt', 'planned') AND other.dead_at >= plan_tasks.dead_at"
             )
         ),
         "UPDATE plan_tasks SET state = 'pending', confirmed = 1 WHERE plan = $1 AND state = 'planned'",
@@ -45,7 +45,7 @@ pub(crate) async fn claim(transaction: &mut Transaction, plan: i64) -> Result<()
 
 /// A task that may have arrived is never shown as skipped.
 const KEEP_DOUBT: &str = "UPDATE plan_tasks SET state = 'in_doubt', temporary = 0 \
-                          WHERE plan = $1 AND doubted AND state = 'skipped' AND attempted_at IS NOT NULL";
+                          WHERE plan = $1 AND doubted = 1 AND state = 'skipped' AND attempted_at IS NOT NULL";
 
 /// For a new runner: what the last one had in flight may have arrived.
 pub(crate) async fn doubt_in_flight(transaction: &mut Transaction, plan: i64) -> Result<()> {
@@ -59,7 +59,7 @@ pub(crate) async fn reopen(transaction: &mut Transaction, plan: i64, all: bool) 
         "UPDATE plan_tasks SET state = 'planned', detail = NULL WHERE plan = $1 AND state IN ('failed', 'in_doubt')"
     } else {
         "UPDATE plan_tasks SET state = 'planned', detail = NULL \
-         WHERE plan = $1 AND state IN ('failed', 'in_doubt') AND temporary"
+         WHERE plan = $1 AND state IN ('failed', 'in_doubt') AND temporary = 1"
     };
     let held_back = "UPDATE plan_tasks SET state = 'planned', detail = NULL WHERE plan = $1 AND state = 'held_back' \
                      AND order_key NOT IN (SELECT order_key FROM plan_tasks \
@@ -76,9 +76,9 @@ pub(crate) async fn release(transaction: &mut Transaction, plan: i64) -> Result<
 pub(crate) async fn abandon(transaction: &mut Transaction, plan: i64) -> Result<bool> {
     let skip = "UPDATE plan_tasks SET state = 'skipped', detail = 'The replay was cancelled first' \
                 WHERE plan = $1 AND state IN ('planned', 'pending')";
-    let skipped = sqlx::query(skip).bind(plan).execute(&mut **transaction).await.map_err(failed)?;
+    let skipped = sql(skip).bind(plan).run(transaction).await?;
     run(transaction, plan, &[KEEP_DOUBT]).await?;
-    Ok(skipped.rows_affected() > 0)
+    Ok(skipped > 0)
 }
 
 pub(crate) async fn dismiss(transaction: &mut Transaction, plan: i64) -> Result<()> {
@@ -97,13 +97,13 @@ pub(crate) async fn recount(transaction: &mut Transaction, plan: i64) -> Result<
                    count(*) FILTER (WHERE state = 'in_flight'), count(*) FILTER (WHERE state = 'sent'), \
                    count(*) FILTER (WHERE state = 'failed'), count(*) FILTER (WHERE state = 'in_doubt'), \
                    count(*) FILTER (WHERE state IN ('skipped', 'held_back')), \
-                   count(*) FILTER (WHERE state = 'sent' AND doubted) FROM plan_tasks WHERE plan = $1) WHERE plan = $1";
+                   count(*) FILTER (WHERE state = 'sent' AND doubted = 1) FROM plan_tasks WHERE plan = $1) WHERE plan = $1";
     run(transaction, plan, &[recount]).await
 }
 
 async fn run(transaction: &mut Transaction, plan: i64, statements: &[&'static str]) -> Result<()> {
     for statement in statements {
-        sqlx::query(*statement).bind(plan).execute(&mut **transaction).await.map_err(failed)?;
+        sql(statement).bind(plan).run(transaction).await?;
     }
     Ok(())
 }

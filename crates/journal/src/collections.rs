@@ -1,22 +1,25 @@
 //! How far each queue has been collected, and who is collecting it.
 
-use std::{fs::File, time::Duration};
+use std::time::Duration;
 
 use dlqx_model::{CollectAction, Collection, Result, Time, time::from_micros};
-use sqlx::types::Json;
 
-use crate::{Journal, failed, lease, task_key};
+use crate::{
+    Journal, Json,
+    locks::{Lock, Subject},
+    sql, task_key,
+};
 
 /// The sole right to collect one queue, until it is dropped or the process dies.
 pub struct Turn {
-    _lock: File,
+    _lock: Lock,
 }
 
 impl Journal {
     /// Nothing while another has it.
     pub async fn turn_to_collect(&self, environment: &str, cell: &str, patience: Duration) -> Result<Option<Turn>> {
-        let path = self.leases.join(format!("collect-{:x}", task_key(environment, cell, "")));
-        Ok(lease::lock(&path, patience).await?.map(|lock| Turn { _lock: lock }))
+        let lock = self.lock(Subject::Queue(task_key(environment, cell, "")), patience).await?;
+        Ok(lock.map(|lock| Turn { _lock: lock }))
     }
 
     pub async fn record_collection(&self, environment: &str, collection: &Collection) -> Result<()> {
@@ -24,20 +27,18 @@ impl Journal {
             collection.incomplete.is_none() && matches!(collection.action, CollectAction::Copy | CollectAction::Move);
         let keep = "INSERT INTO collections VALUES ($1, $2, $3, $4) ON CONFLICT (environment, cell) DO UPDATE \
                     SET last = excluded.last, collected_until = coalesce(excluded.collected_until, collections.collected_until)";
-        let keep = sqlx::query(keep).bind(environment).bind(&collection.cell).bind(Json(collection));
+        let keep = sql(keep).bind(environment).bind(&collection.cell).bind(Json(collection));
         keep.bind(is_whole.then(|| collection.started_at.timestamp_micros()))
-            .execute(&self.pool)
+            .run(&mut *self.read().await?)
             .await
             .map(drop)
-            .map_err(failed)
     }
 
     /// The last pass, and the start of the last one that was a whole copy or move.
     pub async fn collected(&self, environment: &str, cell: &str) -> Result<(Option<Collection>, Option<Time>)> {
-        let select =
-            sqlx::query_as("SELECT last, collected_until FROM collections WHERE environment = $1 AND cell = $2");
+        let select = sql("SELECT last, collected_until FROM collections WHERE environment = $1 AND cell = $2");
         let found: Option<(Json<Collection>, Option<i64>)> =
-            select.bind(environment).bind(cell).fetch_optional(&self.pool).await.map_err(failed)?;
+            select.bind(environment).bind(cell).optional(&mut *self.read().await?).await?;
         Ok(found.map_or((None, None), |(last, until)| (Some(last.0), until.map(from_micros))))
     }
 }

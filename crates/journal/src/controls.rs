@@ -17,7 +17,7 @@ impl Journal {
         let mut orders = Orders::read(&mut transaction, id).await?;
         let before = orders.course.stage;
         // A runner lets go of a paused replay inside a transaction, so one that still holds it will see this change.
-        let lock = match (control, before.standing) {
+        let mut lock = match (control, before.standing) {
             (Control::Pause | Control::Restore, _) => None,
             (_, Standing::Active | Standing::Paused) => self.try_lock(id).await?,
             _ => Some(self.wait_for_lock(id).await?),
@@ -59,13 +59,30 @@ impl Journal {
             }
             _ => {}
         }
-        let lock = lock.filter(|_| control.may_send());
+        if let Some(idle) = lock.take_if(|_| !control.may_send()) {
+            idle.release().await;
+        }
         if lock.is_some() {
             take_up(&mut transaction, &mut orders, before.standing, control == Control::Retry).await?;
         }
         orders.save(&mut transaction).await?;
         transaction.commit().await.map_err(failed)?;
-        Ok(lock.map(|lock| Lease { replay: id, plan: orders.plan, epoch: orders.epoch, _lock: lock }))
+        Ok(lock.map(|lock| Lease { replay: id, plan: orders.plan, epoch: orders.epoch, lock }))
+    }
+
+    /// Nothing unless the replay is still interrupted: it may have been paused, or taken over, since it was found so.
+    pub async fn take_over(&self, id: ReplayId) -> Result<Option<Lease>> {
+        let mut transaction = self.write().await?;
+        let mut orders = Orders::read(&mut transaction, id).await?;
+        let lock = if orders.course.stage.standing == Standing::Active { self.try_lock(id).await? } else { None };
+        let Some(lock) = lock else { return Ok(None) };
+        orders.epoch += 1;
+        audit(&mut transaction, id, "replay.taken_over", None, None).await?;
+        claims::doubt_in_flight(&mut transaction, orders.plan).await?;
+        claims::recount(&mut transaction, orders.plan).await?;
+        orders.save(&mut transaction).await?;
+        transaction.commit().await.map_err(failed)?;
+        Ok(Some(Lease { replay: id, plan: orders.plan, epoch: orders.epoch, lock }))
     }
 
     pub async fn set_rate(&self, id: ReplayId, rate: NonZeroU32, actor: &str) -> Result<()> {

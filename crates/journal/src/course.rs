@@ -2,10 +2,10 @@
 
 use dlqx_model::{Control, Error, ReplayId, ReplayState, Result, Rollout, Time};
 use serde::{Deserialize, Serialize};
-use sqlx::{FromRow, SqliteConnection, types::Json};
+use sqlx::AnyConnection;
 
 use crate::{
-    failed,
+    Json, sql,
     stage::{Event, Stage, Standing},
 };
 
@@ -63,12 +63,11 @@ impl Course {
 }
 
 /// A replay's course and the counts that steer it.
-#[derive(Clone, Debug, PartialEq, FromRow)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Orders {
     pub(crate) number: i64,
     pub(crate) plan: i64,
     pub(crate) epoch: i64,
-    #[sqlx(json)]
     pub course: Course,
     pub(crate) sent: u64,
     /// Failed, or in doubt.
@@ -88,17 +87,18 @@ impl Orders {
         ReplayId(self.number)
     }
 
-    pub(crate) async fn read(connection: &mut SqliteConnection, id: ReplayId) -> Result<Self> {
-        let select =
-            "SELECT number, plan, epoch, course, sent, failed + in_doubt AS unsent FROM replays WHERE number = $1";
-        let found = sqlx::query_as(select).bind(id.0).fetch_optional(connection).await.map_err(failed)?;
-        found.ok_or_else(|| no_such_replay(id))
+    pub(crate) async fn read(connection: &mut AnyConnection, id: ReplayId) -> Result<Self> {
+        let select = "SELECT number, plan, epoch, course, sent, failed + in_doubt FROM replays WHERE number = $1";
+        let found: Option<(i64, i64, i64, Json<Course>, i64, i64)> =
+            sql(select).bind(id.0).optional(connection).await?;
+        let (number, plan, epoch, Json(course), sent, unsent) = found.ok_or_else(|| no_such_replay(id))?;
+        Ok(Self { number, plan, epoch, course, sent: sent as u64, unsent: unsent as u64 })
     }
 
-    pub(crate) async fn save(&self, connection: &mut SqliteConnection) -> Result<()> {
-        let update = sqlx::query("UPDATE replays SET epoch = $2, course = $3, is_active = $4 WHERE number = $1");
+    pub(crate) async fn save(&self, connection: &mut AnyConnection) -> Result<()> {
+        let update = sql("UPDATE replays SET epoch = $2, course = $3, is_active = $4 WHERE number = $1");
         let update = update.bind(self.number).bind(self.epoch).bind(Json(&self.course));
-        update.bind(self.course.stage.standing == Standing::Active).execute(connection).await.map_err(failed)?;
+        update.bind(self.course.stage.standing == Standing::Active).run(connection).await?;
         Ok(())
     }
 }

@@ -2,9 +2,9 @@
 
 use chrono::TimeDelta;
 use dlqx_model::{CheckName, HistoryFilter, Plan, Replay, ReplayId, Result, Time, time::from_micros};
-use sqlx::{FromRow, QueryBuilder, Sqlite};
+use sqlx::FromRow;
 
-use crate::{Course, Journal, course::no_such_replay, failed, stage::Standing};
+use crate::{Course, Journal, Json, Statement, course::no_such_replay, sql, stage::Standing};
 
 #[derive(FromRow)]
 struct Row {
@@ -12,53 +12,47 @@ struct Row {
     epoch: i64,
     actor: String,
     reason: String,
-    #[sqlx(json)]
-    accepted: Vec<CheckName>,
+    accepted: Json<Vec<CheckName>>,
     override_reason: Option<String>,
     started_at: i64,
-    #[sqlx(json)]
-    course: Course,
+    course: Json<Course>,
     last_sent_at: Option<i64>,
     checked_at: Option<i64>,
+    #[sqlx(try_from = "i64")]
     in_flight: u64,
     /// Tasks that wait to be sent again, having perhaps arrived.
+    #[sqlx(try_from = "i64")]
     waiting_in_doubt: u64,
+    #[sqlx(try_from = "i64")]
     sent: u64,
+    #[sqlx(try_from = "i64")]
     failed: u64,
+    #[sqlx(try_from = "i64")]
     in_doubt: u64,
+    #[sqlx(try_from = "i64")]
     skipped: u64,
+    #[sqlx(try_from = "i64")]
     possibly_duplicated: u64,
+    #[sqlx(try_from = "i64")]
     died_again_same: u64,
+    #[sqlx(try_from = "i64")]
     died_again_other: u64,
-    #[sqlx(json)]
-    preview: Plan,
+    preview: Json<Plan>,
 }
 
 impl Journal {
     /// Newest first. `actor` and `text` are left to the caller, since SQLite folds only ASCII.
     pub async fn history(&self, filter: &HistoryFilter, limit: u32) -> Result<Vec<Replay>> {
-        let mut select = select();
-        let micros = |time: Option<Time>| time.map(|time| time.timestamp_micros());
-        let bounds = [
-            (" AND replays.number < ", filter.before.map(|id| id.0)),
-            (" AND started_at >= ", micros(filter.from)),
-            (" AND started_at < ", micros(filter.to)),
-        ];
-        for (condition, value) in bounds.into_iter().filter(|(_, value)| value.is_some()) {
-            select.push(condition).push_bind(value);
-        }
-        if let Some(environment) = &filter.environment {
-            select.push(" AND environment = ").push_bind(environment);
-        }
-        select.push(" AND EXISTS (SELECT 1 FROM plan_kinds WHERE plan_kinds.plan = replays.plan");
-        if let Some(cell) = &filter.cell {
-            select.push(" AND cell = ").push_bind(cell);
-        }
-        if let Some(prefix) = &filter.event_prefix {
-            select.push(" AND substr(event, 1, length(").push_bind(prefix).push(")) = ").push_bind(prefix);
-        }
-        select.push(") ORDER BY replays.number DESC LIMIT ").push_bind(limit);
-        self.replays(select).await
+        let select = select()
+            .then_with(" AND replays.number < ?", filter.before.map(|id| id.0))
+            .then_with(" AND started_at >= ?", filter.from)
+            .then_with(" AND started_at < ?", filter.to)
+            .then_with(" AND environment = ?", filter.environment.as_ref())
+            .then(" AND EXISTS (SELECT 1 FROM plan_kinds WHERE plan_kinds.plan = replays.plan")
+            .then_with(" AND cell = ?", filter.cell.as_ref())
+            .then_with(" AND substr(event, 1, length(?))", filter.event_prefix.as_ref())
+            .then_with(" = ?", filter.event_prefix.as_ref());
+        self.replays(select.then(") ORDER BY replays.number DESC LIMIT ?").bind(limit)).await
     }
 
     pub async fn replay(&self, id: ReplayId) -> Result<Replay> {
@@ -66,41 +60,38 @@ impl Journal {
     }
 
     pub async fn interrupted(&self) -> Result<Vec<ReplayId>> {
-        let select = sqlx::query_scalar("SELECT number FROM replays WHERE is_active ORDER BY number");
-        let active = select.fetch_all(&self.pool).await.map_err(failed)?;
-        Ok(active.into_iter().map(ReplayId).filter(|id| !self.has_runner(*id)).collect())
+        let select = sql("SELECT number FROM replays WHERE is_active = 1 ORDER BY number");
+        let (active, mut interrupted): (Vec<(i64,)>, _) = (select.all(&mut *self.read().await?).await?, Vec::new());
+        for (number,) in active {
+            interrupted.extend((!self.has_runner(ReplayId(number)).await?).then_some(ReplayId(number)));
+        }
+        Ok(interrupted)
     }
 
     /// Those that were confirmed, or sent a task, at or after `since`.
     pub async fn active_since(&self, environment: &str, since: Time) -> Result<Vec<Replay>> {
-        let mut select = select();
-        select.push(" AND environment = ").push_bind(environment);
-        select.push(" AND coalesce(last_sent_at, started_at) >= ").push_bind(since.timestamp_micros());
-        select.push(" ORDER BY replays.number");
-        self.replays(select).await
+        let active = " AND environment = ? AND coalesce(last_sent_at, started_at) >= ? ORDER BY replays.number";
+        self.replays(select().then(active).bind(environment).bind(since)).await
     }
 
     /// Those that have sent something, and have not been looked after for `horizon` past their last send.
     pub async fn awaiting_returns(&self, horizon: TimeDelta) -> Result<Vec<Replay>> {
-        let mut select = select();
-        select
-            .push(" AND sent > 0 AND coalesce(checked_at, 0) < last_sent_at + ")
-            .push_bind(horizon.num_microseconds());
-        self.replays(select).await
+        let awaiting = " AND sent > 0 AND coalesce(checked_at, 0) < last_sent_at + ?";
+        self.replays(select().then(awaiting).bind(horizon.num_microseconds())).await
     }
 
-    async fn replays(&self, mut select: QueryBuilder<Sqlite>) -> Result<Vec<Replay>> {
-        let mut replays = Vec::new();
-        for mut row in select.build_query_as::<Row>().fetch_all(&self.pool).await.map_err(failed)? {
-            let may_have_runner = |row: &Row| matches!(row.course.stage.standing, Standing::Active | Standing::Paused);
+    async fn replays(&self, select: Statement) -> Result<Vec<Replay>> {
+        let (rows, mut replays): (Vec<Row>, _) = (select.all(&mut *self.read().await?).await?, Vec::new());
+        for mut row in rows {
+            let may_have_runner =
+                |row: &Row| matches!(row.course.0.stage.standing, Standing::Active | Standing::Paused);
             let has_runner = loop {
-                if !may_have_runner(&row) || self.has_runner(ReplayId(row.number)) {
+                if !may_have_runner(&row) || self.has_runner(ReplayId(row.number)).await? {
                     break may_have_runner(&row);
                 }
                 // The runner may have ended the replay, or a new one begun, since the row was read.
-                let mut again = select_one(row.number);
-                let again: Row = again.build_query_as().fetch_one(&self.pool).await.map_err(failed)?;
-                let is_unchanged = (again.epoch, again.course.stage) == (row.epoch, row.course.stage);
+                let again: Row = select_one(row.number).one(&mut *self.read().await?).await?;
+                let is_unchanged = (again.epoch, again.course.0.stage) == (row.epoch, row.course.0.stage);
                 row = again;
                 if is_unchanged {
                     break false;
@@ -112,31 +103,27 @@ impl Journal {
     }
 }
 
-fn select() -> QueryBuilder<Sqlite> {
-    QueryBuilder::new(
-        "SELECT replays.*, preview, (SELECT count(*) FROM plan_tasks INDEXED BY doubted_tasks \
-         WHERE plan_tasks.plan = replays.plan AND doubted AND attempted_at IS NOT NULL \
+fn select() -> Statement {
+    sql("SELECT replays.*, preview, (SELECT count(*) FROM plan_tasks {INDEXED BY doubted_tasks} \
+         WHERE plan_tasks.plan = replays.plan AND doubted = 1 AND attempted_at IS NOT NULL \
          AND state IN ('planned', 'pending')) AS waiting_in_doubt \
-         FROM replays, plans WHERE plans.number = replays.plan",
-    )
+         FROM replays, plans WHERE plans.number = replays.plan")
 }
 
-fn select_one(number: i64) -> QueryBuilder<Sqlite> {
-    let mut select = select();
-    select.push(" AND replays.number = ").push_bind(number);
-    select
+fn select_one(number: i64) -> Statement {
+    select().then(" AND replays.number = ?").bind(number)
 }
 
 impl Row {
     fn into_replay(self, has_runner: bool) -> Replay {
-        let (course, plan) = (self.course, self.preview);
+        let (course, plan) = (self.course.0, self.preview.0);
         let state = course.stage.state(has_runner);
         Replay {
             id: ReplayId(self.number),
             action: plan.action,
             actor: self.actor,
             reason: self.reason,
-            accepted: self.accepted,
+            accepted: self.accepted.0,
             override_reason: self.override_reason,
             state,
             controls: course.controls(state, self.failed + self.in_doubt > 0),

@@ -11,86 +11,65 @@ mod controls;
 mod course;
 mod history;
 mod lease;
+mod locks;
+mod opening;
 mod plans;
 mod returns;
 mod run;
 mod stage;
+mod statement;
 mod tasks;
 mod triage;
-
-use std::{
-    path::{Path, PathBuf},
-    time::Duration,
-};
 
 use chrono::Utc;
 use dlqx_model::{Error, Result};
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{
-    SqlitePool,
-    sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous},
-};
+use sqlx::{Any, AnyPool, pool::PoolConnection};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use audit::audit;
 pub use course::{Course, Orders, Round};
 pub use lease::Lease;
+pub use opening::Location;
 pub use plans::{Edit, PlannedTask};
 pub use returns::{PatternReturns, Returned};
 pub use run::{Ending, PendingTask, Report, Sending, Settled};
 pub use stage::Phase;
+use statement::{Json, Statement, sql};
 pub use tasks::{Bookmark, Handled, Pasts};
 pub use triage::{Sighting, Watch};
 
 #[derive(Clone)]
 pub struct Journal {
-    pool: SqlitePool,
-    /// Holds one lock file for each replay that has a runner.
-    leases: PathBuf,
+    pool: AnyPool,
+    location: Location,
 }
 
-type Transaction = sqlx::Transaction<'static, sqlx::Sqlite>;
+type Transaction = sqlx::Transaction<'static, Any>;
 
 impl Journal {
-    /// Creates the file and its folder if need be, and brings the schema up to date.
-    pub async fn open(path: &Path) -> Result<Self> {
-        let cannot_open = |error: &dyn std::fmt::Display| {
-            Error::unavailable(format!(
-                "Cannot open the journal {}: {error}. Check the `journal` path.",
-                path.display()
-            ))
-        };
-        let leases = path.with_added_extension("leases");
-        std::fs::create_dir_all(&leases).map_err(|error| cannot_open(&error))?;
-        // SQLite has no lock for migrations, and two processes may open a new journal at once.
-        let _alone = lease::lock(&leases.join("migrations"), Duration::from_secs(60)).await?;
-        let options = SqliteConnectOptions::new()
-            .filename(path)
-            .create_if_missing(true)
-            .journal_mode(SqliteJournalMode::Wal)
-            // "In flight" must be on the disk before the message leaves.
-            .synchronous(SqliteSynchronous::Full)
-            .pragma("cache_size", "-32000")
-            .busy_timeout(Duration::from_secs(60));
-        let pool = SqlitePoolOptions::new().max_connections(8).connect_with(options).await;
-        let pool = pool.map_err(|error| cannot_open(&error))?;
-        sqlx::migrate!().run(&pool).await.map_err(|error| cannot_open(&error))?;
-        Ok(Self { pool, leases })
-    }
-
     /// A random key, made on first use, that every server on this journal shares.
     pub async fn secret(&self) -> Result<Vec<u8>> {
-        let keep = "INSERT INTO secrets VALUES ('server', $1) ON CONFLICT DO UPDATE SET value = value RETURNING value";
-        let mut transaction = self.write().await?;
-        let keep = sqlx::query_scalar(keep).bind(rand::random::<[u8; 32]>().to_vec());
-        let secret = keep.fetch_one(&mut *transaction).await.map_err(failed)?;
-        transaction.commit().await.map_err(failed)?;
+        let keep = sql("INSERT INTO secrets VALUES ('server', $1) \
+             ON CONFLICT (name) DO UPDATE SET value = secrets.value RETURNING value");
+        let (secret,) = keep.bind(&rand::random::<[u8; 32]>()[..]).one(&mut *self.read().await?).await?;
         Ok(secret)
     }
 
-    /// Takes the write lock at once: a reader that upgrades later fails without waiting.
+    /// Also for a write that is one statement and depends on no other.
+    async fn read(&self) -> Result<PoolConnection<Any>> {
+        self.pool.acquire().await.map_err(failed)
+    }
+
+    /// Takes the journal's one write lock at once: in SQLite, a reader that upgrades later fails without waiting.
     async fn write(&self) -> Result<Transaction> {
-        self.pool.begin_with("BEGIN IMMEDIATE").await.map_err(failed)
+        let begin = match self.location {
+            Location::Sqlite(_) => "BEGIN IMMEDIATE",
+            Location::Postgres(_) => "BEGIN; SELECT pg_advisory_xact_lock('plans'::regclass::int, 0)",
+        };
+        // In a task of its own: a caller that gives up halfway must not leave the lock with an idle connection.
+        let pool = self.pool.clone();
+        tokio::spawn(async move { pool.begin_with(begin).await }).await.map_err(failed)?.map_err(failed)
     }
 }
 
@@ -113,5 +92,5 @@ fn now() -> i64 {
 }
 
 fn failed(error: impl std::fmt::Display) -> Error {
-    Error::unavailable(format!("The journal failed: {error}. Check its disk and its permissions."))
+    Error::unavailable(format!("The journal failed: {error}. Check its disk or its database."))
 }

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 
 use chrono::{TimeDelta, Utc};
 use dlqx_model::{Action, ConfirmRequest, Error, Locator, Plan, Reason, ReplayId, Result, Time, Verdict};
-use sqlx::{QueryBuilder, types::Json};
 
 use crate::{
-    Course, Journal, Lease, Round, audit, claims, failed, name_of,
+    Course, Journal, Json, Lease, Round, audit, claims, failed, name_of, sql,
     stage::{Phase, Stage, Standing},
     task_key,
 };
@@ -47,15 +46,14 @@ impl Journal {
     ) -> Result<()> {
         let environment = plan.query.scope.environment();
         let mut transaction = self.write().await?;
-        let expired =
-            sqlx::query("DELETE FROM plans WHERE frozen_at < $1 AND number NOT IN (SELECT plan FROM replays)");
-        expired.bind(oldest_valid()).execute(&mut *transaction).await.map_err(failed)?;
+        let expired = sql("DELETE FROM plans WHERE frozen_at < $1 AND number NOT IN (SELECT plan FROM replays)");
+        expired.bind(oldest_valid()).run(&mut transaction).await?;
         let insert = "INSERT INTO plans (id, environment, frozen_at, include_replayed, edited_body, edit_summary) \
                       VALUES ($1, $2, $3, $4, $5, $6) RETURNING number";
-        let insert = sqlx::query_scalar(insert).bind(&plan.plan_id).bind(environment);
-        let insert = insert.bind(plan.frozen_at.timestamp_micros()).bind(plan.include_replayed);
-        let insert = insert.bind(edit.map(|edit| &edit.body)).bind(edit.map(|edit| &edit.summary));
-        let number: i64 = insert.fetch_one(&mut *transaction).await.map_err(failed)?;
+        let insert = sql(insert).bind(&plan.plan_id).bind(environment);
+        let insert = insert.bind(plan.frozen_at).bind(plan.include_replayed);
+        let insert = insert.bind(edit.map(|edit| &edit.body[..])).bind(edit.map(|edit| &edit.summary));
+        let (number,): (i64,) = insert.one(&mut transaction).await?;
 
         let (mut tasks, mut kinds) = (tasks.enumerate().peekable(), BTreeSet::new());
         while let Some(&(written, _)) = tasks.peek() {
@@ -63,44 +61,40 @@ impl Journal {
                 transaction.commit().await.map_err(failed)?;
                 transaction = self.write().await?;
             }
-            let mut insert = QueryBuilder::new(
-                "INSERT INTO plan_tasks (plan, seq, task_key, task_id, dead_at, death_key, locator, pattern, route, order_key) ",
-            );
-            insert.push_values(tasks.by_ref().take(ROWS_PER_INSERT), |mut row, (seq, task)| {
-                row.push_bind(number).push_bind(seq as i64).push_bind(task_key(
-                    environment,
-                    &task.locator.cell,
-                    task.task_id,
-                ));
-                row.push_bind(task.task_id).push_bind(task.dead_at.timestamp_micros()).push_bind(task.death_key);
-                row.push_bind(task.locator.to_string()).push_bind(&task.pattern);
-                row.push_bind(task.route).push_bind(task.order_key);
+            let insert = sql("INSERT INTO plan_tasks \
+                 (plan, seq, task_key, task_id, dead_at, death_key, locator, pattern, route, order_key) VALUES ");
+            let rows = tasks.by_ref().take(ROWS_PER_INSERT);
+            let insert = insert.each("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows, |row, (seq, task)| {
+                let row =
+                    row.bind(number).bind(seq as i64).bind(task_key(environment, &task.locator.cell, task.task_id));
+                let row = row.bind(task.task_id).bind(task.dead_at).bind(task.death_key).bind(task.locator.to_string());
+                let row = row.bind(&task.pattern).bind(task.route).bind(task.order_key);
                 kinds.insert((&task.locator.cell, task.event, task.pattern));
+                row
             });
-            insert.build().execute(&mut *transaction).await.map_err(failed)?;
+            insert.run(&mut transaction).await?;
         }
         for kinds in Vec::from_iter(kinds).chunks(ROWS_PER_INSERT) {
-            let mut insert = QueryBuilder::new("INSERT INTO plan_kinds ");
-            insert.push_values(kinds, |mut row, (cell, event, pattern)| {
-                row.push_bind(number).push_bind(cell).push_bind(event).push_bind(pattern);
-            });
-            insert.build().execute(&mut *transaction).await.map_err(failed)?;
+            let insert =
+                sql("INSERT INTO plan_kinds VALUES ").each("(?, ?, ?, ?)", kinds, |row, (cell, event, pattern)| {
+                    row.bind(number).bind(cell).bind(event).bind(pattern)
+                });
+            insert.run(&mut transaction).await?;
         }
-        let finish = sqlx::query("UPDATE plans SET preview = $2 WHERE number = $1").bind(number).bind(Json(plan));
-        finish.execute(&mut *transaction).await.map_err(failed)?;
+        let finish = sql("UPDATE plans SET preview = $2 WHERE number = $1").bind(number).bind(Json(plan));
+        finish.run(&mut transaction).await?;
         transaction.commit().await.map_err(failed)
     }
 
     pub async fn plan(&self, plan_id: &str) -> Result<Plan> {
-        let select =
-            sqlx::query_scalar("SELECT preview FROM plans WHERE id = $1 AND preview IS NOT NULL").bind(plan_id);
-        let preview: Option<Json<Plan>> = select.fetch_optional(&self.pool).await.map_err(failed)?;
-        Ok(preview.ok_or_else(no_such_plan)?.0)
+        let select = sql("SELECT preview FROM plans WHERE id = $1 AND preview IS NOT NULL").bind(plan_id);
+        let preview: Option<(Json<Plan>,)> = select.optional(&mut *self.read().await?).await?;
+        preview.map(|(Json(plan),)| plan).ok_or_else(no_such_plan)
     }
 
     pub async fn edited_body(&self, lease: &Lease) -> Result<Option<Vec<u8>>> {
-        let select = sqlx::query_scalar("SELECT edited_body FROM plans WHERE number = $1").bind(lease.plan);
-        select.fetch_one(&self.pool).await.map_err(failed)
+        let select = sql("SELECT edited_body FROM plans WHERE number = $1").bind(lease.plan);
+        select.one(&mut *self.read().await?).await.map(|(body,)| body)
     }
 
     /// Claims the plan's tasks and starts its replay. A dismissal, or a plan that was confirmed before, yields no lease.
@@ -114,7 +108,7 @@ impl Journal {
         let select = "SELECT plans.number, frozen_at, edit_summary, replays.number FROM plans \
                       LEFT JOIN replays ON plan = plans.number WHERE id = $1";
         let found: Option<(i64, i64, Option<String>, Option<i64>)> =
-            sqlx::query_as(select).bind(&plan.plan_id).fetch_optional(&mut *transaction).await.map_err(failed)?;
+            sql(select).bind(&plan.plan_id).optional(&mut transaction).await?;
         let (number, edit) = match found {
             Some((.., Some(replay))) => return Ok((ReplayId(replay), None)),
             Some((number, frozen_at, edit, None)) if frozen_at >= oldest_valid() => (number, edit),
@@ -127,11 +121,10 @@ impl Journal {
         let overridden = overridden.map(Reason::as_str);
         let insert = "INSERT INTO replays (plan, action, actor, reason, accepted, override_reason, started_at, course, is_active) \
                       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING number, epoch";
-        let insert =
-            sqlx::query_as(insert).bind(number).bind(name_of(plan.action)).bind(actor).bind(request.reason.as_str());
+        let insert = sql(insert).bind(number).bind(name_of(plan.action)).bind(actor).bind(request.reason.as_str());
         let insert = insert.bind(Json(Vec::from_iter(accepted.iter().map(|check| check.name)))).bind(overridden);
-        let insert = insert.bind(course.round.began_at.timestamp_micros()).bind(Json(&course)).bind(!is_dismissal);
-        let (replay, epoch) = insert.fetch_one(&mut *transaction).await.map_err(failed)?;
+        let insert = insert.bind(course.round.began_at).bind(Json(&course)).bind(!is_dismissal);
+        let (replay, epoch) = insert.one(&mut transaction).await?;
         let replay = ReplayId(replay);
         claims::claim(&mut transaction, number).await?;
         if is_dismissal {
@@ -151,7 +144,7 @@ impl Journal {
         }
         let lock = if is_dismissal { None } else { Some(self.wait_for_lock(replay).await?) };
         transaction.commit().await.map_err(failed)?;
-        Ok((replay, lock.map(|lock| Lease { replay, plan: number, epoch, _lock: lock })))
+        Ok((replay, lock.map(|lock| Lease { replay, plan: number, epoch, lock })))
     }
 }
 

@@ -3,9 +3,9 @@
 use std::collections::{BTreeSet, HashSet};
 
 use dlqx_model::{ReplayId, Result, Time};
-use sqlx::{FromRow, QueryBuilder};
+use sqlx::FromRow;
 
-use crate::{Journal, Orders, failed};
+use crate::{Journal, Orders, failed, sql};
 
 const ROWS_PER_INSERT: usize = 500;
 
@@ -24,7 +24,9 @@ pub struct Returned {
 #[derive(FromRow)]
 pub struct PatternReturns {
     pub pattern: String,
+    #[sqlx(try_from = "i64")]
     pub sent: u64,
+    #[sqlx(try_from = "i64")]
     pub returned: u64,
 }
 
@@ -36,49 +38,45 @@ impl Journal {
         }
         let mut transaction = self.write().await?;
         for returns in returns.chunks(ROWS_PER_INSERT) {
-            let mut insert = QueryBuilder::new(
-                "INSERT INTO returns (replay, seq, death_key, sent_at, dead_at, pattern, same_error) ",
-            );
-            insert.push_values(returns, |mut row, death| {
-                row.push_bind(death.replay.0).push_bind(death.position).push_bind(&death.death_key);
-                row.push_bind(death.sent_at.timestamp_micros()).push_bind(death.dead_at.timestamp_micros());
-                row.push_bind(&death.pattern).push_bind(death.same_error);
+            let insert =
+                sql("INSERT INTO returns (replay, seq, death_key, sent_at, dead_at, pattern, same_error) VALUES ");
+            let insert = insert.each("(?, ?, ?, ?, ?, ?, ?)", returns, |row, death| {
+                let row = row.bind(death.replay.0).bind(death.position).bind(&death.death_key);
+                row.bind(death.sent_at).bind(death.dead_at).bind(&death.pattern).bind(death.same_error)
             });
-            insert.push(" ON CONFLICT DO NOTHING").build().execute(&mut *transaction).await.map_err(failed)?;
+            insert.then(" ON CONFLICT DO NOTHING").run(&mut transaction).await?;
         }
         for replay in BTreeSet::from_iter(returns.iter().map(|death| death.replay)) {
-            let recount = "UPDATE replays SET (died_again_same, died_again_other) = (SELECT count(*) FILTER (WHERE same_error), \
-                           count(*) FILTER (WHERE NOT same_error) FROM returns WHERE replay = $1) WHERE number = $1";
-            sqlx::query(recount).bind(replay.0).execute(&mut *transaction).await.map_err(failed)?;
+            let recount = "UPDATE replays SET (died_again_same, died_again_other) = (SELECT count(*) FILTER (WHERE same_error = 1), \
+                           count(*) FILTER (WHERE same_error = 0) FROM returns WHERE replay = $1) WHERE number = $1";
+            sql(recount).bind(replay.0).run(&mut transaction).await?;
         }
         transaction.commit().await.map_err(failed)
     }
 
     /// Notes that the sources of these replays were read whole, as of `at`.
     pub async fn mark_checked(&self, replays: &[ReplayId], at: Time) -> Result<()> {
-        let mut update = QueryBuilder::new("UPDATE replays SET checked_at = ");
-        let mut list = update.push_bind(at.timestamp_micros()).push(" WHERE number IN (").separated(", ");
-        replays.iter().for_each(|id| _ = list.push_bind(id.0));
-        update.push(")").build().execute(&self.pool).await.map_err(failed)?;
-        Ok(())
+        let update =
+            sql("UPDATE replays SET checked_at = ? WHERE number").bind(at).among(replays.iter().map(|id| id.0));
+        update.run(&mut *self.read().await?).await.map(drop)
     }
 
     pub async fn patterns_of(&self, id: ReplayId) -> Result<HashSet<String>> {
-        let select = sqlx::query_scalar("SELECT pattern FROM plan_kinds JOIN replays USING (plan) WHERE number = $1");
-        Ok(select.bind(id.0).fetch_all(&self.pool).await.map_err(failed)?.into_iter().collect())
+        let select = sql("SELECT pattern FROM plan_kinds JOIN replays USING (plan) WHERE number = $1");
+        Ok(select.bind(id.0).all(&mut *self.read().await?).await?.into_iter().map(|(pattern,)| pattern).collect())
     }
 
     pub async fn returns_in_round(&self, orders: &Orders) -> Result<u64> {
-        let count = sqlx::query_scalar("SELECT count(*) FROM returns WHERE replay = $1 AND sent_at >= $2");
-        let count = count.bind(orders.number).bind(orders.course.round.began_at.timestamp_micros());
-        count.fetch_one(&self.pool).await.map_err(failed)
+        let count = sql("SELECT count(*) FROM returns WHERE replay = $1 AND sent_at >= $2");
+        let count = count.bind(orders.number).bind(orders.course.round.began_at);
+        count.one(&mut *self.read().await?).await.map(|(count,): (i64,)| count as u64)
     }
 
     pub async fn returns_in_round_by_pattern(&self, orders: &Orders) -> Result<Vec<PatternReturns>> {
         let select = "SELECT pattern, count(*) AS sent, (SELECT count(*) FROM returns WHERE replay = $1 AND sent_at >= $2 \
                       AND returns.pattern = plan_tasks.pattern) AS returned FROM plan_tasks \
                       WHERE plan = $3 AND state = 'sent' AND attempted_at >= $2 GROUP BY pattern ORDER BY pattern";
-        let select = sqlx::query_as(select).bind(orders.number).bind(orders.course.round.began_at.timestamp_micros());
-        select.bind(orders.plan).fetch_all(&self.pool).await.map_err(failed)
+        let select = sql(select).bind(orders.number).bind(orders.course.round.began_at);
+        select.bind(orders.plan).all(&mut *self.read().await?).await
     }
 }

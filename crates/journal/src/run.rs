@@ -4,17 +4,14 @@ use std::collections::BTreeMap;
 
 use chrono::Utc;
 use dlqx_model::{Locator, Result, Time};
-use sqlx::{FromRow, QueryBuilder, Sqlite};
 
 use crate::{
-    Journal, Lease, Orders, Transaction, alerts, audit, claims, controls, failed, now,
+    Journal, Lease, Orders, Transaction, alerts, audit, claims, controls, failed, now, sql,
     stage::{Event, Phase},
 };
 
-#[derive(FromRow)]
 pub struct PendingTask {
     pub seq: i64,
-    #[sqlx(try_from = "String")]
     pub locator: Locator,
     pub death_key: String,
     pub route: u32,
@@ -69,11 +66,22 @@ impl Journal {
     pub async fn pending(&self, lease: &Lease, from: i64, limit: u32) -> Result<Vec<PendingTask>> {
         let select = "SELECT seq, locator, death_key, route, order_key, doubted FROM plan_tasks \
                       WHERE plan = $1 AND seq >= $2 AND state = 'pending' ORDER BY seq LIMIT $3";
-        sqlx::query_as(select).bind(lease.plan).bind(from).bind(limit).fetch_all(&self.pool).await.map_err(failed)
+        let rows = sql(select).bind(lease.plan).bind(from).bind(limit).all(&mut *self.read().await?).await?;
+        let task = |(seq, locator, death_key, route, order_key, doubted): (_, String, _, i64, _, i64)| {
+            Ok(PendingTask {
+                seq,
+                locator: locator.parse()?,
+                death_key,
+                route: route as u32,
+                order_key,
+                doubted: doubted == 1,
+            })
+        };
+        rows.into_iter().map(task).collect()
     }
 
     pub async fn orders(&self, lease: &Lease) -> Result<Orders> {
-        lease.check(&mut *self.pool.acquire().await.map_err(failed)?).await
+        lease.check(&mut *self.read().await?).await
     }
 
     /// Closes one window and opens the next, in one transaction. Returns those of `next` that may be sent.
@@ -82,18 +90,11 @@ impl Journal {
         settle(&mut transaction, lease, settled).await?;
         let (orders, mut opened) = (lease.check(&mut transaction).await?, Vec::new());
         if orders.course.may_go_on() && !next.is_empty() {
-            let mut open = QueryBuilder::new("UPDATE plan_tasks SET state = 'in_flight', attempted_at = ");
-            open.push_bind(now());
-            where_tasks(&mut open, lease, next).push(" AND state = 'pending' RETURNING seq");
-            opened = open.build_query_scalar().fetch_all(&mut *transaction).await.map_err(failed)?;
-            let count = sqlx::query("UPDATE replays SET in_flight = $2, last_sent_at = $3 WHERE number = $1");
-            count
-                .bind(lease.replay.0)
-                .bind(opened.len() as i64)
-                .bind(now())
-                .execute(&mut *transaction)
-                .await
-                .map_err(failed)?;
+            let open = sql("UPDATE plan_tasks SET state = 'in_flight', attempted_at = ? WHERE plan = ? AND seq");
+            let open = open.bind(now()).bind(lease.plan).among(next).then(" AND state = 'pending' RETURNING seq");
+            opened.extend(open.all(&mut transaction).await?.into_iter().map(|(seq,): (i64,)| seq));
+            let count = sql("UPDATE replays SET in_flight = $2, last_sent_at = $3 WHERE number = $1");
+            count.bind(lease.replay.0).bind(opened.len() as i64).bind(now()).run(&mut transaction).await?;
         }
         transaction.commit().await.map_err(failed)?;
         Ok((orders, opened))
@@ -140,10 +141,11 @@ impl Journal {
                 orders.course.ended_at = Some(Utc::now());
                 audit(&mut transaction, lease.replay, "replay.ended", None, Some("done")).await?;
             }
+            _ if orders.course.may_go_on() => return transaction.commit().await.map(|()| Some(lease)).map_err(failed),
             _ => {
                 // Paused. Letting go before the commit means that whoever resumes next finds the lock free.
-                let kept = Some(lease).filter(|_| orders.course.may_go_on());
-                return transaction.commit().await.map(|()| kept).map_err(failed);
+                lease.release().await;
+                return transaction.commit().await.map(|()| None).map_err(failed);
             }
         }
         orders.save(&mut transaction).await?;
@@ -166,41 +168,34 @@ async fn settle(transaction: &mut Transaction, lease: &Lease, settled: &[Settled
             (Sending::Unsendable(why) | Sending::Skipped(why), true) => ("in_doubt", Some(why), false),
             (Sending::Skipped(why), false) => ("skipped", Some(why), false),
         };
-        let mut close = QueryBuilder::new("UPDATE plan_tasks SET state = ");
-        close.push_bind(state).push(", doubted = ").push_bind(doubted).push(", detail = ").push_bind(detail);
-        close.push(", temporary = ").push_bind(temporary);
-        where_tasks(&mut close, lease, &seqs).build().execute(&mut **transaction).await.map_err(failed)?;
-
-        // Each final state has a counter of the same name.
-        let counters = Some(state).filter(|state| *state != "pending").into_iter();
-        let counters = counters.chain((state == "sent" && doubted).then_some("possibly_duplicated"));
-        count(transaction, lease, counters, seqs.len() as u64).await?;
+        let close =
+            sql("UPDATE plan_tasks SET state = ?, doubted = ?, detail = ?, temporary = ? WHERE plan = ? AND seq");
+        close
+            .bind(state)
+            .bind(doubted)
+            .bind(detail)
+            .bind(temporary)
+            .bind(lease.plan)
+            .among(&seqs)
+            .run(transaction)
+            .await?;
+        count(transaction, lease, state, doubted, seqs.len() as u64).await?;
     }
     let failures = settled.iter().filter(|task| matches!(task.result, Sending::Failed { .. } | Sending::Unsendable(_)));
     for order_key in failures.filter_map(|task| task.holds_back) {
-        let hold = "UPDATE plan_tasks INDEXED BY tasks_in_order SET state = 'held_back', \
+        let hold = "UPDATE plan_tasks {INDEXED BY tasks_in_order} SET state = 'held_back', \
                     detail = 'An earlier task of its key was not sent' WHERE plan = $1 AND order_key = $2 AND state = 'pending'";
-        let held =
-            sqlx::query(hold).bind(lease.plan).bind(order_key).execute(&mut **transaction).await.map_err(failed)?;
-        count(transaction, lease, ["skipped"].into_iter(), held.rows_affected()).await?;
+        let held = sql(hold).bind(lease.plan).bind(order_key).run(transaction).await?;
+        count(transaction, lease, "skipped", false, held).await?;
     }
     Ok(())
 }
 
-async fn count(
-    transaction: &mut Transaction,
-    lease: &Lease,
-    counters: impl Iterator<Item = &str>,
-    tasks: u64,
-) -> Result<()> {
-    let mut add = QueryBuilder::new("UPDATE replays SET in_flight = 0");
-    counters.for_each(|counter| _ = add.push(format!(", {counter} = {counter} + ")).push_bind(tasks as i64));
-    add.push(" WHERE number = ").push_bind(lease.replay.0).build().execute(&mut **transaction).await.map_err(failed)?;
-    Ok(())
-}
-
-fn where_tasks<'a>(update: &'a mut QueryBuilder<Sqlite>, lease: &Lease, seqs: &[i64]) -> &'a mut QueryBuilder<Sqlite> {
-    let mut list = update.push(" WHERE plan = ").push_bind(lease.plan).push(" AND seq IN (").separated(", ");
-    seqs.iter().for_each(|seq| _ = list.push_bind(seq));
-    update.push(")")
+async fn count(transaction: &mut Transaction, lease: &Lease, state: &str, doubted: bool, tasks: u64) -> Result<()> {
+    let add = sql("UPDATE replays SET in_flight = 0, sent = sent + ?, failed = failed + ?, in_doubt = in_doubt + ?, \
+         skipped = skipped + ?, possibly_duplicated = possibly_duplicated + ? WHERE number = ?");
+    let counters =
+        [state == "sent", state == "failed", state == "in_doubt", state == "skipped", state == "sent" && doubted];
+    let add = counters.into_iter().fold(add, |add, grows| add.bind(if grows { tasks as i64 } else { 0 }));
+    add.bind(lease.replay.0).run(transaction).await.map(drop)
 }

@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use dlqx_model::{Locator, Outcome, ReplayId, Result, Return, TaskReplay, Time, time::from_micros};
-use sqlx::{FromRow, QueryBuilder, Sqlite};
+use sqlx::FromRow;
 
-use crate::{Journal, failed, named, task_key};
+use crate::{Journal, Statement, named, sql, statement::as_written, task_key};
 
 const KEYS_PER_SELECT: usize = 1000;
 const ROWS_PER_SELECT: u32 = 20_000;
@@ -23,9 +23,9 @@ struct Row {
     pattern: String,
     state: String,
     attempted_at: Option<i64>,
-    doubted: bool,
+    doubted: i64,
     detail: Option<String>,
-    same_error: Option<bool>,
+    same_error: Option<i64>,
     returned_at: Option<i64>,
 }
 
@@ -66,11 +66,9 @@ impl Journal {
         keys.sort_unstable();
         keys.dedup();
         for keys in keys.chunks(KEYS_PER_SELECT) {
-            let mut select = select();
-            let mut list = select.push(" WHERE confirmed AND task_key IN (").separated(", ");
-            keys.iter().for_each(|key| _ = list.push_bind(key));
-            let select = select.push(") ORDER BY replays.number").build_query_as::<Row>();
-            for row in select.fetch_all(&self.pool).await.map_err(failed)? {
+            let select =
+                select().then(" WHERE confirmed = 1 AND task_key").among(keys).then(" ORDER BY replays.number");
+            for row in select.all::<Row>(&mut *self.read().await?).await? {
                 by_key.entry(row.task_key).or_default().push(row.into_task()?);
             }
         }
@@ -88,23 +86,18 @@ impl Journal {
         let condition = outcome.map_or("TRUE", |outcome| match outcome {
             Outcome::Failed => "state = 'failed'",
             Outcome::InDoubt => {
-                "(state IN ('in_doubt', 'in_flight') OR state IN ('planned', 'pending') AND doubted AND attempted_at IS NOT NULL)"
+                "(state IN ('in_doubt', 'in_flight') OR state IN ('planned', 'pending') AND doubted = 1 AND attempted_at IS NOT NULL)"
             }
-            Outcome::PossiblyDuplicated => "state = 'sent' AND doubted",
-            Outcome::DiedAgainSame => "same_error",
-            Outcome::DiedAgainOther => "NOT same_error",
+            Outcome::PossiblyDuplicated => "state = 'sent' AND doubted = 1",
+            Outcome::DiedAgainSame => "same_error = 1",
+            Outcome::DiedAgainOther => "same_error = 0",
             Outcome::NotSeenAgain => "state = 'sent' AND same_error IS NULL",
             Outcome::Skipped => "state IN ('skipped', 'held_back')",
-            Outcome::Waiting => "state IN ('planned', 'pending') AND NOT (doubted AND attempted_at IS NOT NULL)",
+            Outcome::Waiting => "state IN ('planned', 'pending') AND NOT (doubted = 1 AND attempted_at IS NOT NULL)",
         });
-        let mut select = select();
-        select
-            .push(" WHERE replays.number = ")
-            .push_bind(id.0)
-            .push(" AND plan_tasks.seq > ")
-            .push_bind(after.unwrap_or(-1));
-        select.push(format!(" AND {condition} ORDER BY plan_tasks.seq LIMIT ")).push_bind(limit);
-        let rows: Vec<Row> = select.build_query_as().fetch_all(&self.pool).await.map_err(failed)?;
+        let select = select().then(" WHERE replays.number = ? AND plan_tasks.seq > ? AND ").then(condition);
+        let select = select.then(" ORDER BY plan_tasks.seq LIMIT ?").bind(id.0).bind(after.unwrap_or(-1)).bind(limit);
+        let rows: Vec<Row> = select.all(&mut *self.read().await?).await?;
         rows.into_iter().map(Row::into_task).collect()
     }
 
@@ -115,39 +108,37 @@ impl Journal {
         bookmark: &mut Bookmark,
         mut take: impl FnMut(Handled),
     ) -> Result<()> {
-        let head = sqlx::query_as("SELECT plan, epoch FROM replays WHERE number = $1").bind(id.0);
-        let (plan, epoch): (i64, i64) = head.fetch_one(&self.pool).await.map_err(failed)?;
+        let head = sql("SELECT plan, epoch FROM replays WHERE number = $1").bind(id.0);
+        let (plan, epoch): (i64, i64) = head.one(&mut *self.read().await?).await?;
         // A new runner may have gone back to tasks that had failed.
         let mut from = if epoch == bookmark.epoch { bookmark.seq } else { 0 };
         let unsettled = "SELECT seq FROM plan_tasks WHERE plan = $1 AND seq >= $2 AND state IN ('pending', 'in_flight') \
                          ORDER BY seq LIMIT 1";
-        let unsettled = sqlx::query_scalar(unsettled).bind(plan).bind(from).fetch_optional(&self.pool);
-        let unsettled: Option<i64> = unsettled.await.map_err(failed)?;
+        let unsettled: Option<(i64,)> = sql(unsettled).bind(plan).bind(from).optional(&mut *self.read().await?).await?;
         loop {
             let select = "SELECT seq, route, task_id, dead_at, attempted_at FROM plan_tasks \
                           WHERE plan = $1 AND seq >= $2 AND state IN ('sent', 'dismissed') ORDER BY seq LIMIT $3";
-            let select = sqlx::query_as(select).bind(plan).bind(from).bind(ROWS_PER_SELECT);
-            let rows: Vec<(i64, u32, String, i64, i64)> = select.fetch_all(&self.pool).await.map_err(failed)?;
+            let select = sql(select).bind(plan).bind(from).bind(ROWS_PER_SELECT);
+            let rows: Vec<(i64, i64, String, i64, i64)> = select.all(&mut *self.read().await?).await?;
             let is_last = rows.len() < ROWS_PER_SELECT as usize;
             for (seq, route, task_id, dead_at, at) in rows {
                 from = seq + 1;
+                let task_id = as_written(task_id);
                 take(Handled { route: route as usize, task_id, dead_at: from_micros(dead_at), at: from_micros(at) });
             }
             if is_last {
-                *bookmark = Bookmark { epoch, seq: unsettled.unwrap_or(from) };
+                *bookmark = Bookmark { epoch, seq: unsettled.map_or(from, |(seq,)| seq) };
                 return Ok(());
             }
         }
     }
 }
 
-fn select() -> QueryBuilder<Sqlite> {
-    QueryBuilder::new(
-        "SELECT replays.number AS replay, action, plan_tasks.seq, task_key, locator, task_id, plan_tasks.dead_at, \
+fn select() -> Statement {
+    sql("SELECT replays.number AS replay, action, plan_tasks.seq, task_key, locator, task_id, plan_tasks.dead_at, \
          plan_tasks.pattern, state, attempted_at, doubted, detail, same_error, returns.dead_at AS returned_at \
          FROM plan_tasks JOIN replays USING (plan) \
-         LEFT JOIN returns ON returns.replay = replays.number AND returns.seq = plan_tasks.seq",
-    )
+         LEFT JOIN returns ON returns.replay = replays.number AND returns.seq = plan_tasks.seq")
 }
 
 impl Row {
@@ -157,14 +148,14 @@ impl Row {
             action: named(self.action)?,
             position: self.seq,
             locator: self.locator,
-            task_id: self.task_id,
+            task_id: as_written(self.task_id),
             dead_at: from_micros(self.dead_at),
             pattern: self.pattern,
             state: named(self.state)?,
             at: self.attempted_at.map(from_micros),
-            possibly_duplicated: self.doubted,
+            possibly_duplicated: self.doubted == 1,
             detail: self.detail,
-            died_again: self.same_error.map(|same| if same { Return::Same } else { Return::Other }),
+            died_again: self.same_error.map(|same| if same == 1 { Return::Same } else { Return::Other }),
             died_again_at: self.returned_at.map(from_micros),
         })
     }

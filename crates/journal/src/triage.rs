@@ -4,9 +4,8 @@ use std::collections::HashMap;
 
 use dlqx_model::{Alert, Result, Time, TriageEntry, time::from_micros};
 use serde::{Deserialize, Serialize};
-use sqlx::{QueryBuilder, types::Json};
 
-use crate::{Journal, alerts, audit, failed, name_of};
+use crate::{Journal, Json, alerts, audit, failed, name_of, sql};
 
 const ROWS_PER_STATEMENT: usize = 500;
 
@@ -33,8 +32,8 @@ pub struct Sighting {
 impl Journal {
     /// By cell.
     pub async fn watches(&self, environment: &str) -> Result<HashMap<String, Watch>> {
-        let select = sqlx::query_as("SELECT cell, watch FROM watches WHERE environment = $1").bind(environment);
-        let rows: Vec<(String, Json<Watch>)> = select.fetch_all(&self.pool).await.map_err(failed)?;
+        let select = sql("SELECT cell, watch FROM watches WHERE environment = $1").bind(environment);
+        let rows: Vec<(String, Json<Watch>)> = select.all(&mut *self.read().await?).await?;
         Ok(rows.into_iter().map(|(cell, watch)| (cell, watch.0)).collect())
     }
 
@@ -42,12 +41,10 @@ impl Journal {
     pub async fn sightings(&self, environment: &str, patterns: &[&str]) -> Result<HashMap<String, Vec<Sighting>>> {
         let mut found: HashMap<_, Vec<_>> = HashMap::new();
         for patterns in patterns.chunks(ROWS_PER_STATEMENT) {
-            let mut select =
-                QueryBuilder::new("SELECT cell, pattern, first_seen, last_seen FROM sightings WHERE environment = ");
-            let mut list = select.push_bind(environment).push(" AND pattern IN (").separated(", ");
-            patterns.iter().for_each(|pattern| _ = list.push_bind(pattern));
+            let select =
+                sql("SELECT cell, pattern, first_seen, last_seen FROM sightings WHERE environment = ? AND pattern");
             let rows: Vec<(String, String, i64, i64)> =
-                select.push(")").build_query_as().fetch_all(&self.pool).await.map_err(failed)?;
+                select.bind(environment).among(patterns).all(&mut *self.read().await?).await?;
             for (cell, pattern, first, last) in rows {
                 let (first_seen, last_seen) = (from_micros(first), from_micros(last));
                 found.entry(pattern.clone()).or_default().push(Sighting { cell, pattern, first_seen, last_seen });
@@ -57,34 +54,31 @@ impl Journal {
     }
 
     /// In one transaction, so that a crash cannot leave a pattern known and its alert unraised.
+    /// A look is dropped if another server has recorded one since `known`, so that nothing is news twice.
     pub async fn record_look(
         &self,
         environment: &str,
         cell: &str,
-        watch: Watch,
+        (known, watch): (Option<Watch>, Watch),
         seen: &[Sighting],
         raised: &[Alert],
     ) -> Result<()> {
         let mut transaction = self.write().await?;
+        let stored = sql("SELECT watch FROM watches WHERE environment = $1 AND cell = $2").bind(environment).bind(cell);
+        let stored: Option<(Json<Watch>,)> = stored.optional(&mut transaction).await?;
+        if stored.map(|(Json(watch),)| watch.looked_at) != known.map(|watch| watch.looked_at) {
+            return Ok(());
+        }
         let keep = "INSERT INTO watches VALUES ($1, $2, $3) ON CONFLICT (environment, cell) DO UPDATE SET watch = excluded.watch";
-        sqlx::query(keep)
-            .bind(environment)
-            .bind(cell)
-            .bind(Json(watch))
-            .execute(&mut *transaction)
-            .await
-            .map_err(failed)?;
+        sql(keep).bind(environment).bind(cell).bind(Json(watch)).run(&mut transaction).await?;
         for seen in seen.chunks(ROWS_PER_STATEMENT) {
-            let mut insert = QueryBuilder::new("INSERT INTO sightings ");
-            insert.push_values(seen, |mut row, sighting| {
-                row.push_bind(environment).push_bind(&sighting.pattern).push_bind(&sighting.cell);
-                row.push_bind(sighting.first_seen.timestamp_micros()).push_bind(sighting.last_seen.timestamp_micros());
+            let insert = sql("INSERT INTO sightings VALUES ").each("(?, ?, ?, ?, ?)", seen, |row, one| {
+                row.bind(environment).bind(&one.pattern).bind(&one.cell).bind(one.first_seen).bind(one.last_seen)
             });
-            insert.push(
-                " ON CONFLICT (environment, pattern, cell) DO UPDATE SET \
-                 first_seen = min(first_seen, excluded.first_seen), last_seen = max(last_seen, excluded.last_seen)",
-            );
-            insert.build().execute(&mut *transaction).await.map_err(failed)?;
+            let widen = " ON CONFLICT (environment, pattern, cell) DO UPDATE SET \
+                first_seen = CASE WHEN excluded.first_seen < sightings.first_seen THEN excluded.first_seen ELSE sightings.first_seen END, \
+                last_seen = CASE WHEN excluded.last_seen > sightings.last_seen THEN excluded.last_seen ELSE sightings.last_seen END";
+            insert.then(widen).run(&mut transaction).await?;
         }
         for alert in raised {
             alerts::raise(&mut transaction, alert).await?;
@@ -94,8 +88,8 @@ impl Journal {
 
     pub async fn add_triage_entry(&self, entry: &TriageEntry) -> Result<()> {
         let mut transaction = self.write().await?;
-        let insert = sqlx::query("INSERT INTO triage_entries (environment, entry) VALUES ($1, $2)");
-        insert.bind(&entry.environment).bind(Json(entry)).execute(&mut *transaction).await.map_err(failed)?;
+        let insert = sql("INSERT INTO triage_entries (environment, entry) VALUES ($1, $2)");
+        insert.bind(&entry.environment).bind(Json(entry)).run(&mut transaction).await?;
         let action = format!("pattern.{}", name_of(entry.action).unwrap_or_default());
         let detail = serde_json::to_string(entry).map_err(failed)?;
         audit(&mut transaction, None, &action, Some(&entry.actor), Some(&detail)).await?;
@@ -106,8 +100,7 @@ impl Journal {
     pub async fn triage_entries(&self, environment: Option<&str>) -> Result<Vec<TriageEntry>> {
         let select =
             "SELECT entry FROM triage_entries WHERE environment = coalesce($1, environment) ORDER BY number DESC";
-        let rows: Vec<Json<TriageEntry>> =
-            sqlx::query_scalar(select).bind(environment).fetch_all(&self.pool).await.map_err(failed)?;
-        Ok(rows.into_iter().map(|entry| entry.0).collect())
+        let rows: Vec<(Json<TriageEntry>,)> = sql(select).bind(environment).all(&mut *self.read().await?).await?;
+        Ok(rows.into_iter().map(|(Json(entry),)| entry).collect())
     }
 }

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use chrono::Utc;
-use dlqx_journal::{Ending, Journal, Lease, Phase, PlannedTask, Report, Sending, Settled};
+use dlqx_journal::{Ending, Journal, Lease, Location, Phase, PlannedTask, Report, Sending, Settled};
 use dlqx_model::{ConfirmRequest, Control, Locator, Plan, Replay, ReplayId, ReplayState, TaskState};
 use proptest::prelude::*;
 use serde_json::json;
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 
 const TASKS: usize = 8;
 const CANARY: u64 = 2;
@@ -74,13 +75,13 @@ async fn freeze(journal: &Journal, number: usize) -> Plan {
         .for_each(|key| plan[key] = json!([]));
     let plan: Plan = serde_json::from_value(plan).unwrap();
     let tasks: Vec<(String, Locator)> =
-        (0..TASKS).map(|n| (n.to_string(), format!("a:{n}:0:part").parse().unwrap())).collect();
+        (0..TASKS).map(|n| (format!("{n}\0"), format!("a:{n}:0:part").parse().unwrap())).collect();
     let planned = tasks.iter().map(|(id, locator)| PlannedTask {
         locator,
         task_id: id,
-        event: "",
+        event: "a\0b",
         dead_at: Default::default(),
-        death_key: id.clone(),
+        death_key: id.replace('\0', ""),
         pattern: String::new(),
         route: 0,
         order_key: None,
@@ -120,7 +121,10 @@ impl World {
                 run.lease = lease.or(new);
             }
             (_, None) => {}
-            (Move::Crash, Some(_)) => run.window.clear(),
+            (Move::Crash, Some(lease)) => {
+                run.window.clear();
+                lease.release().await;
+            }
             (Move::Halt, Some(lease)) => run.leave(journal, lease, Ending::Halt("why".into())).await,
             (Move::Step(fates), Some(lease)) => run.step(journal, lease, fates, &mut self.arrivals).await,
         }
@@ -189,7 +193,7 @@ impl Run {
         } else {
             journal.advance(&lease, &[], &Vec::from_iter(pending.iter().map(|task| task.seq))).await.unwrap();
             for (task, fate) in pending.into_iter().zip(fates) {
-                *arrivals.entry(task.death_key).or_default() +=
+                *arrivals.entry(task.death_key + "\0").or_default() +=
                     u32::from(matches!(fate, Fate::Confirmed | Fate::ArrivesUnanswered));
                 let result = match fate {
                     Fate::Confirmed => Sending::Confirmed,
@@ -208,20 +212,36 @@ impl Run {
     }
 }
 
+async fn play_all(location: Location, moves: Vec<(usize, Move)>) {
+    let journal = Journal::open(&location).await.unwrap();
+    let plans = vec![freeze(&journal, 0).await, freeze(&journal, 1).await];
+    let mut world = World { journal, replays: [None, None], plans, arrivals: HashMap::new() };
+    for (which, one) in moves {
+        world.play(which, one).await;
+        world.check().await;
+    }
+}
+
+async fn empty_schema() -> Location {
+    let (server, name) = ("postgres://dlqx@127.0.0.1:15432/postgres", format!("t{}", rand::random::<u64>()));
+    let mut connection = PgConnection::connect(server).await.unwrap();
+    connection.execute(AssertSqlSafe(format!("CREATE SCHEMA {name}"))).await.unwrap();
+    format!("{server}?options=-csearch_path%3D{name}").try_into().unwrap()
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn no_order_of_events_loses_a_task_hides_a_duplicate_or_skips_the_canary(moves in moves()) {
-        tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let folder = tempfile::tempdir().unwrap();
-            let journal = Journal::open(&folder.path().join("journal.db")).await.unwrap();
-            let plans = vec![freeze(&journal, 0).await, freeze(&journal, 1).await];
-            let mut world = World { journal, replays: [None, None], plans, arrivals: HashMap::new() };
-            for (which, one) in moves {
-                world.play(which, one).await;
-                world.check().await;
-            }
-        });
+        let folder = tempfile::tempdir().unwrap();
+        let location = Location::Sqlite(folder.path().join("a b?%20#é.db"));
+        tokio::runtime::Runtime::new().unwrap().block_on(play_all(location, moves));
+    }
+
+    #[test]
+    #[ignore = "needs scripts/services up"]
+    fn nor_does_any_on_postgres(moves in moves()) {
+        tokio::runtime::Runtime::new().unwrap().block_on(async { play_all(empty_schema().await, moves).await });
     }
 }

@@ -82,6 +82,14 @@ impl Rules {
         ruling
     }
 
+    /// Every expression that sees a message unscrubbed, and every one that sees a stack so.
+    pub fn expressions(&self) -> [Vec<&str>; 2] {
+        let rules = || self.rules.iter().map(|Rule(rule)| rule);
+        let on_messages = rules().flat_map(|rule| [&rule.message, &rule.split_by]).flatten();
+        let on_stacks = rules().flat_map(|rule| &rule.stack);
+        [on_messages.map(Regex::as_str).collect(), on_stacks.map(Regex::as_str).collect()]
+    }
+
     /// The error, then its causes down to the root. Never empty.
     pub fn parse(&self, error: ErrorText) -> Vec<ErrorLink> {
         let mut chain = stack::parse(error);

@@ -5,7 +5,8 @@ use std::ops::Range;
 use chrono::TimeDelta;
 use dlqx_model::{ReplayId, Status, Time};
 use foldhash::HashMap;
-use xxhash_rust::xxh3::xxh3_64;
+
+use crate::{Sieve, sieve};
 
 /// For a worker whose clock is behind ours.
 pub const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(1);
@@ -43,16 +44,23 @@ impl Marks {
 
     fn mark(&mut self, task_id: &str) -> &mut Mark {
         let blank = Mark { sent: (i64::MIN, i64::MIN), dismissed_death: i64::MIN };
-        self.tasks.entry(xxh3_64(task_id.as_bytes())).or_insert(blank)
+        self.tasks.entry(sieve::hash(task_id)).or_insert(blank)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
         self.tasks.is_empty()
     }
 
+    /// Nothing when every task is open.
+    pub(crate) fn sieve(&self) -> Option<Sieve> {
+        let mut sieve = (!self.is_empty()).then(Sieve::default)?;
+        self.tasks.keys().for_each(|hash| sieve.insert_hash(*hash));
+        Some(sieve)
+    }
+
     /// `replay` is the one that the death's record names.
     pub(crate) fn status(&self, task_id: &str, dead_at: i64, replay: Option<ReplayId>) -> Status {
-        match self.tasks.get(&xxh3_64(task_id.as_bytes())) {
+        match self.tasks.get(&sieve::hash(task_id)) {
             Some(mark) if dead_at <= mark.sent.0 => Status::Replayed,
             Some(mark) if dead_at <= mark.dismissed_death => Status::Dismissed,
             Some(mark) if times_of_returns(mark.sent.1).contains(&dead_at) => Status::DiedAgain,

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::decode::{Field, Mapping, Record};
 
-const MASK: &str = "••••";
+pub(crate) const MASK: &str = "••••";
 /// Anything deeper is hidden whole.
 const DEEPEST: usize = 64;
 /// Shorter values are too common to be hunted down in the rest of the record.

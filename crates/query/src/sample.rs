@@ -11,7 +11,7 @@ pub(crate) struct Sample<T> {
     size: usize,
     /// No digest from here on can get in.
     bound: u64,
-    pub population: u64,
+    population: u64,
 }
 
 impl<T> Sample<T> {

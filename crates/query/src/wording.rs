@@ -13,8 +13,9 @@ use crate::{
         errors::Stack,
         filter::Steps,
         on_cpu,
-        segment::{Column, Part},
+        segment::{Column, Part, Role},
     },
+    sql::Need,
 };
 
 const SAMPLE_SIZE: usize = 500;
@@ -22,8 +23,9 @@ const SAMPLE_SIZE: usize = 500;
 impl Engine {
     pub async fn wording(&self, query: &Query, progress: &Progress) -> Result<Wording> {
         let steps = Arc::new(Steps::new(&query.filter)?);
-        let blank = Errors { steps, range: query.scope.range(), sample: Sample::new(SAMPLE_SIZE) };
-        let (sample, rules) = (self.sweep(query, progress, blank).await?.fold.sample, self.rules.clone());
+        let blank = Errors { steps, range: query.scope.range(), sample: Sample::new(SAMPLE_SIZE), total: 0 };
+        let Errors { sample, total, .. } = self.sweep(query, Need::Sample(SAMPLE_SIZE), progress, blank).await?.fold;
+        let rules = self.rules.clone();
         Ok(on_cpu(move || {
             let parse = |(error_type, message, stack): &(Arc<str>, String, Arc<Stack>)| {
                 rules.parse(ErrorText { error_type, message, stack: &stack.with(message) })
@@ -31,11 +33,7 @@ impl Engine {
             let chains: Vec<_> = sample.tasks().map(parse).collect();
             let outer = shape(chains.iter().map(|chain| &chain[0]).collect());
             let root = shape(chains.iter().filter_map(|chain| chain[1..].last()).collect());
-            Wording {
-                messages: outer.into_iter().chain(root).collect(),
-                sample: chains.len() as u64,
-                total: sample.population,
-            }
+            Wording { messages: outer.into_iter().chain(root).collect(), sample: chains.len() as u64, total }
         })
         .await)
     }
@@ -51,12 +49,17 @@ struct Errors {
     steps: Arc<Steps>,
     range: TimeRange,
     sample: Sample<(Arc<str>, String, Arc<Stack>)>,
+    total: u64,
 }
 
 impl Fold for Errors {
     fn visit(&mut self, part: &Part) {
         let (segment, mut matcher) = (&part.segment, self.steps.on(part));
         for row in segment.rows_in(self.range).iter().filter(|row| matcher.matches(row)) {
+            self.total += if part.role == Role::Selected { 0 } else { part.count(row) };
+            if part.role == Role::Backdrop {
+                continue;
+            }
             let error_type = &segment.name(row, Column::ErrorType).text;
             self.sample
                 .offer(row, || (error_type.clone(), segment.message(row).to_owned(), segment.stack(row).clone()));
@@ -65,5 +68,6 @@ impl Fold for Errors {
 
     fn merge(&mut self, other: Self) {
         self.sample.merge(other.sample);
+        self.total += other.total;
     }
 }

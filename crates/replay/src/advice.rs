@@ -11,7 +11,7 @@ use dlqx_model::{
     Action, Advice, Channel, Class, Lane, Purpose, Query, Result, Rewind, Status, Strategy, TaskReplay, TaskState,
     format::plural,
 };
-use dlqx_query::{Death, Engine, Gather, PatternKey, Progress};
+use dlqx_query::{Crowd, Death, Engine, Gather, Grain, PatternKey, Progress};
 
 use crate::Routing;
 
@@ -25,6 +25,7 @@ const MANY_ATTEMPTS: u32 = 4;
 struct Groups {
     routing: Arc<Routing>,
     environment: String,
+    has_stream: bool,
     groups: HashMap<(PatternKey, Lane), Group>,
 }
 
@@ -50,13 +51,28 @@ impl Group {
     }
 }
 
-impl Gather for Groups {
-    fn add(&mut self, death: Death) {
+impl Groups {
+    fn group_of(&mut self, death: &Death) -> (&mut Group, Lane) {
         let (_, lane) = self.routing.cell(&self.environment, &death.locator.cell).lane(&death.event);
-        let group = self
-            .groups
-            .entry((death.pattern, lane))
-            .or_insert_with(|| Group { label: death.label(), ..Group::default() });
+        let blank = || Group { label: death.label(), ..Group::default() };
+        (self.groups.entry((death.pattern, lane)).or_insert_with(blank), lane)
+    }
+}
+
+impl Gather for Groups {
+    /// Where to rewind a stream to depends on every task's offset.
+    fn grain(&self) -> Grain {
+        if self.has_stream { Grain::Each } else { Grain::CrowdsOfOpenTasks }
+    }
+
+    fn add_crowd(&mut self, latest: Death, crowd: &Crowd) {
+        let (group, _) = self.group_of(&latest);
+        group.count += crowd.count;
+        group.with_many_attempts += crowd.with_attempts_from(MANY_ATTEMPTS);
+    }
+
+    fn add(&mut self, death: Death) {
+        let (group, lane) = self.group_of(&death);
         group.count += 1;
         group.with_many_attempts += u64::from(death.origin.attempts >= Some(MANY_ATTEMPTS));
         if lane.channel == Channel::Stream {
@@ -89,7 +105,10 @@ pub async fn advise(
     progress: &Progress,
 ) -> Result<Vec<Advice>> {
     let environment = query.scope.environment();
-    let blank = Groups { routing: routing.clone(), environment: environment.to_owned(), groups: HashMap::new() };
+    let mut destinations = query.scope.cells().iter().flat_map(|cell| routing.cell(environment, cell).destinations());
+    let has_stream = destinations.any(|(config, _)| config.lane().channel == Channel::Stream);
+    let blank =
+        Groups { routing: routing.clone(), environment: environment.to_owned(), has_stream, groups: HashMap::new() };
     let mut groups = Vec::from_iter(engine.gather(query, progress, blank).await?.found.groups);
     groups.sort_by_key(|((pattern, lane), group)| (Reverse(group.count), pattern.id, *lane));
     groups.truncate(PATTERNS);

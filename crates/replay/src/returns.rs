@@ -5,35 +5,39 @@ use std::{
     sync::Arc,
 };
 
-use chrono::Utc;
+use chrono::{TimeDelta, Utc};
 use dlqx_journal::{Bookmark, Returned};
 use dlqx_model::{Filter, Gaps, Plan, Query, Replay, ReplayId, Result, Scope, TaskReplay, TaskState, Time, TimeRange};
-use dlqx_query::{CLOCK_SKEW, Death, Gather, Progress, RETURN_HORIZON};
-use fastbloom::BloomFilter;
+use dlqx_query::{CLOCK_SKEW, Death, Gather, Grain, Progress, RETURN_HORIZON, Sieve};
 
 use crate::Replayer;
 
-/// 2 MiB, whatever the replay's size. The journal weeds out what it lets through by mistake.
-const FILTER_BITS: usize = 1 << 24;
+/// Where a look costs money, so much time lies between two, unless a canary's verdict is due.
+pub(crate) const METERED_REST: TimeDelta = TimeDelta::minutes(1);
 
 /// Remembers which task ids were sent, so that each look reads only the newer ones from the journal.
+/// The journal weeds out what the sieve lets through by mistake.
 pub(crate) struct Lookout {
-    sent: Arc<BloomFilter>,
+    sent: Arc<Sieve>,
     bookmarks: HashMap<ReplayId, Bookmark>,
 }
 
 /// The deaths that may be returns.
 #[derive(Clone)]
 struct Suspects {
-    sent: Arc<BloomFilter>,
+    sent: Arc<Sieve>,
     deaths: Vec<Death>,
 }
 
 impl Gather for Suspects {
     fn add(&mut self, death: Death) {
-        if death.origin.replay.is_some() || self.sent.contains(&death.id) {
+        if death.origin.replay.is_some() || self.sent.may_hold(&death.id) {
             self.deaths.push(death);
         }
+    }
+
+    fn grain(&self) -> Grain {
+        Grain::CrowdsOutside(self.sent.clone())
     }
 
     fn merge(&mut self, other: Self) {
@@ -43,7 +47,7 @@ impl Gather for Suspects {
 
 impl Lookout {
     pub fn new() -> Self {
-        Self { sent: Arc::new(BloomFilter::with_num_bits(FILTER_BITS).seed(&0).hashes(4)), bookmarks: HashMap::new() }
+        Self { sent: Arc::default(), bookmarks: HashMap::new() }
     }
 
     /// Reads the sources afresh and journals the returns. The replays must share their environment and cells.
@@ -54,7 +58,7 @@ impl Lookout {
         let Some(first) = replays.iter().min_by_key(|replay| replay.started_at) else { return Ok(Gaps::default()) };
         for replay in replays {
             let (bookmark, sent) = (self.bookmarks.entry(replay.id).or_default(), Arc::make_mut(&mut self.sent));
-            journal.handled_since(replay.id, bookmark, |task| _ = sent.insert(&task.task_id)).await?;
+            journal.handled_since(replay.id, bookmark, |task| sent.insert(&task.task_id)).await?;
         }
         let last_send =
             replays.iter().map(|replay| replay.last_sent_at.filter(|_| !replay.state.is_active()).unwrap_or(began));
@@ -120,7 +124,14 @@ impl Replayer {
             by_source.entry((replay.plan.query.scope.environment(), replay.plan.cells())).or_default().push(replay);
         }
         let mut outcome = Ok(());
-        for replays in by_source.into_values() {
+        for ((environment, cells), replays) in by_source {
+            // Each look scans all the time since the replay, so the rest grows with that.
+            let is_due = |replay: &&Replay| {
+                replay.checked_at.is_none_or(|at| Utc::now() - at > METERED_REST.max((at - replay.started_at) / 2))
+            };
+            if self.engine.is_metered(environment, &cells) && !replays.iter().any(is_due) {
+                continue;
+            }
             outcome = outcome.and(Lookout::new().look(self, &replays).await.map(drop));
         }
         outcome

@@ -116,6 +116,13 @@ impl<T: Send + Sync + 'static> Remote<T> {
         });
     }
 
+    /// Shows a part of the answer while the rest loads.
+    pub fn show_meanwhile(self, part: T) {
+        if self.loading.get_untracked() {
+            self.outcome.set(Some(Ok(Arc::new(part))));
+        }
+    }
+
     pub fn cancel(self) {
         if !self.loading.get_untracked() {
             return;

@@ -25,13 +25,17 @@ pub fn StatusBar() -> impl IntoView {
             );
         }
         let (answer, clock) = (app.answer()?, app.clock.get());
-        let (scan, cells) = (&answer.summary.scan, answer.query.scope.cells().len() as u64);
+        let (scan, cells) =
+            (&answer.summary.scan, app.question.read().cells.len().max(answer.query.scope.cells().len()) as u64);
+        let records = plural(scan.records, "record");
+        let read = match scan.sql {
+            Some(usage) => format!("{records}, {},", usage.describe()),
+            None => format!("Scanned {records} ({})", bytes(scan.bytes)),
+        };
         Some(format!(
-            "Scanned {} ({}) in {:.2} s · {} of {} · as of {} {}",
-            plural(scan.records, "record"),
-            bytes(scan.bytes),
+            "{read} in {:.2} s · {} of {} · as of {} {}",
             scan.seconds,
-            cells - answer.summary.gaps.cells,
+            answer.query.scope.cells().len() as u64 - answer.summary.gaps.cells,
             plural(cells, "cell"),
             clock.format(scan.listed_at, "%T"),
             clock.label(),

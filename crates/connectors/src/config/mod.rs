@@ -26,6 +26,8 @@ pub struct TlsConfig {
 pub struct SqsConfig {
     pub queue_url: Url,
     pub profile: Option<String>,
+    /// Assumed with the credentials that are found.
+    pub role_arn: Option<String>,
     pub region: Option<String>,
     pub endpoint: Option<String>,
 }
@@ -60,6 +62,7 @@ impl SqsConfig {
         (is_queue && url.scheme().starts_with("http")).then(|| Self {
             queue_url: url.clone(),
             profile,
+            role_arn: None,
             region: None,
             endpoint: None,
         })

@@ -14,7 +14,10 @@ use aws_sdk_sqs::{
 use dlqx_model::{Error, Result};
 use tokio::sync::OnceCell;
 
-use crate::{SqsConfig, aws};
+use crate::{
+    SqsConfig,
+    aws::{self, causes, lacks_credentials},
+};
 pub use queue::DeadLetters;
 pub use sender::Sender;
 
@@ -43,7 +46,8 @@ impl Link {
     async fn connect(&self) -> Client {
         let url = &self.config.queue_url;
         let region_in_url = url.host_str().and_then(|host| host.strip_prefix("sqs.")?.split('.').next());
-        let shared = aws::load(self.config.profile.as_deref(), self.config.region.as_deref().or(region_in_url)).await;
+        let region = self.config.region.as_deref().or(region_in_url);
+        let shared = aws::load(self.config.profile.as_deref(), region, self.config.role_arn.as_deref()).await;
         let timeouts = TimeoutConfig::builder().connect_timeout(Duration::from_secs(5));
         let config = aws_sdk_sqs::config::Builder::from(&shared)
             // The request goes where the queue's URL says, so that the preview names the real destination.
@@ -73,25 +77,11 @@ fn is_denied(error: &impl ProvideErrorMetadata) -> bool {
     error.code().is_some_and(|code| code.contains("AccessDenied"))
 }
 
-fn causes<'a>(
-    error: &'a (dyn std::error::Error + 'static),
-) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
-    std::iter::successors(Some(error), |error| error.source())
-}
-
-fn lacks_credentials(error: &(dyn std::error::Error + 'static)) -> bool {
-    causes(error).any(|cause| cause.is::<aws_credential_types::provider::error::CredentialsError>())
-}
-
 fn never_connected(error: &(dyn std::error::Error + 'static)) -> bool {
     // The SDK does not expose hyper's error type, only its wording.
     causes(error).any(|cause| cause.to_string().contains("(Connect)"))
 }
 
 fn cause<E: ProvideErrorMetadata + std::error::Error + 'static>(error: &SdkError<E>) -> String {
-    match error.code() {
-        Some(code) => format!("{code}: {}", error.message().unwrap_or_default()),
-        None if lacks_credentials(error) => format!("No usable AWS credentials. {}", aws::CREDENTIALS_HELP),
-        None => format!("No answer from SQS: {}", Error::root_cause(error)),
-    }
+    aws::cause("SQS", error)
 }

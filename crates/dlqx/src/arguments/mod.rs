@@ -47,8 +47,23 @@ pub enum Command {
     History(History),
     /// Bring a queue's messages into its archive, by default leaving the queue as it is
     Collect(Collect),
+    /// Print the SQL that creates a cell's table for Athena or Trino
+    Ddl(Ddl),
     /// Check every source, destination and permission
     Doctor(Doctor),
+}
+
+#[derive(Args)]
+pub struct Ddl {
+    /// The configuration file
+    #[arg(long, value_name = "FILE")]
+    pub config: PathBuf,
+    /// The environment in the configuration
+    #[arg(long, value_name = "NAME")]
+    pub env: String,
+    /// A cell in the configuration; repeat it, or separate names with commas
+    #[arg(long, value_name = "NAME", value_delimiter = ',', required = true)]
+    pub cell: Vec<String>,
 }
 
 #[derive(Args)]

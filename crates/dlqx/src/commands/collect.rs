@@ -26,7 +26,7 @@ pub async fn run(Collect { json, place, env, cell, instead }: Collect) -> Result
         let report = tokio::select! {
             report = &mut pass => report?,
             // What is held goes back to the queue first.
-            _ = tokio::signal::ctrl_c() => tokio::join!(pass, backend.shut_down()).0?,
+            _ = crate::interrupt::take() => tokio::join!(pass, backend.shut_down()).0?,
         };
         if json {
             terminal::json_line(&report)?

@@ -103,7 +103,7 @@ async fn follow(backend: &Backend, mut replay: Replay) -> Result<Replay> {
     }
     let bar = terminal::progress_bar("Sending", "tasks")?;
     bar.set_length(replay.planned);
-    let (mut interrupt, mut is_cancelling, mut told) = (Box::pin(tokio::signal::ctrl_c()), false, None);
+    let (mut interrupt, mut is_cancelling, mut told) = (Box::pin(crate::interrupt::take()), false, None);
     while replay.state.is_active() {
         let news = news(&replay);
         if let Some(text) = news.as_ref().filter(|_| news != told) {
@@ -112,7 +112,7 @@ async fn follow(backend: &Backend, mut replay: Replay) -> Result<Replay> {
         told = news;
         if tokio::time::timeout(terminal::TICK, &mut interrupt).await.is_ok() {
             ensure!(!is_cancelling, "{id} has not finished cancelling. See the history.");
-            (interrupt, is_cancelling) = (Box::pin(tokio::signal::ctrl_c()), true);
+            (interrupt, is_cancelling) = (Box::pin(crate::interrupt::take()), true);
             bar.set_message("(cancelling)");
             // It may have ended this instant, which the next line finds out.
             _ = backend.control(id, Control::Cancel).await;

@@ -33,6 +33,7 @@ pub async fn run(arguments::Summary { markdown, look }: arguments::Summary) -> R
     let exactness = summary.gaps.describe().map_or("exact".to_owned(), |unread| format!("{unread} unreadable"));
     let (total, from, to) = (plural(summary.total, "dead task"), time(range.from()), time(range.to()));
     line(format!("{total} in {patterns}, {from} to {to} UTC ({exactness})"))?;
+    summary.scan.sql.iter().try_for_each(|usage| line(format!("It took {}.", usage.describe())))?;
     let sources = backend.sources(query.scope.environment(), query.scope.cells()).await?;
     sources.iter().map(super::collect::describe).try_for_each(line)?;
     let has_queue = sources.iter().any(|state| state.queue.is_some());
@@ -40,7 +41,7 @@ pub async fn run(arguments::Summary { markdown, look }: arguments::Summary) -> R
         None if summary.scan.objects == 0 && has_queue => line("A queue shows here once `dlqx collect` has run.")?,
         None if summary.scan.objects == 0 && !sources.is_empty() => {}
         Some(nearest) => line(format!("The nearest dead tasks are around {}.", rfc3339(nearest)))?,
-        None if summary.scan.objects == 0 => {
+        None if summary.scan.objects == 0 && summary.scan.sql.is_none() => {
             line("There are no files to read. Names that start with _ or . are left out.")?
         }
         None if summary.total == 0 => line(format!("The range holds {} before any filter.", count(summary.in_range)))?,

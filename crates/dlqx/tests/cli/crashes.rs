@@ -38,7 +38,7 @@ fn resume(site: &Site) -> Command {
 }
 
 /// Every task arrived, each duplicate under its first key and named as one, and the history says the same.
-fn assert_accounted_for(site: &Site, received: &[Received], tasks: usize) -> usize {
+pub fn assert_accounted_for(site: &Site, received: &[Received], tasks: usize) -> usize {
     let mut keys: HashMap<&str, Vec<&str>> = HashMap::new();
     received
         .iter()
@@ -164,7 +164,8 @@ async fn a_destination_that_goes_away_halts_the_replay_until_it_is_back() {
 #[tokio::test]
 async fn nothing_is_sent_that_the_journal_could_not_record() {
     let receiver = Receiver::holding_after(0);
-    let site = site_with(5000, &receiver.destination());
+    let site = Site::with_journal(&receiver.destination(), None);
+    site.add("part", (0..5000).map(task));
     let process = Process(site.replay(&[]).stderr(Stdio::null()).spawn().unwrap());
     receiver.wait_for(1).await;
     drop(process);

@@ -7,7 +7,7 @@ use crate::support::{DAY, MINIO, Site, cell, receiver::Receiver, run, task, uniq
 
 const WEEK: [&str; 4] = ["--from", "2026-12-01T00:00:00Z", "--to", "2026-12-08T00:00:00Z"];
 
-fn generated() -> Site {
+pub fn generated() -> Site {
     let site = Site::new("");
     let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../scripts/make-archive.py");
     let mut command = Command::new("python3");

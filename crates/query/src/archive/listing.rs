@@ -45,10 +45,26 @@ impl Folder {
 
 impl Archive {
     pub(crate) async fn list(&self, range: TimeRange) -> Result<Listing> {
+        self.list_exactly(range.widened(self.margin)).await
+    }
+
+    /// The last day's objects, or else the last that there are.
+    pub(crate) async fn list_newest(&self) -> Result<Listing> {
+        let since = |time: Time| TimeRange::new(time - TimeDelta::days(1), TimeRange::EVER.to());
+        let recent = self.list(since(Utc::now())?).await?;
+        match self.nearest_partition(&recent, since(Utc::now())?).await.filter(|_| recent.objects.is_empty()) {
+            Some(time) => self.list(since(time)?).await,
+            None if recent.objects.is_empty() => self.list(TimeRange::EVER).await,
+            None => Ok(recent),
+        }
+    }
+
+    /// Without the neighbouring hours.
+    pub(crate) async fn list_exactly(&self, range: TimeRange) -> Result<Listing> {
         let made_at = Utc::now();
         let Children { mut objects, mut links, folders, problems } = match self.store().await? {
-            Store::Stream(blocks) => blocks.list(range.widened(self.margin).from()).await?,
-            _ => self.walk(Folder::default(), range.widened(self.margin)).await?,
+            Store::Stream(blocks) => blocks.list(range.from()).await?,
+            _ => self.walk(Folder::default(), range).await?,
         };
         // A file that has several names counts once, under its own if that is in the archive.
         if let Store::Folder(root) = self.store().await?

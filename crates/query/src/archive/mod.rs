@@ -30,11 +30,12 @@ use tokio::sync::OnceCell;
 use bucket::Bucket;
 pub(crate) use listing::Listing;
 use listing::{Children, Folder};
+pub(crate) use partition::Partition;
 pub(crate) use stream::BLOCK;
 use stream::Blocks;
 pub use stream::Start;
 
-use crate::decode::Mapping;
+use crate::{Table, decode::Mapping};
 
 const FOLDER_LAG: TimeDelta = TimeDelta::seconds(5);
 /// The longest that Firehose buffers.
@@ -47,6 +48,8 @@ pub struct ArchiveConfig {
     pub url: String,
     pub profile: Option<String>,
     pub region: Option<String>,
+    /// Assumed with the credentials that are found.
+    pub role_arn: Option<String>,
     pub endpoint: Option<String>,
     /// A JSON Pointer, or `header:NAME`, for each field that records keep under another name.
     #[serde(default)]
@@ -71,7 +74,9 @@ impl ArchiveConfig {
 pub struct Archive {
     config: ArchiveConfig,
     pub(crate) mapping: Arc<Mapping>,
-    margin: TimeDelta,
+    pub(crate) margin: TimeDelta,
+    /// A SQL engine that counts and finds the tasks in our place.
+    pub(crate) table: Option<Table>,
     store: OnceCell<Store>,
     /// A queue fills it, so it is missing until the first collection.
     is_collected: bool,
@@ -81,6 +86,16 @@ enum Store {
     Folder(PathBuf),
     Bucket(Bucket),
     Stream(Blocks),
+}
+
+/// What the offset in a locator means.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Offsets {
+    InText,
+    /// Unlike a place in the text, this stays when retention takes the start of a block.
+    InStream,
+    /// A hash of the task's id and time, since SQL does not tell where a line lies.
+    ById,
 }
 
 /// One version of one object.
@@ -101,13 +116,41 @@ impl Archive {
             s3::bucket_and_prefix(&config.url)?;
         }
         let margin = config.partition_margin.as_deref().map_or(Ok(TimeDelta::hours(1)), parse_duration)?;
-        Ok(Self { mapping: Arc::new(Mapping::new(&config.fields)?), margin, config, store, is_collected: false })
+        Ok(Self {
+            mapping: Arc::new(Mapping::new(&config.fields)?),
+            margin,
+            table: None,
+            config,
+            store,
+            is_collected: false,
+        })
     }
 
     /// One that collecting fills.
     pub fn of_queue(config: ArchiveConfig) -> Result<Self> {
         let delivery_lag = config.delivery_lag.or(Some(FOLDER_LAG));
         Ok(Self { is_collected: true, ..Self::new(ArchiveConfig { delivery_lag, ..config })? })
+    }
+
+    /// One whose objects are read only for a task's detail and its replay.
+    pub fn of_table(config: ArchiveConfig, table: Table) -> Result<Self> {
+        let archive = Self { table: Some(table), ..Self::new(config)? };
+        if archive.mapping.reads_headers() {
+            return Err(Error::invalid("A SQL source cannot map a field to a header. Use a JSON Pointer."));
+        }
+        Ok(archive)
+    }
+
+    /// The statement that creates its table.
+    pub fn ddl(&self) -> Option<String> {
+        let url = self.config.local_path().and_then(|path| std::path::absolute(path).ok());
+        let url = url.map_or(self.config.url.clone(), |path| format!("file://{}", path.display()));
+        Some(self.table.as_ref()?.ddl(url.trim_end_matches('/')))
+    }
+
+    /// Whether every look at it costs money.
+    pub fn is_metered(&self) -> bool {
+        self.table.as_ref().is_some_and(Table::is_metered)
     }
 
     /// The configuration's `url` plays no part.
@@ -122,8 +165,12 @@ impl Archive {
         &self.config.url
     }
 
-    pub(crate) fn is_stream(&self) -> bool {
-        matches!(self.store.get(), Some(Store::Stream(_)))
+    pub(crate) fn offsets(&self) -> Offsets {
+        match self.store.get() {
+            Some(Store::Stream(_)) => Offsets::InStream,
+            _ if self.table.is_some() => Offsets::ById,
+            _ => Offsets::InText,
+        }
     }
 
     pub fn is_on_this_machine(&self) -> bool {

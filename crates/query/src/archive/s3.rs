@@ -33,7 +33,7 @@ pub fn bucket_and_prefix(url: &str) -> Result<(&str, Path)> {
 
 pub(super) async fn connect(config: &ArchiveConfig) -> Result<Bucket> {
     let (bucket, prefix) = bucket_and_prefix(&config.url)?;
-    let shared = aws::load(config.profile.as_deref(), config.region.as_deref()).await;
+    let shared = aws::load(config.profile.as_deref(), config.region.as_deref(), config.role_arn.as_deref()).await;
     let endpoint = config.endpoint.clone().or_else(|| aws::endpoint(&shared, "S3"));
     let unusable = |cause: String| Error::unavailable(format!("Cannot read {}: {cause}.", config.url));
     if let Some(profile) = &config.profile {

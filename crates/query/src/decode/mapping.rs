@@ -52,6 +52,12 @@ const FIELDS: [(&str, Field); 19] = [
     ("message", Field::Message),
 ];
 
+impl Field {
+    pub fn name(self) -> &'static str {
+        FIELDS[self as usize].0
+    }
+}
+
 /// Each field's JSON text, indexed by `Field`.
 pub(crate) type Values<'a> = [Option<&'a str>; FIELDS.len()];
 
@@ -83,9 +89,16 @@ impl Mapping {
         Ok(mapping)
     }
 
+    pub fn keys(&self, field: Field) -> Option<&[String]> {
+        self.pointers.iter().find(|(mapped, _)| *mapped == field).map(|(_, keys)| &keys[..])
+    }
+
+    pub fn reads_headers(&self) -> bool {
+        !self.headers.is_empty()
+    }
+
     pub fn pointer(&self, field: Field) -> Option<String> {
-        let (_, keys) = self.pointers.iter().find(|(mapped, _)| *mapped == field)?;
-        Some(keys.iter().fold(String::new(), |pointer, key| json::child_pointer(&pointer, key)))
+        Some(self.keys(field)?.iter().fold(String::new(), |pointer, key| json::child_pointer(&pointer, key)))
     }
 
     pub fn values<'a>(&self, record: &'a [u8], entries: &[(Cow<'a, str>, &'a str)]) -> Values<'a> {

@@ -9,6 +9,7 @@ use dlqx_model::{
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
+use xxhash_rust::xxh64::xxh64;
 
 use super::{Field, Mapping, mapping::Values, time};
 
@@ -59,6 +60,18 @@ impl<'a> Record<'a> {
     /// Reads the text of exactly one record.
     pub fn parse(bytes: &'a [u8], mapping: &Mapping) -> Option<Self> {
         Self::new(bytes, serde_json::from_slice(bytes).ok()?, mapping).ok()
+    }
+
+    /// The same record but for these values, which are JSON text.
+    pub fn with<const N: usize>(&self, dead_at: Time, changes: [(Field, &'a str); N]) -> Self {
+        let mut values = self.values;
+        changes.into_iter().for_each(|(field, json)| values[field as usize] = Some(json));
+        Self { bytes: self.bytes, dead_at, values, entries: Vec::new() }
+    }
+
+    /// SQL can work it out too.
+    pub fn digest(&self) -> u64 {
+        xxh64(self.bytes, 0)
     }
 
     /// Empty when the field is missing or null.

@@ -12,6 +12,7 @@ use crate::{
     Engine, Progress,
     sample::Sample,
     scan::{Fold, filter::Steps, on_cpu, segment::Part},
+    sql::{Contrast, Need},
 };
 use values::Task;
 
@@ -34,8 +35,9 @@ impl Engine {
         let around = selection.map_or(range, |time| time.widened(SURROUNDINGS));
         let (steps, matching) = (Arc::new(Steps::new(&filter)?), Sample::new(SAMPLE_SIZE));
         let blank = Samples { steps, range, around, selection, matching, others: BTreeMap::new() };
+        let need = Need::Contrast(Contrast { range, selection, size: SAMPLE_SIZE, size_of_an_hour: SAMPLE_OF_AN_HOUR });
         let samples =
-            self.sweep(&Query { scope: query.scope.over(around), ..query.clone() }, progress, blank).await?.fold;
+            self.sweep(&Query { scope: query.scope.over(around), ..query.clone() }, need, progress, blank).await?.fold;
         let against = if selection.is_some() { Baseline::UsualHour } else { Baseline::OtherTasks };
         let others = Vec::from_iter(samples.others.into_values());
         Ok(on_cpu(move || ranking::rank(&samples.matching, &others, &filter, against)).await)

@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use dlqx_model::time::from_micros;
 use dlqx_patterns::PatternKey;
 use foldhash::HashMap;
+use serde_json::json;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
 
 use super::{
@@ -11,44 +13,41 @@ use super::{
     segment::{BadRecord, Name, Row, Segment, UNKNOWN_TIME},
 };
 use crate::{
-    Death, Masks, Origin, Provenance,
-    archive::BLOCK,
+    Crowd, Death, Masks, Origin, Provenance,
+    archive::{BLOCK, Offsets},
+    crowd::StandIn,
     decode::{Broken, Field, Mapping, Record, Records, Text},
+    masks::MASK,
 };
 
 const BAD_RECORDS_KEPT: usize = 20;
 
-/// Masked values never enter a segment, so no count, pattern or search can give them away.
-pub(crate) fn build(
-    object: &str,
-    text: &Text,
-    is_stream: bool,
-    mapping: &Mapping,
-    masks: &Masks,
-    errors: &SharedErrors,
-) -> Segment {
-    let (problem, stored_as_is) = (text.problem.clone(), text.stored_as_is && !is_stream);
-    let segment = Segment { problem, stored_as_is, text_bytes: text.bytes.len() as u64, ..Segment::default() };
-    let mut builder = Builder { object, errors, segment, indices: Indices::default() };
-    for found in Records::new(&text.bytes, mapping) {
-        match found {
-            Ok((mut offset, record)) => {
-                // Unlike its place in the text, this stays when retention takes the start of its block.
-                if is_stream {
-                    offset = (record.json(Field::StreamOffset).parse().unwrap_or(0) % BLOCK) as usize;
-                }
-                let masked = masks.record(&record);
-                builder.add(offset, &record, masked.as_ref().map(|masked| Masks::reread(masked, mapping)).as_ref());
-            }
-            Err(broken) => builder.add_broken(broken, masks),
-        }
-    }
-    builder.finish()
+/// How one cell's records are read.
+#[derive(Clone)]
+pub(crate) struct Reader {
+    pub mapping: Arc<Mapping>,
+    pub masks: Arc<Masks>,
+    pub errors: Arc<SharedErrors>,
+    pub offsets: Offsets,
 }
 
-struct Builder<'a> {
+impl Reader {
+    pub fn segment(&self, object: &str, text: &Text) -> Segment {
+        let mut builder = self.begin(object);
+        builder.add_text(&text.bytes, true);
+        let stored_as_is = text.stored_as_is && self.offsets == Offsets::InText;
+        Segment { problem: text.problem.clone(), stored_as_is, text_bytes: text.bytes.len() as u64, ..builder.finish() }
+    }
+
+    pub fn begin<'a>(&'a self, object: &'a str) -> Builder<'a> {
+        Builder { object, reader: self, segment: Segment::default(), indices: Indices::default() }
+    }
+}
+
+/// Masked values never enter a segment, so no count, pattern or search can give them away.
+pub(crate) struct Builder<'a> {
     object: &'a str,
-    errors: &'a SharedErrors,
+    reader: &'a Reader,
     segment: Segment,
     indices: Indices,
 }
@@ -59,19 +58,113 @@ struct Indices {
     stacks: HashMap<u64, u32>,
     origins: HashMap<u64, u32>,
     patterns: HashMap<PatternKey, u32>,
-    /// How often each record without an id has occurred.
+    /// How often each record has occurred, where that is needed to tell it from its copies.
     occurrences: HashMap<u64, u32>,
 }
 
+enum Place {
+    InText(usize),
+    StandIn(u32),
+}
+
 impl Builder<'_> {
-    /// The id, the time and the pattern come from the stored record, so that masking rules change no identity.
-    fn add(&mut self, offset: usize, stored: &Record, masked: Option<&Record>) {
-        let record = masked.unwrap_or(stored);
-        let digest = xxh3_64(stored.bytes);
-        let mut id = stored.text(Field::Id);
-        if id.is_empty() {
-            id = self.make_up_id(digest).into();
+    /// Lines are numbered only in an object's whole text.
+    pub fn add_text(&mut self, text: &[u8], is_whole: bool) {
+        let Reader { mapping, masks, .. } = self.reader;
+        for found in Records::new(text, mapping) {
+            match found {
+                Ok((at, record)) => {
+                    let masked = masks.record(&record);
+                    self.add(
+                        Place::InText(at),
+                        &record,
+                        masked.as_ref().map(|masked| Masks::reread(masked, mapping)).as_ref(),
+                    );
+                }
+                Err(broken) => self.add_broken(broken, is_whole),
+            }
         }
+    }
+
+    /// `workspaces` are the crowd's, as stored.
+    pub fn add_crowd(&mut self, line: &str, keys: [i64; 2], mut crowd: Crowd, workspaces: Vec<(String, u64)>) {
+        self.with_example(line, crowd.count, |builder, stored, shown, workspace| {
+            crowd.workspaces =
+                workspaces.iter().map(|(name, count)| (builder.name(&workspace(name)), *count)).collect();
+            builder.add_stand_in(StandIn { keys, crowd: Some(crowd) }, stored, shown);
+        });
+    }
+
+    /// Tasks that are like the line's but for their time, id, workspace and replay.
+    pub fn add_likenesses(&mut self, line: &str, keys: [i64; 2], tasks: &[(i64, String, String, String)]) {
+        self.with_example(line, tasks.len() as u64, |builder, stored, shown, workspace| {
+            for (dead_at, id, own_workspace, replay) in tasks {
+                let [id, own_workspace, replay] =
+                    [id, &workspace(own_workspace), replay].map(|text| json!(text).to_string());
+                let changes = [(Field::Id, &*id), (Field::WorkspaceId, &own_workspace), (Field::ReplayId, &replay)];
+                let [stored, shown] =
+                    [Some(stored), shown].map(|record| Some(record?.with(from_micros(*dead_at), changes)));
+                builder.add_stand_in(
+                    StandIn { keys, crowd: None },
+                    stored.as_ref().expect("it was given"),
+                    shown.as_ref(),
+                );
+            }
+        });
+    }
+
+    /// Also hands over how the workspace of a task like this one is shown.
+    fn with_example(
+        &mut self,
+        line: &str,
+        tasks: u64,
+        add: impl FnOnce(&mut Self, &Record, Option<&Record>, &dyn Fn(&str) -> String),
+    ) {
+        let Reader { mapping, masks, .. } = self.reader;
+        let Some(stored) = Record::parse(line.as_bytes(), mapping) else {
+            return self
+                .add_unreadable(tasks, "The SQL engine read it otherwise than we do. Run `dlqx doctor`.".into());
+        };
+        let masked = masks.record(&stored);
+        let masked = masked.as_ref().map(|masked| Masks::reread(masked, mapping));
+        let by_pattern_alone = masks.text(&stored.text(Field::WorkspaceId)).into_owned();
+        let is_hidden = masks.hides_field(Field::WorkspaceId.name())
+            || masked.as_ref().is_some_and(|masked| masked.text(Field::WorkspaceId) != by_pattern_alone);
+        let workspace = |name: &str| if is_hidden && !name.is_empty() { MASK.into() } else { masks.text(name).into() };
+        add(self, &stored, masked.as_ref(), &workspace);
+    }
+
+    fn add_stand_in(&mut self, stand_in: StandIn, stored: &Record, masked: Option<&Record>) {
+        self.segment.weight += (size_of::<StandIn>() + stand_in.crowd.as_ref().map_or(0, Crowd::bytes)) as u64;
+        let index = push(&mut self.segment.stand_ins, stand_in);
+        self.add(Place::StandIn(index), stored, masked);
+    }
+
+    pub fn add_unreadable(&mut self, records: u64, cause: String) {
+        self.segment.unreadable_records += records;
+        self.segment.bad_records.push(BadRecord { line: None, excerpt: None, cause });
+    }
+
+    /// The id, the time and the pattern come from the stored record, so that masking rules change no identity.
+    fn add(&mut self, place: Place, stored: &Record, masked: Option<&Record>) {
+        let record = masked.unwrap_or(stored);
+        let (digest, mut id, dead_at) = (stored.digest(), stored.text(Field::Id), stored.dead_at.timestamp_micros());
+        let occurrence = if id.is_empty() || self.reader.offsets == Offsets::ById {
+            *self.indices.occurrences.entry(digest).and_modify(|seen| *seen += 1).or_insert(1)
+        } else {
+            1
+        };
+        if id.is_empty() {
+            // Stable while the record stays in its object, and different for identical records.
+            let hash = xxh3_128(format!("{digest} {occurrence} {}", self.object).as_bytes());
+            id = format!("{}{:020x}", Death::MADE_UP_ID, hash >> 48).into();
+        }
+        let offset = match (place, self.reader.offsets) {
+            (Place::StandIn(index), _) => index,
+            (Place::InText(at), Offsets::InText) => at as u32,
+            (_, Offsets::InStream) => (stored.json(Field::StreamOffset).parse().unwrap_or(0) % BLOCK) as u32,
+            (_, Offsets::ById) => (xxh3_64_with_seed(id.as_bytes(), dead_at as u64) as u32).wrapping_add(occurrence),
+        };
         let (message, payload) = (record.text(Field::ErrorMessage), record.payload());
         let mut bounds = [self.segment.arena.len() as u32; 5];
         for (text, end) in [&id, &record.text(Field::Actor), &message, &payload].iter().zip(&mut bounds[1..]) {
@@ -84,15 +177,19 @@ impl Builder<'_> {
         let stack = self.stack(record);
         let error_type = stored.text(Field::ErrorType);
         let (key, payload_length) = match masked {
-            None => (self.errors.pattern(&error_type, &message, &self.segment.stacks[stack as usize]), payload.len()),
+            None => {
+                (self.reader.errors.pattern(&error_type, &message, &self.segment.stacks[stack as usize]), payload.len())
+            }
             Some(_) => {
-                let (stack, _) = self.errors.stack(&StackKey::of(stored), stored);
-                (self.errors.pattern(&error_type, &stored.text(Field::ErrorMessage), &stack), stored.payload().len())
+                let (stack, _) = self.reader.errors.stack(&StackKey::of(stored), stored);
+                (
+                    self.reader.errors.pattern(&error_type, &stored.text(Field::ErrorMessage), &stack),
+                    stored.payload().len(),
+                )
             }
         };
         let pattern = *self.indices.patterns.entry(key).or_insert_with(|| push(&mut self.segment.patterns, key));
-        let [offset, length, payload_length] = [offset, stored.bytes.len(), payload_length].map(|size| size as u32);
-        let dead_at = stored.dead_at.timestamp_micros();
+        let [length, payload_length] = [stored.bytes.len(), payload_length].map(|size| size as u32);
         let enqueued_at = stored.enqueued_at().map_or(UNKNOWN_TIME, |time| time.timestamp_micros());
         let message =
             stored.message_head().map(|head| Provenance { identity: head.identity.into(), moved: head.moved });
@@ -127,14 +224,6 @@ impl Builder<'_> {
         *self.indices.origins.entry(hash).or_insert_with(add)
     }
 
-    /// Stable while the record stays in its object, and different for identical records.
-    fn make_up_id(&mut self, digest: u64) -> String {
-        let occurrence = self.indices.occurrences.entry(digest).or_default();
-        *occurrence += 1;
-        let hash = xxh3_128(format!("{digest} {occurrence} {}", self.object).as_bytes());
-        format!("{}{:020x}", Death::MADE_UP_ID, hash >> 48)
-    }
-
     fn name(&mut self, text: &str) -> u32 {
         self.indices.names.get(text).copied().unwrap_or_else(|| {
             let shared: Arc<str> = text.into();
@@ -148,24 +237,26 @@ impl Builder<'_> {
     fn stack(&mut self, record: &Record) -> u32 {
         let key = StackKey::of(record);
         *self.indices.stacks.entry(key.hash).or_insert_with(|| {
-            let (stack, is_new) = self.errors.stack(&key, record);
+            let (stack, is_new) = self.reader.errors.stack(&key, record);
             self.segment.weight += size_of::<usize>() as u64 + if is_new { stack.bytes() } else { 0 };
             push(&mut self.segment.stacks, stack)
         })
     }
 
-    fn add_broken(&mut self, broken: Broken, masks: &Masks) {
+    fn add_broken(&mut self, broken: Broken, has_line: bool) {
+        let masks = &self.reader.masks;
         self.segment.unreadable_records += 1;
         if self.segment.bad_records.len() < BAD_RECORDS_KEPT {
             // Paths and names cannot be found in text that does not parse, so none of it is shown.
             let excerpt = masks.is_empty().then(|| broken.excerpt());
-            let bad = BadRecord { line: broken.line(), excerpt, cause: masks.text(&broken.cause).into() };
+            let bad =
+                BadRecord { line: has_line.then(|| broken.line()), excerpt, cause: masks.text(&broken.cause).into() };
             self.segment.weight += (bad.excerpt.as_ref().map_or(0, String::len) + bad.cause.len()) as u64;
             self.segment.bad_records.push(bad);
         }
     }
 
-    fn finish(self) -> Segment {
+    pub fn finish(self) -> Segment {
         let mut segment = self.segment;
         segment.rows.sort_unstable_by_key(|row| (row.dead_at, row.offset));
         segment.rows.shrink_to_fit();

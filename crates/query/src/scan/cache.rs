@@ -10,8 +10,8 @@ use dlqx_model::{Error, Result};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::Cache, sync::DefaultLifecycle};
 use tokio::sync::{Semaphore, oneshot};
 
-use super::{Cell, builder, errors::SharedErrors, segment::Segment};
-use crate::{Rules, archive::Object, decode::Text};
+use super::{Cell, segment::Segment};
+use crate::{archive::Object, decode::Text};
 
 /// How much memory decoding is taken to need for each stored byte. JSON inflates about this much.
 const INFLATION: u64 = 16;
@@ -30,7 +30,6 @@ pub(crate) struct ObjectCache {
     /// In KiB, for the objects that are being fetched and decoded.
     decode_room: Arc<Semaphore>,
     decode_budget: u32,
-    errors: Arc<SharedErrors>,
 }
 
 #[derive(Clone)]
@@ -49,24 +48,20 @@ impl Weighter<Key, Bytes> for Memory {
 }
 
 impl ObjectCache {
-    pub fn new(budget: u64, rules: Arc<Rules>) -> Self {
+    pub fn new(budget: u64) -> Self {
         let decode_budget = (budget / 8 / 1024).clamp(1, u32::MAX.into()) as u32;
         Self {
             segments: bounded(budget / 16 * 13),
             texts: bounded(budget / 16),
             decode_room: Arc::new(Semaphore::new(decode_budget as usize)),
             decode_budget,
-            errors: Arc::new(SharedErrors::new(rules)),
         }
     }
 
     /// Callers that ask for the same object at once share one fetch.
     pub async fn segment(&self, cell: &Cell, object: &Object) -> Result<Arc<Segment>> {
-        let (name, mapping, errors) = (object.name.clone(), cell.archive.mapping.clone(), self.errors.clone());
-        let (masks, is_stream) = (cell.masks.clone(), cell.archive.is_stream());
-        let load = self.load(cell, object, move |text| {
-            Arc::new(builder::build(&name, &text, is_stream, &mapping, &masks, &errors))
-        });
+        let (name, reader) = (object.name.clone(), cell.reader.clone());
+        let load = self.load(cell, object, move |text| Arc::new(reader.segment(&name, &text)));
         self.segments.get_or_insert_async(&key(cell, object), load).await
     }
 

@@ -53,6 +53,11 @@ impl Steps {
         self.0.len()
     }
 
+    /// The place of the first time selection, or else the end.
+    pub fn before_time(&self) -> usize {
+        self.0.iter().take_while(|step| !matches!(step, Step::Died(_))).count()
+    }
+
     pub fn on<'a>(&'a self, part: &'a Part) -> Matcher<'a> {
         let segment = &*part.segment;
         let names = |column, accept: &dyn Fn(&str) -> bool| {

@@ -7,13 +7,13 @@ use dlqx_model::{BodyKind, BrokerMessage, Error, Locator, Result, TaskDetail, Ta
 use dlqx_patterns::ErrorText;
 use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh64::xxh64;
 
-use super::{Cell, Engine, segment::Row};
+use super::{Cell, Engine, builder::Reader, on_cpu, segment::Row};
 use crate::{
     Death, Masks,
-    archive::Object,
-    decode::{Field, Record},
+    archive::{Object, Offsets},
+    decode::{Field, Record, Records},
 };
 
 const CONCURRENT_OBJECTS: usize = 16;
@@ -49,12 +49,12 @@ impl Engine {
     ) -> Vec<Result<(Death, TaskRecord)>> {
         let decode = |found: Result<(Death, Bytes)>| {
             let (death, bytes) = found?;
-            let Cell { archive, masks, .. } = self.cell(environment, &death.locator.cell)?;
-            let stored = Record::parse(&bytes, &archive.mapping).ok_or_else(changed)?;
+            let Reader { mapping, masks, .. } = &self.cell(environment, &death.locator.cell)?.reader;
+            let stored = Record::parse(&bytes, mapping).ok_or_else(changed)?;
             let Some(masked) = masks.record(&stored).filter(|_| exposure == Exposure::Masked) else {
                 return Ok((death, stored.to_task_record()));
             };
-            let masked = Masks::reread(&masked, &archive.mapping);
+            let masked = Masks::reread(&masked, mapping);
             Ok((death.with_values_of(&masked), TaskRecord { masked: true, ..masked.to_task_record() }))
         };
         self.stored(environment, locators, BodyKind::Record).await.into_iter().map(decode).collect()
@@ -110,7 +110,7 @@ impl Engine {
         let objects: HashMap<_, _> = reads.collect().await;
         let pick = |locator: &Locator| {
             let found = objects[&(locator.cell.as_str(), locator.object.as_str())].as_ref().map_err(Error::clone)?;
-            found.get(&locator.offset).filter(|(death, _)| death.locator == *locator).cloned().ok_or_else(changed)
+            found.get(&(locator.offset, locator.digest)).cloned().ok_or_else(changed)
         };
         locators.iter().map(pick).collect()
     }
@@ -122,22 +122,25 @@ impl Engine {
         object: &str,
         offsets: &HashSet<u32>,
         kind: BodyKind,
-    ) -> Result<HashMap<u32, (Death, Bytes)>> {
+    ) -> Result<HashMap<(u32, u64), (Death, Bytes)>> {
         let cell = self.cell(environment, cell)?;
         let object = cell.archive.find(object).await?;
         let segment = self.objects.segment(cell, &object).await?;
         let rows: Vec<_> = segment.rows.iter().filter(|row| offsets.contains(&row.offset)).collect();
         let part = cell.part(&object, segment.clone());
         let is_whole = |row: &Row| kind == BodyKind::Record || segment.origins[row.origin as usize].message.is_some();
-        if cell.masks.is_empty() && !rows.iter().any(|row| is_whole(row)) {
+        if cell.reader.masks.is_empty() && !rows.iter().any(|row| is_whole(row)) {
             let payload = |row| Bytes::copy_from_slice(segment.payload(row).as_bytes());
-            return Ok(rows.into_iter().map(|row| (row.offset, (part.death(row), payload(row)))).collect());
+            return Ok(rows
+                .into_iter()
+                .map(|row| ((row.offset, row.digest), (part.death(row), payload(row))))
+                .collect());
         }
         let records = self.whole_records(cell, &object, &rows, segment.stored_as_is).await?;
         let found = rows.into_iter().zip(records).map(|(row, bytes)| {
             let record = Record::parse(&bytes, &cell.archive.mapping).ok_or_else(changed)?;
             let body = if is_whole(row) { bytes.clone() } else { record.payload().into_owned().into() };
-            Ok((row.offset, (part.death(row).with_values_of(&record), body)))
+            Ok(((row.offset, row.digest), (part.death(row).with_values_of(&record), body)))
         });
         found.collect()
     }
@@ -149,13 +152,22 @@ impl Engine {
         rows: &[&Row],
         stored_as_is: bool,
     ) -> Result<Vec<Bytes>> {
-        let ranges: Vec<_> = rows.iter().map(|row| u64::from(row.offset)..u64::from(row.offset + row.length)).collect();
+        let range = |row: &&Row| u64::from(row.offset)..u64::from(row.offset) + u64::from(row.length);
+        let ranges: Vec<_> = rows.iter().map(range).collect();
         let records = if stored_as_is {
             cell.archive.fetch_ranges(object, &ranges).await?
-        } else if cell.archive.is_stream() {
-            let text = self.objects.text(cell, object).await?;
-            let lines: HashMap<_, _> = text.split(|byte| *byte == b'\n').map(|line| (xxh3_64(line), line)).collect();
-            rows.iter().map(|row| Bytes::copy_from_slice(lines.get(&row.digest).copied().unwrap_or_default())).collect()
+        } else if cell.reader.offsets != Offsets::InText {
+            let (text, mapping) = (self.objects.text(cell, object).await?, cell.reader.mapping.clone());
+            let digests = Vec::from_iter(rows.iter().map(|row| row.digest));
+            on_cpu(move || {
+                let records = Records::new(&text, &mapping).flatten();
+                let all: HashMap<_, _> = records.map(|(_, record)| (record.digest(), record.bytes)).collect();
+                digests
+                    .iter()
+                    .map(|digest| Bytes::copy_from_slice(all.get(digest).copied().unwrap_or_default()))
+                    .collect()
+            })
+            .await
         } else {
             let text = self.objects.text(cell, object).await?;
             let copy = |range: &std::ops::Range<u64>| {
@@ -164,7 +176,7 @@ impl Engine {
             ranges.iter().map(|range| copy(range).unwrap_or_default()).collect()
         };
         // The object may have been replaced since it was decoded.
-        let is_intact = rows.iter().zip(&records).all(|(row, bytes)| xxh3_64(bytes) == row.digest);
+        let is_intact = rows.iter().zip(&records).all(|(row, bytes)| xxh64(bytes, 0) == row.digest);
         if is_intact { Ok(records) } else { Err(changed()) }
     }
 }

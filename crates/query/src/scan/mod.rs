@@ -1,7 +1,8 @@
 //! The scan engine: list the partitions in range, decode each object once, and fold the rows into an answer.
 
-mod builder;
-mod cache;
+pub(crate) mod builder;
+pub(crate) mod cache;
+mod coverage;
 pub(crate) mod errors;
 pub(crate) mod filter;
 mod lookup;
@@ -13,46 +14,53 @@ mod tasks;
 use std::{
     collections::HashMap,
     sync::{
-        Arc, RwLock,
+        Arc, Mutex, RwLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
 };
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use dlqx_model::{Error, Result, ScanProgress, TimeRange, format::plural};
 use quick_cache::sync::Cache;
 
 use crate::{
     Marks, Masks, Rules,
     archive::{Archive, Listing, Object},
+    sql::Censuses,
 };
+use builder::Reader;
 use cache::ObjectCache;
 pub(crate) use cache::on_cpu;
+use errors::SharedErrors;
 pub use lookup::{Exposure, Parcel};
-use segment::{Part, Segment};
+use segment::{Part, Role, Segment};
 pub(crate) use sweep::Fold;
-pub use tasks::{Gather, Gathered};
+pub use tasks::{Gather, Gathered, Grain};
 
 pub struct Engine {
     /// By environment and name.
     cells: HashMap<(String, String), Cell>,
-    objects: ObjectCache,
+    pub(crate) objects: ObjectCache,
+    pub(crate) censuses: Censuses,
     pub(crate) rules: Arc<Rules>,
     listings: Cache<(usize, TimeRange), Arc<Listing>>,
 }
 
 pub(crate) struct Cell {
-    number: usize,
-    name: Arc<str>,
-    archive: Archive,
-    masks: Arc<Masks>,
+    pub number: usize,
+    pub name: Arc<str>,
+    pub archive: Archive,
+    pub reader: Reader,
     marks: RwLock<Arc<Marks>>,
 }
 
 impl Cell {
-    fn part(&self, object: &Object, segment: Arc<Segment>) -> Part {
-        let marks = self.marks.read().expect("nothing panics under this lock").clone();
-        Part { cell: self.name.clone(), object: object.name.clone(), segment, marks }
+    pub fn marks(&self) -> Arc<Marks> {
+        self.marks.read().expect("nothing panics under this lock").clone()
+    }
+
+    pub fn part(&self, object: &Object, segment: Arc<Segment>) -> Part {
+        Part { cell: self.name.clone(), object: object.name.clone(), segment, marks: self.marks(), role: Role::Whole }
     }
 }
 
@@ -65,18 +73,21 @@ impl Engine {
         memory: u64,
     ) -> Self {
         let rules = Arc::new(rules);
-        let cells = cells.into_iter().enumerate().map(|(number, (environment, name, archive))| {
-            (
-                (environment, name.clone()),
-                Cell { number, name: name.into(), archive, masks: masks.clone(), marks: RwLock::default() },
-            )
-        });
-        Self {
-            cells: cells.collect(),
-            objects: ObjectCache::new(memory, rules.clone()),
-            rules,
-            listings: Cache::new(256),
-        }
+        let errors = Arc::new(SharedErrors::new(rules.clone()));
+        let cell = |(number, (environment, name, archive)): (usize, (String, String, Archive))| {
+            let (mapping, offsets) = (archive.mapping.clone(), archive.offsets());
+            let reader = Reader { mapping, masks: masks.clone(), errors: errors.clone(), offsets };
+            ((environment, name.clone()), Cell { number, name: name.into(), archive, reader, marks: RwLock::default() })
+        };
+        let cells: HashMap<_, _> = cells.into_iter().enumerate().map(cell).collect();
+        let for_sql = if cells.values().any(|cell| cell.archive.table.is_some()) { memory / 2 } else { 0 };
+        let (objects, censuses) = (ObjectCache::new(memory - for_sql), Censuses::new(for_sql));
+        Self { cells, objects, censuses, rules, listings: Cache::new(256) }
+    }
+
+    /// Whether a look at any of these cells costs money.
+    pub fn is_metered(&self, environment: &str, cells: &[String]) -> bool {
+        cells.iter().any(|name| self.archive(environment, name).is_ok_and(Archive::is_metered))
     }
 
     /// How late a death may show in these cells, before anything is known of their objects.
@@ -95,8 +106,7 @@ impl Engine {
     /// Lists the source and decodes its newest object. Says what it found.
     pub async fn try_reading(&self, environment: &str, name: &str) -> Result<String> {
         let cell = self.cell(environment, name)?;
-        let recent = cell.archive.list(TimeRange::new(Utc::now() - TimeDelta::days(1), TimeRange::EVER.to())?).await?;
-        let listing = if recent.objects.is_empty() { cell.archive.list(TimeRange::EVER).await? } else { recent };
+        let listing = cell.archive.list_newest().await?;
         if let Some((name, cause)) = listing.problems.first() {
             return Err(Error::unavailable(format!("{name}: {cause}")));
         }
@@ -121,7 +131,7 @@ impl Engine {
         Ok(&self.cell(environment, cell)?.archive)
     }
 
-    fn cell(&self, environment: &str, name: &str) -> Result<&Cell> {
+    pub(crate) fn cell(&self, environment: &str, name: &str) -> Result<&Cell> {
         let cell = self.cells.get(&(environment.to_owned(), name.to_owned()));
         cell.ok_or_else(|| Error::invalid(format!("There is no cell {name:?} in {environment:?}.")))
     }
@@ -132,10 +142,15 @@ impl Engine {
 pub struct Progress {
     objects: AtomicU64,
     objects_done: AtomicU64,
+    tables_done: Mutex<Vec<String>>,
 }
 
 impl Progress {
     pub fn now(&self) -> ScanProgress {
-        ScanProgress { objects: self.objects.load(Relaxed), objects_done: self.objects_done.load(Relaxed) }
+        ScanProgress {
+            objects: self.objects.load(Relaxed),
+            objects_done: self.objects_done.load(Relaxed),
+            cells_answered: self.tables_done.lock().expect("nothing panics under this lock").clone(),
+        }
     }
 }

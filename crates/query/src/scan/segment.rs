@@ -6,7 +6,7 @@ use dlqx_model::{Locator, Status, TimeRange, time::from_micros};
 use dlqx_patterns::PatternKey;
 
 use super::errors::Stack;
-use crate::{Death, Marks, Origin};
+use crate::{Crowd, Death, Marks, Origin, crowd::StandIn};
 
 #[derive(Default)]
 pub(crate) struct Segment {
@@ -18,6 +18,8 @@ pub(crate) struct Segment {
     pub patterns: Vec<PatternKey>,
     pub stacks: Vec<Arc<Stack>>,
     pub origins: Vec<Arc<Origin>>,
+    /// By each row's offset. Empty unless a SQL engine has made the rows up.
+    pub stand_ins: Vec<StandIn>,
     pub unreadable_records: u64,
     /// The first few of those.
     pub bad_records: Vec<BadRecord>,
@@ -65,7 +67,7 @@ pub(crate) struct Name {
 }
 
 pub(crate) struct BadRecord {
-    pub line: u64,
+    pub line: Option<u64>,
     pub cause: String,
     pub excerpt: Option<String>,
 }
@@ -112,9 +114,28 @@ pub(crate) struct Part {
     pub object: Arc<str>,
     pub segment: Arc<Segment>,
     pub marks: Arc<Marks>,
+    pub role: Role,
+}
+
+/// A SQL engine may hand tasks over twice: all of them summed up, and then some that it was asked for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Role {
+    Whole,
+    /// To be counted as if none were among those that follow.
+    Backdrop,
+    /// A time selection, or a sample.
+    Selected,
 }
 
 impl Part {
+    pub fn crowd(&self, row: &Row) -> Option<&Crowd> {
+        self.segment.stand_ins.get(row.offset as usize)?.crowd.as_ref()
+    }
+
+    pub fn count(&self, row: &Row) -> u64 {
+        self.crowd(row).map_or(1, |crowd| crowd.count)
+    }
+
     pub fn status(&self, row: &Row) -> Status {
         if self.marks.is_empty() {
             return Status::Open;

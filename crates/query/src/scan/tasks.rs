@@ -6,12 +6,32 @@ use chrono::TimeDelta;
 use dlqx_model::{Cursor, Gaps, Query, Result, TimeRange};
 
 use super::{Engine, Fold, Progress, filter::Steps, on_cpu, segment::Part};
-use crate::Death;
+use crate::{Crowd, Death, Sieve, sql::Need};
 
 /// Takes in deaths in any order. Each thread fills a clone of the blank one, and the clones are merged.
 pub trait Gather: Clone + Send + Sync + 'static {
     fn add(&mut self, death: Death);
     fn merge(&mut self, other: Self);
+
+    fn grain(&self) -> Grain {
+        Grain::Each
+    }
+
+    /// `latest` is one of the crowd.
+    fn add_crowd(&mut self, latest: Death, _crowd: &Crowd) {
+        self.add(latest);
+    }
+}
+
+/// How much a SQL engine may sum up. Unless it is `Each`, a locator names only its cell.
+pub enum Grain {
+    Each,
+    /// In buckets of so many seconds. No status is known.
+    Crowds(i64),
+    /// The tasks that may have a status come one by one.
+    CrowdsOfOpenTasks,
+    /// The tasks that may be in the sieve, or that name a replay, come one by one.
+    CrowdsOutside(Arc<Sieve>),
 }
 
 impl Gather for Vec<Death> {
@@ -41,14 +61,15 @@ impl Engine {
         progress: &Progress,
     ) -> Result<(Vec<Death>, Gaps)> {
         let steps = Arc::new(Steps::new(&query.filter)?);
+        let need = Need::Newest { until: after.as_ref().map(|after| after.dead_at.timestamp_micros()), limit };
         let blank = Newest { steps, range: query.scope.range(), after, limit, deaths: BTreeMap::new() };
-        let sweep = self.sweep(query, progress, blank).await?;
+        let sweep = self.sweep(query, need, progress, blank).await?;
         Ok((sweep.fold.deaths.into_values().rev().collect(), sweep.coverage.gaps))
     }
 
     pub async fn gather<G: Gather>(&self, query: &Query, progress: &Progress, blank: G) -> Result<Gathered<G>> {
         let blank = Matching { steps: Arc::new(Steps::new(&query.filter)?), range: query.scope.range(), found: blank };
-        let sweep = self.sweep(query, progress, blank).await?;
+        let sweep = self.sweep(query, Need::Deaths(blank.found.grain()), progress, blank).await?;
         Ok(Gathered { found: sweep.fold.found, gaps: sweep.coverage.gaps, delivery_lag: sweep.coverage.delivery_lag })
     }
 
@@ -120,7 +141,12 @@ impl<G: Gather> Fold for Matching<G> {
     fn visit(&mut self, part: &Part) {
         let mut matcher = self.steps.on(part);
         let rows = part.segment.rows_in(self.range).iter();
-        rows.filter(|row| matcher.matches(row)).for_each(|row| self.found.add(part.death(row)));
+        for row in rows.filter(|row| matcher.matches(row)) {
+            match part.crowd(row) {
+                Some(crowd) => self.found.add_crowd(part.death(row), crowd),
+                None => self.found.add(part.death(row)),
+            }
+        }
     }
 
     fn merge(&mut self, other: Self) {

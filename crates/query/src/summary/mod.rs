@@ -15,8 +15,9 @@ use crate::{
         Fold,
         filter::Steps,
         on_cpu,
-        segment::{Column, Part},
+        segment::{Column, Part, Role},
     },
+    sql::Need,
 };
 use patterns::Patterns;
 use tally::Tally;
@@ -42,9 +43,9 @@ impl Engine {
         query: &Query,
         progress: &Progress,
     ) -> Result<Summary> {
-        let sweep = self.sweep(query, progress, Counts::new(query)?).await?;
+        let sweep = self.sweep(query, Need::Counts, progress, Counts::new(query)?).await?;
         let (counts, coverage) = (sweep.fold, sweep.coverage);
-        let left_after = |steps: usize| counts.by_steps_passed[steps..].iter().sum::<u64>();
+        let left_after = |steps: usize| counts.by_steps_passed[steps..].iter().sum::<i64>().max(0) as u64;
         let (in_range, total) = (left_after(0), left_after(counts.steps.count()));
         let after_step = (1..=counts.steps.count()).map(left_after).collect();
         let nearest = if in_range == 0 { coverage.nearest_data().await } else { None };
@@ -83,7 +84,7 @@ struct Counts {
     steps: Arc<Steps>,
     range: TimeRange,
     /// How many rows passed exactly so many steps.
-    by_steps_passed: Vec<u64>,
+    by_steps_passed: Vec<i64>,
     patterns: Patterns,
     cells: Tally,
     statuses: [u64; Status::ALL.len()],
@@ -129,27 +130,37 @@ impl Fold for Counts {
         let segment = &*part.segment;
         let mut matcher = self.steps.on(part);
         let mut patterns = self.patterns.on(segment);
-        let mut by_name = vec![[0u32; COLUMNS.len()]; segment.names.len()];
-        let mut matched = 0;
+        let mut by_name = vec![[0u64; COLUMNS.len()]; segment.names.len()];
+        let (mut matched, before_time) = (0, self.steps.before_time());
         // Newest first, so that each pattern meets its latest task before the others.
         for row in segment.rows_in(self.range).iter().rev() {
-            let verdict = matcher.judge(row);
-            let matches = verdict.steps_passed == self.steps.count();
-            self.by_steps_passed[verdict.steps_passed] += 1;
+            let (verdict, crowd, count) = (matcher.judge(row), part.crowd(row), part.count(row));
+            let if_unselected = verdict.steps_passed.min(before_time);
+            let passed = if part.role == Role::Backdrop { if_unselected } else { verdict.steps_passed };
+            let matches = passed == self.steps.count();
+            self.by_steps_passed[passed] += count as i64;
+            if part.role == Role::Selected {
+                self.by_steps_passed[if_unselected] -= count as i64;
+            }
             if verdict.passes_all_but_time {
-                patterns.add(row, matches);
+                patterns.add(row, crowd, matches, part.role != Role::Selected);
             }
 
             if matches {
-                matched += 1;
-                self.statuses[part.status(row) as usize] += 1;
-                for (index, (_, column)) in COLUMNS.iter().enumerate() {
-                    by_name[row.names[*column as usize] as usize][index] += 1;
+                matched += count;
+                self.statuses[part.status(row) as usize] += count;
+                for (index, (facet, column)) in COLUMNS.iter().enumerate() {
+                    match crowd.filter(|_| *facet == Facet::Workspace) {
+                        Some(crowd) => {
+                            crowd.workspaces.iter().for_each(|&(name, count)| by_name[name as usize][index] += count)
+                        }
+                        None => by_name[row.names[*column as usize] as usize][index] += count,
+                    }
                 }
             }
         }
         for (name, counts) in segment.names.iter().zip(by_name) {
-            self.columns.iter_mut().zip(counts).for_each(|(tally, count)| tally.add(name, count.into()));
+            self.columns.iter_mut().zip(counts).for_each(|(tally, count)| tally.add(name, count));
         }
         self.cells.add_text(&part.cell, matched);
     }

@@ -10,9 +10,12 @@ use dlqx_patterns::{ErrorText, PatternKey, Rules, application_frame, template};
 use foldhash::{HashMap, HashSet};
 
 use super::tally::Tally;
-use crate::scan::{
-    errors::Stack,
-    segment::{Column, Row, Segment},
+use crate::{
+    Crowd,
+    scan::{
+        errors::Stack,
+        segment::{Column, Row, Segment},
+    },
 };
 
 const TABLE_ROWS: usize = 200;
@@ -56,7 +59,7 @@ pub struct Adder<'a> {
 
 impl Adder<'_> {
     /// `matches` is false for a row that only the time selection leaves out.
-    pub fn add(&mut self, row: &Row, matches: bool) {
+    pub fn add(&mut self, row: &Row, crowd: Option<&Crowd>, matches: bool, is_charted: bool) {
         let (segment, patterns) = (self.segment, &mut *self.patterns);
         let rank = (matches, row.dead_at, row.digest);
         let example = || Example {
@@ -67,23 +70,28 @@ impl Adder<'_> {
         };
         let position = *self.positions[row.pattern as usize]
             .get_or_insert_with(|| patterns.position(segment.patterns[row.pattern as usize], example));
-        let bucket = patterns.buckets.index(row.dead_at) as u32;
-        let stats = &mut patterns.all[position];
-        match stats.runs.last_mut() {
-            Some((last, count)) if *last == bucket => *count += 1,
-            _ => stats.runs.push((bucket, 1)),
+        let (buckets, stats) = (patterns.buckets, &mut patterns.all[position]);
+        let (own_time, own_workspace) = ([(row.dead_at, 1)], [(row.names[Column::Workspace as usize], 1)]);
+        let (count, first, times, workspaces) = match crowd {
+            Some(crowd) => (crowd.count, crowd.first, &crowd.buckets[..], &crowd.workspaces[..]),
+            None => (1, row.dead_at, &own_time[..], &own_workspace[..]),
+        };
+        for &(time, deaths) in times.iter().filter(|_| is_charted) {
+            let bucket = buckets.index(time) as u32;
+            match stats.runs.last_mut() {
+                Some((last, count)) if *last == bucket => *count += deaths as u32,
+                _ => stats.runs.push((bucket, deaths as u32)),
+            }
         }
         if rank > stats.example.rank {
             stats.example = example();
         }
         if matches {
-            stats.count += 1;
-            stats.first_seen = stats.first_seen.min(row.dead_at);
-            stats.events.add(segment.name(row, Column::Event), 1);
-            let workspace = segment.name(row, Column::Workspace);
-            if !workspace.text.is_empty() {
-                stats.workspaces.insert(workspace.hash);
-            }
+            stats.count += count;
+            stats.first_seen = stats.first_seen.min(first);
+            stats.events.add(segment.name(row, Column::Event), count);
+            let named = workspaces.iter().map(|(name, _)| &segment.names[*name as usize]);
+            stats.workspaces.extend(named.filter(|name| !name.text.is_empty()).map(|name| name.hash));
         }
     }
 }

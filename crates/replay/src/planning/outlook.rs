@@ -7,7 +7,7 @@ use dlqx_model::{
     Check, CheckName, Filter, Plan, Query, Scope, Time, TimeRange, Verdict, Watch,
     format::{duration, plural},
 };
-use dlqx_query::{CLOCK_SKEW, Death, Gather, PatternKey, Progress};
+use dlqx_query::{CLOCK_SKEW, Death, Gather, Grain, PatternKey, Progress};
 
 use super::{Routed, preflight::check};
 use crate::Replayer;
@@ -39,6 +39,10 @@ impl Latest {
 impl Gather for Latest {
     fn add(&mut self, death: Death) {
         self.note(death.pattern, death.dead_at);
+    }
+
+    fn grain(&self) -> Grain {
+        Grain::Crowds(LOOK_BACK.num_seconds())
     }
 
     fn merge(&mut self, other: Self) {

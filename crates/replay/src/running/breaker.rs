@@ -7,6 +7,7 @@ use dlqx_model::{Gaps, Result, format::count};
 use tokio::time::Instant;
 
 use super::{Runner, Step, new_orders};
+use crate::returns::METERED_REST;
 
 pub const LOOK_EVERY: Duration = Duration::from_secs(5);
 const SENDS_REMEMBERED: usize = 100;
@@ -55,6 +56,9 @@ impl Runner<'_> {
                 return Ok(None);
             }
         };
+        let plan = &self.replay.plan;
+        let is_metered = self.replayer.engine.is_metered(plan.query.scope.environment(), &plan.cells());
+        let least_rest = if is_metered { METERED_REST.to_std().unwrap_or_default() } else { least_rest };
         self.next_look = Instant::now() + least_rest.max(started.elapsed() * REST_AFTER_LOOK).min(LOOK_EVERY * 12);
         Ok(Some(read))
     }

@@ -2,6 +2,7 @@
 
 use directories::ProjectDirs;
 use dlqx_connectors::DestinationConfig;
+use dlqx_journal::Location;
 use dlqx_model::{Error, Result};
 use dlqx_query::{Archive, ArchiveConfig};
 use url::Url;
@@ -52,7 +53,7 @@ impl Config {
             replay_through: None,
         };
         Ok(Self {
-            journal: own_path("journals", &place).with_extension("db"),
+            journal: Location::Sqlite(own_path("journals", &place).with_extension("db")),
             cells: vec![cell],
             is_ad_hoc: true,
             ..Self::default()

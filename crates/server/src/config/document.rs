@@ -1,11 +1,14 @@
-//! What is filled into a file's values before they are read: variables, and paths that start at the file.
+//! What is filled into a file's values before they are read: cells' names, variables, and paths that start at the file.
 
 use std::path::{Path, PathBuf};
 
 use directories::BaseDirs;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use regex::Regex;
-use toml::de::{DeTable, DeValue};
+use toml::{
+    Spanned,
+    de::{DeArray, DeTable, DeValue},
+};
 
 /// Without `%`, so that a password that is already encoded stays as it is.
 const ENDS_A_LOGIN: &AsciiSet = &CONTROLS.add(b'/').add(b'?').add(b'#').add(b'@').add(b'\\');
@@ -32,6 +35,46 @@ pub fn resolve_tls_files(table: &mut DeTable, folder: &Path, is_tls: bool) {
             }
             _ => {}
         }
+    }
+}
+
+/// A section with `names` stands for a cell of each name. In any cell's values, `{cell}` stands for its name.
+pub fn repeat_cells(document: &mut DeTable) -> Result<(), String> {
+    let Some(DeValue::Array(cells)) = document.get_mut("cells").map(Spanned::get_mut) else { return Ok(()) };
+    for mut cell in std::mem::replace(cells, DeArray::new()) {
+        let DeValue::Table(keys) = cell.get_mut() else {
+            cells.push(cell);
+            continue;
+        };
+        let names = match (keys.remove("names").map(Spanned::into_inner), keys.get("name")) {
+            (None, name) => vec![name.cloned()],
+            (Some(DeValue::Array(names)), None) if !names.is_empty() => names.into_iter().map(Some).collect(),
+            _ => return Err("`names` is a list of cell names, and stands in place of `name`.".to_owned()),
+        };
+        for name in names {
+            let mut one = cell.clone();
+            if let Some(name) = name {
+                let text = name.get_ref().as_str().unwrap_or_default().to_owned();
+                fill_in_name(one.get_mut(), &text);
+                if let DeValue::Table(keys) = one.get_mut() {
+                    keys.insert(Spanned::new(name.span(), "name".into()), name);
+                }
+            }
+            cells.push(one);
+        }
+    }
+    Ok(())
+}
+
+fn fill_in_name(value: &mut DeValue, name: &str) {
+    match value {
+        DeValue::Table(table) => table.iter_mut().for_each(|(_, item)| fill_in_name(item.get_mut(), name)),
+        DeValue::Array(items) => items.iter_mut().for_each(|item| fill_in_name(item.get_mut(), name)),
+        DeValue::String(text) => {
+            let around_variables = text.split("${cell}").map(|part| part.replace("{cell}", name));
+            *text = Vec::from_iter(around_variables).join("${cell}").into();
+        }
+        _ => {}
     }
 }
 

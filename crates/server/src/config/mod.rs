@@ -6,6 +6,7 @@ mod links;
 mod secrets;
 mod server;
 mod source;
+mod table;
 mod triage;
 
 use std::{
@@ -15,6 +16,7 @@ use std::{
 };
 
 use dlqx_connectors::DestinationConfig;
+use dlqx_journal::Location;
 use dlqx_model::{Error, Result};
 use dlqx_query::{ArchiveConfig, MasksConfig, Rules};
 use dlqx_replay::{EventRule, RouteConfig};
@@ -25,7 +27,7 @@ use toml::de::DeTable;
 use url::Url;
 
 use crate::access::Grant;
-use document::{expand, resolve, resolve_tls_files};
+use document::{expand, repeat_cells, resolve, resolve_tls_files};
 pub(crate) use links::LinkConfig;
 pub(crate) use server::{AuthConfig, OidcConfig, ProxyConfig, ServerConfig, is_loopback};
 pub(crate) use source::{Source, SourceConfig};
@@ -38,8 +40,8 @@ const NOT_IN_NAMES: [char; 2] = [':', ','];
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Config {
-    #[serde(default = "default_journal")]
-    pub(crate) journal: PathBuf,
+    #[serde(default)]
+    pub(crate) journal: Location,
     cache_mb: Option<u32>,
     pub(crate) cells: Vec<CellConfig>,
     #[serde(default)]
@@ -84,10 +86,6 @@ pub(crate) struct CellConfig {
     pub replay_through: Option<Url>,
 }
 
-fn default_journal() -> PathBuf {
-    "journal.db".into()
-}
-
 impl Config {
     pub fn load(path: &Path) -> Result<Self> {
         let in_file = |cause: String| {
@@ -119,6 +117,7 @@ impl Config {
 
     fn parse(text: &str, folder: &Path, variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
         let mut document = DeTable::parse(text).map_err(|error| error.to_string())?;
+        repeat_cells(document.get_mut())?;
         // After parsing, so that a variable's value can never be read as TOML.
         let reference = Regex::new(r"\$\{([^}]*)\}").map_err(|error| error.to_string())?;
         document.get_mut().iter_mut().try_for_each(|(_, value)| expand(value.get_mut(), &reference, &variable))?;
@@ -134,9 +133,6 @@ impl Config {
     fn check(&self) -> Result<(), String> {
         if self.cells.is_empty() {
             return Err("there are no cells. Add a [[cells]] section.".to_owned());
-        }
-        if self.journal.to_string_lossy().contains("://") {
-            return Err("`journal` must be the path of a SQLite file.".to_owned());
         }
         self.server.check(&self.auth)?;
         let is_environment = |name: &str| self.cells.iter().any(|cell| cell.environment == name);
@@ -172,7 +168,9 @@ impl Config {
     }
 
     fn resolve_paths(&mut self, folder: &Path) {
-        self.journal = resolve(folder, &self.journal);
+        if let Location::Sqlite(path) = &mut self.journal {
+            *path = resolve(folder, path);
+        }
         for url in self.cells.iter_mut().filter_map(|cell| cell.source.archive_url()) {
             if let Some(path) = (ArchiveConfig { url: url.clone(), ..ArchiveConfig::default() }).local_path() {
                 *url = resolve(folder, &path).display().to_string();
@@ -218,10 +216,24 @@ mod tests {
     }
 
     #[test]
+    fn one_section_can_stand_for_many_cells() {
+        let parse = |names: &str| {
+            let text = format!(
+                "[[cells]]\nenvironment = 'prod'\n{names}\nsource = {{ kind = 'archive', url = '${{cell}}/{{cell}}' }}"
+            );
+            Config::parse(&text, Path::new(""), |name| Some(format!("the variable {name}")))
+        };
+        let config = parse("names = ['a', 'b']").unwrap();
+        assert_eq!((url(&config), &*config.cells[1].name), ("the variable cell/a", "b"));
+        assert!(parse("names = []").err().unwrap().contains("`names`"));
+        assert!(parse("name = 'c'\nnames = ['a']").err().unwrap().contains("`names`"));
+    }
+
+    #[test]
     fn relative_paths_start_at_the_file() {
         let mut config = parse("url = 'dead'").unwrap();
         config.resolve_paths(Path::new("/etc/dlqx"));
-        assert_eq!((url(&config), config.journal.to_str().unwrap()), ("/etc/dlqx/dead", "/etc/dlqx/journal.db"));
+        assert_eq!((url(&config), &*config.journal.to_string()), ("/etc/dlqx/dead", "/etc/dlqx/journal.db"));
     }
 
     #[test]
@@ -237,6 +249,7 @@ mod tests {
             include_str!("../../../../docs/triage.md"),
             include_str!("../../../../docs/deployment.md"),
             include_str!("../../../../docs/embedding.md"),
+            include_str!("../../../../docs/scale.md"),
         ]
         .concat();
         let examples: Vec<_> = docs.split("```toml").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();

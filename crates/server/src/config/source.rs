@@ -11,10 +11,14 @@ use dlqx_query::{Archive, ArchiveConfig, Start};
 use serde::Deserialize;
 use url::Url;
 
+use super::table::{Athena, Tabled, Trino};
+
 #[derive(Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "kebab-case")]
 pub(crate) enum SourceConfig {
     Archive(ArchiveConfig),
+    Athena(Tabled<Athena>),
+    Trino(Tabled<Trino>),
     RabbitmqStream(Streamed<RabbitStreamConfig>),
     Kafka(Streamed<KafkaConfig>),
     RabbitmqQueue(Collected<RabbitQueueConfig>),
@@ -41,6 +45,7 @@ pub(crate) struct Collected<Broker> {
     archive: String,
     archive_profile: Option<String>,
     archive_region: Option<String>,
+    archive_role_arn: Option<String>,
     archive_endpoint: Option<String>,
     #[serde(default)]
     fields: BTreeMap<String, String>,
@@ -93,6 +98,8 @@ impl SourceConfig {
     pub fn archive_url(&mut self) -> Option<&mut String> {
         match self {
             Self::Archive(ArchiveConfig { url, .. })
+            | Self::Athena(Tabled { location: url, .. })
+            | Self::Trino(Tabled { location: url, .. })
             | Self::RabbitmqQueue(Collected { archive: url, .. })
             | Self::Sqs(Collected { archive: url, .. }) => Some(url),
             Self::RabbitmqStream(_) | Self::Kafka(_) => None,
@@ -104,11 +111,12 @@ impl SourceConfig {
     }
 
     /// Makes no request yet.
-    pub fn open(self) -> Result<Source> {
+    pub fn open(self, cell: &str) -> Result<Source> {
+        let plain = |archive| Source { archive, is_broker: false, queue: None, move_every: None };
         match self {
-            Self::Archive(config) => {
-                Ok(Source { archive: Archive::new(config)?, is_broker: false, queue: None, move_every: None })
-            }
+            Self::Archive(config) => Archive::new(config).map(plain),
+            Self::Athena(config) => config.open(cell).map(plain),
+            Self::Trino(config) => config.open().map(plain),
             Self::RabbitmqStream(config) => config.open(StreamConfig::Rabbitmq),
             Self::Kafka(config) => config.open(StreamConfig::Kafka),
             Self::RabbitmqQueue(Collected { hold: Some(_), .. }) => {
@@ -118,6 +126,7 @@ impl SourceConfig {
             Self::Sqs(mut config) => {
                 let hold = config.hold;
                 config.archive_profile = config.archive_profile.or(config.broker.profile.clone());
+                config.archive_role_arn = config.archive_role_arn.or(config.broker.role_arn.clone());
                 config.open(|broker| QueueConfig::Sqs(broker, hold))
             }
         }
@@ -144,6 +153,7 @@ impl<Broker> Collected<Broker> {
             archive,
             archive_profile,
             archive_region,
+            archive_role_arn: None,
             archive_endpoint,
             fields,
             delivery_lag,
@@ -163,6 +173,7 @@ impl<Broker> Collected<Broker> {
             url,
             profile,
             region,
+            role_arn: self.archive_role_arn,
             endpoint,
             ..reading(self.fields, self.delivery_lag)?
         })?;

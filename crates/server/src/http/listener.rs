@@ -51,6 +51,7 @@ impl Listener {
         let public_url = explorer.server.public_origin().map(|origin| origin + &explorer.server.base_path());
         explorer.keep_watch(&public_url.unwrap_or(own_url)).await?;
         explorer.resume_interrupted().await?;
+        explorer.stand_by();
         let guarded =
             router(explorer.clone())?.layer(middleware::from_fn_with_state(explorer.server.public_url.clone(), guard));
         let (socket, stopping) =

@@ -8,7 +8,7 @@ use super::{Explorer, collecting::QueueCell};
 impl Explorer {
     /// For whoever holds the configuration, so it takes no role.
     pub async fn diagnose(&self) -> Vec<Diagnosis> {
-        let journal = self.journal().await.map(|_| self.journal_path.display().to_string());
+        let journal = self.journal().await.map(|_| self.journal_location.to_string());
         let cells = self
             .policy
             .environments
@@ -20,6 +20,7 @@ impl Explorer {
 
     async fn diagnose_cell(&self, environment: &str, cell: &str) -> Vec<Diagnosis> {
         let mut checks = vec![("read", self.engine.try_reading(environment, cell).await)];
+        checks.extend(self.engine.try_table(environment, cell).await.map(|outcome| ("table", outcome)));
         if let Some(queue) = self.queue(environment, cell) {
             checks.extend(diagnose_queue(queue).await);
         }

@@ -80,7 +80,7 @@ impl Explorer {
             return Ok(());
         }
         let what = json!({"tasks": tasks, "query": Query::new(query.scope.clone(), query.filter.clone())});
-        self.journal().await?.record(&actor.name, "tasks.exported", &what.to_string()).await
+        self.journal().await?.record(Some(&actor.name), "tasks.exported", &what.to_string()).await
     }
 
     async fn records(&self, environment: &str, locators: &[Locator]) -> Result<Vec<(TaskRow, TaskRecord)>> {

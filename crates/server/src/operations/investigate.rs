@@ -19,6 +19,8 @@ pub(super) const LARGEST_PAGE: usize = 5000;
 impl Explorer {
     pub async fn summary(&self, actor: &Actor, query: &Query) -> Result<Summary> {
         let scan = self.start_scan(actor, Role::Viewer, query)?;
+        // Both halves then share one listing, or one SQL scan.
+        let query = &Query { listed_since: query.listed_since.or(Some(chrono::Utc::now())), ..query.clone() };
         let outliers = async {
             self.update_statuses(&query.scope).await?;
             self.engine.outliers(query, &Progress::default()).await
@@ -113,7 +115,7 @@ impl Explorer {
         detail.links = self.links.iter().filter_map(|link| link.fill(&environment, &detail)).collect();
         if reveal {
             let what = json!({"environment": environment, "task_id": detail.row.id, "locator": sealed});
-            self.journal().await?.record(&actor.name, "task.revealed", &what.to_string()).await?;
+            self.journal().await?.record(Some(&actor.name), "task.revealed", &what.to_string()).await?;
         }
         Ok(detail)
     }

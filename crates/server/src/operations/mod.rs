@@ -11,14 +11,15 @@ mod outcomes;
 mod replays;
 mod scans;
 mod standings;
+mod takeover;
 mod triage;
 mod veil;
 mod watching;
 
-use std::{collections::HashMap, path::PathBuf, sync::Arc};
+use std::{collections::HashMap, sync::Arc};
 
 use chrono::{TimeDelta, Utc};
-use dlqx_journal::Journal;
+use dlqx_journal::{Journal, Location};
 use dlqx_model::{AuditEvent, Environment, Error, Result, Setup};
 use dlqx_query::{Engine, Masks};
 use dlqx_replay::{CellRoutes, Replayer, Routing, Statuses};
@@ -61,7 +62,7 @@ pub struct Explorer {
     /// By environment and cell.
     team_servers: HashMap<(String, String), Url>,
     queues: Vec<QueueCell>,
-    journal_path: PathBuf,
+    journal_location: Location,
     journal: OnceCell<Journal>,
     signer: OnceCell<Signer>,
     scans: Scans,
@@ -81,7 +82,7 @@ impl Explorer {
         for cell in config.cells {
             let (environment, name) = (cell.environment, cell.name);
             let in_cell = |error: Error| Error::new(error.kind, format!("{name} in {environment}: {error}"));
-            let Source { archive, is_broker, queue, move_every } = cell.source.open().map_err(in_cell)?;
+            let Source { archive, is_broker, queue, move_every } = cell.source.open(&name).map_err(in_cell)?;
             let mut routes = CellRoutes::new(cell.destination, cell.routes, cell.error_channel, !config.is_ad_hoc)
                 .map_err(in_cell)?;
             routes.is_collected = queue.is_some();
@@ -123,7 +124,7 @@ impl Explorer {
             webhooks: config.webhooks,
             links: config.links,
             team_servers,
-            journal_path: config.journal,
+            journal_location: config.journal,
             journal: OnceCell::new(),
             signer: OnceCell::new(),
             runners: TaskTracker::new(),
@@ -148,6 +149,12 @@ impl Explorer {
         self.journal().await?.audit_events(before, limit.min(LARGEST_HISTORY_PAGE)).await
     }
 
+    /// The statement that creates the cell's table. For whoever holds the configuration, so it takes no role.
+    pub fn ddl(&self, environment: &str, cell: &str) -> Result<String> {
+        let no_table = || Error::invalid(format!("{cell} has no table: its source is neither `athena` nor `trino`."));
+        self.engine.archive(environment, cell)?.ddl().ok_or_else(no_table)
+    }
+
     pub fn running_replays(&self) -> usize {
         self.runners.len()
     }
@@ -166,7 +173,7 @@ impl Explorer {
     }
 
     async fn journal(&self) -> Result<&Journal> {
-        self.journal.get_or_try_init(|| Journal::open(&self.journal_path)).await
+        self.journal.get_or_try_init(|| Journal::open(&self.journal_location)).await
     }
 
     async fn replayer(&self) -> Result<Replayer> {
@@ -179,6 +186,6 @@ impl Explorer {
 
     /// For operations that only look, and so must not create a journal.
     async fn existing_journal(&self) -> Result<Option<&Journal>> {
-        if self.journal_path.exists() { self.journal().await.map(Some) } else { Ok(None) }
+        if self.journal_location.may_exist() { self.journal().await.map(Some) } else { Ok(None) }
     }
 }

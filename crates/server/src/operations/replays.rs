@@ -30,7 +30,7 @@ impl Explorer {
         if plan.edited && !self.masks.is_empty() {
             // The diff shows the stored text.
             let what = json!({"environment": scope.environment(), "plan_id": plan.plan_id});
-            replayer.journal.record(&actor.name, "task.revealed", &what.to_string()).await?;
+            replayer.journal.record(Some(&actor.name), "task.revealed", &what.to_string()).await?;
         }
         Ok(plan)
     }
@@ -65,29 +65,16 @@ impl Explorer {
         self.check_may_change(actor, &replay.plan.query.scope)?;
         if control.may_send() {
             self.check_may_replay(actor, &replay.plan.query.scope)?;
+            self.routing.check_unchanged(&replay.plan)?;
         }
-        self.steer(&replay, control, actor.name.clone()).await
+        let actor = actor.name.clone();
+        self.launch(|replayer| async move { Ok((id, replayer.journal.control(id, control, &actor).await?)) }).await
     }
 
     pub async fn set_rate(&self, actor: &Actor, id: ReplayId, rate: NonZeroU32) -> Result<Replay> {
         self.check_may_change(actor, &self.visible_replay(actor, id).await?.plan.query.scope)?;
         self.journal().await?.set_rate(id, rate, &actor.name).await?;
         self.journal().await?.replay(id).await
-    }
-
-    /// Returns those that now run. One that cannot be resumed stays interrupted, and the log says why.
-    pub async fn resume_interrupted(&self) -> Result<Vec<Replay>> {
-        let Some(journal) = self.existing_journal().await?.filter(|_| !self.server.read_only) else {
-            return Ok(Vec::new());
-        };
-        let mut resumed = Vec::new();
-        for id in journal.interrupted().await? {
-            match self.steer(&journal.replay(id).await?, Control::Resume, Actor::os_user().name).await {
-                Ok(replay) => resumed.push(replay),
-                Err(error) => tracing::warn!("{id} stays interrupted: {error}"),
-            }
-        }
-        Ok(resumed)
     }
 
     /// Unlike `Policy::require`, this holds for cells that have since left the configuration.
@@ -135,16 +122,8 @@ impl Explorer {
         }
     }
 
-    async fn steer(&self, replay: &Replay, control: Control, actor: String) -> Result<Replay> {
-        if control.may_send() {
-            self.routing.check_unchanged(&replay.plan)?;
-        }
-        let id = replay.id;
-        self.launch(|replayer| async move { Ok((id, replayer.journal.control(id, control, &actor).await?)) }).await
-    }
-
     /// Makes a change that may yield a lease, whose replay then goes on whether or not anyone waits for it.
-    async fn launch<Change>(&self, change: impl FnOnce(Replayer) -> Change) -> Result<Replay>
+    pub(super) async fn launch<Change>(&self, change: impl FnOnce(Replayer) -> Change) -> Result<Replay>
     where
         Change: Future<Output = Result<(ReplayId, Option<Lease>)>> + Send + 'static,
     {

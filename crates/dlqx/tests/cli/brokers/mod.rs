@@ -2,7 +2,7 @@
 
 mod conventions;
 mod destinations;
-mod doctor;
+pub mod doctor;
 mod fidelity;
 mod kafka;
 mod mistakes;

@@ -1,10 +1,13 @@
+pub mod athena;
 pub mod kafka;
 pub mod mail;
+pub mod postgres;
 pub mod rabbit;
 pub mod receiver;
 pub mod server;
 pub mod sqs;
 pub mod team;
+pub mod trino;
 
 use std::{
     fs,
@@ -23,11 +26,17 @@ pub const AWKWARD_PAYLOAD: &str = r#"{"n":9007199254740993,"m":18446744073709551
 pub const HOSTILE: &str = "<img src=x onerror=alert(1)>'; DROP TABLE replays;--=1+1\r\nX-Evil: 1\u{1b}[31m";
 
 /// A folder with a configuration for the cell `a` in `prod`, whose archive is `dead/`.
-pub struct Site(TempDir);
+/// With `DLQX_TEST_POSTGRES` set, its journal is on PostgreSQL.
+pub struct Site(TempDir, Option<String>);
 
 impl Site {
     pub fn new(destination: &str) -> Self {
-        let site = Self(TempDir::new().unwrap());
+        Self::with_journal(destination, std::env::var_os("DLQX_TEST_POSTGRES").map(|_| postgres::empty_journal()))
+    }
+
+    /// Without a URL, the journal is the usual file.
+    pub fn with_journal(destination: &str, journal: Option<String>) -> Self {
+        let site = Self(TempDir::new().unwrap(), journal);
         fs::create_dir(site.path("dead")).unwrap();
         fs::create_dir(site.path(".aws")).unwrap();
         fs::write(site.path(".aws/config"), sqs::profile()).unwrap();
@@ -43,7 +52,8 @@ impl Site {
     }
 
     pub fn configure(&self, text: &str) {
-        fs::write(self.path("dlqx.toml"), text).unwrap();
+        let journal = self.1.as_ref().map(|url| format!("journal = '{url}'\n")).unwrap_or_default();
+        fs::write(self.path("dlqx.toml"), journal + text).unwrap();
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -54,7 +64,9 @@ impl Site {
         let lines: String = records.into_iter().map(|record| record.to_string() + "\n").collect();
         // In one step, since a server may be looking.
         fs::write(self.path("partial"), lines).unwrap();
-        fs::rename(self.path("partial"), self.path("dead").join(object)).unwrap();
+        let path = self.path("dead").join(object);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::rename(self.path("partial"), path).unwrap();
     }
 
     /// `dlqx` with dummy keys, a loopback endpoint and a home of its own.

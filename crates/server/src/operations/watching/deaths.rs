@@ -8,7 +8,7 @@ use std::{
 use chrono::TimeDelta;
 use dlqx_journal::Sighting;
 use dlqx_model::{Bucket, Spike, Time, TimeRange, time::Buckets};
-use dlqx_query::{Death, Gather, PatternKey};
+use dlqx_query::{Crowd, Death, Gather, Grain, PatternKey};
 
 /// Spikes that are closer than this are one incident.
 const LULL: TimeDelta = TimeDelta::minutes(15);
@@ -77,15 +77,33 @@ impl Deaths {
     }
 }
 
+impl Deaths {
+    fn note(&mut self, pattern: PatternKey, more: Seen, times: impl Iterator<Item = (Time, u64)>) {
+        let blank = || Seen { count: 0, is_muted: self.muted.contains(&pattern.id.to_string()), ..more };
+        let seen = self.patterns.entry(pattern).or_insert_with(blank);
+        seen.add(more);
+        for (time, count) in times.filter(|(time, _)| !seen.is_muted && *time >= self.recent.from()) {
+            self.counts[Buckets::of(self.recent).index(time.timestamp_micros())] += count;
+        }
+    }
+}
+
 impl Gather for Deaths {
     fn add(&mut self, Death { pattern, dead_at, .. }: Death) {
-        let blank =
-            || Seen { first: dead_at, last: dead_at, count: 0, is_muted: self.muted.contains(&pattern.id.to_string()) };
-        let seen = self.patterns.entry(pattern).or_insert_with(blank);
-        seen.add(Seen { first: dead_at, last: dead_at, count: 1, is_muted: false });
-        if !seen.is_muted && dead_at >= self.recent.from() {
-            self.counts[Buckets::of(self.recent).index(dead_at.timestamp_micros())] += 1;
-        }
+        self.note(
+            pattern,
+            Seen { first: dead_at, last: dead_at, count: 1, is_muted: false },
+            [(dead_at, 1)].into_iter(),
+        );
+    }
+
+    fn grain(&self) -> Grain {
+        Grain::Crowds(Buckets::of(self.recent).seconds())
+    }
+
+    fn add_crowd(&mut self, latest: Death, crowd: &Crowd) {
+        let seen = Seen { first: crowd.first_death(), last: latest.dead_at, count: crowd.count, is_muted: false };
+        self.note(latest.pattern, seen, crowd.buckets());
     }
 
     fn merge(&mut self, other: Self) {

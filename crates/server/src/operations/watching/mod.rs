@@ -39,7 +39,9 @@ impl Explorer {
 
     async fn look_at_every_cell(&self) {
         for environment in &self.policy.environments {
-            for cell in &environment.cells {
+            // Where a look costs money, it takes a word in the configuration.
+            let is_free = |cell: &&String| !self.engine.is_metered(&environment.name, std::slice::from_ref(cell));
+            for cell in environment.cells.iter().filter(|cell| self.triage.watch == Some(true) || is_free(cell)) {
                 if let Err(error) = self.look_at(&environment.name, cell, &Progress::default()).await {
                     tracing::warn!("{cell} in {} is not being watched: {error}", environment.name);
                 }
@@ -77,6 +79,6 @@ impl Explorer {
             let known = standings.sighting(&fresh.pattern, cell);
             known.is_none_or(|known| fresh.first_seen < known.first_seen || fresh.last_seen > known.last_seen)
         });
-        journal.record_look(environment, cell, watch, &seen, &alerts).await
+        journal.record_look(environment, cell, (known, watch), &seen, &alerts).await
     }
 }

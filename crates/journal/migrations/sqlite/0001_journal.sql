@@ -50,9 +50,9 @@ CREATE TABLE plan_tasks (
 ) STRICT, WITHOUT ROWID;
 
 -- No index names the state: a window would then write a page for each task, not a few for all.
-CREATE INDEX tasks_by_key ON plan_tasks (task_key) WHERE confirmed;
+CREATE INDEX tasks_by_key ON plan_tasks (task_key) WHERE confirmed = 1;
 CREATE INDEX tasks_in_order ON plan_tasks (plan, order_key) WHERE order_key IS NOT NULL;
-CREATE INDEX doubted_tasks ON plan_tasks (plan) WHERE doubted;
+CREATE INDEX doubted_tasks ON plan_tasks (plan) WHERE doubted = 1;
 
 CREATE TABLE replays (
     number              INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -113,3 +113,62 @@ CREATE TRIGGER audit_events_never_go BEFORE DELETE ON audit_events
 BEGIN SELECT RAISE(ABORT, 'audit events are append-only'); END;
 
 CREATE INDEX events_of_replays ON audit_events (replay) WHERE replay IS NOT NULL;
+
+-- Signs sessions and seals locators.
+CREATE TABLE secrets (
+    name  TEXT PRIMARY KEY,
+    value BLOB NOT NULL
+) STRICT;
+
+-- How far each cell's patterns are known.
+CREATE TABLE watches (
+    environment TEXT NOT NULL,
+    cell        TEXT NOT NULL,
+    -- As JSON.
+    watch       TEXT NOT NULL,
+    PRIMARY KEY (environment, cell)
+) STRICT;
+
+CREATE TABLE sightings (
+    environment TEXT    NOT NULL,
+    pattern     TEXT    NOT NULL,
+    cell        TEXT    NOT NULL,
+    first_seen  INTEGER NOT NULL,
+    last_seen   INTEGER NOT NULL,
+    PRIMARY KEY (environment, pattern, cell)
+) STRICT, WITHOUT ROWID;
+
+-- A pattern's state follows from these and from its sightings.
+CREATE TABLE triage_entries (
+    number      INTEGER PRIMARY KEY AUTOINCREMENT,
+    environment TEXT NOT NULL,
+    -- As JSON.
+    entry       TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE alerts (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- Names what happened, so that nothing is raised twice.
+    id     TEXT NOT NULL UNIQUE,
+    -- As JSON.
+    alert  TEXT NOT NULL
+) STRICT;
+
+CREATE TABLE webhooks (
+    -- A hash: the URL is a secret.
+    name       TEXT    PRIMARY KEY,
+    -- The last alert that it is done with.
+    delivered  INTEGER NOT NULL,
+    -- Until then, one server is delivering or waiting to try again.
+    held_until INTEGER NOT NULL
+) STRICT;
+
+CREATE TABLE collections (
+    environment     TEXT NOT NULL,
+    cell            TEXT NOT NULL,
+    -- As JSON.
+    last            TEXT NOT NULL,
+    -- The archive holds every message that was in the queue at this time.
+    collected_until INTEGER,
+    PRIMARY KEY (environment, cell)
+) STRICT;

@@ -1,0 +1,142 @@
+use std::time::Duration;
+
+use async_trait::async_trait;
+use dlqx_model::{Error, Result, format::shortened};
+use percent_encoding::percent_decode_str;
+use reqwest::{Client, Method, RequestBuilder, StatusCode, redirect::Policy};
+use serde::Deserialize;
+use url::Url;
+
+use super::{Execution, Limits, Row, Service, Statement, over_the_limit, quoted};
+
+const ATTEMPTS_OF_A_REQUEST: u32 = 8;
+
+#[derive(Clone, Debug)]
+pub struct TrinoConfig {
+    /// With its login, if it needs one.
+    pub url: Url,
+}
+
+#[derive(Clone)]
+pub(super) struct Trino {
+    http: Client,
+    url: Url,
+    user: String,
+    password: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Reply {
+    next_uri: Option<Url>,
+    #[serde(default)]
+    data: Vec<Row>,
+    stats: Stats,
+    error: Option<Failure>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Stats {
+    physical_input_bytes: u64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Failure {
+    message: String,
+    error_name: String,
+}
+
+impl Trino {
+    pub fn new(TrinoConfig { mut url }: TrinoConfig) -> Result<Self> {
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(Error::invalid("Trino's `url` must start with https:// or http://."));
+        }
+        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let user = Some(url.username()).filter(|user| !user.is_empty()).map_or("dlq-explorer".to_owned(), decoded);
+        let password = url.password().map(decoded);
+        _ = (url.set_username(""), url.set_password(None));
+        url.set_path(&format!("{}/v1/statement", url.path().trim_end_matches('/')));
+        let http = Client::builder().redirect(Policy::none()).connect_timeout(Duration::from_secs(5));
+        let http = http.read_timeout(Duration::from_secs(60)).build();
+        Ok(Self { http: http.map_err(|error| Error::unavailable(error.to_string()))?, url, user, password })
+    }
+
+    fn request(&self, method: Method, url: &Url) -> RequestBuilder {
+        let request = self.http.request(method, url.clone()).header("x-trino-user", &self.user);
+        // The server chooses the later addresses.
+        match self.password.as_ref().filter(|_| url.origin() == self.url.origin()) {
+            Some(password) => request.basic_auth(&self.user, Some(password)),
+            None => request,
+        }
+    }
+
+    async fn ask(&self, request: impl Fn() -> RequestBuilder) -> Result<Reply> {
+        let silent = |error: reqwest::Error| Error::unavailable(format!("no answer: {}.", Error::root_cause(&error)));
+        let mut attempt = 1;
+        loop {
+            let answer = request().send().await.map_err(silent)?;
+            match answer.status() {
+                StatusCode::OK => return answer.json().await.map_err(silent),
+                status if matches!(status.as_u16(), 429 | 502..=504) && attempt < ATTEMPTS_OF_A_REQUEST => {
+                    tokio::time::sleep(Duration::from_millis(25 << attempt)).await;
+                }
+                status => {
+                    let said = answer.text().await.unwrap_or_default();
+                    return Err(Error::unavailable(format!("it answered {status}: {}", shortened(&said, 200))));
+                }
+            }
+            attempt += 1;
+        }
+    }
+}
+
+#[async_trait]
+impl Service for Trino {
+    async fn start(&self, Statement { text, parameters }: &Statement, limits: &Limits) -> Result<Box<dyn Execution>> {
+        let body = match &parameters.0[..] {
+            [] => text.clone(),
+            all => format!("EXECUTE IMMEDIATE {} USING {}", quoted(text), all.join(", ")),
+        };
+        let session = format!("query_max_scan_physical_bytes={}B", limits.bytes);
+        let post = || self.request(Method::POST, &self.url).header("x-trino-session", &session).body(body.clone());
+        Ok(Box::new(Query { trino: self.clone(), limits: *limits, reply: self.ask(post).await? }))
+    }
+}
+
+struct Query {
+    trino: Trino,
+    limits: Limits,
+    reply: Reply,
+}
+
+#[async_trait]
+impl Execution for Query {
+    async fn next(&mut self) -> Result<Option<Vec<Row>>> {
+        match &self.reply {
+            Reply { error: Some(error), .. } if error.error_name == "EXCEEDED_SCAN_LIMIT" => {
+                return Err(over_the_limit(&self.limits));
+            }
+            Reply { error: Some(Failure { message, error_name }), .. } => {
+                return Err(Error::unavailable(format!("{error_name}: {}", shortened(message, 600))));
+            }
+            Reply { data, .. } if !data.is_empty() => {}
+            Reply { next_uri: Some(url), .. } => {
+                self.reply = self.trino.ask(|| self.trino.request(Method::GET, url)).await?
+            }
+            _ => return Ok(None),
+        }
+        Ok(Some(std::mem::take(&mut self.reply.data)))
+    }
+
+    fn bytes_scanned(&self) -> u64 {
+        self.reply.stats.physical_input_bytes
+    }
+
+    async fn stop(&mut self) {
+        if let Some(url) = &self.reply.next_uri {
+            _ = self.trino.request(Method::DELETE, url).send().await;
+        }
+    }
+}

@@ -1,0 +1,20 @@
+use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
+
+use super::unique_name;
+
+const SERVER: &str = "postgres://dlqx@127.0.0.1:15432/postgres";
+
+/// The URL of a new schema.
+pub fn empty_journal() -> String {
+    let name = unique_name();
+    execute(SERVER, format!("CREATE SCHEMA {name}")).unwrap();
+    format!("{SERVER}?options=-csearch_path%3D{name}")
+}
+
+/// On a thread of its own, so that tests with and without a runtime can call it.
+pub fn execute(url: &str, statement: String) -> Result<(), String> {
+    let execute = async { PgConnection::connect(url).await?.execute(AssertSqlSafe(statement)).await };
+    let runtime = || tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let done = std::thread::scope(|scope| scope.spawn(|| runtime().block_on(execute)).join().unwrap());
+    done.map(drop).map_err(|error| error.to_string())
+}

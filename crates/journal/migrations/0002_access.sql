@@ -1,5 +1,0 @@
--- Signs sessions and seals locators.
-CREATE TABLE secrets (
-    name  TEXT PRIMARY KEY,
-    value BLOB NOT NULL
-) STRICT;

@@ -1,0 +1,57 @@
+//! The SQL engine: Athena or Trino sums the tasks up, and the scan engine's own code judges the sums.
+//!
+//! A *census* is one scan that groups a range's tasks into crowds. It answers the first screen, and tells the later
+//! statements, which fetch whole lines, where to look. Whatever SQL cannot be trusted with comes back as it was written.
+
+mod census;
+mod checking;
+mod inquiry;
+mod json;
+mod lines;
+mod table;
+mod tasks;
+
+use dlqx_model::TimeRange;
+
+use crate::Grain;
+pub(crate) use census::Censuses;
+pub(crate) use inquiry::{Findings, Inquiry};
+pub use table::{Dialect, Layout, Table};
+
+/// Which rows a fold cannot do without.
+pub(crate) enum Need {
+    Counts,
+    Deaths(Grain),
+    /// So many that died before `until`, and all that died at that instant.
+    Newest {
+        until: Option<i64>,
+        limit: usize,
+    },
+    /// The matching tasks with the smallest digests.
+    Sample(usize),
+    Contrast(Contrast),
+}
+
+/// A sample of the matching tasks, and samples of the others in the query's whole range.
+#[derive(Clone, Copy)]
+pub(crate) struct Contrast {
+    /// Where a task must lie to match.
+    pub range: TimeRange,
+    /// The others are sampled by the hour from here, or else all together.
+    pub selection: Option<TimeRange>,
+    pub size: usize,
+    pub size_of_an_hour: usize,
+}
+
+/// For text of our own or of the configuration. Athena might take a quoted question mark for a parameter.
+fn literal(text: &str) -> String {
+    if text.contains('?') {
+        format!("from_utf8(X'{}')", String::from_iter(text.bytes().map(|byte| format!("{byte:02x}"))))
+    } else {
+        dlqx_connectors::sql::quoted(text)
+    }
+}
+
+fn list(numbers: impl IntoIterator<Item = i64>) -> String {
+    Vec::from_iter(numbers.into_iter().map(|number| number.to_string())).join(",")
+}
