@@ -29,6 +29,29 @@ async function timed(keys) {
   return milliseconds;
 }
 
+/** Lists 100,000 tasks, in larger pages than the page would ask for, and times keys from their press to the next paint. */
+async function timeTheList() {
+  await page.route('**/api/v1/tasks', (route) => route.continue({ postData: { ...route.request().postDataJSON(), limit: 5000 } }));
+  let listed = 0;
+  for (let keys = ['g', 't']; listed < 100_000; keys = ['End']) {
+    const answered = page.waitForResponse('**/api/v1/tasks');
+    for (const key of keys) await page.keyboard.press(key);
+    listed += (await (await answered).json()).tasks.length;
+    await page.waitForTimeout(500);
+  }
+  await page.evaluate(() => {
+    window.paints = [];
+    const painted = (event) => requestAnimationFrame(() => setTimeout(() => window.paints.push(performance.now() - event.timeStamp)));
+    addEventListener('keydown', painted, true);
+  });
+  for (let round = 0; round < ROUNDS * 2; round++) {
+    for (const key of ['k', 'k', 'x', 'j', 'PageUp', 'a']) await page.keyboard.press(key, { delay: 120 });
+  }
+  const paints = (await page.evaluate(() => window.paints)).sort((a, b) => a - b);
+  const at = (share) => paints[Math.floor((paints.length - 1) * share)].toFixed(0);
+  console.log(`a key with ${listed} tasks listed: median ${at(0.5)} ms, p95 ${at(0.95)} ms, slowest ${at(1)} ms`);
+}
+
 try {
   const started = performance.now();
   await page.goto(`${server.url}?from=2026-12-01T00:00:00Z&to=2026-12-08T00:00:00Z`);
@@ -51,6 +74,9 @@ try {
   if (process.platform === 'linux') {
     console.log(`server's peak memory: ${Math.round(readFileSync(`/proc/${server.pid}/status`, 'utf8').match(/VmHWM:\s*(\d+)/)[1] / 1024)} MiB`);
   }
+  const sizes = await page.evaluate(() => performance.getEntriesByType('resource').filter(({ name }) => !name.includes('/api/')).map((file) => file.encodedBodySize));
+  console.log(`the page: ${Math.round(sizes.reduce((sum, size) => sum + size) / 1000)} KB as sent`);
+  await timeTheList();
 } finally {
   await browser.close();
   await server.stop();

@@ -99,16 +99,16 @@ fn grounds(chain: &[ErrorLink], site: &[String], codes: &Codes) -> Vec<(&'static
 ///
 /// It is simple enough for SQL, and leaves few distinct errors for the real rules to look at.
 pub fn scrub(text: &str) -> Cow<'_, str> {
-    let in_run = |byte: &u8| byte.is_ascii_hexdigit() || *byte == b'-';
-    let (mut scrubbed, mut copied, mut at) = (String::new(), 0, 0);
-    while at < text.len() {
-        let rest = &text.as_bytes()[at..];
-        let run = &rest[..rest.iter().take_while(|byte| in_run(byte)).count()];
-        if run.len() >= 4 && run.iter().any(u8::is_ascii_digit) {
-            scrubbed.extend([&text[copied..at], "0000"]);
-            copied = at + run.len();
+    let in_run = |byte: &&u8| byte.is_ascii_hexdigit() || **byte == b'-';
+    let (bytes, mut scrubbed, mut copied, mut end) = (text.as_bytes(), String::new(), 0, 0);
+    // From digit to digit, since most of a message is words.
+    while let Some(digit) = bytes[end..].iter().position(u8::is_ascii_digit).map(|at| end + at) {
+        let start = digit - bytes[..digit].iter().rev().take_while(in_run).count();
+        end = digit + bytes[digit..].iter().take_while(in_run).count();
+        if end - start >= 4 {
+            scrubbed.extend([&text[copied..start], "0000"]);
+            copied = end;
         }
-        at += run.len() + 1;
     }
     if copied == 0 { text.into() } else { (scrubbed + &text[copied..]).into() }
 }

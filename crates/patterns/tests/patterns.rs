@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 
 use dlqx_model::Class;
 use dlqx_patterns::{ErrorText, PatternKey, Rules, application_frame, scrub, template};
-use proptest::prelude::*;
+use proptest::{prelude::*, test_runner::RngSeed};
 
 fn key(error_type: &str, message: &str, stack: &str) -> PatternKey {
     Rules::default().explain(ErrorText { error_type, message, stack }).key
@@ -128,12 +128,40 @@ fn each_runtime_yields_its_application_frame() {
 }
 
 proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), ..ProptestConfig::default() })]
+
     #[test]
     fn scrubbing_a_message_first_never_changes_the_scrubbed_stack(
         before in "[a-g0-9 -]{0,6}", message in "[a-g0-9 é-]{0,12}", after in "[a-g0-9 -]{0,6}",
     ) {
         let (plain, early) = (format!("{before}{message}{after}"), format!("{before}{}{after}", scrub(&message)));
         prop_assert_eq!(scrub(&plain), scrub(&early));
+    }
+
+    #[test]
+    fn the_scrub_is_the_expression_that_sql_uses(text in "[a-g0-9 é-]{0,24}") {
+        let run = regex::Regex::new("[0-9a-fA-F-]{4,}").unwrap();
+        let blanked = |found: &regex::Captures| if found[0].contains(char::is_numeric) { "0000".into() } else { found[0].to_owned() };
+        prop_assert_eq!(scrub(&text), run.replace_all(&text, blanked));
+    }
+
+    #[test]
+    fn the_frames_that_were_printed_are_the_frames_that_are_read(
+        functions in prop::collection::vec("[a-z][a-zA-Z_]{0,9}", 1..12), runtime in 0..4usize, ending in "\r?\n",
+    ) {
+        let frame = |name: &String| [
+            format!("    at {name} (/app/a.js:1:2)"),
+            format!("\tat {name}(A.java:1)"),
+            format!("/app/a.rb:1:in `{name}'"),
+            format!("  File \"/app/a.py\", line 1, in {name}"),
+        ][runtime].clone();
+        let mut lines = Vec::from_iter(["Boom: no".to_owned()].into_iter().chain(functions.iter().map(frame)));
+        if runtime == 3 {
+            lines.reverse();
+        }
+        let chain = Rules::default().parse(ErrorText { error_type: "", message: "", stack: &lines.join(&ending) });
+        prop_assert_eq!((chain.len(), &*chain[0].error_type), (1, "Boom"));
+        prop_assert_eq!(Vec::from_iter(chain[0].frames.iter().map(|frame| frame.function.clone())), functions);
     }
 
     #[test]

@@ -1,10 +1,10 @@
 //! What was done about a cell's tasks, in the form that lets a scan give every death its status.
 
-use std::ops::Range;
+use std::{hash::BuildHasher, ops::Range};
 
 use chrono::TimeDelta;
 use dlqx_model::{ReplayId, Status, Time};
-use foldhash::HashMap;
+use foldhash::{HashMap, quality::FixedState};
 
 use crate::{Sieve, sieve};
 
@@ -16,6 +16,8 @@ pub const RETURN_HORIZON: TimeDelta = TimeDelta::days(7);
 /// Times are in microseconds.
 #[derive(Clone, Default)]
 pub struct Marks {
+    /// A hash of all that was added.
+    pub(crate) version: u64,
     /// By the hash of the task's id.
     tasks: HashMap<u64, Mark>,
     replays: HashMap<ReplayId, Range<i64>>,
@@ -30,6 +32,7 @@ struct Mark {
 
 impl Marks {
     pub fn add_sent(&mut self, replay: ReplayId, task_id: &str, dead_at: Time, sent_at: Time) {
+        self.version = FixedState::default().hash_one((self.version, replay, task_id, dead_at, sent_at));
         let mark = self.mark(task_id);
         mark.sent = mark.sent.max((dead_at.timestamp_micros(), sent_at.timestamp_micros()));
         let times = times_of_returns(sent_at.timestamp_micros());
@@ -38,6 +41,7 @@ impl Marks {
     }
 
     pub fn add_dismissed(&mut self, task_id: &str, dead_at: Time) {
+        self.version = FixedState::default().hash_one((self.version, task_id, dead_at));
         let mark = self.mark(task_id);
         mark.dismissed_death = mark.dismissed_death.max(dead_at.timestamp_micros());
     }

@@ -19,7 +19,10 @@ fn site_with(tasks: usize, receiver: &Receiver) -> Site {
 #[test]
 fn the_body_is_the_original_bytes_and_the_headers_say_whose() {
     let receiver = Receiver::accepting();
-    let site = Site::new(&format!("{}, headers = {{ Authorization = 'Bearer s3cret' }}", receiver.destination()));
+    let site = Site::with_journal(
+        &format!("{}, headers = {{ Authorization = 'Bearer s3cret' }}", receiver.destination()),
+        None,
+    );
     let spaced = "{ \"text\": \"\\u00e9\\/\",\t\"e\": 1E+2 }";
     site.add("part", [task_with_payload(1, AWKWARD_PAYLOAD), task_with_payload(2, spaced)]);
     run(site.replay(&[])).text();

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use dlqx_model::json::Entries;
-use memchr::{memchr, memchr_iter, memmem, memrchr};
+use memchr::{memchr, memmem, memrchr};
 
 use super::{Mapping, Record};
 
@@ -11,25 +11,35 @@ const LONGEST_EXCERPT: usize = 2000;
 /// Bounds the work that one hostile line can cause.
 const MOST_RESTARTS_IN_A_LINE: usize = 200;
 
+const LARGEST_RECORD: usize = 16 << 20;
+const TOO_LARGE: &str = "It is over the limit of 16 MiB for one record.";
+
 /// Yields each record with its offset. After a broken one it carries on with the next.
 pub(crate) struct Records<'a> {
     text: &'a [u8],
+    /// The start of `text`, up to any byte that is not UTF-8. Checking all at once is far quicker than value by value.
+    checked: &'a str,
     mapping: &'a Mapping,
     at: usize,
+    progress: Progress,
+    /// Otherwise it stops before whatever the text that follows could change.
+    is_last: bool,
+}
+
+/// What carries over from one window of the text to the next.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Progress {
     in_array: bool,
+    in_broken_line: bool,
 }
 
 pub(crate) struct Broken<'a> {
     pub cause: String,
-    before: &'a [u8],
+    pub(super) at: usize,
     bytes: &'a [u8],
 }
 
 impl Broken<'_> {
-    pub fn line(&self) -> u64 {
-        memchr_iter(b'\n', self.before).count() as u64 + 1
-    }
-
     pub fn excerpt(&self) -> String {
         let mut excerpt = String::new();
         for chunk in self.bytes[..self.bytes.len().min(LONGEST_EXCERPT)].trim_ascii_end().utf8_chunks() {
@@ -44,20 +54,46 @@ impl<'a> Iterator for Records<'a> {
     type Item = Result<(usize, Record<'a>), Broken<'a>>;
 
     fn next(&mut self) -> Option<Self::Item> {
+        let before = (self.at, self.progress);
         let start = self.skip_separators()?;
+        let is_all_in_view = self.is_last || self.text.len() - start > LARGEST_RECORD;
         let (end, record) = match self.parse(start) {
+            Ok((end, _)) if end - start > LARGEST_RECORD => (end, Err(TOO_LARGE.to_owned())),
             Ok((end, entries)) => (end, Record::new(&self.text[start..end], entries, self.mapping)),
-            Err(error) => (self.restart_after(start), Err(describe(&error, &self.text[start..]))),
+            Err(_) if !is_all_in_view => {
+                // The indentation before it may be needed.
+                (self.at, self.progress) = if start - before.0 < 1024 { before } else { (start, self.progress) };
+                return None;
+            }
+            Err(error) => {
+                let (end, is_unfinished) = (self.restart_after(start), error.is_eof() && !self.is_last);
+                self.progress.in_broken_line = end == self.text.len() && !self.text.ends_with(b"\n");
+                (end, Err(if is_unfinished { TOO_LARGE.to_owned() } else { describe(&error, &self.text[start..]) }))
+            }
         };
         self.at = end;
-        let broken = |cause| Broken { cause, before: &self.text[..start], bytes: &self.text[start..end] };
+        let broken = |cause| Broken { cause, at: start, bytes: &self.text[start..end] };
         Some(record.map(|record| (start, record)).map_err(broken))
     }
 }
 
 impl<'a> Records<'a> {
     pub fn new(text: &'a [u8], mapping: &'a Mapping) -> Self {
-        Self { text, mapping, at: 0, in_array: false }
+        Self::resume(text, mapping, Progress::default(), true)
+    }
+
+    pub(super) fn resume(text: &'a [u8], mapping: &'a Mapping, mut progress: Progress, is_last: bool) -> Self {
+        let checked = simdutf8::compat::from_utf8(text)
+            .or_else(|error| simdutf8::compat::from_utf8(&text[..error.valid_up_to()]))
+            .unwrap_or_default();
+        let line_end = if progress.in_broken_line { memchr(b'\n', text) } else { Some(0) };
+        progress.in_broken_line = line_end.is_none();
+        Self { text, checked, mapping, at: line_end.unwrap_or(text.len()), progress, is_last }
+    }
+
+    /// How many bytes it is done with.
+    pub(super) fn pause(self) -> (usize, Progress) {
+        (self.at, self.progress)
     }
 
     fn skip_separators(&mut self) -> Option<usize> {
@@ -66,8 +102,10 @@ impl<'a> Records<'a> {
             self.at = self.text.len() - rest.len();
             match rest {
                 [] => return None,
-                [b'[', after @ ..] if matches!(after.trim_ascii_start(), [b'{' | b']', ..]) => self.in_array = true,
-                [b']', ..] if self.in_array => self.in_array = false,
+                [b'[', after @ ..] if matches!(after.trim_ascii_start(), [b'{' | b']', ..]) => {
+                    self.progress.in_array = true
+                }
+                [b']', ..] if self.progress.in_array => self.progress.in_array = false,
                 [b',', ..] => {}
                 // Files that were joined with `cat` keep their byte-order marks.
                 [0xef, 0xbb, 0xbf, ..] => self.at += 2,
@@ -78,6 +116,10 @@ impl<'a> Records<'a> {
     }
 
     fn parse(&self, start: usize) -> serde_json::Result<(usize, Entries<'a>)> {
+        let mut quickly = serde_json::Deserializer::from_str(self.checked.get(start..).unwrap_or_default()).into_iter();
+        if let Some(Ok(entries)) = quickly.next() {
+            return Ok((start + quickly.byte_offset(), entries));
+        }
         let mut values = serde_json::Deserializer::from_slice(&self.text[start..]).into_iter();
         let entries = values.next().unwrap_or_else(|| Err(serde::de::Error::custom("nothing to read")))?;
         Ok((start + values.byte_offset(), entries))
@@ -111,8 +153,8 @@ impl<'a> Records<'a> {
         let Ok((end, entries)) = self.parse(start) else { return false };
         let stands_alone = match self.text[end..].trim_ascii_start() {
             [] | [b'{', ..] => true,
-            [b',', after @ ..] => self.in_array && after.trim_ascii_start().starts_with(b"{"),
-            [first, ..] => self.in_array && *first == b']',
+            [b',', after @ ..] => self.progress.in_array && after.trim_ascii_start().starts_with(b"{"),
+            [first, ..] => self.progress.in_array && *first == b']',
         };
         stands_alone && Record::new(&self.text[start..end], entries, self.mapping).is_ok()
     }
@@ -137,7 +179,7 @@ fn describe(error: &serde_json::Error, text: &[u8]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::{prelude::*, test_runner::RngSeed};
 
     use super::*;
     use crate::decode::Field;
@@ -177,6 +219,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), ..ProptestConfig::default() })]
+
         #[test]
         fn no_line_of_noise_hides_the_records_around_it(noise in r#"[\[\]{}":,\\ a1]{0,30}"#) {
             let ids = read(&format!("@a\n{noise}\n@b\n@c\n"));

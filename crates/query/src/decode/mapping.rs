@@ -110,6 +110,7 @@ impl Mapping {
                 values[field as usize].get_or_insert(*value);
             }
         }
+        super::presets::fill_in(&mut values, entries);
         if self.pointers.is_empty() && self.headers.is_empty() {
             return values;
         }
@@ -151,10 +152,14 @@ fn exactly(key: &str) -> Option<Field> {
     FIELDS.iter().find(|(name, _)| *name == key).map(|(_, field)| *field)
 }
 
-/// `deadAt`, `DeadAt` and `dead-at` all mean `dead_at`.
 fn loosely(key: &str) -> Option<Field> {
+    FIELDS.iter().find(|(name, _)| is_spelling_of(name, key)).map(|(_, field)| *field)
+}
+
+/// `deadAt`, `DeadAt` and `dead-at` all mean `dead_at`.
+pub(super) fn is_spelling_of(name: &str, key: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
         name.bytes().filter(|byte| !matches!(byte, b'_' | b'-' | b' ')).map(|byte| byte.to_ascii_lowercase())
     }
-    FIELDS.iter().find(|(name, _)| letters(name).eq(letters(key))).map(|(_, field)| *field)
+    letters(name).eq(letters(key))
 }

@@ -1,17 +1,22 @@
 //! One record, with every field still the JSON text that was stored.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, io::Read};
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use dlqx_model::{
     Broker, TaskRecord, Time,
     format::shortened,
     json::{self, Entries},
 };
+use flate2::read::ZlibDecoder;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh64::xxh64;
 
-use super::{Field, Mapping, mapping::Values, time};
+use super::{Field, Mapping, mapping::Values, suggestion, time};
+
+const DEEPEST: usize = 500;
+const LARGEST_BACKTRACE: u64 = 1 << 20;
 
 pub(crate) struct Record<'a> {
     pub bytes: &'a [u8],
@@ -37,6 +42,9 @@ pub(crate) struct MessageHead<'a> {
 impl<'a> Record<'a> {
     /// Fails with the cause when the object is not a dead task.
     pub fn new(bytes: &'a [u8], Entries(entries): Entries<'a>, mapping: &Mapping) -> Result<Self, String> {
+        if entries.iter().any(|(_, json)| is_too_deep(json)) {
+            return Err(format!("It is nested deeper than the limit of {DEEPEST} levels."));
+        }
         let values = mapping.values(bytes, &entries);
         let Some(written) = values[Field::DeadAt as usize] else {
             if let Some(pointer) = mapping.pointer(Field::DeadAt) {
@@ -44,12 +52,7 @@ impl<'a> Record<'a> {
                     "It has nothing at {pointer}, where `fields.dead_at` says that its time of death is."
                 ));
             }
-            let keys = entries.iter().take(20).map(|(key, _)| key.as_ref()).collect::<Vec<_>>().join(", ");
-            return Err(format!(
-                "It has no dead_at, only: {}. If one of those is the time of death, map it in the source: \
-                 fields = {{ dead_at = \"/its_name\" }}.",
-                shortened(&keys, 400)
-            ));
+            return Err(suggestion::for_unmapped(&entries, &values));
         };
         let dead_at = time::parse(&json::text(written)).ok_or_else(|| {
             format!("Its dead_at, {}, is not a time. Write it as 2026-12-01T10:05:00Z.", shortened(written, 60))
@@ -99,12 +102,21 @@ impl<'a> Record<'a> {
         Some([&self.bytes[..start], payload.as_bytes(), &self.bytes[start + written.len()..]].concat())
     }
 
-    /// A string, or an array of lines.
+    /// A string, or an array of lines, which Sidekiq deflates.
     pub fn stack(&self) -> Cow<'a, str> {
-        match json::children(self.json(Field::Stack)) {
-            Some(lines) => lines.iter().map(|(_, line)| json::text(line)).collect::<Vec<_>>().join("\n").into(),
+        let inflated = self.has_deflated_stack().then(|| inflate(&self.text(Field::Stack))).flatten();
+        match json::children(inflated.as_deref().unwrap_or(self.json(Field::Stack))) {
+            Some(lines) => {
+                let lines = lines.iter().map(|(_, line)| json::text(line).trim_end_matches('\n').to_owned());
+                Vec::from_iter(lines).join("\n").into()
+            }
             None => self.text(Field::Stack),
         }
+    }
+
+    /// Whether it starts as zlib does in base64.
+    pub fn has_deflated_stack(&self) -> bool {
+        self.json(Field::Stack).starts_with("\"eJ")
     }
 
     /// Empty when there is none. A string that holds a JSON object or array stands for that JSON.
@@ -138,4 +150,26 @@ impl<'a> Record<'a> {
             masked: false,
         }
     }
+}
+
+fn inflate(base64: &str) -> Option<String> {
+    let deflated = BASE64_STANDARD.decode(base64.replace('\n', "")).ok()?;
+    std::io::read_to_string(ZlibDecoder::new(&deflated[..]).take(LARGEST_BACKTRACE)).ok()
+}
+
+/// Of valid JSON.
+fn is_too_deep(json: &str) -> bool {
+    let (mut depth, mut in_string, mut escaped) = (0, false, false);
+    json.len() > 2 * DEEPEST
+        && !json.starts_with('"')
+        && json.bytes().any(|byte| {
+            match (byte, in_string) {
+                (b'"', _) if !escaped => in_string ^= true,
+                (b'[' | b'{', false) => depth += 1,
+                (b']' | b'}', false) => depth -= 1,
+                _ => {}
+            }
+            escaped = byte == b'\\' && !escaped;
+            depth > DEEPEST
+        })
 }

@@ -36,11 +36,16 @@ impl Engine {
         let (steps, matching) = (Arc::new(Steps::new(&filter)?), Sample::new(SAMPLE_SIZE));
         let blank = Samples { steps, range, around, selection, matching, others: BTreeMap::new() };
         let need = Need::Contrast(Contrast { range, selection, size: SAMPLE_SIZE, size_of_an_hour: SAMPLE_OF_AN_HOUR });
-        let samples =
-            self.sweep(&Query { scope: query.scope.over(around), ..query.clone() }, need, progress, blank).await?.fold;
+        let surroundings = Query { scope: query.scope.over(around), ..query.clone() };
+        let listed = self.list(&surroundings, progress).await?;
         let against = if selection.is_some() { Baseline::UsualHour } else { Baseline::OtherTasks };
-        let others = Vec::from_iter(samples.others.into_values());
-        Ok(on_cpu(move || ranking::rank(&samples.matching, &others, &filter, against)).await)
+        let key = listed.fingerprint(range);
+        let ranked = async {
+            let samples = listed.sweep(need, blank).await?.fold;
+            let others = Vec::from_iter(samples.others.into_values());
+            Ok(on_cpu(move || ranking::rank(&samples.matching, &others, &filter, against)).await)
+        };
+        self.outliers.join(key, ranked).await
     }
 }
 

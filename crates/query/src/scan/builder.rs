@@ -1,8 +1,8 @@
 //! Decodes one object into a segment.
 
-use std::sync::Arc;
+use std::{ops::ControlFlow, sync::Arc};
 
-use dlqx_model::time::from_micros;
+use dlqx_model::{format::plural, time::from_micros};
 use dlqx_patterns::PatternKey;
 use foldhash::HashMap;
 use serde_json::json;
@@ -16,11 +16,12 @@ use crate::{
     Crowd, Death, Masks, Origin, Provenance,
     archive::{BLOCK, Offsets},
     crowd::StandIn,
-    decode::{Broken, Field, Mapping, Record, Records, Text},
+    decode::{Broken, Field, Mapping, Record, Records, read_records},
     masks::MASK,
 };
 
 const BAD_RECORDS_KEPT: usize = 20;
+const LARGEST_SEGMENT: u64 = 512 << 20;
 
 /// How one cell's records are read.
 #[derive(Clone)]
@@ -32,11 +33,23 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    pub fn segment(&self, object: &str, text: &Text) -> Segment {
+    pub fn segment(&self, object: &str, stored: &[u8]) -> Segment {
         let mut builder = self.begin(object);
-        builder.add_text(&text.bytes, true);
-        let stored_as_is = text.stored_as_is && self.offsets == Offsets::InText;
-        Segment { problem: text.problem.clone(), stored_as_is, text_bytes: text.bytes.len() as u64, ..builder.finish() }
+        let outcome = read_records(stored, &self.mapping, |found| {
+            match found {
+                Ok((at, record)) => builder.add_record(at, &record),
+                Err((line, broken)) => builder.add_broken(broken, || Some(line())),
+            }
+            if builder.bytes() < LARGEST_SEGMENT {
+                return ControlFlow::Continue(());
+            }
+            ControlFlow::Break(format!(
+                "Only its first {} fit the limit of 512 MiB for one object. Split it.",
+                plural(builder.segment.rows.len() as u64, "record")
+            ))
+        });
+        let stored_as_is = outcome.stored_as_is && self.offsets == Offsets::InText;
+        Segment { problem: outcome.problem, stored_as_is, text_bytes: outcome.text_bytes, ..builder.finish() }
     }
 
     pub fn begin<'a>(&'a self, object: &'a str) -> Builder<'a> {
@@ -68,22 +81,25 @@ enum Place {
 }
 
 impl Builder<'_> {
-    /// Lines are numbered only in an object's whole text.
-    pub fn add_text(&mut self, text: &[u8], is_whole: bool) {
-        let Reader { mapping, masks, .. } = self.reader;
-        for found in Records::new(text, mapping) {
+    /// One line of an object, whose number is not known.
+    pub fn add_line(&mut self, line: &[u8]) {
+        for found in Records::new(line, &self.reader.mapping) {
             match found {
-                Ok((at, record)) => {
-                    let masked = masks.record(&record);
-                    self.add(
-                        Place::InText(at),
-                        &record,
-                        masked.as_ref().map(|masked| Masks::reread(masked, mapping)).as_ref(),
-                    );
-                }
-                Err(broken) => self.add_broken(broken, is_whole),
+                Ok((at, record)) => self.add_record(at, &record),
+                Err(broken) => self.add_broken(broken, || None),
             }
         }
+    }
+
+    fn add_record(&mut self, at: usize, record: &Record) {
+        let Reader { mapping, masks, .. } = self.reader;
+        let masked = masks.record(record);
+        self.segment.records_end = (at + record.bytes.len()) as u64;
+        self.add(Place::InText(at), record, masked.as_ref().map(|masked| Masks::reread(masked, mapping)).as_ref());
+    }
+
+    fn bytes(&self) -> u64 {
+        self.segment.weight + (size_of_val(&self.segment.rows[..]) + self.segment.arena.len()) as u64
     }
 
     /// `workspaces` are the crowd's, as stored.
@@ -166,6 +182,7 @@ impl Builder<'_> {
             (_, Offsets::ById) => (xxh3_64_with_seed(id.as_bytes(), dead_at as u64) as u32).wrapping_add(occurrence),
         };
         let (message, payload) = (record.text(Field::ErrorMessage), record.payload());
+        self.segment.has_escaped_payload |= memchr::memchr(b'\\', payload.as_bytes()).is_some();
         let mut bounds = [self.segment.arena.len() as u32; 5];
         for (text, end) in [&id, &record.text(Field::Actor), &message, &payload].iter().zip(&mut bounds[1..]) {
             self.segment.arena.push_str(text);
@@ -243,14 +260,13 @@ impl Builder<'_> {
         })
     }
 
-    fn add_broken(&mut self, broken: Broken, has_line: bool) {
+    fn add_broken(&mut self, broken: Broken, line: impl FnOnce() -> Option<u64>) {
         let masks = &self.reader.masks;
         self.segment.unreadable_records += 1;
         if self.segment.bad_records.len() < BAD_RECORDS_KEPT {
             // Paths and names cannot be found in text that does not parse, so none of it is shown.
             let excerpt = masks.is_empty().then(|| broken.excerpt());
-            let bad =
-                BadRecord { line: has_line.then(|| broken.line()), excerpt, cause: masks.text(&broken.cause).into() };
+            let bad = BadRecord { line: line(), excerpt, cause: masks.text(&broken.cause).into() };
             self.segment.weight += (bad.excerpt.as_ref().map_or(0, String::len) + bad.cause.len()) as u64;
             self.segment.bad_records.push(bad);
         }

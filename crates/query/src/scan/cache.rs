@@ -6,15 +6,15 @@ use std::{
 };
 
 use bytes::Bytes;
-use dlqx_model::{Error, Result};
+use dlqx_model::{Error, ErrorKind, Result};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::Cache, sync::DefaultLifecycle};
 use tokio::sync::{Semaphore, oneshot};
 
 use super::{Cell, segment::Segment};
-use crate::{archive::Object, decode::Text};
-
-/// How much memory decoding is taken to need for each stored byte. JSON inflates about this much.
-const INFLATION: u64 = 16;
+use crate::{
+    archive::Object,
+    decode::{LARGEST_TEXT, text_up_to},
+};
 
 /// The cell's number, and the object's name, version and size.
 type Key = (usize, Arc<str>, Arc<str>, u64);
@@ -49,24 +49,28 @@ impl Weighter<Key, Bytes> for Memory {
 
 impl ObjectCache {
     pub fn new(budget: u64) -> Self {
-        let decode_budget = (budget / 8 / 1024).clamp(1, u32::MAX.into()) as u32;
+        let decode_budget = (budget / 32 / 1024).clamp(1, u32::MAX.into()) as u32;
         Self {
-            segments: bounded(budget / 16 * 13),
+            segments: bounded(budget / 4 * 3),
             texts: bounded(budget / 16),
             decode_room: Arc::new(Semaphore::new(decode_budget as usize)),
             decode_budget,
         }
     }
 
+    pub fn cached(&self, cell: &Cell, object: &Object) -> Option<Arc<Segment>> {
+        self.segments.get(&key(cell, object))
+    }
+
     /// Callers that ask for the same object at once share one fetch.
     pub async fn segment(&self, cell: &Cell, object: &Object) -> Result<Arc<Segment>> {
         let (name, reader) = (object.name.clone(), cell.reader.clone());
-        let load = self.load(cell, object, move |text| Arc::new(reader.segment(&name, &text)));
+        let load = self.load(cell, object, move |stored| Arc::new(reader.segment(&name, stored)));
         self.segments.get_or_insert_async(&key(cell, object), load).await
     }
 
-    pub async fn text(&self, cell: &Cell, object: &Object) -> Result<Bytes> {
-        let load = self.load(cell, object, |text| text.bytes);
+    pub async fn text(&self, cell: &Cell, object: &Object, length: u64) -> Result<Bytes> {
+        let load = self.load(cell, object, move |stored| text_up_to(stored, length).into());
         self.texts.get_or_insert_async(&key(cell, object), load).await
     }
 
@@ -74,16 +78,19 @@ impl ObjectCache {
         &self,
         cell: &Cell,
         object: &Object,
-        decode: impl FnOnce(Text) -> T + Send + 'static,
+        decode: impl FnOnce(&[u8]) -> T + Send + 'static,
     ) -> Result<T> {
+        if object.size > LARGEST_TEXT {
+            return Err(Error::new(ErrorKind::TooLarge, "It is over the limit of 2 GiB for one object. Split it."));
+        }
         // An object that needs more than the whole room is decoded alone.
-        let needed = (object.size.saturating_mul(INFLATION) / 1024).clamp(1, self.decode_budget.into()) as u32;
+        let needed = (object.size / 1024).clamp(1, self.decode_budget.into()) as u32;
         let room = self.decode_room.clone().acquire_many_owned(needed).await;
         let room = room.map_err(|error| Error::unavailable(error.to_string()))?;
         let stored = cell.archive.fetch(object).await?;
         Ok(on_cpu(move || {
             let _room = room;
-            decode(Text::inflate(&stored))
+            decode(&stored)
         })
         .await)
     }

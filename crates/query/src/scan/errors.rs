@@ -1,12 +1,10 @@
 //! Shares stacks and pattern keys between objects. A million tasks hold a few hundred of each.
 
-use std::{
-    hash::{DefaultHasher, Hash, Hasher},
-    sync::Arc,
-};
+use std::{hash::BuildHasher, sync::Arc};
 
 use dlqx_model::json;
 use dlqx_patterns::{ErrorText, PatternKey, Rules, scrub};
+use foldhash::quality::FixedState;
 use memchr::memmem;
 use quick_cache::{Weighter, sync::Cache};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
@@ -42,7 +40,7 @@ impl<'a> StackKey<'a> {
         let stack = record.json(Field::Stack);
         let unquoted = |json: &'a str| json.strip_prefix('"')?.strip_suffix('"').filter(|text| !text.is_empty());
         let halves = unquoted(stack).zip(unquoted(record.json(Field::ErrorMessage))).and_then(|(stack, message)| {
-            let at = memmem::find(stack.as_bytes(), message.as_bytes())?;
+            let at = find(message, stack, record.json(Field::ErrorType)).filter(|_| !record.has_deflated_stack())?;
             (!ends_inside_escape(&stack[..at])).then(|| (&stack[..at], &stack[at + message.len()..]))
         });
         let hash = match halves {
@@ -51,6 +49,16 @@ impl<'a> StackKey<'a> {
         };
         Self { halves, hash }
     }
+}
+
+/// Most stacks start with `Type: message` or end with the message, and preparing a search costs more than looking there.
+fn find(message: &str, stack: &str, quoted_type: &str) -> Option<usize> {
+    let end = stack.strip_suffix("\\n").unwrap_or(stack).len();
+    let mut likely = [quoted_type.len(), end.saturating_sub(message.len())].into_iter();
+    likely.find(|at| stack.get(*at..).is_some_and(|rest| rest.starts_with(message))).or_else(|| {
+        let start = &message.as_bytes()[..message.len().min(16)];
+        memmem::find_iter(stack.as_bytes(), start).take(8).find(|at| stack[*at..].starts_with(message))
+    })
 }
 
 /// Errs towards yes, which only means that the stack is kept whole.
@@ -96,9 +104,7 @@ impl SharedErrors {
 
     pub fn pattern(&self, error_type: &str, message: &str, stack: &Stack) -> PatternKey {
         let ruling = self.rules.ruling(error_type, message, || stack.with(message));
-        let mut group = DefaultHasher::new();
-        (stack.hash, error_type, scrub(message), &ruling).hash(&mut group);
-        let group = group.finish();
+        let group = FixedState::default().hash_one((stack.hash, error_type, scrub(message), &ruling));
         self.patterns.get(&group).unwrap_or_else(|| {
             let key =
                 self.rules.explain_with(ErrorText { error_type, message, stack: &stack.with(message) }, ruling).key;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use dlqx_model::{Error, Facet, Filter, Narrowing, Result, Status, json};
 
 use super::{
-    search::Search,
+    search::{Search, Searching},
     segment::{Column, Part, Row},
 };
 
@@ -66,7 +66,7 @@ impl Steps {
         let tests = self.0.iter().map(|step| match step {
             Step::Died(range) => Test::Died(range),
             Step::EventPrefix(prefix) => names(Column::Event, &|event| event.starts_with(prefix)),
-            Step::Text(search) => Test::Text(search, vec![None; segment.stacks.len()], vec![None; segment.names.len()]),
+            Step::Text(search) => Test::Text(Searching::new(search, segment)),
             Step::Payload { keys, value, exclude } => Test::Payload { keys, value, exclude: *exclude },
             Step::Facet { facet, value, exclude } => {
                 let accept = |text: &str| (text == value) != *exclude;
@@ -84,33 +84,24 @@ impl Steps {
                 }
             }
         });
-        Matcher { part, tests: tests.collect(), buffer: String::new() }
+        Matcher { part, tests: tests.collect() }
     }
 }
 
 pub(crate) struct Matcher<'a> {
     part: &'a Part,
     tests: Vec<Test<'a>>,
-    buffer: String,
 }
 
 enum Test<'a> {
     All(bool),
     Died(&'a Range<i64>),
     Name(Column, Vec<bool>),
-    Actor {
-        value: &'a str,
-        exclude: bool,
-    },
+    Actor { value: &'a str, exclude: bool },
     Pattern(Vec<bool>),
     Status([bool; Status::ALL.len()]),
-    /// With what is known so far about each stack and each name.
-    Text(&'a Search, Vec<Option<bool>>, Vec<Option<bool>>),
-    Payload {
-        keys: &'a [String],
-        value: &'a str,
-        exclude: bool,
-    },
+    Text(Searching<'a>),
+    Payload { keys: &'a [String], value: &'a str, exclude: bool },
 }
 
 pub(crate) struct Verdict {
@@ -121,13 +112,13 @@ pub(crate) struct Verdict {
 
 impl Matcher<'_> {
     pub fn matches(&mut self, row: &Row) -> bool {
-        self.tests.iter_mut().all(|test| test.passes(self.part, row, &mut self.buffer))
+        self.tests.iter_mut().all(|test| test.passes(self.part, row))
     }
 
     pub fn judge(&mut self, row: &Row) -> Verdict {
         let mut steps_passed = self.tests.len();
         for (index, test) in self.tests.iter_mut().enumerate() {
-            if !test.passes(self.part, row, &mut self.buffer) {
+            if !test.passes(self.part, row) {
                 steps_passed = steps_passed.min(index);
                 if !matches!(test, Test::Died(_)) {
                     return Verdict { steps_passed, passes_all_but_time: false };
@@ -139,7 +130,7 @@ impl Matcher<'_> {
 }
 
 impl Test<'_> {
-    fn passes(&mut self, part: &Part, row: &Row, buffer: &mut String) -> bool {
+    fn passes(&mut self, part: &Part, row: &Row) -> bool {
         let segment = &*part.segment;
         match self {
             Self::All(passes) => *passes,
@@ -148,14 +139,7 @@ impl Test<'_> {
             Self::Actor { value, exclude } => (segment.actor(row) == *value) != *exclude,
             Self::Pattern(accepted) => accepted[row.pattern as usize],
             Self::Status(accepted) => accepted[part.status(row) as usize],
-            Self::Text(search, stacks, names) => {
-                let stack = segment.stack(row);
-                let error_type = row.names[Column::ErrorType as usize] as usize;
-                *stacks[row.stack as usize].get_or_insert_with(|| search.finds_in_stack(stack))
-                    || *names[error_type].get_or_insert_with(|| search.finds(&segment.names[error_type].text))
-                    || search.finds_around(segment.message(row), stack, buffer)
-                    || search.finds_in_json(segment.payload(row))
-            }
+            Self::Text(searching) => searching.finds_in(row),
             Self::Payload { keys, value, exclude } => {
                 json::values_at(segment.payload(row), keys).iter().any(|found| json::same_value(found, value))
                     != *exclude

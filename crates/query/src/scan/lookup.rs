@@ -9,7 +9,12 @@ use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use xxhash_rust::xxh64::xxh64;
 
-use super::{Cell, Engine, builder::Reader, on_cpu, segment::Row};
+use super::{
+    Cell, Engine,
+    builder::Reader,
+    on_cpu,
+    segment::{Row, Segment},
+};
 use crate::{
     Death, Masks,
     archive::{Object, Offsets},
@@ -136,7 +141,7 @@ impl Engine {
                 .map(|row| ((row.offset, row.digest), (part.death(row), payload(row))))
                 .collect());
         }
-        let records = self.whole_records(cell, &object, &rows, segment.stored_as_is).await?;
+        let records = self.whole_records(cell, &object, &rows, &segment).await?;
         let found = rows.into_iter().zip(records).map(|(row, bytes)| {
             let record = Record::parse(&bytes, &cell.archive.mapping).ok_or_else(changed)?;
             let body = if is_whole(row) { bytes.clone() } else { record.payload().into_owned().into() };
@@ -150,14 +155,15 @@ impl Engine {
         cell: &Cell,
         object: &Object,
         rows: &[&Row],
-        stored_as_is: bool,
+        segment: &Segment,
     ) -> Result<Vec<Bytes>> {
         let range = |row: &&Row| u64::from(row.offset)..u64::from(row.offset) + u64::from(row.length);
         let ranges: Vec<_> = rows.iter().map(range).collect();
-        let records = if stored_as_is {
+        let records = if segment.stored_as_is {
             cell.archive.fetch_ranges(object, &ranges).await?
         } else if cell.reader.offsets != Offsets::InText {
-            let (text, mapping) = (self.objects.text(cell, object).await?, cell.reader.mapping.clone());
+            let (text, mapping) =
+                (self.objects.text(cell, object, segment.records_end).await?, cell.reader.mapping.clone());
             let digests = Vec::from_iter(rows.iter().map(|row| row.digest));
             on_cpu(move || {
                 let records = Records::new(&text, &mapping).flatten();
@@ -169,7 +175,7 @@ impl Engine {
             })
             .await
         } else {
-            let text = self.objects.text(cell, object).await?;
+            let text = self.objects.text(cell, object, segment.records_end).await?;
             let copy = |range: &std::ops::Range<u64>| {
                 text.get(range.start as usize..range.end as usize).map(Bytes::copy_from_slice)
             };

@@ -8,6 +8,7 @@ pub(crate) mod filter;
 mod lookup;
 mod search;
 pub(crate) mod segment;
+mod sharing;
 mod sweep;
 mod tasks;
 
@@ -20,7 +21,7 @@ use std::{
 };
 
 use chrono::TimeDelta;
-use dlqx_model::{Error, Result, ScanProgress, TimeRange, format::plural};
+use dlqx_model::{Error, Outlier, Result, ScanProgress, Summary, TimeRange, format::plural};
 use quick_cache::sync::Cache;
 
 use crate::{
@@ -34,7 +35,8 @@ pub(crate) use cache::on_cpu;
 use errors::SharedErrors;
 pub use lookup::{Exposure, Parcel};
 use segment::{Part, Role, Segment};
-pub(crate) use sweep::Fold;
+use sharing::UnderWay;
+pub(crate) use sweep::{Fold, Listed};
 pub use tasks::{Gather, Gathered, Grain};
 
 pub struct Engine {
@@ -42,6 +44,8 @@ pub struct Engine {
     cells: HashMap<(String, String), Cell>,
     pub(crate) objects: ObjectCache,
     pub(crate) censuses: Censuses,
+    pub(crate) summaries: UnderWay<Summary>,
+    pub(crate) outliers: UnderWay<Vec<Outlier>>,
     pub(crate) rules: Arc<Rules>,
     listings: Cache<(usize, TimeRange), Arc<Listing>>,
 }
@@ -82,7 +86,15 @@ impl Engine {
         let cells: HashMap<_, _> = cells.into_iter().enumerate().map(cell).collect();
         let for_sql = if cells.values().any(|cell| cell.archive.table.is_some()) { memory / 2 } else { 0 };
         let (objects, censuses) = (ObjectCache::new(memory - for_sql), Censuses::new(for_sql));
-        Self { cells, objects, censuses, rules, listings: Cache::new(256) }
+        Self {
+            cells,
+            objects,
+            censuses,
+            summaries: UnderWay::default(),
+            outliers: UnderWay::default(),
+            rules,
+            listings: Cache::new(256),
+        }
     }
 
     /// Whether a look at any of these cells costs money.

@@ -27,6 +27,9 @@ pub(crate) struct Segment {
     pub problem: Option<String>,
     pub stored_as_is: bool,
     pub text_bytes: u64,
+    /// Where in the text the last record ends.
+    pub records_end: u64,
+    pub has_escaped_payload: bool,
     /// Bytes of memory.
     pub weight: u64,
 }

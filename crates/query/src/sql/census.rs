@@ -167,7 +167,7 @@ fn decode(reader: &Reader, rows: Vec<Row>, bucket_micros: i64, made_at: Time) ->
 fn odd_segment(reader: &Reader, object: &str, count: u64, lines: Vec<String>) -> Segment {
     let mut builder = reader.begin(object);
     let lines = Vec::from_iter(lines.iter().filter_map(|line| BASE64_STANDARD.decode(line).ok()));
-    lines.iter().for_each(|line| builder.add_text(&[line, &b"\n"[..]].concat(), false));
+    lines.iter().for_each(|line| builder.add_line(&[line, &b"\n"[..]].concat()));
     if let left @ 1.. = count.saturating_sub(lines.len() as u64) {
         let cause = format!(
             "SQL cannot read {} more of it. It needs one plain JSON record a line. Run `dlqx doctor`.",

@@ -146,7 +146,7 @@ pub fn by_object(reader: &Reader, mut lines: Vec<(String, String, u64)>) -> Segm
     let segment = |lines: &[(String, String, u64)]| {
         let mut builder = reader.begin(&lines[0].0);
         for (_, line, copies) in lines {
-            (0..*copies).for_each(|_| builder.add_text(line.as_bytes(), false));
+            (0..*copies).for_each(|_| builder.add_line(line.as_bytes()));
         }
         (lines[0].0.as_str().into(), Arc::new(builder.finish()))
     };

@@ -3,7 +3,10 @@
 mod patterns;
 mod tally;
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::Arc,
+};
 
 use dlqx_model::{
     Class, Facet, FacetCounts, Query, Result, Spike, Status, Summary, TimeRange, ValueCount, time::Buckets,
@@ -12,7 +15,7 @@ use dlqx_model::{
 use crate::{
     Engine, Progress,
     scan::{
-        Fold,
+        Fold, Listed,
         filter::Steps,
         on_cpu,
         segment::{Column, Part, Role},
@@ -43,7 +46,13 @@ impl Engine {
         query: &Query,
         progress: &Progress,
     ) -> Result<Summary> {
-        let sweep = self.sweep(query, Need::Counts, progress, Counts::new(query)?).await?;
+        let (blank, listed) = (Counts::new(query)?, self.list(query, progress).await?);
+        let key = listed.fingerprint(BTreeSet::from_iter(&set_aside));
+        self.summaries.join(key, self.count(listed, blank, set_aside)).await
+    }
+
+    async fn count(&self, listed: Listed<'_, '_>, blank: Counts, set_aside: HashSet<String>) -> Result<Summary> {
+        let sweep = listed.sweep(Need::Counts, blank).await?;
         let (counts, coverage) = (sweep.fold, sweep.coverage);
         let left_after = |steps: usize| counts.by_steps_passed[steps..].iter().sum::<i64>().max(0) as u64;
         let (in_range, total) = (left_after(0), left_after(counts.steps.count()));

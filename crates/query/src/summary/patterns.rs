@@ -1,6 +1,6 @@
 //! Counts by pattern, which make both the pattern table and the stacked histogram.
 
-use std::{cmp::Reverse, sync::Arc};
+use std::{cmp::Reverse, ops::Range, sync::Arc};
 
 use dlqx_model::{
     Bucket, Class, Pattern, Remainder, SPARK_BARS, Series,
@@ -55,6 +55,8 @@ pub struct Adder<'a> {
     patterns: &'a mut Patterns,
     segment: &'a Segment,
     positions: Vec<Option<usize>>,
+    /// The last one that was needed, and its times.
+    bucket: (u32, Range<i64>),
 }
 
 impl Adder<'_> {
@@ -77,7 +79,15 @@ impl Adder<'_> {
             None => (1, row.dead_at, &own_time[..], &own_workspace[..]),
         };
         for &(time, deaths) in times.iter().filter(|_| is_charted) {
-            let bucket = buckets.index(time) as u32;
+            // Rows come in the order of time, and a division costs as much as the rest of a row.
+            if !self.bucket.1.contains(&time) {
+                let index = buckets.index(time);
+                self.bucket = (
+                    index as u32,
+                    buckets.start(index).timestamp_micros()..buckets.start(index + 1).timestamp_micros(),
+                );
+            }
+            let bucket = self.bucket.0;
             match stats.runs.last_mut() {
                 Some((last, count)) if *last == bucket => *count += deaths as u32,
                 _ => stats.runs.push((bucket, deaths as u32)),
@@ -102,7 +112,7 @@ impl Patterns {
     }
 
     pub fn on<'a>(&'a mut self, segment: &'a Segment) -> Adder<'a> {
-        Adder { patterns: self, segment, positions: vec![None; segment.patterns.len()] }
+        Adder { patterns: self, segment, positions: vec![None; segment.patterns.len()], bucket: (0, 0..0) }
     }
 
     fn position(&mut self, key: PatternKey, example: impl FnOnce() -> Example) -> usize {

@@ -1,11 +1,12 @@
 use std::io::Write;
 
+use base64::{Engine, prelude::BASE64_STANDARD};
 use dlqx_model::ProblemKind;
 use serde_json::{Value, json};
 
 use crate::support::{Rig, day};
 
-fn task(number: u32) -> Value {
+pub fn task(number: u32) -> Value {
     json!({
         "id": number.to_string(), "event": "mail.send", "workspace_id": "ws_é", "payload": 7, "error_type": "Boom",
         "error_message": "it broke", "stack": "Boom: it broke\n    at send (/app/mail.js:1:1)",
@@ -13,11 +14,11 @@ fn task(number: u32) -> Value {
     })
 }
 
-fn lines(numbers: std::ops::Range<u32>) -> String {
+pub fn lines(numbers: std::ops::Range<u32>) -> String {
     numbers.map(|number| format!("{}\n", task(number))).collect()
 }
 
-fn gzip(text: &str) -> Vec<u8> {
+pub fn gzip(text: &str) -> Vec<u8> {
     let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
     encoder.write_all(text.as_bytes()).unwrap();
     encoder.finish().unwrap()
@@ -40,7 +41,34 @@ async fn every_way_of_storing_records_reads_like_the_clean_file() {
     let expected = seen(&Rig::holding(clean.clone()).await).await;
     assert_eq!((expected.len(), &expected[0][0], &expected[0][3]), (3, &json!("2"), &json!("ws_é")));
     let all: Vec<_> = (0..3).map(task).collect();
-    let forms: [(&str, Vec<u8>); 12] = [
+    let changed = |change: &dyn Fn(&mut serde_json::Map<String, Value>)| {
+        let mut all = all.clone();
+        all.iter_mut().for_each(|task| change(task.as_object_mut().unwrap()));
+        serde_json::to_vec(&all).unwrap()
+    };
+    let nested = |keys: [&'static str; 3]| {
+        changed(&|task| {
+            let values = ["error_type", "error_message", "stack"].map(|key| task.remove(key).unwrap());
+            task.insert("error".into(), Value::from_iter(keys.into_iter().zip(values)));
+        })
+    };
+    let timed = |format: &str| {
+        changed(&|task| {
+            let time = chrono::DateTime::parse_from_rfc3339(task["dead_at"].as_str().unwrap()).unwrap();
+            let time = if format.contains("%:z") { time.with_timezone(&"-05:30".parse().unwrap()) } else { time };
+            let text = time.format(format).to_string();
+            task["dead_at"] = text.parse::<u64>().map_or(text.clone().into(), Value::from);
+        })
+    };
+    let forms: [(&str, Vec<u8>); _] = [
+        ("pretty records", String::from_iter(all.iter().map(|task| format!("{task:#}\n"))).into()),
+        ("nested error", nested(["type", "message", "stack"])),
+        ("nested error in another style", nested(["Name", "Message", "StackTrace"])),
+        ("null fields", changed(&|task| task.extend(["actor", "attempts", "enqueued_at", "error"].map(|key| (key.into(), Value::Null))))),
+        ("time with an offset", timed("%FT%T%:z")),
+        ("time with a space and no zone", timed("%F %T")),
+        ("epoch seconds", timed("%s")),
+        ("epoch milliseconds", timed("%s%3f")),
         ("no separator", clean.replace('\n', "").into()),
         ("CRLF and blank lines", clean.replace('\n', "\r\n\r\n").into()),
         ("array", serde_json::to_vec(&all).unwrap()),
@@ -79,8 +107,9 @@ async fn markers_and_hidden_files_are_not_data() {
 #[tokio::test]
 async fn other_field_names_are_mapped_by_pointer_and_the_error_says_how() {
     let record = r#"{"job":{"name":"mail.send","args":[1, 2.50]},"failed":1796119200,"errors":[{"text":"no"}]}"#;
+    let start = r#"fields = { dead_at = "/failed", event = "/job/name", payload = "/job/args" }"#;
     let problem = Rig::holding(record).await.summary(&day([])).await.gaps.problems.remove(0);
-    assert!(problem.cause.contains("job, failed, errors") && problem.cause.contains("fields = {"), "{problem:?}");
+    assert!(problem.cause.contains("job, failed, errors") && problem.cause.ends_with(start), "{problem:?}");
 
     let pointers =
         [("dead_at", "/failed"), ("event", "/job/name"), ("payload", "/job/args"), ("error_message", "/errors/0/text")];
@@ -129,4 +158,52 @@ async fn identical_records_without_ids_are_separate_tasks_with_stable_ids() {
     let (two, three) = (ids(2).await, ids(3).await);
     assert!(two[0].0 != two[1].0 && two[0].1 != two[1].1);
     assert_eq!(two, three[..2]);
+}
+
+#[tokio::test]
+async fn a_payload_that_is_a_string_of_json_stands_for_that_json() {
+    let rig = Rig::holding(r#"{"dead_at":1796119200,"payload":"{\"n\": 1.10}"}"#).await;
+    assert_eq!(rig.details().await[0].record.payload.as_deref(), Some(r#"{"n": 1.10}"#));
+}
+
+async fn only_task(record: Value) -> Value {
+    let task = Rig::holding(record.to_string()).await.details().await.remove(0);
+    let (row, error) = (task.row, &task.errors[0]);
+    json!([row.id, row.event, row.dead_at, task.record.payload, error.error_type, error.message, error.frames[0].function])
+}
+
+#[tokio::test]
+async fn lambdas_failure_records_need_no_mapping() {
+    let python = json!(["  File \"/var/task/app.py\", line 3, in handler\n    charge()\n", "  File \"/var/task/app.py\", line 9, in charge\n"]);
+    let node = json!(["KeyError: no card", "    at charge (/var/task/app.js:9:1)", "    at handler (/var/task/app.js:3:1)"]);
+    for (key, lines) in [("stackTrace", python), ("trace", node)] {
+        let record = json!({
+            "version": "1.0", "timestamp": "2026-12-01T10:00:00.5Z", "requestPayload": {"order": 7},
+            "requestContext": {"requestId": "r-1", "functionArn": "arn:aws:lambda:eu-west-1:123456789012:function:billing:$LATEST"},
+            "responsePayload": {"errorType": "KeyError", "errorMessage": "no card", key: lines},
+        });
+        let expected = json!(["r-1", "billing", "2026-12-01T10:00:00.500Z", r#"{"order":7}"#, "KeyError", "no card", "charge"]);
+        assert_eq!(only_task(record).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn sidekiqs_dead_jobs_need_no_mapping() {
+    let lines = json!(["/app/jobs/mail_job.rb:9:in `deliver'", "/app/jobs/mail_job.rb:3:in `perform'"]);
+    let mut deflated = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
+    deflated.write_all(lines.to_string().as_bytes()).unwrap();
+    let deflated = json!(BASE64_STANDARD.encode(deflated.finish().unwrap()));
+    let expected = json!(["b4a5", "MailJob", "2026-12-01T10:00:00Z", "[7]", "KeyError", "J", "deliver"]);
+    for more in [
+        json!({"class": "MailJob", "error_backtrace": lines, "failed_at": 1_796_119_200.0}),
+        json!({"class": "Sidekiq::ActiveJob::Wrapper", "wrapped": "MailJob", "error_backtrace": deflated,
+               "failed_at": 1_796_000_000_000_u64, "retried_at": 1_796_119_200_000_u64}),
+    ] {
+        // The message also occurs in the base64.
+        let mut job = json!({"jid": "b4a5", "queue": "mail", "args": [7], "error_class": "KeyError", "error_message": "J"});
+        job.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        assert_eq!(only_task(job.clone()).await, expected);
+        let pattern = Rig::holding(job.to_string()).await.summary(&day([])).await.patterns.remove(0);
+        assert_eq!(pattern.frame.unwrap().function, "deliver");
+    }
 }

@@ -95,3 +95,10 @@ async fn a_locator_reaches_only_the_record_that_it_was_made_for() {
     rig.put("part", record(1, 2)).await;
     assert!(rig.engine.detail("prod", &locator, Exposure::Masked).await.unwrap_err().message.contains("changed"));
 }
+
+#[tokio::test]
+async fn day_only_partitions_are_pruned_by_the_day() {
+    let rig = five_days(|day, hour| format!("dt=2026-12-{day:02}/part-{hour}")).await;
+    assert_eq!(rig.summary(&over(range("03T10", "03T12"))).await.total, 2);
+    assert_eq!(rig.store.fetched().len(), 24);
+}

@@ -53,7 +53,7 @@ impl Site {
 
     pub fn configure(&self, text: &str) {
         let journal = self.1.as_ref().map(|url| format!("journal = '{url}'\n")).unwrap_or_default();
-        fs::write(self.path("dlqx.toml"), journal + text).unwrap();
+        fs::write(self.path("dlqx.toml"), journal.clone() + &text.replace(&journal, "")).unwrap();
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
