@@ -18,12 +18,19 @@ pub fn children(json: &str) -> Option<Vec<(Cow<'_, str>, &str)>> {
 }
 
 /// A string's content, or any other value's own text.
+#[inline]
 pub fn text(json: &str) -> Cow<'_, str> {
     match json.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-        Some(plain) if !plain.contains('\\') => plain.into(),
+        Some(plain) if !has_escape(plain) => plain.into(),
         Some(_) => serde_json::from_str::<Text>(json).map_or(json.into(), |text| text.0),
         None => json.into(),
     }
+}
+
+/// Without an early exit, which for keys and other short text costs more than it saves.
+#[inline]
+fn has_escape(text: &str) -> bool {
+    text.bytes().fold(false, |found, byte| found | (byte == b'\\'))
 }
 
 /// The keys of a JSON Pointer, or nothing if `pointer` is not one.

@@ -142,8 +142,13 @@ impl ValueCount {
     /// The `most` largest counts, ties in name order, and what is left.
     pub fn rank<'a>(counts: impl IntoIterator<Item = (&'a str, u64)>, most: usize) -> (Vec<Self>, Remainder) {
         let mut counts: Vec<_> = counts.into_iter().filter(|(_, count)| *count > 0).collect();
-        counts.sort_unstable_by_key(|&(value, count)| (std::cmp::Reverse(count), value));
-        let (top, rest) = counts.split_at(most.min(counts.len()));
+        let order = |&(value, count): &(&'a str, u64)| (std::cmp::Reverse(count), value);
+        let shown = most.min(counts.len());
+        if shown < counts.len() {
+            counts.select_nth_unstable_by_key(shown, order);
+        }
+        counts[..shown].sort_unstable_by_key(order);
+        let (top, rest) = counts.split_at(shown);
         let top = top.iter().map(|&(value, count)| Self { value: value.to_owned(), count }).collect();
         (top, Remainder { values: rest.len() as u64, count: rest.iter().map(|(_, count)| count).sum() })
     }

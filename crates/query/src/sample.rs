@@ -26,6 +26,11 @@ impl<T> Sample<T> {
         }
     }
 
+    /// Whether it is partial already, and the row cannot get in.
+    pub fn passes_over(&self, row: &Row) -> bool {
+        row.digest >= self.bound
+    }
+
     pub fn merge(&mut self, other: Self) {
         other
             .tasks

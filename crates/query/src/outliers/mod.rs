@@ -65,6 +65,11 @@ impl Fold for Samples {
         let (mut matcher, range) = (self.steps.on(part), self.range.micros());
         let selection = self.selection.map(|time| time.micros());
         for row in part.segment.rows_in(self.around) {
+            let is_too_late_for_others =
+                || selection.is_none() && self.others.get(&0).is_some_and(|others| others.passes_over(row));
+            if self.matching.passes_over(row) && is_too_late_for_others() {
+                continue;
+            }
             let sample = match &selection {
                 _ if range.contains(&row.dead_at) && matcher.matches(row) => &mut self.matching,
                 None => self.others.entry(0).or_insert_with(|| Sample::new(SAMPLE_SIZE)),

@@ -6,7 +6,7 @@ use dlqx_model::{format::plural, time::from_micros};
 use dlqx_patterns::PatternKey;
 use foldhash::HashMap;
 use serde_json::json;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed, xxh3_128};
+use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 use super::{
     errors::{SharedErrors, StackKey},
@@ -245,7 +245,7 @@ impl Builder<'_> {
         self.indices.names.get(text).copied().unwrap_or_else(|| {
             let shared: Arc<str> = text.into();
             self.segment.weight += (text.len() + size_of::<Name>() + 32) as u64;
-            let index = push(&mut self.segment.names, Name { text: shared.clone(), hash: xxh3_64(text.as_bytes()) });
+            let index = push(&mut self.segment.names, Name::new(shared.clone()));
             self.indices.names.insert(shared, index);
             index
         })

@@ -95,9 +95,12 @@ impl<'a> Coverage<'a> {
             self.delivery_lag = self.delivery_lag.max(cell.archive.delivery_lag(seen.unwrap_or_default()));
         }
 
-        let split = segment.rows.partition_point(|row| row.dead_at < self.range.micros().start);
-        let either_side = segment.rows[split.saturating_sub(1)..].iter().take(2).map(|row| from_micros(row.dead_at));
-        self.closest_death = either_side.chain(self.closest_death).min_by_key(|time| self.range.distance_to(*time));
+        if self.closest_death.is_none_or(|time| !self.range.distance_to(time).is_zero()) {
+            let split = segment.rows.partition_point(|row| row.dead_at < self.range.micros().start);
+            let either_side =
+                segment.rows[split.saturating_sub(1)..].iter().take(2).map(|row| from_micros(row.dead_at));
+            self.closest_death = either_side.chain(self.closest_death).min_by_key(|time| self.range.distance_to(*time));
+        }
     }
 
     fn add_bad_records(&mut self, cell: &Cell, object: &str, segment: &Segment) {

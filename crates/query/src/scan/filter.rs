@@ -111,10 +111,12 @@ pub(crate) struct Verdict {
 }
 
 impl Matcher<'_> {
+    #[inline]
     pub fn matches(&mut self, row: &Row) -> bool {
         self.tests.iter_mut().all(|test| test.passes(self.part, row))
     }
 
+    #[inline]
     pub fn judge(&mut self, row: &Row) -> Verdict {
         let mut steps_passed = self.tests.len();
         for (index, test) in self.tests.iter_mut().enumerate() {
@@ -130,6 +132,7 @@ impl Matcher<'_> {
 }
 
 impl Test<'_> {
+    #[inline(always)]
     fn passes(&mut self, part: &Part, row: &Row) -> bool {
         let segment = &*part.segment;
         match self {

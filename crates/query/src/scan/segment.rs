@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use dlqx_model::{Locator, Status, TimeRange, time::from_micros};
 use dlqx_patterns::PatternKey;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::errors::Stack;
 use crate::{Crowd, Death, Marks, Origin, crowd::StandIn};
@@ -64,9 +65,16 @@ pub(crate) enum Column {
 }
 
 /// A value that repeats across rows. The hash lets segments be counted together without comparing text.
+#[derive(Clone)]
 pub(crate) struct Name {
     pub text: Arc<str>,
     pub hash: u64,
+}
+
+impl Name {
+    pub fn new(text: Arc<str>) -> Self {
+        Self { hash: xxh3_64(text.as_bytes()), text }
+    }
 }
 
 pub(crate) struct BadRecord {
@@ -77,8 +85,13 @@ pub(crate) struct BadRecord {
 
 impl Segment {
     pub fn rows_in(&self, range: TimeRange) -> &[Row] {
+        let micros = range.micros();
+        // Bisecting misses the processor's cache at every step, and most segments lie wholly inside.
+        if [self.rows.first(), self.rows.last()].into_iter().flatten().all(|row| micros.contains(&row.dead_at)) {
+            return &self.rows;
+        }
         let first_from = |micros| self.rows.partition_point(|row| row.dead_at < micros);
-        &self.rows[first_from(range.micros().start)..first_from(range.micros().end)]
+        &self.rows[first_from(micros.start)..first_from(micros.end)]
     }
 
     pub fn name(&self, row: &Row, column: Column) -> &Name {
@@ -139,6 +152,7 @@ impl Part {
         self.crowd(row).map_or(1, |crowd| crowd.count)
     }
 
+    #[inline]
     pub fn status(&self, row: &Row) -> Status {
         if self.marks.is_empty() {
             return Status::Open;

@@ -6,6 +6,7 @@ use std::{
     time::Instant,
 };
 
+use chrono::Utc;
 use dlqx_model::{Error, Query, Result};
 use futures::{FutureExt, StreamExt, future::join_all, stream};
 
@@ -200,15 +201,14 @@ impl<'a, F: Fold> Pass<'a, '_, F> {
 
 impl Engine {
     async fn listing(&self, cell: &Cell, query: &Query, progress: &Progress) -> Result<Arc<Listing>> {
-        let key = (cell.number, query.scope.range());
+        let (key, asked_at) = ((cell.number, query.scope.range()), Utc::now());
         let is_recent = |listing: &Arc<Listing>| query.listed_since.is_some_and(|since| listing.made_at >= since);
-        let listing = match self.listings.get(&key).filter(is_recent) {
-            Some(listing) => listing,
-            None => {
-                let listing = Arc::new(cell.archive.list(key.1).await?);
-                self.listings.insert(key, listing.clone());
-                listing
-            }
+        self.listings.remove_if(&key, |listing| !is_recent(listing));
+        // One that is under way may have begun too early.
+        let list = || async { cell.archive.list(key.1).await.map(Arc::new) };
+        let listing = match self.listings.get_or_insert_async(&key, list()).await? {
+            listing if listing.made_at >= query.listed_since.unwrap_or(asked_at).min(asked_at) => listing,
+            _ => list().await?,
         };
         progress.objects.fetch_add(listing.objects.len() as u64, Relaxed);
         Ok(listing)

@@ -1,10 +1,10 @@
 //! Counts everything for the first screen in one pass over the rows.
 
+mod names;
 mod patterns;
-mod tally;
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -18,12 +18,12 @@ use crate::{
         Fold, Listed,
         filter::Steps,
         on_cpu,
-        segment::{Column, Part, Role},
+        segment::{Column, Name, Part, Role},
     },
     sql::Need,
 };
+use names::{NAMELESS, Names};
 use patterns::Patterns;
-use tally::Tally;
 
 const FACET_VALUES: usize = 20;
 const COLUMNS: [(Facet, Column); 4] = [
@@ -61,8 +61,8 @@ impl Engine {
 
         let (rules, gaps, scan) = (self.rules.clone(), coverage.gaps, coverage.report);
         Ok(on_cpu(move || {
-            let (series, histogram) = counts.patterns.histogram(&rules);
-            let (patterns, other_patterns) = counts.patterns.table(&rules, &set_aside);
+            let (series, histogram) = counts.patterns.histogram(&rules, &counts.names);
+            let (patterns, other_patterns) = counts.patterns.table(&rules, &counts.names, &set_aside);
             Summary {
                 total,
                 in_range,
@@ -75,7 +75,7 @@ impl Engine {
                 series,
                 patterns,
                 other_patterns,
-                workspaces: counts.columns[1].named_values(),
+                workspaces: counts.column(1).filter(|(name, count)| *name != NAMELESS && *count > 0).count() as u64,
                 facets: counts.facets(),
                 outliers: Vec::new(),
                 watching_since: None,
@@ -95,10 +95,11 @@ struct Counts {
     /// How many rows passed exactly so many steps.
     by_steps_passed: Vec<i64>,
     patterns: Patterns,
-    cells: Tally,
+    names: Names,
+    cells: HashMap<u32, u64>,
     statuses: [u64; Status::ALL.len()],
-    /// In the order of `COLUMNS`.
-    columns: [Tally; 4],
+    /// By the name's number, then in the order of `COLUMNS`.
+    columns: Vec<[u64; COLUMNS.len()]>,
 }
 
 impl Counts {
@@ -109,10 +110,22 @@ impl Counts {
             steps: Arc::new(steps),
             range,
             patterns: Patterns::new(Buckets::of(range)),
-            cells: Tally::default(),
+            names: Names::default(),
+            cells: HashMap::new(),
             statuses: Default::default(),
             columns: Default::default(),
         })
+    }
+
+    fn column(&self, index: usize) -> impl Iterator<Item = (u32, u64)> {
+        (0..).zip(self.columns.iter().map(move |counts| counts[index]))
+    }
+
+    fn add_columns(&mut self, numbers: &[u32], counts: Vec<[u64; COLUMNS.len()]>) {
+        self.columns.resize(self.names.all().len(), Default::default());
+        for (number, more) in numbers.iter().zip(counts) {
+            self.columns[*number as usize].iter_mut().zip(more).for_each(|(count, more)| *count += more);
+        }
     }
 
     fn facets(&self) -> Vec<FacetCounts> {
@@ -124,10 +137,13 @@ impl Counts {
                 Facet::Status,
                 ValueCount::rank(Status::ALL.map(Status::key).into_iter().zip(self.statuses), FACET_VALUES),
             ),
-            ranked(Facet::Cell, self.cells.rank(FACET_VALUES)),
+            ranked(Facet::Cell, self.names.rank(self.cells.clone().into_iter(), FACET_VALUES)),
         ];
         facets.extend(
-            COLUMNS.iter().zip(&self.columns).map(|((facet, _), tally)| ranked(*facet, tally.rank(FACET_VALUES))),
+            COLUMNS
+                .iter()
+                .enumerate()
+                .map(|(index, (facet, _))| ranked(*facet, self.names.rank(self.column(index), FACET_VALUES))),
         );
         facets.sort_by_key(|counts| counts.facet);
         facets
@@ -136,13 +152,17 @@ impl Counts {
 
 impl Fold for Counts {
     fn visit(&mut self, part: &Part) {
-        let segment = &*part.segment;
+        let (segment, rows) = (&*part.segment, part.segment.rows_in(self.range));
+        if rows.is_empty() {
+            return;
+        }
         let mut matcher = self.steps.on(part);
-        let mut patterns = self.patterns.on(segment);
+        let numbers = self.names.numbers(&segment.names);
+        let mut patterns = self.patterns.on(segment, &numbers);
         let mut by_name = vec![[0u64; COLUMNS.len()]; segment.names.len()];
         let (mut matched, before_time) = (0, self.steps.before_time());
         // Newest first, so that each pattern meets its latest task before the others.
-        for row in segment.rows_in(self.range).iter().rev() {
+        for row in rows.iter().rev() {
             let (verdict, crowd, count) = (matcher.judge(row), part.crowd(row), part.count(row));
             let if_unselected = verdict.steps_passed.min(before_time);
             let passed = if part.role == Role::Backdrop { if_unselected } else { verdict.steps_passed };
@@ -168,17 +188,20 @@ impl Fold for Counts {
                 }
             }
         }
-        for (name, counts) in segment.names.iter().zip(by_name) {
-            self.columns.iter_mut().zip(counts).for_each(|(tally, count)| tally.add(name, count));
-        }
-        self.cells.add_text(&part.cell, matched);
+        drop(matcher);
+        self.add_columns(&numbers, by_name);
+        *self.cells.entry(self.names.number(&Name::new(part.cell.clone()))).or_default() += matched;
     }
 
     fn merge(&mut self, other: Self) {
         self.by_steps_passed.iter_mut().zip(other.by_steps_passed).for_each(|(count, more)| *count += more);
-        self.patterns.merge(other.patterns);
-        self.cells.merge(other.cells);
+        let numbers = self.names.numbers(other.names.all());
+        self.patterns.merge(other.patterns, &numbers);
+        other
+            .cells
+            .into_iter()
+            .for_each(|(cell, count)| *self.cells.entry(numbers[cell as usize]).or_default() += count);
         self.statuses.iter_mut().zip(other.statuses).for_each(|(count, more)| *count += more);
-        self.columns.iter_mut().zip(other.columns).for_each(|(tally, more)| tally.merge(more));
+        self.add_columns(&numbers, other.columns);
     }
 }

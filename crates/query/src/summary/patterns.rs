@@ -7,9 +7,9 @@ use dlqx_model::{
     time::{Buckets, from_micros},
 };
 use dlqx_patterns::{ErrorText, PatternKey, Rules, application_frame, template};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
-use super::tally::Tally;
+use super::names::{NAMELESS, Names, NumberSet};
 use crate::{
     Crowd,
     scan::{
@@ -35,8 +35,8 @@ struct Stats {
     runs: Vec<(u32, u32)>,
     count: u64,
     first_seen: i64,
-    workspaces: HashSet<u64>,
-    events: Tally,
+    workspaces: NumberSet,
+    events: HashMap<u32, u64>,
     example: Example,
 }
 
@@ -54,6 +54,8 @@ struct Example {
 pub struct Adder<'a> {
     patterns: &'a mut Patterns,
     segment: &'a Segment,
+    /// Of the segment's names.
+    numbers: &'a [u32],
     positions: Vec<Option<usize>>,
     /// The last one that was needed, and its times.
     bucket: (u32, Range<i64>),
@@ -61,6 +63,7 @@ pub struct Adder<'a> {
 
 impl Adder<'_> {
     /// `matches` is false for a row that only the time selection leaves out.
+    #[inline]
     pub fn add(&mut self, row: &Row, crowd: Option<&Crowd>, matches: bool, is_charted: bool) {
         let (segment, patterns) = (self.segment, &mut *self.patterns);
         let rank = (matches, row.dead_at, row.digest);
@@ -99,9 +102,8 @@ impl Adder<'_> {
         if matches {
             stats.count += count;
             stats.first_seen = stats.first_seen.min(first);
-            stats.events.add(segment.name(row, Column::Event), count);
-            let named = workspaces.iter().map(|(name, _)| &segment.names[*name as usize]);
-            stats.workspaces.extend(named.filter(|name| !name.text.is_empty()).map(|name| name.hash));
+            *stats.events.entry(self.numbers[row.names[Column::Event as usize] as usize]).or_default() += count;
+            workspaces.iter().for_each(|(name, _)| stats.workspaces.insert(self.numbers[*name as usize]));
         }
     }
 }
@@ -111,8 +113,8 @@ impl Patterns {
         Self { buckets, positions: HashMap::default(), all: Vec::new() }
     }
 
-    pub fn on<'a>(&'a mut self, segment: &'a Segment) -> Adder<'a> {
-        Adder { patterns: self, segment, positions: vec![None; segment.patterns.len()], bucket: (0, 0..0) }
+    pub fn on<'a>(&'a mut self, segment: &'a Segment, numbers: &'a [u32]) -> Adder<'a> {
+        Adder { patterns: self, segment, numbers, positions: vec![None; segment.patterns.len()], bucket: (0, 0..0) }
     }
 
     fn position(&mut self, key: PatternKey, example: impl FnOnce() -> Example) -> usize {
@@ -123,15 +125,18 @@ impl Patterns {
         })
     }
 
-    pub fn merge(&mut self, other: Self) {
+    /// `numbers` are ours for the other's names.
+    pub fn merge(&mut self, other: Self, numbers: &[u32]) {
         for more in other.all {
             let position = self.position(more.key, || more.example.clone());
             let stats = &mut self.all[position];
             stats.runs.extend(more.runs);
             stats.count += more.count;
             stats.first_seen = stats.first_seen.min(more.first_seen);
-            stats.workspaces.extend(more.workspaces);
-            stats.events.merge(more.events);
+            more.workspaces.iter().for_each(|name| stats.workspaces.insert(numbers[name as usize]));
+            more.events
+                .into_iter()
+                .for_each(|(name, count)| *stats.events.entry(numbers[name as usize]).or_default() += count);
             if more.example.rank > stats.example.rank {
                 stats.example = more.example;
             }
@@ -142,15 +147,20 @@ impl Patterns {
         self.all.iter().filter(|stats| stats.key.class == class).map(|stats| stats.count).sum()
     }
 
-    pub fn table(&self, rules: &Rules, set_aside: &std::collections::HashSet<String>) -> (Vec<Pattern>, Remainder) {
+    pub fn table(
+        &self,
+        rules: &Rules,
+        names: &Names,
+        set_aside: &std::collections::HashSet<String>,
+    ) -> (Vec<Pattern>, Remainder) {
         let mut ranked = self.ranked_by(|stats| stats.count);
         ranked.retain(|stats| set_aside.is_empty() || !set_aside.contains(&stats.key.id.to_string()));
         let (top, rest) = ranked.split_at(ranked.len().min(TABLE_ROWS));
         let remainder = Remainder { values: rest.len() as u64, count: rest.iter().map(|stats| stats.count).sum() };
-        (top.iter().map(|stats| self.describe(stats, rules)).collect(), remainder)
+        (top.iter().map(|stats| self.describe(stats, rules, names)).collect(), remainder)
     }
 
-    pub fn histogram(&self, rules: &Rules) -> (Vec<Series>, Vec<Bucket>) {
+    pub fn histogram(&self, rules: &Rules, names: &Names) -> (Vec<Series>, Vec<Bucket>) {
         // Ranked over the whole range, so that brushing does not change the colours.
         let ranked = self.ranked_by(|stats| stats.runs.iter().map(|run| u64::from(run.1)).sum());
         let top = &ranked[..ranked.len().min(SERIES)];
@@ -168,7 +178,7 @@ impl Patterns {
                 bucket.by_series.iter_mut().skip(position).take(1).for_each(|series| *series += u64::from(count));
             }
         }
-        let rows: Vec<_> = top.iter().map(|stats| self.describe(stats, rules)).collect();
+        let rows: Vec<_> = top.iter().map(|stats| self.describe(stats, rules, names)).collect();
         let series = rows.iter().map(|row| {
             let is_ambiguous = rows.iter().any(|other| other.id != row.id && other.label() == row.label());
             let label = if is_ambiguous {
@@ -187,7 +197,7 @@ impl Patterns {
         ranked
     }
 
-    fn describe(&self, stats: &Stats, rules: &Rules) -> Pattern {
+    fn describe(&self, stats: &Stats, rules: &Rules, names: &Names) -> Pattern {
         let Example { rank: (_, last_seen, _), error_type, message, stack } = &stats.example;
         let error = ErrorText { error_type, message, stack: &stack.with(message) };
         let (mut chain, explained) = (rules.parse(error), rules.explain(error));
@@ -206,7 +216,7 @@ impl Patterns {
         let buckets_per_bar = self.buckets.count().div_ceil(SPARK_BARS);
         let mut spark = vec![0; self.buckets.count().div_ceil(buckets_per_bar)];
         stats.runs.iter().for_each(|&(bucket, count)| spark[bucket as usize / buckets_per_bar] += u64::from(count));
-        let (mut top_event, other_events) = stats.events.rank(1);
+        let (mut top_event, other_events) = names.rank(stats.events.clone().into_iter(), 1);
         Pattern {
             id: stats.key.id.to_string(),
             error_type: chain.swap_remove(0).error_type,
@@ -218,7 +228,7 @@ impl Patterns {
             advice: String::new(),
             frame,
             count: stats.count,
-            workspaces: stats.workspaces.len() as u64,
+            workspaces: stats.workspaces.iter().filter(|name| *name != NAMELESS).count() as u64,
             events: top_event.len() as u64 + other_events.values,
             top_event: top_event.pop().map(|event| event.value).unwrap_or_default(),
             first_seen: from_micros(stats.first_seen),

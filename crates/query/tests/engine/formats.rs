@@ -64,7 +64,12 @@ async fn every_way_of_storing_records_reads_like_the_clean_file() {
         ("pretty records", String::from_iter(all.iter().map(|task| format!("{task:#}\n"))).into()),
         ("nested error", nested(["type", "message", "stack"])),
         ("nested error in another style", nested(["Name", "Message", "StackTrace"])),
-        ("null fields", changed(&|task| task.extend(["actor", "attempts", "enqueued_at", "error"].map(|key| (key.into(), Value::Null))))),
+        (
+            "null fields",
+            changed(&|task| {
+                task.extend(["actor", "attempts", "enqueued_at", "error"].map(|key| (key.into(), Value::Null)))
+            }),
+        ),
         ("time with an offset", timed("%FT%T%:z")),
         ("time with a space and no zone", timed("%F %T")),
         ("epoch seconds", timed("%s")),
@@ -169,20 +174,33 @@ async fn a_payload_that_is_a_string_of_json_stands_for_that_json() {
 async fn only_task(record: Value) -> Value {
     let task = Rig::holding(record.to_string()).await.details().await.remove(0);
     let (row, error) = (task.row, &task.errors[0]);
-    json!([row.id, row.event, row.dead_at, task.record.payload, error.error_type, error.message, error.frames[0].function])
+    json!([
+        row.id,
+        row.event,
+        row.dead_at,
+        task.record.payload,
+        error.error_type,
+        error.message,
+        error.frames[0].function
+    ])
 }
 
 #[tokio::test]
 async fn lambdas_failure_records_need_no_mapping() {
-    let python = json!(["  File \"/var/task/app.py\", line 3, in handler\n    charge()\n", "  File \"/var/task/app.py\", line 9, in charge\n"]);
-    let node = json!(["KeyError: no card", "    at charge (/var/task/app.js:9:1)", "    at handler (/var/task/app.js:3:1)"]);
+    let python = json!([
+        "  File \"/var/task/app.py\", line 3, in handler\n    charge()\n",
+        "  File \"/var/task/app.py\", line 9, in charge\n"
+    ]);
+    let node =
+        json!(["KeyError: no card", "    at charge (/var/task/app.js:9:1)", "    at handler (/var/task/app.js:3:1)"]);
     for (key, lines) in [("stackTrace", python), ("trace", node)] {
         let record = json!({
             "version": "1.0", "timestamp": "2026-12-01T10:00:00.5Z", "requestPayload": {"order": 7},
             "requestContext": {"requestId": "r-1", "functionArn": "arn:aws:lambda:eu-west-1:123456789012:function:billing:$LATEST"},
             "responsePayload": {"errorType": "KeyError", "errorMessage": "no card", key: lines},
         });
-        let expected = json!(["r-1", "billing", "2026-12-01T10:00:00.500Z", r#"{"order":7}"#, "KeyError", "no card", "charge"]);
+        let expected =
+            json!(["r-1", "billing", "2026-12-01T10:00:00.500Z", r#"{"order":7}"#, "KeyError", "no card", "charge"]);
         assert_eq!(only_task(record).await, expected);
     }
 }
@@ -200,7 +218,8 @@ async fn sidekiqs_dead_jobs_need_no_mapping() {
                "failed_at": 1_796_000_000_000_u64, "retried_at": 1_796_119_200_000_u64}),
     ] {
         // The message also occurs in the base64.
-        let mut job = json!({"jid": "b4a5", "queue": "mail", "args": [7], "error_class": "KeyError", "error_message": "J"});
+        let mut job =
+            json!({"jid": "b4a5", "queue": "mail", "args": [7], "error_class": "KeyError", "error_message": "J"});
         job.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
         assert_eq!(only_task(job.clone()).await, expected);
         let pattern = Rig::holding(job.to_string()).await.summary(&day([])).await.patterns.remove(0);

@@ -13,7 +13,8 @@ fn with_payload(payload: &str) -> String {
 
 #[tokio::test]
 async fn a_record_past_a_limit_costs_only_itself() {
-    let (text, nested) = (|mib: usize| format!("\"{}\"", "x".repeat(mib << 20)), |depth| "[".repeat(depth) + &"]".repeat(depth));
+    let (text, nested) =
+        (|mib: usize| format!("\"{}\"", "x".repeat(mib << 20)), |depth| "[".repeat(depth) + &"]".repeat(depth));
     for (payload, cause) in [
         (text(15), None),
         (text(17), Some("16 MiB")),
@@ -25,7 +26,12 @@ async fn a_record_past_a_limit_costs_only_itself() {
     ] {
         let rig = Rig::holding(format!("{}{}\n{}", lines(1..3), with_payload(&payload), lines(3..5))).await;
         let summary = rig.summary(&day([])).await;
-        assert_eq!((summary.total, summary.unreadable), if cause.is_some() { (4, 1) } else { (5, 0) }, "{}", payload.len());
+        assert_eq!(
+            (summary.total, summary.unreadable),
+            if cause.is_some() { (4, 1) } else { (5, 0) },
+            "{}",
+            payload.len()
+        );
         for (problem, cause) in summary.gaps.problems.iter().zip(cause) {
             assert!(problem.cause.contains(cause) && problem.line == Some(3), "{}", problem.cause);
         }
@@ -38,7 +44,12 @@ async fn an_object_that_inflates_past_a_limit_keeps_its_first_records() {
     for (member, total, cause) in [(&blank, 2, "first 2 GiB"), (&large, 66, "512 MiB")] {
         let rig = Rig::holding([gzip(&lines(1..3)), member.repeat(70)].concat()).await;
         let summary = rig.summary(&day([])).await;
-        assert!(summary.total == total && summary.gaps.problems[0].cause.contains(cause), "{} {:?}", summary.total, summary.gaps);
+        assert!(
+            summary.total == total && summary.gaps.problems[0].cause.contains(cause),
+            "{} {:?}",
+            summary.total,
+            summary.gaps
+        );
     }
 }
 
