@@ -45,7 +45,7 @@ impl Rules {
 
     /// Errors with equal rulings that are equal after `scrub` get equal keys, so callers may work out each only once.
     pub fn explain_with(&self, error: ErrorText, ruling: Ruling) -> Explanation {
-        let (message, stack) = (scrub(error.message), scrub(error.stack));
+        let (message, stack) = (plain(&scrub(error.message)), plain(&scrub(error.stack)));
         let chain = self.parse(ErrorText { error_type: error.error_type, message: &message, stack: &stack });
         let (site, chain) = (site(&chain), down_to_timeout(&chain));
         let (codes, has_no_error) = (Codes::find(chain, &stack), error.error_type.starts_with(WITHOUT_ERROR));
@@ -70,6 +70,11 @@ impl Rules {
         let grouped_by = grounds.into_iter().map(|(what, value)| Ground { what: what.to_owned(), value }).collect();
         Explanation { key, grouped_by, class_evidence: evidence }
     }
+}
+
+/// Without a terminal's colours, and with every kind of space a plain one.
+fn plain(text: &str) -> String {
+    regex!(r"\x1b\[[0-9;]*m").replace_all(text, "").replace(['\u{a0}', '\u{2007}', '\u{202f}'], " ")
 }
 
 /// A timeout cancels its work, and how that then fails depends on the moment.

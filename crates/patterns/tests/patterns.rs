@@ -127,6 +127,16 @@ fn each_runtime_yields_its_application_frame() {
     }
 }
 
+#[test]
+fn colours_and_no_break_spaces_change_neither_pattern_nor_class() {
+    for message in [
+        "Request\u{a0}failed with status\u{202f}code\u{a0}429",
+        "\u{1b}[1;31mRequest failed with status code 429\u{1b}[0m",
+    ] {
+        assert_eq!(key("AxiosError", message, ""), key("AxiosError", "Request failed with status code 429", ""));
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(8), ..ProptestConfig::default() })]
 

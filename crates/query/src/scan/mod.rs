@@ -23,6 +23,7 @@ use std::{
 use chrono::TimeDelta;
 use dlqx_model::{Error, Outlier, Result, ScanProgress, Summary, TimeRange, format::plural};
 use quick_cache::sync::Cache;
+use tokio::sync::Semaphore;
 
 use crate::{
     Marks, Masks, Rules,
@@ -46,6 +47,8 @@ pub struct Engine {
     pub(crate) censuses: Censuses,
     pub(crate) summaries: UnderWay<Summary>,
     pub(crate) outliers: UnderWay<Vec<Outlier>>,
+    /// To fold cached objects. More questions at once would end no sooner, and each holds its counts in memory.
+    turns: Semaphore,
     pub(crate) rules: Arc<Rules>,
     listings: Cache<(usize, TimeRange), Arc<Listing>>,
 }
@@ -92,6 +95,7 @@ impl Engine {
             censuses,
             summaries: UnderWay::default(),
             outliers: UnderWay::default(),
+            turns: Semaphore::new(3),
             rules,
             listings: Cache::new(256),
         }

@@ -180,9 +180,10 @@ impl<'a, F: Fold> Pass<'a, '_, F> {
             batches[rows / ROWS_IN_A_BATCH].push(cell.part(object, segment));
         }
         self.progress.objects_done.fetch_add((listing.objects.len() - uncached.len()) as u64, Relaxed);
-        // A few at a time, so that one long question does not hold up the others.
+        let turn = self.engine.turns.acquire().await;
         let batches = stream::iter(batches).map(|parts| self.folds.clone().visit(parts).boxed());
         batches.buffer_unordered(2 * rayon::current_num_threads()).collect::<()>().await;
+        drop(turn);
         // Boxed, so that the objects that wait their turn hold no large future.
         let visits = stream::iter(0..uncached.len()).map(|index| self.visit(cell, uncached[index]).boxed());
         visits.buffer_unordered(CONCURRENT_OBJECTS).collect::<()>().await;
