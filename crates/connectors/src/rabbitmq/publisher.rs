@@ -175,7 +175,20 @@ impl Destination for Publisher {
         let key = short(self.routing_key.as_deref().unwrap_or_default())?;
         link.ask(channel.basic_publish(short(&self.exchange)?, key, Default::default(), &[], Default::default()))
             .await?;
-        link.ask(channel.tx_rollback()).await.map(|()| true)
+        // A refusal that arrives before the rollback is sent leaves only a closed channel, without its reason.
+        let roll_back = async {
+            match channel.tx_rollback().await {
+                Err(error) if matches!(error.kind(), lapin::ErrorKind::InvalidChannelState(..)) => Ok(false),
+                other => other.map(|()| true),
+            }
+        };
+        if link.ask(roll_back).await? {
+            return Ok(true);
+        }
+        let exchange = if self.exchange.is_empty() { "amq.default" } else { &self.exchange };
+        Err(Error::forbidden(format!(
+            "The broker closed the channel. The login needs write access to exchange '{exchange}'."
+        )))
     }
 
     fn address(&self, original: Option<&BrokerMessage>) -> Result<Option<String>, String> {
