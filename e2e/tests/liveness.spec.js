@@ -54,7 +54,7 @@ test('keys that are typed ahead act on the rows that they were meant for', async
 test('a long scan can be cancelled and tried again', async ({ page, site, ui }) => {
   site.add('part', incident);
   const release = await holdSummaries(page, '');
-  await page.route('**/api/v1/scans/*', (route) => route.fulfill({ json: { objects: 40, objects_done: 10 } }));
+  await page.route('**/api/v1/scans/*', (route) => route.fulfill({ json: { objects: 40, objects_done: 10, cells_answered: [] } }));
   await page.goto((await site.start()) + DAY);
   await expect(page.getByText('Read 10 of 40 objects')).toBeVisible();
   const cancelled = page.waitForRequest((request) => request.method() === 'DELETE');
