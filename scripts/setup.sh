@@ -46,10 +46,12 @@ has_usable_rust() {
 }
 
 need_rust() {
-  need_program cc build-essential
-  # For librdkafka.
-  need_program make make
-  [ "$(uname)" != Linux ] || pkg-config --exists openssl zlib 2>/dev/null || apt_install pkg-config libssl-dev zlib1g-dev
+  if [ "$(uname)" = Linux ]; then
+    need_program cc build-essential
+    # For librdkafka.
+    need_program make make
+    pkg-config --exists openssl zlib 2>/dev/null || apt_install pkg-config libssl-dev zlib1g-dev
+  fi
   has_usable_rust && return
   # Only PATH is set: activating a conda environment would also swap the linker.
   if PATH=$CACHE/rust/bin:$PATH has_usable_rust; then

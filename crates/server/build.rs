@@ -21,6 +21,11 @@ fn main() -> Result<()> {
     for input in ["src-ui", "style", "public", "crates/model", "Cargo.toml", "Cargo.lock"] {
         println!("cargo::rerun-if-changed=../../{input}");
     }
+    if !has_target()? {
+        // A build script that fails shows all that it printed. This shows one line.
+        println!("cargo::error=The page needs WebAssembly. Run `rustup target add {TARGET}`, then try again.");
+        return Ok(());
+    }
     let out = PathBuf::from(env::var("OUT_DIR")?);
     let (page, assets) = (out.join("page"), out.join("assets"));
     _ = (fs::remove_dir_all(&page), fs::remove_dir_all(&assets));
@@ -46,6 +51,11 @@ fn main() -> Result<()> {
     files.iter().try_for_each(|(name, bytes)| write_compressed(&assets.join(&hash).join(name), bytes, is_release))
 }
 
+fn has_target() -> Result<bool> {
+    let library = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", TARGET]).output()?;
+    Ok(Path::new(String::from_utf8(library.stdout)?.trim()).is_dir())
+}
+
 fn read_folder(folder: &Path) -> Result<BTreeMap<String, Vec<u8>>> {
     let files =
         fs::read_dir(folder)?.collect::<Result<Vec<_>, _>>()?.into_iter().filter(|entry| entry.path().is_file());
@@ -64,10 +74,6 @@ fn write_compressed(path: &Path, bytes: &[u8], is_release: bool) -> Result<()> {
 }
 
 fn build_wasm(root: &Path, out: &Path, is_release: bool) -> Result<PathBuf> {
-    let library = Command::new(env::var("RUSTC")?).args(["--print", "target-libdir", "--target", TARGET]).output()?;
-    let is_installed = Path::new(String::from_utf8(library.stdout)?.trim()).is_dir();
-    ensure!(is_installed, "The page needs WebAssembly. Run `rustup target add {TARGET}`, or use scripts/build.");
-
     // A folder of its own, as the outer Cargo holds the lock on its own; beside the profiles, so that they share it.
     let target_dir = out.ancestors().nth(4).context("OUT_DIR is not inside a target folder")?.join("ui");
     let profile = if is_release { "ui-release" } else { "ui-dev" };

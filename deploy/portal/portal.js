@@ -26,7 +26,7 @@ dark.addEventListener('change', tellTheme);
 
 // Only the screen and the query are taken from the address, so a link cannot point the frame elsewhere.
 const wanted = new URL(currentLocation(), explorer);
-const first = new URL(/(tasks|history)$/.exec(wanted.pathname)?.[0] ?? '', explorer);
+const first = new URL(/(tasks|triage|history)$/.exec(wanted.pathname)?.[0] ?? '', explorer);
 first.search = wanted.search;
 first.searchParams.set('embed', '1');
 frame.src = first;

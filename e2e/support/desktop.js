@@ -8,7 +8,7 @@ import { inRepository } from './dlqx.js';
 import { untilItAnswers } from './proxies.js';
 import { freePort } from './site.js';
 
-const BINARY = inRepository('target/debug/dlqx-desktop');
+const BINARY = process.env.DLQX_TEST_DESKTOP_BINARY ?? inRepository('target/debug/dlqx-desktop');
 const KEYS = { Enter: '\uE007', Escape: '\uE00C', Tab: '\uE004', Shift: '\uE008', Control: '\uE009', Alt: '\uE00A' };
 
 const firstLine = async (stream) => (await once(createInterface(stream), 'line'))[0];

@@ -8,7 +8,7 @@ export const inRepository = (path) => fileURLToPath(new URL(`../../${path}`, imp
 /** Starts a `dlqx` command that serves, by default on a free port. */
 export async function serve(profile, args, env, port = 0) {
   const options = { env, stdio: ['ignore', 'pipe', 'inherit'] };
-  const child = spawn(inRepository(`target/${profile}/dlqx`), [...args, '--listen', `127.0.0.1:${port}`], options);
+  const child = spawn(process.env.DLQX_TEST_BINARY ?? inRepository(`target/${profile}/dlqx`), [...args, '--listen', `127.0.0.1:${port}`], options);
   const exited = once(child, 'exit');
   const [greeting] = await Promise.race([once(createInterface(child.stdout), 'line'), exited]);
   if (typeof greeting !== 'string') throw new Error('dlqx did not start');

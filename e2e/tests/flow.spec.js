@@ -85,12 +85,3 @@ test('a running replay shows its failures and can be cancelled', async ({ page, 
   await expect(ui.dialog).toContainText('HTTP 410 Gone');
   await expect(ui.dialog).toContainText('calm-0');
 });
-
-test('the demo opens on an incident whose cause is three keys away', async ({ page, site, ui }) => {
-  await page.goto(await site.run(['demo', '--no-browser']));
-  await expect(ui.patterns.first()).toContainText('SearchTimeoutError');
-  await ui.press('b', 'Enter');
-  await expect(page.getByRole('group', { name: 'What stands out' })).toContainText('payload.source = bulk_import');
-  await ui.press('Enter');
-  await expect(page.getByRole('listbox', { name: 'Stack trace' })).toContainText('Root cause');
-});

@@ -90,16 +90,36 @@ test('auto-refresh updates the counts and moves no row', async ({ page, site, ui
   await expect(ui.tasks.first()).toContainText('third-499');
 });
 
-test('what cannot be read is named beside the total, and a lost server is reported', async ({ page, site, ui }) => {
+test('what cannot be read is named beside the total', async ({ page, site, ui }) => {
   site.add('part', [...incident, '{"id":"broken","payl']);
   await page.goto((await site.start({ cells: ['cell-1', 'cell-2'] })) + DAY);
   await expect(page.locator('.total')).toContainText(/184.*1 cell and 1 record unreadable/);
   await ui.press('!');
   await expect(ui.dialog.getByRole('listitem')).toContainText(['Check the path', 'part, line 185']);
   await expect(ui.dialog).toContainText('{"id":"broken","payl');
+});
 
-  await site.server.stop();
-  await ui.press('Escape', '.');
-  await expect(page.getByRole('alert')).toContainText('The server does not answer');
-  await expect(ui.total).toBeHidden();
+test('a server that goes away is reported, and the page carries on when it is back', async ({ page, site, ui }) => {
+  site.add('part', incident);
+  const serve = ['serve', '--config', await site.configure()];
+  const url = await site.run(serve);
+  const whileAway = async (...keys) => {
+    await site.server.stop();
+    await ui.press(...keys);
+    await expect(page.getByRole('alert')).toContainText('The server does not answer');
+    await site.run(serve, new URL(url).port);
+    await expect(page.getByRole('alert')).toBeHidden();
+  };
+  await page.goto(url + DAY);
+  await expect(ui.total).toHaveText('184');
+
+  await whileAway('m');
+  await expect(ui.total).toHaveText('42');
+  await ui.press('Enter');
+  await expect(ui.taskId).toHaveText('spike-39');
+  await whileAway('x', 'j');
+  await expect(ui.taskId).toHaveText('spike-38');
+  await expect(ui.tasks.first()).toHaveAttribute('aria-selected', 'true');
+  await whileAway('g', 'h');
+  await expect(page.getByText('Nothing has been replayed yet')).toBeVisible();
 });

@@ -1,14 +1,13 @@
 //! Small pieces that several screens use.
 
 use dlqx_model::{
-    Class, Error, ErrorKind, ScanProgress, Triage, TriageAction, TriageEntry, TriageState, Verdict,
+    Class, ScanProgress, Triage, TriageAction, TriageEntry, TriageState, Verdict,
     format::{count, plural},
 };
 use leptos::prelude::*;
 
 use crate::{
-    app::{App, Pane, browser},
-    shell::{desktop, portal},
+    app::{App, Pane},
     state::{commands::Command, wording},
 };
 
@@ -115,27 +114,6 @@ pub fn Template(text: String) -> impl IntoView {
 #[component]
 pub fn Empty(#[prop(into)] title: String, #[prop(optional)] children: Option<Children>) -> impl IntoView {
     view! { <div class="state" role="status"><b>{title}</b>{children.map(|children| children())}</div> }
-}
-
-#[component]
-pub fn Failure(error: Error) -> impl IntoView {
-    let title = if error.kind == ErrorKind::Cancelled { "Cancelled" } else { "This could not be loaded" };
-    view! {
-        <div class="state" role="alert">
-            <b class="row"><span class="caution row"><Icon name="warn" /></span>{title}</b>
-            <p>{error.message}</p>
-            <SignIn kind=error.kind />
-            <Action command=Command::Refresh>"Try again"</Action>
-        </div>
-    }
-}
-
-/// The way back in after a refusal for want of a sign-in. A portal's frame has none: its host renews the token.
-#[component]
-pub fn SignIn(kind: ErrorKind) -> impl IntoView {
-    let sign_in = |_| if desktop::is_desktop() { desktop::tell("desktop/sign-in") } else { browser::sign_in() };
-    (kind == ErrorKind::Unauthenticated && !portal::is_framed())
-        .then(|| view! { <button class="btn primary" on:click=sign_in>"Sign in"</button> })
 }
 
 #[component]

@@ -35,6 +35,8 @@ async fn main() -> ExitCode {
         Command::Collect(collect) => commands::collect::run(collect).await,
         Command::Ddl(ddl) => commands::ddl::run(ddl),
         Command::Doctor(doctor) => commands::doctor::run(doctor).await,
+        Command::Completions { shell } => commands::manuals::completions(shell),
+        Command::Man { folder } => commands::manuals::man(&folder),
     };
     stop_statements().await;
     // A reader such as `head` that has seen enough is no failure.

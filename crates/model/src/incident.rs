@@ -11,14 +11,13 @@ const WORKSPACES: usize = 5;
 
 /// `history` may hold any replays: those of the summary's patterns are picked.
 pub fn markdown(query: &Query, summary: &Summary, history: &[Replay], link: Option<&str>) -> String {
-    let (scope, patterns) = (&query.scope, summary.patterns.len() as u64 + summary.other_patterns.values);
+    let (scope, patterns) = (&query.scope, summary.pattern_count());
     let cells = Vec::from_iter(scope.cells().iter().map(|cell| code(cell))).join(", ");
     let mut facts =
         vec![format!("Cells: {cells}"), format!("Range: {}", span(scope.range().from(), scope.range().to()))];
     facts.extend(query.filter.0.iter().map(|step| format!("Filter: {}", describe(step, summary))));
     facts.extend(summary.gaps.describe().map(|unread| format!("Not counted: {unread} could not be read")));
-    let statuses =
-        summary.facets.iter().filter(|counts| counts.facet == Facet::Status).flat_map(|counts| &counts.values);
+    let statuses = summary.values_of(Facet::Status).iter();
     let statuses: Vec<_> =
         statuses.map(|status| format!("{} {}", count(status.count), status.value.replace('_', " "))).collect();
     facts.extend((!statuses.is_empty()).then(|| format!("Status: {}", statuses.join(", "))));
@@ -78,8 +77,7 @@ fn pattern_lines(summary: &Summary) -> Vec<String> {
 }
 
 fn workspaces(summary: &Summary) -> Option<String> {
-    let counts = summary.facets.iter().find(|counts| counts.facet == Facet::Workspace)?;
-    let named = counts.values.iter().filter(|workspace| !workspace.value.is_empty());
+    let named = summary.values_of(Facet::Workspace).iter().filter(|workspace| !workspace.value.is_empty());
     let most =
         named.take(WORKSPACES).map(|workspace| format!("{} ({})", code(&workspace.value), count(workspace.count)));
     let most = Vec::from_iter(most).join(", ");

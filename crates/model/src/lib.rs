@@ -11,6 +11,7 @@ pub mod incident;
 pub mod json;
 mod message;
 mod outcome;
+mod outlier;
 mod pattern;
 mod plan;
 mod playbook;
@@ -18,6 +19,7 @@ mod query;
 mod reason;
 mod replay;
 mod rollout;
+mod scan;
 mod source;
 mod spike;
 mod summary;
@@ -30,6 +32,7 @@ pub use error::{Error, ErrorKind, Result};
 pub use export::*;
 pub use message::*;
 pub use outcome::*;
+pub use outlier::*;
 pub use pattern::*;
 pub use plan::*;
 pub use playbook::*;
@@ -37,6 +40,7 @@ pub use query::{Facet, Filter, Narrowing, Query, Scope};
 pub use reason::Reason;
 pub use replay::*;
 pub use rollout::*;
+pub use scan::*;
 pub use source::*;
 pub use spike::Spike;
 pub use summary::*;
@@ -62,7 +66,7 @@ pub struct Setup {
     pub horizon_seconds: i64,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Environment {
     pub name: String,

@@ -1,8 +1,75 @@
-//! Why tasks share a pattern, and what differs between them.
+//! A pattern, why tasks share it, and what differs between them.
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Remainder, ValueCount};
+use crate::{Frame, Remainder, Time, Triage, ValueCount};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Pattern {
+    pub id: String,
+    pub error_type: String,
+    /// The latest task's message with each value replaced by a name in `‹›`.
+    pub template: String,
+    pub class: Class,
+    pub class_evidence: String,
+    /// What its id is made of.
+    pub grouped_by: Vec<Ground>,
+    /// Nothing while its cells are not watched and nobody has triaged it.
+    pub triage: Option<Triage>,
+    /// What the playbook recommends for its class and its top event.
+    pub advice: String,
+    /// The innermost application frame.
+    pub frame: Option<Frame>,
+    pub count: u64,
+    pub workspaces: u64,
+    pub top_event: String,
+    pub events: u64,
+    pub first_seen: Time,
+    pub last_seen: Time,
+    /// Deaths in each of at most `SPARK_BARS` equal runs of the histogram's buckets.
+    pub spark: Vec<u64>,
+}
+
+pub const SPARK_BARS: usize = 24;
+
+impl Pattern {
+    /// The type without its package.
+    pub fn short_type(&self) -> &str {
+        self.error_type.rsplit('.').next().filter(|name| !name.is_empty()).unwrap_or(&self.error_type)
+    }
+
+    /// The type and the template, on one line.
+    pub fn title(&self) -> String {
+        let both = format!("{} {}", self.short_type(), self.template);
+        if both.trim().is_empty() { self.label() } else { both.trim() }.to_owned()
+    }
+
+    pub fn label(&self) -> &str {
+        [self.short_type(), &self.template].into_iter().find(|text| !text.is_empty()).unwrap_or("No error")
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Class {
+    Transient,
+    Permanent,
+    Unknown,
+}
+
+impl Class {
+    pub const ALL: [Self; 3] = [Self::Transient, Self::Permanent, Self::Unknown];
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Transient => "transient",
+            Self::Permanent => "permanent",
+            Self::Unknown => "unknown",
+        }
+    }
+}
 
 /// Something that every task of a pattern has in common.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

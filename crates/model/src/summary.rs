@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Facet, Frame, Ground, Narrowing, ReplayMark, Spike, Time, Triage};
+use crate::{Class, Facet, Gaps, Outlier, Pattern, ReplayMark, ScanReport, Spike, Time};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -39,6 +39,18 @@ pub struct Summary {
     pub scan: ScanReport,
 }
 
+impl Summary {
+    /// Those that are listed, and the others.
+    pub fn pattern_count(&self) -> u64 {
+        self.patterns.len() as u64 + self.other_patterns.values
+    }
+
+    /// The largest first.
+    pub fn values_of(&self, facet: Facet) -> &[ValueCount] {
+        self.facets.iter().find(|counts| counts.facet == facet).map_or(&[], |counts| &counts.values)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Bucket {
@@ -54,73 +66,6 @@ pub struct Series {
     pub pattern: String,
     pub label: String,
     pub class: Class,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Pattern {
-    pub id: String,
-    pub error_type: String,
-    /// The latest task's message with each value replaced by a name in `‹›`.
-    pub template: String,
-    pub class: Class,
-    pub class_evidence: String,
-    /// What its id is made of.
-    pub grouped_by: Vec<Ground>,
-    /// Nothing while its cells are not watched and nobody has triaged it.
-    pub triage: Option<Triage>,
-    /// What the playbook recommends for its class and its top event.
-    pub advice: String,
-    /// The innermost application frame.
-    pub frame: Option<Frame>,
-    pub count: u64,
-    pub workspaces: u64,
-    pub top_event: String,
-    pub events: u64,
-    pub first_seen: Time,
-    pub last_seen: Time,
-    /// Deaths in each of at most `SPARK_BARS` equal runs of the histogram's buckets.
-    pub spark: Vec<u64>,
-}
-
-pub const SPARK_BARS: usize = 24;
-
-impl Pattern {
-    /// The type without its package.
-    pub fn short_type(&self) -> &str {
-        self.error_type.rsplit('.').next().filter(|name| !name.is_empty()).unwrap_or(&self.error_type)
-    }
-
-    /// The type and the template, on one line.
-    pub fn title(&self) -> String {
-        let both = format!("{} {}", self.short_type(), self.template);
-        if both.trim().is_empty() { self.label() } else { both.trim() }.to_owned()
-    }
-
-    pub fn label(&self) -> &str {
-        [self.short_type(), &self.template].into_iter().find(|text| !text.is_empty()).unwrap_or("No error")
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Class {
-    Transient,
-    Permanent,
-    Unknown,
-}
-
-impl Class {
-    pub const ALL: [Self; 3] = [Self::Transient, Self::Permanent, Self::Unknown];
-
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Transient => "transient",
-            Self::Permanent => "permanent",
-            Self::Unknown => "unknown",
-        }
-    }
 }
 
 /// What a ranked list leaves out: how many values, and their tasks.
@@ -160,152 +105,4 @@ pub struct FacetCounts {
     pub facet: Facet,
     pub values: Vec<ValueCount>,
     pub other: Remainder,
-}
-
-/// A value that is far more common in the matching tasks than in the other dead tasks around them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Outlier {
-    /// A dotted path such as `payload.client.version`.
-    pub field: String,
-    pub value: String,
-    pub share: f64,
-    pub share_elsewhere: f64,
-    pub against: Baseline,
-    /// Whether the shares come from a sample.
-    pub sampled: bool,
-    /// The step that narrows to this value.
-    pub narrow: Narrowing,
-}
-
-/// What `share_elsewhere` is the share of.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Baseline {
-    /// The tasks of the range that do not match.
-    OtherTasks,
-    /// The median hour of those, from twelve hours before a time selection to twelve hours after it.
-    UsualHour,
-}
-
-impl Baseline {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::OtherTasks => "Others in range",
-            Self::UsualHour => "Usual hour",
-        }
-    }
-}
-
-/// What an answer could not read.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Gaps {
-    pub records: u64,
-    pub objects: u64,
-    pub cells: u64,
-    /// The first few, cells before objects before records.
-    pub problems: Vec<Problem>,
-}
-
-impl Gaps {
-    /// Such as "1 cell and 7 records", or nothing when the answer is exact.
-    pub fn describe(&self) -> Option<String> {
-        let parts = [(self.cells, "cell"), (self.objects, "object"), (self.records, "record")];
-        let named: Vec<_> =
-            parts.iter().filter(|part| part.0 > 0).map(|&(count, noun)| crate::format::plural(count, noun)).collect();
-        (!named.is_empty()).then(|| named.join(" and "))
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct Problem {
-    pub kind: ProblemKind,
-    pub cell: String,
-    pub object: Option<String>,
-    pub line: Option<u64>,
-    pub cause: String,
-    /// The start of a broken record, with bytes that are not UTF-8 written as `\xNN`.
-    pub excerpt: Option<String>,
-}
-
-impl Problem {
-    pub fn place(&self) -> String {
-        match (&self.object, self.line) {
-            (Some(object), Some(line)) => format!("{}: {object}, line {line}", self.cell),
-            (Some(object), None) => format!("{}: {object}", self.cell),
-            (None, _) => self.cell.clone(),
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum ProblemKind {
-    Cell,
-    Object,
-    Record,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct ScanReport {
-    pub objects: u64,
-    /// As stored, so compressed where the objects are.
-    pub bytes: u64,
-    pub records: u64,
-    pub seconds: f64,
-    /// When the oldest listing that the scan used was made.
-    pub listed_at: Time,
-    /// Nothing unless a cell is read by Athena or Trino.
-    pub sql: Option<SqlUsage>,
-}
-
-/// What one answer took. An answer that reuses earlier results takes no statement.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct SqlUsage {
-    pub statements: u64,
-    pub bytes_scanned: u64,
-    /// An estimate. Nothing where scanning has no price.
-    pub cost_usd: Option<f64>,
-    /// Of every statement on these cells since the process began.
-    pub cost_so_far_usd: Option<f64>,
-}
-
-impl SqlUsage {
-    pub fn add(&mut self, more: Self) {
-        let sum = |own: Option<f64>, more: Option<f64>| own.into_iter().chain(more).reduce(|a, b| a + b);
-        self.statements += more.statements;
-        self.bytes_scanned += more.bytes_scanned;
-        self.cost_usd = sum(self.cost_usd, more.cost_usd);
-        self.cost_so_far_usd = sum(self.cost_so_far_usd, more.cost_so_far_usd);
-    }
-
-    /// Such as "1 SQL scan of 280 MB, about $0.0014".
-    pub fn describe(&self) -> String {
-        let dollars = |usd: f64| format!("${usd:.*}", if usd < 0.1 { 4 } else { 2 });
-        let scans = match self.statements {
-            0 => "no new SQL scan".to_owned(),
-            some => {
-                format!("{} of {}", crate::format::plural(some, "SQL scan"), crate::format::bytes(self.bytes_scanned))
-            }
-        };
-        let cost = self.cost_usd.map(|usd| format!(", about {}", dollars(usd.max(0.0001)))).unwrap_or_default();
-        let so_far = self.cost_so_far_usd.filter(|all| Some(*all) > self.cost_usd);
-        format!("{scans}{cost}{}", so_far.map(|usd| format!(" ({} so far)", dollars(usd))).unwrap_or_default())
-    }
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-pub struct ScanProgress {
-    /// Grows as each cell's listing ends.
-    pub objects: u64,
-    pub objects_done: u64,
-    /// The SQL cells that have answered. Asking for these alone, with the same `listed_since`, scans nothing.
-    pub cells_answered: Vec<String>,
 }

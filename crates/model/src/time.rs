@@ -71,6 +71,10 @@ impl TimeRange {
         self.from < other.to && other.from < self.to
     }
 
+    pub fn overlap(&self, other: &Self) -> Option<Self> {
+        self.overlaps(other).then(|| Self { from: self.from.max(other.from), to: self.to.min(other.to) })
+    }
+
     pub fn covers(&self, other: &Self) -> bool {
         self.from <= other.from && other.to <= self.to
     }

@@ -7,6 +7,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::browser;
 use crate::shell::portal;
 
+pub const AWAY: &str = "The server does not answer. Check that dlqx is still running.";
+
 pub async fn get<T: DeserializeOwned>(route: &str) -> Result<T> {
     send(|| request(Method::GET, &format!("api/v1/{route}"))).await
 }
@@ -58,7 +60,7 @@ async fn send_once(mut request: RequestBuilder) -> Result<Vec<u8>> {
     if let Some(token) = portal::token() {
         request = request.bearer_auth(token);
     }
-    let unreachable = |_| Error::unavailable("The server does not answer. Check that dlqx is still running.");
+    let unreachable = |_| Error::unavailable(AWAY);
     let response = request.send().await.map_err(unreachable)?;
     let status = response.status();
     let body = response.bytes().await.map_err(unreachable)?;
@@ -70,5 +72,9 @@ async fn send_once(mut request: RequestBuilder) -> Result<Vec<u8>> {
 }
 
 fn not_understood(status: StatusCode) -> Error {
+    // A proxy answers these in words of its own while the server is gone.
+    if matches!(status, StatusCode::BAD_GATEWAY | StatusCode::SERVICE_UNAVAILABLE) {
+        return Error::unavailable(AWAY);
+    }
     Error::unavailable(format!("The server's answer ({status}) was not understood. Reload the page."))
 }

@@ -3,16 +3,17 @@
 pub mod api;
 pub mod browser;
 mod keyboard;
+mod navigation;
 mod remote;
+mod sharing;
 mod typed_ahead;
 
 use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use chrono::{SubsecRound, TimeDelta, Utc};
 use dlqx_model::{
-    Error, Locator, Narrowing, Outcome, Outlier, Pattern, PreviewRequest, Query, ReplayId, Result, Setup, SourceState,
-    Summary, Time, TimeRange, TriageAction,
-    desktop::{Connection, ShellState},
+    Outcome, Outlier, Pattern, PreviewRequest, Query, ReplayId, Result, Setup, SourceState, Summary, Time,
+    TriageAction, desktop::ShellState,
 };
 use leptos::prelude::*;
 use leptos_router::{
@@ -20,13 +21,10 @@ use leptos_router::{
     hooks::{use_navigate, use_url},
 };
 
-use crate::{
-    shell::desktop,
-    state::{
-        clock::Clock,
-        link,
-        view::{Period, Question, Screen, View},
-    },
+use crate::state::{
+    clock::Clock,
+    link,
+    view::{Period, Question, Screen, View},
 };
 pub use keyboard::{Handlers, Pane};
 pub use remote::{Delay, Remote};
@@ -162,67 +160,6 @@ impl App {
         self.summary.value().filter(|answer| answer.is_triage == (self.screen.get() == Screen::Triage))
     }
 
-    /// Changes the view, as a step that Back undoes.
-    pub fn go(self, change: impl FnOnce(&mut View)) {
-        self.change_view(change, false);
-    }
-
-    /// Changes the view without adding to the browser's history.
-    pub fn amend(self, change: impl FnOnce(&mut View)) {
-        self.change_view(change, true);
-    }
-
-    /// Shows the view of a link from outside. The link is only parsed, so it can do nothing but choose what is shown.
-    pub fn follow_link(self, location: &str) {
-        let (path, query) = location.split_once('?').unwrap_or((location, ""));
-        let mut linked = link::read(path, query);
-        linked.complete(&self.setup.read_value());
-        linked.embedded = self.view.read_untracked().embedded;
-        if linked != self.view.get_untracked() {
-            self.close_dialog();
-            self.show(&linked, false);
-            self.refresh();
-        }
-    }
-
-    pub fn open_task(self, question: Question, task: Locator) {
-        self.show(&View { screen: Screen::Tasks, question, task: Some(task), ..self.view.get_untracked() }, false);
-    }
-
-    pub fn narrow(self, step: Narrowing) {
-        self.pattern_cursor.set(None);
-        self.go(|view| view.question.narrow(step));
-    }
-
-    pub fn zoom(self, range: TimeRange) {
-        self.zooms.write_value().push((self.question.read_untracked().period, range.into()));
-        self.go(|view| view.question.set_period(range.into()));
-    }
-
-    /// False if the period is not the result of a zoom.
-    pub fn undo_zoom(self) -> bool {
-        let current = self.question.read_untracked().period;
-        let zoom = self.zooms.write_value().pop_if(|(_, after)| *after == current);
-        zoom.map(|(before, _)| self.go(|view| view.question.period = before)).is_some()
-    }
-
-    fn change_view(self, change: impl FnOnce(&mut View), replace: bool) {
-        let before = self.view.get_untracked();
-        let mut view = before.clone();
-        change(&mut view);
-        if view.question != before.question || view.screen != before.screen {
-            view.task = None;
-        }
-        if view != before {
-            self.show(&view, replace);
-        }
-    }
-
-    fn show(self, view: &View, replace: bool) {
-        let options = NavigateOptions { replace, resolve: false, scroll: false, ..NavigateOptions::default() };
-        self.navigate.get_value()(&format!("{}{}", browser::base_path(), link::write(view)), options);
-    }
-
     pub fn server_time(self) -> Time {
         (Utc::now() + self.server_ahead_by).trunc_subsecs(3)
     }
@@ -235,42 +172,5 @@ impl App {
     pub fn close_dialog(self) {
         browser::close_dialog();
         self.dialog.set(None);
-    }
-
-    /// To this view as it is now, for anyone on the team.
-    pub fn link(self) -> String {
-        // "The last 6 hours" would mean something else by the time that the link is opened.
-        let mut view = self.view.get();
-        if let Ok(range) = view.question.period.range(self.now.get()) {
-            view.question.period = range.into();
-        }
-        view.embedded = false;
-        let base = match self.shell.get_value().and_then(|shell| shell.current) {
-            None => browser::base_url(),
-            // That opens with or without the app.
-            Some(Connection::Server { url }) => url,
-            Some(_) => "dlqx://open/".to_owned(),
-        };
-        base + &link::write(&view)
-    }
-
-    /// Hands the user a file.
-    pub fn save(self, name: String, text: impl Future<Output = Result<String>> + 'static) {
-        leptos::task::spawn_local(async move {
-            let saved = match text.await {
-                Ok(text) if desktop::is_desktop() => desktop::save(name, text).await,
-                Ok(text) => browser::download(&name, &text)
-                    .ok_or_else(|| Error::unavailable("The browser did not allow the download")),
-                Err(error) => Err(error),
-            };
-            self.notice.set(saved.err().map(|error| error.message));
-        });
-    }
-
-    pub fn copy(self, text: String, what: &'static str) {
-        leptos::task::spawn_local(async move {
-            let outcome = if browser::copy(&text).await { "Copied" } else { "The browser did not allow copying" };
-            self.notice.set(Some(format!("{outcome} {what}")));
-        });
     }
 }

@@ -3,7 +3,7 @@
 use dlqx_model::{Advice, Query, format::plural};
 use leptos::prelude::*;
 
-use super::problems::Report;
+use super::modal::Report;
 use crate::{
     app::{Remote, api},
     parts::{ClassMark, Empty, Icon, VerdictMark},

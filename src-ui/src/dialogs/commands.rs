@@ -2,7 +2,7 @@
 
 use leptos::{ev::KeyboardEvent, prelude::*};
 
-use super::Modal;
+use super::modal::Modal;
 use crate::{
     app::{App, Pane, browser},
     parts::{Action, Key, active_row},

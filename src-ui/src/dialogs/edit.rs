@@ -4,7 +4,7 @@ use dlqx_model::{PreviewRequest, TaskDetail, TaskRequest};
 use leptos::prelude::*;
 use serde_json::value::RawValue;
 
-use super::{Modal, scope::Problem};
+use super::modal::{Modal, Problem};
 use crate::{
     app::{App, Dialog, Pane, Remote, api},
     parts::Action,

@@ -3,12 +3,8 @@
 use dlqx_model::Problem;
 use leptos::prelude::*;
 
-use super::Modal;
-use crate::{
-    app::{App, Pane},
-    parts::Action,
-    state::commands::Command,
-};
+use super::modal::Report;
+use crate::app::App;
 
 #[component]
 pub fn Problems() -> impl IntoView {
@@ -20,17 +16,4 @@ pub fn Problems() -> impl IntoView {
         view! { <li><code>{problem.place()}</code><p class="t2">{problem.cause}</p>{problem.excerpt.map(|text| view! { <pre>{text}</pre> })}</li> }
     };
     view! { <Report label="Unreadable data" title note><ul>{gaps.problems.into_iter().map(entry).collect_view()}</ul></Report> }
-}
-
-#[component]
-pub fn Report(label: &'static str, title: String, #[prop(optional)] note: String, children: Children) -> impl IntoView {
-    view! {
-        <Modal label class="report">
-            <header class="row">
-                <h2>{title}</h2><span class="t3 sm">{note}</span>
-                <Action command=Command::Widen pane=Pane::Dialog class="btn end">"Close"</Action>
-            </header>
-            <div class="scroll" tabindex="0" autofocus>{children()}</div>
-        </Modal>
-    }
 }

@@ -1,7 +1,7 @@
 use dlqx_model::{RateRequest, Replay, ReplayId};
 use leptos::{ev::SubmitEvent, prelude::*};
 
-use super::{Modal, scope::Problem};
+use super::modal::{Modal, Problem};
 use crate::{
     app::{App, Delay, Pane, api},
     parts::Action,

@@ -5,7 +5,7 @@ use dlqx_model::{
 };
 use leptos::prelude::*;
 
-use super::Modal;
+use super::modal::Modal;
 use crate::{
     app::{App, Pane, Remote, api},
     parts::{Action, Empty, Key},

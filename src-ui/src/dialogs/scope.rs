@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 use dlqx_model::{Environment, TimeRange};
 use leptos::{ev::SubmitEvent, prelude::*};
 
-use super::Modal;
+use super::modal::{Modal, Problem};
 use crate::{
     app::{App, Pane},
     parts::{Action, EnvironmentBadge, Key},
@@ -17,12 +17,8 @@ const PRESET_MINUTES: [i64; 7] = [15, 60, 6 * 60, 24 * 60, 3 * 1440, 7 * 1440, 3
 pub fn Cells() -> impl IntoView {
     let app = App::get();
     let question = app.question.get_untracked();
-    let chosen = RwSignal::new(Environment {
-        name: question.environment,
-        cells: question.cells,
-        editable_cells: Vec::new(),
-        broker_cells: Vec::new(),
-    });
+    let chosen =
+        RwSignal::new(Environment { name: question.environment, cells: question.cells, ..Environment::default() });
     let problem = RwSignal::new(None);
     let apply = move || {
         let Environment { name, cells, .. } = chosen.get_untracked();
@@ -137,9 +133,4 @@ pub fn Time() -> impl IntoView {
             </div>
         </Modal>
     }
-}
-
-#[component]
-pub fn Problem(problem: RwSignal<Option<String>>) -> impl IntoView {
-    move || problem.get().map(|message| view! { <p class="problem no" role="alert">{message}</p> })
 }

@@ -6,7 +6,7 @@ use dlqx_model::{
 };
 use leptos::prelude::*;
 
-use super::Modal;
+use super::modal::Modal;
 use crate::{
     app::{App, Pane, Remote, api, browser},
     parts::{Action, EnvironmentBadge, Icon},

@@ -5,7 +5,7 @@ use dlqx_model::{
 };
 use leptos::{ev::SubmitEvent, prelude::*};
 
-use super::{Modal, scope::Problem};
+use super::modal::{Modal, Problem};
 use crate::{
     app::{App, Delay, Dialog, Pane},
     parts::Action,

@@ -69,7 +69,7 @@ fn chip(app: App, steps: &[Narrowing], is_last: bool) -> impl IntoView + use<> {
 fn total(app: App) -> impl IntoView {
     let answer = app.answer()?;
     let summary = &answer.summary;
-    let patterns = summary.patterns.len() as u64 + summary.other_patterns.values;
+    let patterns = summary.pattern_count();
     let is_triage = app.screen.get() == Screen::Triage;
     let listed = || summary.patterns.iter().map(|pattern| pattern.count).sum::<u64>() + summary.other_patterns.count;
     let total = if is_triage { listed() } else { summary.total };

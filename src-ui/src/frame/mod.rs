@@ -14,16 +14,15 @@ use leptos_router::components::Router;
 use crate::{
     app::{App, Delay, Remote, api},
     dialogs::Dialogs,
+    failure::{RETRY_MS, SignIn},
     history::History,
     investigate::Investigate,
-    parts::{Empty, SignIn},
+    parts::Empty,
     shell::{connections::Welcome, desktop, portal},
     state::view::Screen,
     tasks::Tasks,
     triage::Triage,
 };
-
-const RETRY_MS: u32 = 2000;
 
 /// How far starting up has come.
 enum Start {

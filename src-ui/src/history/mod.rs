@@ -9,7 +9,8 @@ use leptos::{prelude::*, task::spawn_local};
 
 use crate::{
     app::{App, Delay, Dialog, Pane, Remote, api},
-    parts::{Action, Empty, Failure, active_row},
+    failure::Failure,
+    parts::{Action, Empty, active_row},
     state::{commands::Command, view::Screen},
 };
 pub use entry::describe_selection;

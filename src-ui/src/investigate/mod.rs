@@ -1,5 +1,6 @@
 //! The first screen: histogram, patterns and facets.
 
+mod brushing;
 mod chart;
 mod patterns;
 mod rail;
@@ -9,7 +10,8 @@ use leptos::prelude::*;
 
 use crate::{
     app::App,
-    parts::{Action, Empty, Failure},
+    failure::Failure,
+    parts::{Action, Empty},
     state::commands::Command,
 };
 pub use chart::Chart;
@@ -41,9 +43,10 @@ pub fn why_empty(app: App) -> Option<AnyView> {
     let summary = &answer.summary;
     let state = match (summary.total, summary.in_range, summary.nearest, summary.gaps.problems.first()) {
         _ if answer.is_triage && summary.gaps.problems.is_empty() => {
-view! { <Empty title="Nothing is left to triage"><p>"Every task was replayed or dismissed, or its pattern is muted or resolved."</p></Empty> }.into_any()
-}
-(1.., ..) => return None,
+            let why = "Every task was replayed or dismissed, or its pattern is muted or resolved.";
+            view! { <Empty title="Nothing is left to triage"><p>{why}</p></Empty> }.into_any()
+        }
+        (1.., ..) => return None,
         (_, in_range @ 1.., ..) => view! {
             <Empty title="No task passes these filters">
                 <p>{format!("The range holds {} without them.", count(in_range))}</p>

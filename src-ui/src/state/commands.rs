@@ -226,11 +226,12 @@ mod tests {
     }
 
     #[test]
-    fn the_manual_names_only_keys_that_exist() {
+    fn the_manual_has_a_key_for_every_command_and_no_other_key() {
         let manual = include_str!("../../../docs/dashboard.md");
         let section = manual.split("\n## ").find(|section| section.starts_with("Keys")).unwrap();
         let keys: Vec<_> = section.split('`').skip(1).step_by(2).collect();
-        assert!(keys.len() > 20);
+        let missing = TABLE.iter().filter(|entry| entry.keys.first().is_some_and(|first| !keys.contains(first)));
+        assert_eq!(Vec::from_iter(missing.map(|entry| entry.label)), [""; 0]);
         keys.iter().for_each(|key| assert!(TABLE.iter().any(|entry| entry.keys.contains(key)), "{key}"));
     }
 }

@@ -1,6 +1,6 @@
 //! A broker's message as rows and as hex.
 
-use dlqx_model::{BrokerMessage, Header};
+use dlqx_model::{BrokerMessage, Header, Time, time::rfc3339};
 
 pub const MOST_DUMPED: usize = 16 << 10;
 
@@ -22,7 +22,7 @@ pub fn lines(message: &BrokerMessage) -> Vec<Line> {
         depth: 0,
         name: name.clone(),
         kind: "property".into(),
-        value: value.clone(),
+        value: if name == "timestamp" { with_time(value) } else { value.clone() },
     };
     lines.extend(message.properties.iter().map(property));
     message.headers.iter().for_each(|header| add(&mut lines, 0, header.name.to_string(), header));
@@ -32,6 +32,7 @@ pub fn lines(message: &BrokerMessage) -> Vec<Line> {
 fn add(lines: &mut Vec<Line>, depth: usize, name: String, header: &Header) {
     let is_readable = |text: &&String| !text.contains(|c: char| c.is_control() && !c.is_whitespace());
     let value = match (header.value.as_ref().filter(is_readable), header.bytes(), &header.items) {
+        (Some(text), ..) if header.kind == "timestamp" => with_time(text),
         (Some(text), ..) => text.clone(),
         (_, Some(bytes), _) => format!("0x{}", hex(&bytes, "")),
         (.., Some(_)) => String::new(),
@@ -42,6 +43,12 @@ fn add(lines: &mut Vec<Line>, depth: usize, name: String, header: &Header) {
     for (index, item) in header.items().iter().enumerate() {
         add(lines, depth + 1, if header.kind == "array" { index.to_string() } else { item.name.to_string() }, item);
     }
+}
+
+/// AMQP counts seconds. A number that is too large for that is left as it is.
+fn with_time(seconds: &str) -> String {
+    let time = seconds.parse().ok().filter(|seconds| *seconds < 100_000_000_000).and_then(Time::from_timestamp_secs);
+    time.map_or(seconds.to_owned(), |time| format!("{seconds} ({})", rfc3339(time)))
 }
 
 pub fn hex_dump(bytes: &[u8]) -> String {
@@ -79,5 +86,11 @@ mod tests {
             BrokerMessage::new(Broker::Kafka, None, values.map(|value| Header::new("h", "bytes", value)).into());
         let shown = Vec::from_iter(lines(&message.with_key(Some(b"\xff"))).into_iter().map(|line| line.value));
         assert_eq!(shown, ["0xff", "0x00000002", "null", "", "two\nlines"]);
+    }
+
+    #[test]
+    fn a_timestamp_is_also_shown_as_a_time() {
+        assert_eq!(with_time("1796119200"), "1796119200 (2026-12-01T10:00:00Z)");
+        assert_eq!(with_time("1796119200000"), "1796119200000");
     }
 }

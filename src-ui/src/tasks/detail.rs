@@ -10,7 +10,8 @@ use leptos::prelude::*;
 use super::{Loaded, list::status, payload::Payload, stack::Stack};
 use crate::{
     app::{App, Delay, Pane, Remote, api, browser},
-    parts::{Action, Empty, Failure, Icon, Key},
+    failure::Failure,
+    parts::{Action, Empty, Icon, Key},
     shell::desktop,
     state::{clock::Clock, commands::Command},
 };
@@ -28,8 +29,12 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
         })
     };
     let revealing = Delay::new();
+    // Unlike a refresh, this keeps the tasks that are ticked.
+    let attempts = RwSignal::new(());
+    let reload = Callback::new(move |()| attempts.notify());
     Effect::new(move || {
         app.refreshes.track();
+        attempts.track();
         revealing.stop();
         let Some(request) = request(false) else { return detail.clear() };
         detail.load(async move { api::post("task", &request).await });
@@ -63,7 +68,7 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
         move || Some(format!("{} of {}", count(loaded.position()? as u64 + 1), count(app.answer()?.summary.total)));
     let has_task = Memo::new(move |_| detail.value().is_some());
     let without_task = move || match detail.error() {
-        Some(error) => view! { <Failure error /> }.into_any(),
+        Some(error) => view! { <Failure error reload /> }.into_any(),
         None if detail.loading.get() || loaded.page.loading.get() => view! { <Empty title="Loading…" /> }.into_any(),
         None => view! { <Empty title="No task to show" /> }.into_any(),
     };

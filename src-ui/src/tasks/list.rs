@@ -6,8 +6,9 @@ use leptos::{html::Div, prelude::*};
 use super::Loaded;
 use crate::{
     app::{App, Dialog, Pane},
+    failure::Failure,
     investigate::why_empty,
-    parts::{Action, Empty, Failure, Icon},
+    parts::{Action, Empty, Icon},
     state::commands::Command,
 };
 

@@ -105,11 +105,16 @@ pub fn Payload(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl In
     let tab_button = move |of: Tab, command, label: &'static str| {
         view! { <Action command class="tab" attr:aria-current=move || (tab.get() == of).then_some("true")>{label}</Action> }
     };
-    let heading = move || {
-        match message.read().is_some() {
-        true => view! { {tab_button(Tab::Payload, Command::Payload, "Payload")}{tab_button(Tab::Headers, Command::Headers, "Headers")}{tab_button(Tab::Bytes, Command::Bytes, "Hex")} }.into_any(),
-        false => view! { <h3>"Payload"</h3><Key of=Command::Payload /><span class="t3 sm cut">{size}</span> }.into_any(),
-    }
+    let heading = move || match message.read().is_some() {
+        true => view! {
+            {tab_button(Tab::Payload, Command::Payload, "Payload")}
+            {tab_button(Tab::Headers, Command::Headers, "Headers")}
+            {tab_button(Tab::Bytes, Command::Bytes, "Hex")}
+        }
+        .into_any(),
+        false => {
+            view! { <h3>"Payload"</h3><Key of=Command::Payload /><span class="t3 sm cut">{size}</span> }.into_any()
+        }
     };
     view! {
         <section aria-label="Payload">

@@ -83,6 +83,16 @@ impl DestinationConfig {
         Self { body: BodyKind::Payload, channel: None, purpose: None, lossy: false, max_backlog: None, kind }
     }
 
+    /// Sends each task back to the queue or topic that it died in, on the broker of a source's URL.
+    pub fn back_to_origin(mut source: Url) -> Option<Self> {
+        match source.scheme() {
+            "kafka" | "kafkas" => source.set_path(""),
+            "amqp" | "amqps" => _ = ["queue", "stream", "management_url"].map(|name| take_parameter(&mut source, name)),
+            _ => return None,
+        }
+        Some(Self::from_url(source, None))
+    }
+
     /// Makes no request yet.
     pub fn open(&self) -> Result<Arc<dyn Destination>> {
         let tells_backlog =

@@ -37,6 +37,10 @@ fn settings(config: &KafkaConfig, usual: &[(&str, &str)], fixed: &[(&str, &str)]
         .set("client.id", "dlq-explorer");
     settings.set("enable.metrics.push", "false");
     if let Some(tls) = &config.tls {
+        // A packaged OpenSSL does not know where this system keeps its authorities.
+        if cfg!(all(target_os = "linux", feature = "self-contained")) {
+            settings.set("ssl.ca.location", "probe");
+        }
         let files = [
             ("ssl.ca.location", &tls.ca_file),
             ("ssl.certificate.location", &tls.cert_file),

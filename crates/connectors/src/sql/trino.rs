@@ -2,12 +2,12 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use dlqx_model::{Error, Result, format::shortened};
-use percent_encoding::percent_decode_str;
 use reqwest::{Client, Method, RequestBuilder, StatusCode, redirect::Policy};
 use serde::Deserialize;
 use url::Url;
 
 use super::{Execution, Limits, Row, Service, Statement, over_the_limit, quoted};
+use crate::config::decoded;
 
 const ATTEMPTS_OF_A_REQUEST: u32 = 8;
 
@@ -53,7 +53,7 @@ impl Trino {
         if !matches!(url.scheme(), "http" | "https") {
             return Err(Error::invalid("Trino's `url` must start with https:// or http://."));
         }
-        let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+
         let user = Some(url.username()).filter(|user| !user.is_empty()).map_or("dlq-explorer".to_owned(), decoded);
         let password = url.password().map(decoded);
         _ = (url.set_username(""), url.set_password(None));

@@ -1,6 +1,7 @@
 //! The client that sending to a queue and collecting from one share, and the wording of its errors.
 
 mod entry;
+mod hold;
 mod queue;
 mod sender;
 
@@ -20,6 +21,8 @@ use crate::{
 };
 pub use queue::DeadLetters;
 pub use sender::Sender;
+
+const CONCURRENT_REQUESTS: usize = 8;
 
 struct Link {
     config: SqsConfig,

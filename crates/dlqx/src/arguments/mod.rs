@@ -51,6 +51,10 @@ pub enum Command {
     Ddl(Ddl),
     /// Check every source, destination and permission
     Doctor(Doctor),
+    /// Print a shell's completions
+    Completions { shell: clap_complete::Shell },
+    /// Write a man page for each command into a folder
+    Man { folder: PathBuf },
 }
 
 #[derive(Args)]
@@ -154,4 +158,38 @@ fn parse_url(text: &str) -> Result<Url, &'static str> {
 /// Reads one of the API's own names, with dashes or underscores.
 fn parse_name<T: DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
     serde_json::from_value(text.replace('-', "_").into()).or_else(|_| serde_json::from_value(text.into()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use clap::CommandFactory;
+
+    use super::*;
+
+    const MANUAL: &str = include_str!("../../../../docs/interface.md");
+
+    fn flags_of(command: &clap::Command) -> impl Iterator<Item = &str> {
+        command.get_arguments().filter_map(clap::Arg::get_long)
+    }
+
+    fn flags_in(text: &str) -> BTreeSet<&str> {
+        let words = text.split(|c: char| !c.is_ascii_lowercase() && c != '-');
+        words.filter_map(|word| word.strip_prefix("--")).filter(|flag| flag.starts_with(char::is_alphabetic)).collect()
+    }
+
+    #[test]
+    fn the_manual_has_every_command_and_flag_and_no_other() {
+        let cli = Cli::command();
+        let rows =
+            Vec::from_iter(MANUAL.lines().filter_map(|line| line.strip_prefix("| `dlqx ")?.split_once([' ', '`'])));
+        let commands = BTreeSet::from_iter(cli.get_subcommands().map(clap::Command::get_name));
+        assert_eq!(BTreeSet::from_iter(rows.iter().map(|(name, _)| *name)), commands);
+        assert_eq!(flags_in(MANUAL), cli.get_subcommands().flat_map(flags_of).collect());
+        for (name, row) in rows {
+            let own = flags_of(cli.find_subcommand(name).unwrap()).collect();
+            assert_eq!(flags_in(row).difference(&own).next(), None, "{name}");
+        }
+    }
 }

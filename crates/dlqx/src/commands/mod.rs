@@ -3,6 +3,7 @@ pub mod collect;
 pub mod ddl;
 pub mod doctor;
 pub mod history;
+pub mod manuals;
 mod plan;
 pub mod replay;
 pub mod serve;

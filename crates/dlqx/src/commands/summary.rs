@@ -29,7 +29,7 @@ pub async fn run(arguments::Summary { markdown, look }: arguments::Summary) -> R
         let history = backend.history(HistoryFilter { from: Some(range.from()), ..HistoryFilter::default() }).await?;
         return Ok(terminal::file(&incident::markdown(&query, &summary, &history, None))?);
     }
-    let patterns = plural(summary.patterns.len() as u64 + summary.other_patterns.values, "pattern");
+    let patterns = plural(summary.pattern_count(), "pattern");
     let exactness = summary.gaps.describe().map_or("exact".to_owned(), |unread| format!("{unread} unreadable"));
     let (total, from, to) = (plural(summary.total, "dead task"), time(range.from()), time(range.to()));
     line(format!("{total} in {patterns}, {from} to {to} UTC ({exactness})"))?;

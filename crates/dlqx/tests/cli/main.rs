@@ -15,6 +15,7 @@ mod outcomes;
 mod playbook;
 mod preflight;
 mod reading;
+mod releases;
 mod replaying;
 mod servers;
 mod sharing;

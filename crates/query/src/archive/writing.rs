@@ -11,7 +11,7 @@ use dlqx_model::{Error, Result, TimeRange};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::ObjectStoreExt;
 
-use super::{Archive, ArchiveConfig, Store, blocking, s3};
+use super::{Archive, ArchiveConfig, Store, reading::blocking, s3};
 
 impl Archive {
     /// When this returns, the object is whole and survives a power cut. Until then no reader sees it.

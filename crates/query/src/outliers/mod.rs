@@ -27,7 +27,7 @@ impl Engine {
     pub async fn outliers(&self, query: &Query, progress: &Progress) -> Result<Vec<Outlier>> {
         let (range, filter) = (query.scope.range(), query.filter.clone());
         let selection = match filter.selected_time() {
-            Some(time) => TimeRange::new(time.from().max(range.from()), time.to().min(range.to())).ok(),
+            Some(time) => time.overlap(&range),
             None if !filter.0.is_empty() => None,
             None if range.length() <= LONGEST_SELECTION => Some(range),
             None => return Ok(Vec::new()),

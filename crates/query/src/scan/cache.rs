@@ -1,16 +1,13 @@
 //! Fetches and decodes each version of an object once, within a memory budget.
 
-use std::{
-    panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
-    sync::Arc,
-};
+use std::{hash::Hash, sync::Arc};
 
 use bytes::Bytes;
 use dlqx_model::{Error, ErrorKind, Result};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::Cache, sync::DefaultLifecycle};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::Semaphore;
 
-use super::{Cell, segment::Segment};
+use super::{Cell, on_cpu, segment::Segment};
 use crate::{
     archive::Object,
     decode::{LARGEST_TEXT, text_up_to},
@@ -51,8 +48,8 @@ impl ObjectCache {
     pub fn new(budget: u64) -> Self {
         let decode_budget = (budget / 32 / 1024).clamp(1, u32::MAX.into()) as u32;
         Self {
-            segments: bounded(budget / 4 * 3),
-            texts: bounded(budget / 16),
+            segments: bounded(budget / 4 * 3, Memory),
+            texts: bounded(budget / 16, Memory),
             decode_room: Arc::new(Semaphore::new(decode_budget as usize)),
             decode_budget,
         }
@@ -96,24 +93,9 @@ impl ObjectCache {
     }
 }
 
-fn bounded<T: Clone>(bytes: u64) -> Cache<Key, T, Memory>
-where
-    Memory: Weighter<Key, T>,
-{
+pub(crate) fn bounded<K: Eq + Hash, T: Clone, W: Weighter<K, T> + Clone>(bytes: u64, weighter: W) -> Cache<K, T, W> {
     // One shard, because an item larger than its shard is never kept and one object may be most of the budget.
     let options = OptionsBuilder::new().shards(1).estimated_items_capacity(10_000).weight_capacity(bytes).build();
     let options = options.expect("both capacities are set");
-    Cache::with_options(options, Memory, DefaultHashBuilder::default(), DefaultLifecycle::default())
-}
-
-/// Runs `work` on the pool that has one thread a core, which keeps requests answerable during a scan.
-pub(crate) async fn on_cpu<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    let (sender, receiver) = oneshot::channel();
-    rayon::spawn_fifo(move || {
-        // A scan that was cancelled leaves its queued work undone.
-        if !sender.is_closed() {
-            _ = sender.send(catch_unwind(AssertUnwindSafe(work)));
-        }
-    });
-    receiver.await.expect("the pool answers while it is awaited").unwrap_or_else(|panic| resume_unwind(panic))
+    Cache::with_options(options, weighter, DefaultHashBuilder::default(), DefaultLifecycle::default())
 }

@@ -3,6 +3,7 @@
 pub(crate) mod builder;
 pub(crate) mod cache;
 mod coverage;
+mod cpu;
 pub(crate) mod errors;
 pub(crate) mod filter;
 mod lookup;
@@ -32,7 +33,7 @@ use crate::{
 };
 use builder::Reader;
 use cache::ObjectCache;
-pub(crate) use cache::on_cpu;
+pub(crate) use cpu::on_cpu;
 use errors::SharedErrors;
 pub use lookup::{Exposure, Parcel};
 use segment::{Part, Role, Segment};

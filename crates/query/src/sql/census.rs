@@ -6,13 +6,13 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use chrono::Utc;
 use dlqx_connectors::sql::{Row, Statement};
 use dlqx_model::{Error, ErrorKind, Result, Time, TimeRange, format::plural};
-use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::Cache, sync::DefaultLifecycle};
+use quick_cache::{Weighter, sync::Cache};
 use serde::de::DeserializeOwned;
 
 use super::{Inquiry, lines, tasks::Tasks};
 use crate::{
     Crowd,
-    scan::{builder::Reader, on_cpu, segment::Segment},
+    scan::{builder::Reader, cache::bounded, on_cpu, segment::Segment},
 };
 
 /// Of each object. Athena's rows hold 32 MB.
@@ -57,9 +57,7 @@ impl Weighter<(usize, Statement), Arc<Census>> for Memory {
 
 impl Censuses {
     pub fn new(bytes: u64) -> Self {
-        let options = OptionsBuilder::new().shards(1).estimated_items_capacity(1000).weight_capacity(bytes).build();
-        let options = options.expect("both capacities are set");
-        Self(Cache::with_options(options, Memory, DefaultHashBuilder::default(), DefaultLifecycle::default()))
+        Self(bounded(bytes, Memory))
     }
 }
 

@@ -108,7 +108,7 @@ impl<'a> Inquiry<'a> {
 
     fn selection_in(&self, range: TimeRange) -> Option<TimeRange> {
         self.query.filter.0.iter().try_fold(range, |range, step| match step {
-            Narrowing::Died(time) => TimeRange::new(time.from().max(range.from()), time.to().min(range.to())).ok(),
+            Narrowing::Died(time) => time.overlap(&range),
             _ => Some(range),
         })
     }

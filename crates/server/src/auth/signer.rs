@@ -68,9 +68,8 @@ impl Signer {
 
     /// A number that only this server can work out from the text.
     pub fn digest(&self, text: &str) -> u64 {
-        hmac::sign(&self.digests, text.as_bytes()).as_ref()[..8]
-            .iter()
-            .fold(0, |number, byte| number << 8 | u64::from(*byte))
+        let tag = hmac::sign(&self.digests, text.as_bytes());
+        u64::from_be_bytes(*tag.as_ref().first_chunk().expect("SHA-256 has 32 bytes"))
     }
 }
 

@@ -41,12 +41,12 @@ impl Config {
                 (SourceConfig::Archive(archive), place.rsplit(['/', '\\']).next().unwrap_or_default().to_owned())
             }
         };
-        let destination = destination.or_else(|| back_to_origin(url?));
+        let destination = destination.map(|url| DestinationConfig::from_url(url, profile));
         let cell = CellConfig {
             environment: "local".to_owned(),
             name: name.replace(NOT_IN_NAMES, "-"),
             source,
-            destination: destination.map(|url| DestinationConfig::from_url(url, profile)),
+            destination: destination.or_else(|| DestinationConfig::back_to_origin(url?)),
             routes: Vec::new(),
             error_channel: None,
             allow_edit: false,
@@ -69,18 +69,4 @@ fn place_of(url: &Url) -> String {
     let port = url.port().filter(|port| !matches!(port, 5671 | 5672 | 9092)).unwrap_or_default();
     let path = percent_encoding::percent_decode_str(url.path()).decode_utf8_lossy();
     format!("{host} {port} {} {}", path.trim_matches('/'), name.unwrap_or_default())
-}
-
-/// The destination that sends each task back to the queue or topic that it died in, on the same broker.
-fn back_to_origin(mut source: Url) -> Option<Url> {
-    match source.scheme() {
-        "kafka" | "kafkas" => source.set_path(""),
-        "amqp" | "amqps" => {
-            let is_ours = |key: &str| matches!(key, "queue" | "stream" | "management_url");
-            let others = Vec::from_iter(source.query_pairs().into_owned().filter(|(key, _)| !is_ours(key)));
-            source.query_pairs_mut().clear().extend_pairs(others);
-        }
-        _ => return None,
-    }
-    Some(source)
 }

@@ -238,21 +238,11 @@ mod tests {
 
     #[test]
     fn the_examples_in_the_docs_load() {
-        let docs = [
-            include_str!("../../../../README.md"),
-            include_str!("../../../../docs/configuration.md"),
-            include_str!("../../../../docs/access.md"),
-            include_str!("../../../../docs/brokers.md"),
-            include_str!("../../../../docs/messages.md"),
-            include_str!("../../../../docs/playbook.md"),
-            include_str!("../../../../docs/patterns.md"),
-            include_str!("../../../../docs/triage.md"),
-            include_str!("../../../../docs/deployment.md"),
-            include_str!("../../../../docs/embedding.md"),
-            include_str!("../../../../docs/scale.md"),
-        ]
-        .concat();
-        let examples: Vec<_> = docs.split("```toml").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
+let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+let pages = pages.chain([root.join("README.md")]).filter(|page| page.extension().is_some_and(|end| end == "md"));
+let docs: String = pages.map(|page| std::fs::read_to_string(page).unwrap()).collect();
+let examples: Vec<_> = docs.split("```toml").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
         assert!(!examples.is_empty());
         for example in examples {
             let cell = "[[cells]]\nenvironment = 'prod'\nname = 'cell-1'\nsource = { kind = 'archive', url = 'dead' }";

@@ -68,8 +68,7 @@ impl Explorer {
         });
         summary.replays =
             shown.map(|replay| ReplayMark { id: replay.id, at: replay.started_at, sent: replay.sent }).collect();
-        let with_tasks =
-            summary.facets.iter().filter(|counts| counts.facet == Facet::Cell).flat_map(|counts| &counts.values);
+        let with_tasks = summary.values_of(Facet::Cell).iter();
         let with_tasks: Vec<_> = with_tasks.map(|cell| self.routing.cell(environment, &cell.value)).collect();
         for pattern in &mut summary.patterns {
             let strictest =

@@ -92,8 +92,7 @@ impl Explorer {
             queues.extend(queue.map(|queue| (environment.clone(), name.clone(), queue, move_every)));
 
             let known = environments.iter().position(|known| known.name == environment).unwrap_or_else(|| {
-                let (cells, editable_cells, broker_cells) = Default::default();
-                environments.push(Environment { name: environment, cells, editable_cells, broker_cells });
+                environments.push(Environment { name: environment, ..Environment::default() });
                 environments.len() - 1
             });
             environments[known].editable_cells.extend(cell.allow_edit.then(|| name.clone()));

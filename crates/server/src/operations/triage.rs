@@ -62,8 +62,7 @@ impl Explorer {
             note: note.map(|note| note.as_str().to_owned()),
         };
         self.journal().await?.add_triage_entry(&entry).await?;
-        let statuses =
-            summary.facets.iter().filter(|counts| counts.facet == Facet::Status).flat_map(|counts| &counts.values);
+        let statuses = summary.values_of(Facet::Status).iter();
         let left = statuses.filter(|status| !Status::SETTLED.map(Status::key).contains(&&*status.value));
         Ok(Triaged { entry, left: left.map(|status| status.count).sum() })
     }

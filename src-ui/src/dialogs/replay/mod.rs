@@ -10,7 +10,7 @@ use dlqx_model::{
 };
 use leptos::prelude::*;
 
-use super::{Modal, scope::Problem};
+use super::modal::{Modal, Problem};
 use crate::{
     app::{App, Delay, Dialog, Pane, Remote, api, browser},
     parts::{Action, Empty, EnvironmentBadge, Scanning},

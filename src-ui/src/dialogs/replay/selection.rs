@@ -30,7 +30,7 @@ pub fn steps(app: App, plan: &Plan) -> impl IntoView + use<> {
     let other_patterns = (other.values > 0).then(|| view! { <li class="row t3">{plural(other.values, "more pattern")}<b class="num end">{count(other.count)}</b></li> });
     let routes = plan.routes.iter().map(|route| {
         let body = if route.body == BodyKind::Record { "whole records" } else { "payloads" };
-let kind = format!("{body}, {}", route.lane.describe().trim_start_matches("a "));
+        let kind = format!("{body}, {}", route.lane.describe().trim_start_matches("a "));
         view! {
             <li class="row">
                 <span class="cell t2 cut">{route.cell.clone()}</span><code class="address">{route.destination.clone()}</code>

@@ -18,3 +18,13 @@ pub fn execute(url: &str, statement: String) -> Result<(), String> {
     let done = std::thread::scope(|scope| scope.spawn(|| runtime().block_on(execute)).join().unwrap());
     done.map(drop).map_err(|error| error.to_string())
 }
+
+/// Statements that make the journal again in whichever schema they run in.
+pub fn dump(url: &str) -> String {
+    let schema = url.rsplit("%3D").next().unwrap();
+    let mut command = std::process::Command::new(super::services("pg-dump-path"));
+    command.args(["--dbname", SERVER, "--schema", schema, "--inserts", "--no-owner", "--no-comments"]);
+    let dumped = super::run(command).text().replace(&format!("{schema}."), "");
+    let is_statement = |line: &&str| !["--", "\\", "SET ", "SELECT pg_catalog.set_config", "CREATE SCHEMA", "\n"].iter().any(|start| line.starts_with(start));
+    dumped.split_inclusive('\n').filter(is_statement).collect()
+}

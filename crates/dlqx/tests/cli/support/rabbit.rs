@@ -29,17 +29,20 @@ pub struct Rabbit {
 
 impl Rabbit {
     pub async fn new() -> Self {
-        let shared = Some(BROKER.read().await);
-        Self { _shared: shared, ..Self::open().await }
-    }
+        Self::named(&unique_name()).await
+}
+
+pub async fn named(vhost: &str) -> Self {
+let shared = Some(BROKER.read().await);
+Self { _shared: shared, ..Self::open(vhost.to_owned()).await }
+}
 
     pub async fn alone() -> Self {
         let sole = Some(BROKER.write().await);
-        Self { sole, ..Self::open().await }
+        Self { sole, ..Self::open(unique_name()).await }
     }
 
-    async fn open() -> Self {
-        let vhost = unique_name();
+    async fn open(vhost: String) -> Self {
         manage(Method::PUT, &format!("vhosts/{vhost}"), json!({})).await;
         Self { connection: connect(&vhost).await, vhost, _shared: None, sole: None }
     }
