@@ -1,5 +1,5 @@
 // Times a preview and a replay of every task in an archive, with the release build. Linux only, since it reads /proc.
-// usage: node replay-benchmark.js ARCHIVE FROM TO [CACHE_MB]
+// usage: node replay-benchmark.js ARCHIVE FROM TO [CACHE_MB] [JOURNAL]
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { once } from 'node:events';
@@ -9,7 +9,7 @@ import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { serve } from './support/dlqx.js';
 
-const [archive, from, to, cacheMb = 1024] = process.argv.slice(2);
+const [archive, from, to, cacheMb = 1024, journal = 'journal.db'] = process.argv.slice(2);
 let received = 0;
 // Speaks SQS, so that tasks go ten to a request, and answers at once.
 const queue = createServer(async (request, response) => {
@@ -23,7 +23,7 @@ const folder = mkdtempSync(join(tmpdir(), 'dlqx-benchmark-'));
 const config = join(folder, 'dlqx.toml');
 writeFileSync(
   config,
-  `cache_mb = ${cacheMb}\n[[cells]]\nenvironment = "bench"\nname = "a"\nsource = { kind = "archive", url = ${JSON.stringify(resolve(archive))} }\n` +
+  `journal = ${JSON.stringify(journal)}\ncache_mb = ${cacheMb}\n[[cells]]\nenvironment = "bench"\nname = "a"\nsource = { kind = "archive", url = ${JSON.stringify(resolve(archive))} }\n` +
     `destination = { kind = "sqs", queue_url = "http://127.0.0.1:${queue.address().port}/123456789012/jobs", region = "us-east-1" }`,
 );
 const environment = { HOME: folder, DLQX_LOG: 'dlqx=error', AWS_EC2_METADATA_DISABLED: 'true', AWS_ACCESS_KEY_ID: 'key', AWS_SECRET_ACCESS_KEY: 'secret' };

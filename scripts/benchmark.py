@@ -78,13 +78,14 @@ def warm(archive: Path) -> None:
             with urllib.request.urlopen(request) as answer:
                 return json.load(answer)
 
-        def median(view: dict[str, Any]) -> float:
-            return statistics.median(timed(lambda: ask("summary", view)) for _ in range(3 * ROUNDS))
+        def compare(route: str, view: str) -> None:
+            own = statistics.median(timed(lambda: ask(route, VIEWS[view])) for _ in range(3 * ROUNDS))
+            report(f"warm {route}, {view}", f"{own * 1000:.0f} ms, DuckDB {theirs[view] * 1000:.0f} ms: {own / theirs[view]:.2f}")
 
-        first = ask("summary", {})
-        for name, theirs in duckdb(archive, "warm").items():
-            own = median(VIEWS[name])
-            report(f"warm summary, {name}", f"{own * 1000:.0f} ms, DuckDB {theirs * 1000:.0f} ms: {own / theirs:.2f}")
+        first, theirs = ask("summary", {}), duckdb(archive, "warm")
+        for view in VIEWS:
+            compare("summary", view)
+        compare("counts", "event_prefix")
 
         # As the page asks. Each narrowing has two users, and then every user has their own.
         narrowings: list[dict[str, Any]] = [{"event_prefix": prefix} for prefix in ("search.", "notify.", "export.")]

@@ -70,26 +70,26 @@ mod tests {
     use super::*;
 
     /// `UPDATE_SNAPSHOTS=1` writes those of a new version.
-#[test]
-fn the_settings_of_each_release_open_whole() {
-let (profile, destination) = (Some("prod".into()), Some("https://jobs.example.com/".into()));
-let connections = [
-Connection::Demo,
-Connection::Archive { location: "s3://dlq/dead".into(), profile, destination },
-Connection::Config { path: "/etc/dlqx/dlqx.toml".into() },
-Connection::Server { url: "https://dlq.example.com/".into() },
-];
-let releases = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../testdata/releases");
-let own = releases.join(env!("CARGO_PKG_VERSION")).join("connections.json");
-if std::env::var_os("UPDATE_SNAPSHOTS").is_some() && !own.exists() {
-let settings = Settings::load(own);
-connections.iter().rev().for_each(|connection| settings.remember(connection));
-}
-for release in fs::read_dir(releases).unwrap() {
-// A copy, since a file that does not load is renamed.
-let copy = tempfile::NamedTempFile::new().unwrap();
-fs::copy(release.unwrap().path().join("connections.json"), &copy).unwrap();
-assert_eq!(Settings::load(copy.path().into()).recent(), connections);
-}
-}
+    #[test]
+    fn the_settings_of_each_release_open_whole() {
+        let (profile, destination) = (Some("prod".into()), Some("https://jobs.example.com/".into()));
+        let connections = [
+            Connection::Demo,
+            Connection::Archive { location: "s3://dlq/dead".into(), profile, destination },
+            Connection::Config { path: "/etc/dlqx/dlqx.toml".into() },
+            Connection::Server { url: "https://dlq.example.com/".into() },
+        ];
+        let releases = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../testdata/releases");
+        let own = releases.join(env!("CARGO_PKG_VERSION")).join("connections.json");
+        if std::env::var_os("UPDATE_SNAPSHOTS").is_some() && !own.exists() {
+            let settings = Settings::load(own);
+            connections.iter().rev().for_each(|connection| settings.remember(connection));
+        }
+        for release in fs::read_dir(releases).unwrap() {
+            // A copy, since a file that does not load is renamed.
+            let copy = tempfile::NamedTempFile::new().unwrap();
+            fs::copy(release.unwrap().path().join("connections.json"), &copy).unwrap();
+            assert_eq!(Settings::load(copy.path().into()).recent(), connections);
+        }
+    }
 }

@@ -19,6 +19,13 @@ const VERSION: u32 = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct PatternId(u64);
 
+impl PatternId {
+    /// Nothing unless the text is exactly how an id of this version is written.
+    pub fn parse(text: &str) -> Option<Self> {
+        Some(Self(u64::from_str_radix(text.split_once('-')?.1, 16).ok()?)).filter(|id| id.to_string() == text)
+    }
+}
+
 impl fmt::Display for PatternId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "p{VERSION}-{:012x}", self.0)
@@ -111,6 +118,7 @@ pub fn scrub(text: &str) -> Cow<'_, str> {
         let start = digit - bytes[..digit].iter().rev().take_while(in_run).count();
         end = digit + bytes[digit..].iter().take_while(in_run).count();
         if end - start >= 4 {
+            scrubbed.reserve(text.len() - copied);
             scrubbed.extend([&text[copied..start], "0000"]);
             copied = end;
         }

@@ -9,7 +9,7 @@ pub struct Crowd {
     pub(crate) first: i64,
     /// The start of each bucket, in microseconds, and how many died in it.
     pub(crate) buckets: Vec<(i64, u64)>,
-    /// Indices into the segment's names.
+    /// Indices into the segment's workspaces.
     pub(crate) workspaces: Vec<(u32, u64)>,
     pub(crate) attempts: Vec<(u32, u64)>,
 }

@@ -19,7 +19,7 @@ pub struct Death {
     pub task_group: Arc<str>,
     pub workspace_id: Arc<str>,
     pub actor: String,
-    pub message_group_id: Arc<str>,
+    pub message_group_id: String,
     pub error_type: Arc<str>,
     pub pattern: PatternKey,
     /// Zero when the record has no payload.

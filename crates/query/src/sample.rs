@@ -26,9 +26,9 @@ impl<T> Sample<T> {
         }
     }
 
-    /// Whether it is partial already, and the row cannot get in.
-    pub fn passes_over(&self, row: &Row) -> bool {
-        row.digest >= self.bound
+    /// A row whose digest reaches this cannot get in, and tells nothing new.
+    pub fn bound(&self) -> u64 {
+        self.bound
     }
 
     pub fn merge(&mut self, other: Self) {

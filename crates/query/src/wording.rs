@@ -60,7 +60,7 @@ impl Fold for Errors {
             if part.role == Role::Backdrop {
                 continue;
             }
-            let error_type = &segment.name(row, Column::ErrorType).text;
+            let error_type = segment.name(row, Column::ErrorType);
             self.sample
                 .offer(row, || (error_type.clone(), segment.message(row).to_owned(), segment.stack(row).clone()));
         }

@@ -2,11 +2,7 @@
 //!
 //! `UPDATE_SNAPSHOTS=1` adds the folder of this version if there is none. A folder is never changed afterwards.
 
-use std::{
-    fs,
-    path::Path,
-    process::Command,
-};
+use std::{fs, path::Path, process::Command};
 
 use serde_json::{Value, json};
 
@@ -73,7 +69,10 @@ async fn write(folder: &Path) {
             Some(url) => fs::write(folder.join("journal.sql"), postgres::dump(&url)).unwrap(),
             None => {
                 // One file, with what the write-ahead log holds.
-                let fold = format!("import sqlite3; sqlite3.connect('journal.db').execute('VACUUM INTO ?', [{:?}])", folder.join("journal.db"));
+                let fold = format!(
+                    "import sqlite3; sqlite3.connect('journal.db').execute('VACUUM INTO ?', [{:?}])",
+                    folder.join("journal.db")
+                );
                 let mut command = Command::new("python3");
                 command.args(["-c", &fold]).current_dir(site.path(""));
                 run(command).text();
@@ -93,8 +92,12 @@ async fn fill_journal(site: &Site) -> Value {
     let in_workspace = |workspace: &str, number| task_with(number, json!({"workspace_id": workspace})).to_string();
     let tasks = [("sent", 0), ("sent", 1), ("sent", 2), ("dismissed", 3), ("edited", 4), ("waiting", 5)];
     let awkward = task_with_payload(6, AWKWARD_PAYLOAD).replace("ws_0", "waiting");
-    let empty = task_with(7, json!({"workspace_id": "sent", "payload": null})).to_string().replace(r#""payload":null,"#, "");
-    site.add("part", tasks.map(|(workspace, number)| in_workspace(workspace, number)).into_iter().chain([awkward, empty]));
+    let empty =
+        task_with(7, json!({"workspace_id": "sent", "payload": null})).to_string().replace(r#""payload":null,"#, "");
+    site.add(
+        "part",
+        tasks.map(|(workspace, number)| in_workspace(workspace, number)).into_iter().chain([awkward, empty]),
+    );
     let server = Server::of(site);
     let start = async |workspace: &str, mut request: Value, mut confirmation: Value| {
         request["query"] = query(json!({"workspace_id": workspace}));

@@ -17,27 +17,39 @@ use super::{
 };
 
 /// Blocks. Whatever cannot be listed inside the folder is reported beside the rest.
-pub(super) fn children(root: &Path, folder: &Folder) -> io::Result<Children> {
-    let (path, mut children) = (locate(root, &folder.name), Children::default());
-    let mut way_here = folder.way_here.clone();
-    way_here.push(path.canonicalize()?);
-    if path.is_file() {
-        children.objects.extend(object("", &path.metadata()?));
-        return Ok(children);
+pub(super) fn children(root: &Path, folder: &Folder, at_any_depth: bool) -> io::Result<Children> {
+    let (mut folder, mut children) = (folder.clone(), Children::default());
+    if folder.way_here.is_empty() {
+        folder.way_here.push(root.canonicalize()?);
+        if root.is_file() {
+            children.objects.extend(object("", &root.metadata()?));
+            return Ok(children);
+        }
     }
-    for entry in fs::read_dir(path)? {
-        let entry = entry?;
-        let own_name = entry.file_name().to_string_lossy().into_owned();
-        if !is_hidden(&own_name)
-            && let Err(error) = add(&entry, folder, &way_here, &mut children)
-        {
-            children.problems.push((folder.enter(&own_name).name, format!("It cannot be read: {error}.")));
+    add_all(root, &folder, &mut children)?;
+    while let Some(inner) = children.folders.pop_if(|_| at_any_depth) {
+        if let Err(error) = add_all(root, &inner, &mut children) {
+            children.problems.push((inner.name, format!("It cannot be read: {error}.")));
         }
     }
     Ok(children)
 }
 
-fn add(entry: &DirEntry, parent: &Folder, way_here: &[PathBuf], children: &mut Children) -> io::Result<()> {
+fn add_all(root: &Path, folder: &Folder, children: &mut Children) -> io::Result<()> {
+    for entry in fs::read_dir(locate(root, &folder.name))? {
+        let entry = entry?;
+        let own_name = entry.file_name().to_string_lossy().into_owned();
+        if !is_hidden(&own_name)
+            && let Err(error) = add(&entry, folder, children)
+        {
+            children.problems.push((folder.enter(&own_name).name, format!("It cannot be read: {error}.")));
+        }
+    }
+    Ok(())
+}
+
+fn add(entry: &DirEntry, parent: &Folder, children: &mut Children) -> io::Result<()> {
+    let way_here = &parent.way_here[..];
     let name = entry.file_name().into_string().map_err(|_| io::Error::other("its name is not UTF-8"))?;
     let (child, metadata) = (parent.enter(&name), fs::metadata(entry.path())?);
     let real = match way_here.last() {
@@ -47,7 +59,7 @@ fn add(entry: &DirEntry, parent: &Folder, way_here: &[PathBuf], children: &mut C
     if metadata.is_dir() {
         // A link to a folder that we are inside of would never end.
         if !way_here.iter().any(|passed| passed.starts_with(&real)) {
-            children.folders.push(Folder { way_here: way_here.to_vec(), ..child });
+            children.folders.push(Folder { way_here: [way_here, &[real]].concat(), ..child });
         }
     } else if let Some(object) = object(&child.name, &metadata) {
         if way_here[0].join(&child.name) != real {

@@ -23,7 +23,7 @@ pub(super) struct Folder {
     /// Relative to the archive.
     pub name: String,
     pub partition: Partition,
-    /// On this machine, the real paths of the folders that led here.
+    /// On this machine, the real paths of the folders that led here, and its own.
     pub way_here: Vec<PathBuf>,
 }
 

@@ -31,7 +31,9 @@ impl Archive {
             }
             Store::Folder(root) => {
                 let (root, folder) = (root.clone(), folder.clone());
-                blocking(move || folder::children(&root, &folder)).await.map_err(|error| self.disk_failure(&error))
+                blocking(move || folder::children(&root, &folder, at_any_depth))
+                    .await
+                    .map_err(|error| self.disk_failure(&error))
             }
         }
     }

@@ -1,6 +1,6 @@
 //! Finds the records in an object's text: one a line, joined with nothing, pretty-printed or in an array.
 
-use std::fmt::Write;
+use std::{borrow::Cow, fmt::Write, sync::LazyLock};
 
 use dlqx_model::json::Entries;
 use memchr::{memchr, memmem, memrchr};
@@ -116,9 +116,8 @@ impl<'a> Records<'a> {
     }
 
     fn parse(&self, start: usize) -> serde_json::Result<(usize, Entries<'a>)> {
-        let mut quickly = serde_json::Deserializer::from_str(self.checked.get(start..).unwrap_or_default()).into_iter();
-        if let Some(Ok(entries)) = quickly.next() {
-            return Ok((start + quickly.byte_offset(), entries));
+        if let Some((length, entries)) = self.checked.get(start..).and_then(parse_quickly) {
+            return Ok((start + length, entries));
         }
         let mut values = serde_json::Deserializer::from_slice(&self.text[start..]).into_iter();
         let entries = values.next().unwrap_or_else(|| Err(serde::de::Error::custom("nothing to read")))?;
@@ -158,6 +157,23 @@ impl<'a> Records<'a> {
         };
         stands_alone && Record::new(&self.text[start..end], entries, self.mapping).is_ok()
     }
+}
+
+/// The object that the text starts with, and its length. What sonic-rs refuses is left to serde_json, which is slower.
+fn parse_quickly(text: &str) -> Option<(usize, Entries<'_>)> {
+    let mut entries = Vec::with_capacity(16);
+    for entry in sonic_rs::to_object_iter(text) {
+        let (key, value) = entry.ok()?;
+        let Cow::Borrowed(json) = value.as_raw_cow() else { return None };
+        entries.push((key, json));
+    }
+    let last = entries.last()?.1;
+    let rest = text[last.as_ptr().addr() - text.as_ptr().addr() + last.len()..].trim_ascii_start().strip_prefix('}')?;
+    let object = &text.as_bytes()[..text.len() - rest.len()];
+    // It takes any four bytes after `\u`, as in a Windows path that was not escaped.
+    static ESCAPE: LazyLock<memmem::Finder> = LazyLock::new(|| memmem::Finder::new(r"\u"));
+    let is_hex = |at: usize| object.get(at + 2..at + 6).is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit));
+    ESCAPE.find_iter(object).all(is_hex).then_some((object.len(), Entries(entries)))
 }
 
 fn describe(error: &serde_json::Error, text: &[u8]) -> String {
@@ -202,9 +218,14 @@ mod tests {
 
     #[test]
     fn a_broken_record_costs_only_itself() {
-        for broken in
-            [r#"{"id":"x","payl"#, r#"{"id":"#, r#"{"p":{"q":1},oops}"#, r#"{"id":"no time"}"#, "[INFO] hello"]
-        {
+        for broken in [
+            r#"{"id":"x","payl"#,
+            r#"{"id":"#,
+            r#"{"p":{"q":1},oops}"#,
+            r#"{"id":"no time"}"#,
+            r#"{"dead_at":1796119200,"path":"C:\users\n"}"#,
+            "[INFO] hello",
+        ] {
             for text in [format!("@a\n{broken}\n@b\n@c"), format!("@a{broken}@b@c"), format!("[@a,{broken},@b,@c]")] {
                 assert_eq!(read(&text), "a!bc", "{text}");
             }

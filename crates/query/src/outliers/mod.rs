@@ -64,10 +64,13 @@ impl Fold for Samples {
     fn visit(&mut self, part: &Part) {
         let (mut matcher, range) = (self.steps.on(part), self.range.micros());
         let selection = self.selection.map(|time| time.micros());
+        // Under a selection, each hour has a bound of its own.
+        let bound = |samples: &BTreeMap<i64, Sample<Task>>| {
+            samples.get(&0).filter(|_| selection.is_none()).map_or(u64::MAX, Sample::bound)
+        };
+        let mut highest = self.matching.bound().max(bound(&self.others));
         for row in part.segment.rows_in(self.around) {
-            let is_too_late_for_others =
-                || selection.is_none() && self.others.get(&0).is_some_and(|others| others.passes_over(row));
-            if self.matching.passes_over(row) && is_too_late_for_others() {
+            if row.digest >= highest {
                 continue;
             }
             let sample = match &selection {
@@ -83,6 +86,7 @@ impl Fold for Samples {
                 }
             };
             sample.offer(row, || Task::of(part, row));
+            highest = self.matching.bound().max(bound(&self.others));
         }
     }
 

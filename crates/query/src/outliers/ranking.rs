@@ -21,12 +21,12 @@ struct Hour<'a> {
 
 /// `others` holds a sample for each hour, in order.
 pub fn rank(matching: &Sample<Task>, others: &[Sample<Task>], filter: &Filter, against: Baseline) -> Vec<Outlier> {
-    let hours: Vec<_> =
-        others.iter().map(|hour| Hour { counts: values::count(hour), size: hour.tasks().len() }).collect();
+    let hour = |sample| Hour { counts: values::count(sample), size: sample.tasks().len() };
+    let (hours, counts) = rayon::join(|| Vec::from_iter(others.iter().map(hour)), || values::count(matching));
     let (groups, size) = (groups(&hours), matching.tasks().len() as f64);
     let other_size = hours.iter().map(|hour| hour.size).sum::<usize>() as f64;
     let mut found = Vec::new();
-    for (value, count) in values::count(matching).into_iter().filter(|(_, count)| *count >= LEAST_TASKS) {
+    for (value, count) in counts.into_iter().filter(|(_, count)| *count >= LEAST_TASKS) {
         let Some(usual) = median_share(&groups, &value) else { continue };
         let share = f64::from(count) / size;
         let pooled = (share * size + usual * other_size) / (size + other_size);

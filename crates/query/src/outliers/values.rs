@@ -1,6 +1,6 @@
 //! The values of a sampled task, and which of them could tell something.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use dlqx_model::{Facet, Narrowing, json};
 use foldhash::{HashMap, HashSet};
@@ -15,24 +15,26 @@ const DEEPEST_PATH: usize = 8;
 /// A position further down a list rarely means anything.
 const LIST_ITEMS: usize = 8;
 const LARGEST_PAYLOAD: usize = 64 << 10;
+const FACETS: [Facet; 4] = [Facet::Event, Facet::Workspace, Facet::Actor, Facet::Cell];
 
+/// One allocation, since most tasks that enter a sample are pushed out again.
 #[derive(Clone)]
 pub struct Task {
-    facets: [(Facet, Arc<str>); 4],
-    payload: String,
+    /// The facets' values, then the payload.
+    text: Box<str>,
+    lengths: [u32; FACETS.len()],
 }
 
 impl Task {
     pub fn of(part: &Part, row: &Row) -> Self {
-        let name = |column| part.segment.name(row, column).text.clone();
-        let facets = [
-            (Facet::Event, name(Column::Event)),
-            (Facet::Workspace, name(Column::Workspace)),
-            (Facet::Actor, part.segment.actor(row).into()),
-            (Facet::Cell, part.cell.clone()),
-        ];
-        let payload = Some(part.segment.payload(row)).filter(|payload| payload.len() <= LARGEST_PAYLOAD);
-        Self { facets, payload: payload.unwrap_or_default().to_owned() }
+        let segment = &*part.segment;
+        let [event, workspace, actor, cell]: [&str; 4] =
+            [segment.name(row, Column::Event), segment.workspace(row), segment.actor(row), &part.cell];
+        let payload = Some(segment.payload(row)).filter(|payload| payload.len() <= LARGEST_PAYLOAD).unwrap_or_default();
+        Self {
+            text: [event, workspace, actor, cell, payload].concat().into(),
+            lengths: [event, workspace, actor, cell].map(|text| text.len() as u32),
+        }
     }
 }
 
@@ -47,9 +49,13 @@ pub enum Value<'a> {
 pub fn count(sample: &Sample<Task>) -> HashMap<Value<'_>, u32> {
     let (mut counts, mut values) = (HashMap::default(), HashSet::default());
     for task in sample.tasks() {
-        let facets = task.facets.iter().filter(|(_, text)| !text.is_empty());
-        values.extend(facets.map(|(facet, text)| Value::Facet(*facet, text)));
-        add_leaves(&task.payload, String::new(), 0, &mut values);
+        let mut rest = &*task.text;
+        for (facet, length) in FACETS.into_iter().zip(task.lengths) {
+            let text;
+            (text, rest) = rest.split_at(length as usize);
+            values.extend((length > 0).then_some(Value::Facet(facet, text)));
+        }
+        add_leaves(rest, String::new(), 0, &mut values);
         values.drain().for_each(|value| *counts.entry(value).or_default() += 1);
     }
     counts

@@ -3,10 +3,11 @@
 use std::ops::Range;
 
 use dlqx_model::{Error, Facet, Filter, Narrowing, Result, Status, json};
+use dlqx_patterns::PatternId;
 
 use super::{
     search::{Search, Searching},
-    segment::{Column, Part, Row},
+    segment::{Column, Kind, Name, Part, Row},
 };
 
 /// A filter that has been checked and prepared.
@@ -60,8 +61,10 @@ impl Steps {
 
     pub fn on<'a>(&'a self, part: &'a Part) -> Matcher<'a> {
         let segment = &*part.segment;
-        let names = |column, accept: &dyn Fn(&str) -> bool| {
-            Test::Name(column, segment.names.iter().map(|name| accept(&name.text)).collect())
+        let kinds = |accept: &dyn Fn(&Kind) -> bool| Test::Kind(segment.kinds.iter().map(accept).collect());
+        let names = |column: Column, accept: &dyn Fn(&str) -> bool| {
+            let accepted = Vec::from_iter(segment.names.iter().map(|name| accept(&name.text)));
+            kinds(&|kind| accepted[kind.names[column as usize] as usize])
         };
         let tests = self.0.iter().map(|step| match step {
             Step::Died(range) => Test::Died(range),
@@ -70,17 +73,27 @@ impl Steps {
             Step::Payload { keys, value, exclude } => Test::Payload { keys, value, exclude: *exclude },
             Step::Facet { facet, value, exclude } => {
                 let accept = |text: &str| (text == value) != *exclude;
-                let patterns = segment.patterns.iter();
+
                 match facet {
                     Facet::Event => names(Column::Event, &accept),
                     Facet::Actor => Test::Actor { value, exclude: *exclude },
                     Facet::TaskGroup => names(Column::TaskGroup, &accept),
-                    Facet::Workspace => names(Column::Workspace, &accept),
+                    Facet::Workspace => {
+                        let wanted = Name::new(value.as_str().into());
+                        let index = segment
+                            .workspaces
+                            .iter()
+                            .position(|name| name.hash == wanted.hash && name.text == wanted.text);
+                        Test::Workspace { index, exclude: *exclude }
+                    }
                     Facet::ErrorType => names(Column::ErrorType, &accept),
                     Facet::Status => Test::Status(Status::ALL.map(|status| accept(status.key()))),
                     Facet::Cell => Test::All(accept(&part.cell)),
-                    Facet::Class => Test::Pattern(patterns.map(|key| accept(key.class.key())).collect()),
-                    Facet::Pattern => Test::Pattern(patterns.map(|key| accept(&key.id.to_string())).collect()),
+                    Facet::Class => kinds(&|kind| accept(kind.pattern.class.key())),
+                    Facet::Pattern => {
+                        let wanted = PatternId::parse(value);
+                        kinds(&|kind| (Some(kind.pattern.id) == wanted) != *exclude)
+                    }
                 }
             }
         });
@@ -96,9 +109,10 @@ pub(crate) struct Matcher<'a> {
 enum Test<'a> {
     All(bool),
     Died(&'a Range<i64>),
-    Name(Column, Vec<bool>),
+    Kind(Vec<bool>),
+    Workspace { index: Option<usize>, exclude: bool },
     Actor { value: &'a str, exclude: bool },
-    Pattern(Vec<bool>),
+
     Status([bool; Status::ALL.len()]),
     Text(Searching<'a>),
     Payload { keys: &'a [String], value: &'a str, exclude: bool },
@@ -138,9 +152,10 @@ impl Test<'_> {
         match self {
             Self::All(passes) => *passes,
             Self::Died(range) => range.contains(&row.dead_at),
-            Self::Name(column, accepted) => accepted[row.names[*column as usize] as usize],
+            Self::Kind(accepted) => accepted[row.kind as usize],
+            Self::Workspace { index, exclude } => (Some(row.workspace as usize) == *index) != *exclude,
             Self::Actor { value, exclude } => (segment.actor(row) == *value) != *exclude,
-            Self::Pattern(accepted) => accepted[row.pattern as usize],
+
             Self::Status(accepted) => accepted[part.status(row) as usize],
             Self::Text(searching) => searching.finds_in(row),
             Self::Payload { keys, value, exclude } => {

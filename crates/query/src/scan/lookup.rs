@@ -131,21 +131,21 @@ impl Engine {
         let cell = self.cell(environment, cell)?;
         let object = cell.archive.find(object).await?;
         let segment = self.objects.segment(cell, &object).await?;
-        let rows: Vec<_> = segment.rows.iter().filter(|row| offsets.contains(&row.offset)).collect();
+        let rows: Vec<_> = segment.rows.iter().filter(|row| offsets.contains(&segment.details(row).offset)).collect();
         let part = cell.part(&object, segment.clone());
-        let is_whole = |row: &Row| kind == BodyKind::Record || segment.origins[row.origin as usize].message.is_some();
+        let is_whole = |row: &Row| kind == BodyKind::Record || segment.origin(row).message.is_some();
         if cell.reader.masks.is_empty() && !rows.iter().any(|row| is_whole(row)) {
             let payload = |row| Bytes::copy_from_slice(segment.payload(row).as_bytes());
             return Ok(rows
                 .into_iter()
-                .map(|row| ((row.offset, row.digest), (part.death(row), payload(row))))
+                .map(|row| ((segment.details(row).offset, row.digest), (part.death(row), payload(row))))
                 .collect());
         }
         let records = self.whole_records(cell, &object, &rows, &segment).await?;
         let found = rows.into_iter().zip(records).map(|(row, bytes)| {
             let record = Record::parse(&bytes, &cell.archive.mapping).ok_or_else(changed)?;
             let body = if is_whole(row) { bytes.clone() } else { record.payload().into_owned().into() };
-            Ok(((row.offset, row.digest), (part.death(row).with_values_of(&record), body)))
+            Ok(((segment.details(row).offset, row.digest), (part.death(row).with_values_of(&record), body)))
         });
         found.collect()
     }
@@ -157,7 +157,10 @@ impl Engine {
         rows: &[&Row],
         segment: &Segment,
     ) -> Result<Vec<Bytes>> {
-        let range = |row: &&Row| u64::from(row.offset)..u64::from(row.offset) + u64::from(row.length);
+        let range = |row: &&Row| {
+            u64::from(segment.details(row).offset)
+                ..u64::from(segment.details(row).offset) + u64::from(segment.details(row).length)
+        };
         let ranges: Vec<_> = rows.iter().map(range).collect();
         let records = if segment.stored_as_is {
             cell.archive.fetch_ranges(object, &ranges).await?

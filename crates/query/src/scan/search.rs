@@ -75,6 +75,7 @@ pub(crate) struct Searching<'a> {
     segment: &'a Segment,
     /// Whether each stack holds the text, and whether the text may cross its message's edges.
     stacks: Vec<Option<(bool, bool)>>,
+    /// Whether each name holds it.
     names: Vec<Option<bool>>,
     places: OnceCell<Option<Vec<Range<u32>>>>,
     buffer: String,
@@ -87,15 +88,16 @@ impl<'a> Searching<'a> {
     }
 
     pub fn finds_in(&mut self, row: &Row) -> bool {
-        let (search, segment, error_type) = (self.search, self.segment, row.names[Column::ErrorType as usize] as usize);
+        let (search, segment, error_type) =
+            (self.search, self.segment, self.segment.kind(row).names[Column::ErrorType as usize] as usize);
         let stack = || segment.stack(row);
-        let (is_in_stack, may_cross) = *self.stacks[row.stack as usize]
+        let (is_in_stack, may_cross) = *self.stacks[segment.details(row).stack as usize]
             .get_or_insert_with(|| (search.finds_in_stack(stack()), search.may_cross(stack())));
         if is_in_stack || *self.names[error_type].get_or_insert_with(|| search.finds(&segment.names[error_type].text)) {
             return true;
         }
         // A match may hide behind an earlier one that overlaps it, so touching the row's texts is enough.
-        let [.., start, _, end] = row.bounds;
+        let [.., start, _, end] = segment.details(row).bounds;
         let is_touched = self
             .places
             .get_or_init(|| search.places_in(&segment.arena, segment.rows.len()))

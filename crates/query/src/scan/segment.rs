@@ -13,10 +13,14 @@ use crate::{Crowd, Death, Marks, Origin, crowd::StandIn};
 pub(crate) struct Segment {
     /// Oldest death first.
     pub rows: Vec<Row>,
-    /// Each row's id, actor, message and payload, back to back.
+    /// One for each row.
+    pub details: Vec<Details>,
+    /// Each row's id, actor, message group, message and payload, back to back.
     pub arena: String,
+    pub kinds: Vec<Kind>,
+    /// Those that the kinds use.
     pub names: Vec<Name>,
-    pub patterns: Vec<PatternKey>,
+    pub workspaces: Vec<Name>,
     pub stacks: Vec<Arc<Stack>>,
     pub origins: Vec<Arc<Origin>>,
     /// By each row's offset. Empty unless a SQL engine has made the rows up.
@@ -35,33 +39,42 @@ pub(crate) struct Segment {
     pub weight: u64,
 }
 
+/// What counting and sampling read of every task. It is small, since memory sets their pace.
 pub(crate) struct Row {
     pub dead_at: i64,
+    pub digest: u64,
+    pub kind: u32,
+    pub workspace: u32,
+}
+
+pub(crate) struct Details {
     /// `UNKNOWN_TIME` when the record has none.
     pub enqueued_at: i64,
-    pub digest: u64,
     pub offset: u32,
     pub length: u32,
     /// As stored, which is not the arena's length where values are masked.
     pub payload_length: u32,
-    /// Where the row's four texts start in the arena, and where the last one ends.
-    pub bounds: [u32; 5],
-    /// Indices into `names`, by `Column`.
-    pub names: [u32; 5],
-    pub pattern: u32,
+    /// Where the row's five texts start in the arena, and where the last one ends.
+    pub bounds: [u32; 6],
     pub stack: u32,
     pub origin: u32,
 }
 
 pub(crate) const UNKNOWN_TIME: i64 = i64::MIN;
 
+/// What many rows have in common, so that it is tested and counted once for them all.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Kind {
+    /// Indices into `names`, by `Column`.
+    pub names: [u32; 3],
+    pub pattern: PatternKey,
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Column {
     Event,
     TaskGroup,
-    Workspace,
     ErrorType,
-    MessageGroup,
 }
 
 /// A value that repeats across rows. The hash lets segments be counted together without comparing text.
@@ -94,12 +107,34 @@ impl Segment {
         &self.rows[first_from(micros.start)..first_from(micros.end)]
     }
 
-    pub fn name(&self, row: &Row, column: Column) -> &Name {
-        &self.names[row.names[column as usize] as usize]
+    pub fn details(&self, row: &Row) -> &Details {
+        &self.details[self.rows.element_offset(row).expect("the row is one of this segment's")]
+    }
+
+    pub fn origin(&self, row: &Row) -> &Arc<Origin> {
+        &self.origins[self.details(row).origin as usize]
+    }
+
+    #[inline]
+    pub fn crowd(&self, row: &Row) -> Option<&Crowd> {
+        if self.stand_ins.is_empty() { None } else { self.stand_ins[self.details(row).offset as usize].crowd.as_ref() }
+    }
+
+    pub fn kind(&self, row: &Row) -> &Kind {
+        &self.kinds[row.kind as usize]
+    }
+
+    pub fn name(&self, row: &Row, column: Column) -> &Arc<str> {
+        &self.names[self.kind(row).names[column as usize] as usize].text
+    }
+
+    pub fn workspace(&self, row: &Row) -> &Arc<str> {
+        &self.workspaces[row.workspace as usize].text
     }
 
     fn text(&self, row: &Row, index: usize) -> &str {
-        &self.arena[row.bounds[index] as usize..row.bounds[index + 1] as usize]
+        let bounds = &self.details(row).bounds;
+        &self.arena[bounds[index] as usize..bounds[index + 1] as usize]
     }
 
     pub fn id(&self, row: &Row) -> &str {
@@ -111,15 +146,15 @@ impl Segment {
     }
 
     pub fn message(&self, row: &Row) -> &str {
-        self.text(row, 2)
-    }
-
-    pub fn payload(&self, row: &Row) -> &str {
         self.text(row, 3)
     }
 
+    pub fn payload(&self, row: &Row) -> &str {
+        self.text(row, 4)
+    }
+
     pub fn stack(&self, row: &Row) -> &Arc<Stack> {
-        &self.stacks[row.stack as usize]
+        &self.stacks[self.details(row).stack as usize]
     }
 }
 
@@ -144,12 +179,8 @@ pub(crate) enum Role {
 }
 
 impl Part {
-    pub fn crowd(&self, row: &Row) -> Option<&Crowd> {
-        self.segment.stand_ins.get(row.offset as usize)?.crowd.as_ref()
-    }
-
     pub fn count(&self, row: &Row) -> u64 {
-        self.crowd(row).map_or(1, |crowd| crowd.count)
+        self.segment.crowd(row).map_or(1, |crowd| crowd.count)
     }
 
     #[inline]
@@ -157,29 +188,29 @@ impl Part {
         if self.marks.is_empty() {
             return Status::Open;
         }
-        self.marks.status(self.segment.id(row), row.dead_at, self.segment.origins[row.origin as usize].replay)
+        self.marks.status(self.segment.id(row), row.dead_at, self.segment.origin(row).replay)
     }
 
     pub fn death(&self, row: &Row) -> Death {
-        let segment = &self.segment;
-        let name = |column| segment.name(row, column).text.clone();
+        let (segment, details) = (&self.segment, self.segment.details(row));
+        let name = |column| segment.name(row, column).clone();
         let (cell, object) = (self.cell.to_string(), self.object.to_string());
         Death {
-            locator: Locator { cell, object, offset: row.offset, digest: row.digest },
+            locator: Locator { cell, object, offset: details.offset, digest: row.digest },
             id: segment.id(row).to_owned(),
             dead_at: from_micros(row.dead_at),
-            enqueued_at: (row.enqueued_at != UNKNOWN_TIME).then(|| from_micros(row.enqueued_at)),
+            enqueued_at: (details.enqueued_at != UNKNOWN_TIME).then(|| from_micros(details.enqueued_at)),
             status: self.status(row),
-            origin: segment.origins[row.origin as usize].clone(),
+            origin: segment.origin(row).clone(),
             event: name(Column::Event),
             task_group: name(Column::TaskGroup),
-            workspace_id: name(Column::Workspace),
+            workspace_id: segment.workspace(row).clone(),
             actor: segment.actor(row).to_owned(),
-            message_group_id: name(Column::MessageGroup),
+            message_group_id: segment.text(row, 2).to_owned(),
             error_type: name(Column::ErrorType),
-            pattern: segment.patterns[row.pattern as usize],
-            payload_bytes: row.payload_length as usize,
-            record_bytes: row.length as usize,
+            pattern: segment.kind(row).pattern,
+            payload_bytes: details.payload_length as usize,
+            record_bytes: details.length as usize,
         }
     }
 }

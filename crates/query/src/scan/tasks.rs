@@ -142,7 +142,7 @@ impl<G: Gather> Fold for Matching<G> {
         let mut matcher = self.steps.on(part);
         let rows = part.segment.rows_in(self.range).iter();
         for row in rows.filter(|row| matcher.matches(row)) {
-            match part.crowd(row) {
+            match part.segment.crowd(row) {
                 Some(crowd) => self.found.add_crowd(part.death(row), crowd),
                 None => self.found.add(part.death(row)),
             }

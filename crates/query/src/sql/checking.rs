@@ -116,13 +116,13 @@ fn tally<'a>(
     let mut all = BTreeMap::new();
     for segment in segments {
         for row in segment.rows_in(hour) {
-            let crowd = segment.stand_ins.get(row.offset as usize).and_then(|stand_in| stand_in.crowd.as_ref());
-            let (count, own) = (crowd.map_or(1, |crowd| crowd.count), [(row.names[Column::Workspace as usize], 1)]);
+            let crowd = segment.crowd(row);
+            let (count, own) = (crowd.map_or(1, |crowd| crowd.count), [(row.workspace, 1)]);
             let mut add = |what, value: String, count| *all.entry((what, value)).or_default() += count;
-            add("pattern", segment.patterns[row.pattern as usize].id.to_string(), count);
-            add("event", segment.name(row, Column::Event).text.to_string(), count);
+            add("pattern", segment.kind(row).pattern.id.to_string(), count);
+            add("event", segment.name(row, Column::Event).to_string(), count);
             for &(name, count) in crowd.map_or(&own[..], |crowd| &crowd.workspaces) {
-                add("workspace", segment.names[name as usize].text.to_string(), count);
+                add("workspace", segment.workspaces[name as usize].text.to_string(), count);
             }
         }
     }

@@ -36,7 +36,7 @@ impl Aim {
         let (mut matcher, mut keys) = (steps.on(stand_ins), [BTreeSet::new(), BTreeSet::new()]);
         let (mut buckets, mut suspects) = (BTreeMap::new(), Vec::new());
         for row in segment.rows.iter().filter(|row| matcher.matches(row)) {
-            let stand_in = &segment.stand_ins[row.offset as usize];
+            let stand_in = &segment.stand_ins[segment.details(row).offset as usize];
             keys.iter_mut().zip(stand_in.keys).for_each(|(all, key)| _ = all.insert(key));
             match &stand_in.crowd {
                 Some(crowd) => {

@@ -18,7 +18,7 @@ use crate::{
         Fold, Listed,
         filter::Steps,
         on_cpu,
-        segment::{Column, Name, Part, Role},
+        segment::{Name, Part, Role},
     },
     sql::Need,
 };
@@ -26,12 +26,9 @@ use names::{NAMELESS, Names};
 use patterns::Patterns;
 
 const FACET_VALUES: usize = 20;
-const COLUMNS: [(Facet, Column); 4] = [
-    (Facet::Event, Column::Event),
-    (Facet::Workspace, Column::Workspace),
-    (Facet::TaskGroup, Column::TaskGroup),
-    (Facet::ErrorType, Column::ErrorType),
-];
+/// In the order of `Column`, and then the workspace.
+const COLUMNS: [Facet; 4] = [Facet::Event, Facet::TaskGroup, Facet::ErrorType, Facet::Workspace];
+const WORKSPACE: usize = 3;
 
 impl Engine {
     /// Without the outliers, which may need more than the query's range.
@@ -75,7 +72,8 @@ impl Engine {
                 series,
                 patterns,
                 other_patterns,
-                workspaces: counts.column(1).filter(|(name, count)| *name != NAMELESS && *count > 0).count() as u64,
+                workspaces: counts.column(WORKSPACE).filter(|(name, count)| *name != NAMELESS && *count > 0).count()
+                    as u64,
                 facets: counts.facets(),
                 outliers: Vec::new(),
                 watching_since: None,
@@ -121,13 +119,6 @@ impl Counts {
         (0..).zip(self.columns.iter().map(move |counts| counts[index]))
     }
 
-    fn add_columns(&mut self, numbers: &[u32], counts: Vec<[u64; COLUMNS.len()]>) {
-        self.columns.resize(self.names.all().len(), Default::default());
-        for (number, more) in numbers.iter().zip(counts) {
-            self.columns[*number as usize].iter_mut().zip(more).for_each(|(count, more)| *count += more);
-        }
-    }
-
     fn facets(&self) -> Vec<FacetCounts> {
         let ranked = |facet, (values, other)| FacetCounts { facet, values, other };
         let classes = Class::ALL.map(|class| (class.key(), self.patterns.count_of(class)));
@@ -143,7 +134,7 @@ impl Counts {
             COLUMNS
                 .iter()
                 .enumerate()
-                .map(|(index, (facet, _))| ranked(*facet, self.names.rank(self.column(index), FACET_VALUES))),
+                .map(|(index, facet)| ranked(*facet, self.names.rank(self.column(index), FACET_VALUES))),
         );
         facets.sort_by_key(|counts| counts.facet);
         facets
@@ -156,14 +147,13 @@ impl Fold for Counts {
         if rows.is_empty() {
             return;
         }
-        let mut matcher = self.steps.on(part);
-        let numbers = self.names.numbers(&segment.names);
-        let mut patterns = self.patterns.on(segment, &numbers);
-        let mut by_name = vec![[0u64; COLUMNS.len()]; segment.names.len()];
-        let (mut matched, before_time) = (0, self.steps.before_time());
+
+        let (mut matcher, mut patterns) = (self.steps.on(part), self.patterns.on(segment));
+        let (mut by_kind, mut by_workspace) = (vec![0; segment.kinds.len()], vec![0; segment.workspaces.len()]);
+        let before_time = self.steps.before_time();
         // Newest first, so that each pattern meets its latest task before the others.
         for row in rows.iter().rev() {
-            let (verdict, crowd, count) = (matcher.judge(row), part.crowd(row), part.count(row));
+            let (verdict, crowd, count) = (matcher.judge(row), segment.crowd(row), part.count(row));
             let if_unselected = verdict.steps_passed.min(before_time);
             let passed = if part.role == Role::Backdrop { if_unselected } else { verdict.steps_passed };
             let matches = passed == self.steps.count();
@@ -176,32 +166,53 @@ impl Fold for Counts {
             }
 
             if matches {
-                matched += count;
+                by_kind[row.kind as usize] += count;
                 self.statuses[part.status(row) as usize] += count;
-                for (index, (facet, column)) in COLUMNS.iter().enumerate() {
-                    match crowd.filter(|_| *facet == Facet::Workspace) {
-                        Some(crowd) => {
-                            crowd.workspaces.iter().for_each(|&(name, count)| by_name[name as usize][index] += count)
-                        }
-                        None => by_name[row.names[*column as usize] as usize][index] += count,
+                match crowd {
+                    Some(crowd) => {
+                        crowd.workspaces.iter().for_each(|&(name, count)| by_workspace[name as usize] += count)
                     }
+                    None => by_workspace[row.workspace as usize] += count,
                 }
             }
         }
-        drop(matcher);
-        self.add_columns(&numbers, by_name);
+        // Only the names of matching rows are numbered.
+        let mut count_name = |name: &Name, column: usize, count: u64| {
+            let number = self.names.number(name);
+            self.columns.resize(self.names.all().len(), Default::default());
+            self.columns[number as usize][column] += count;
+            number
+        };
+        let matched: u64 = by_kind.iter().sum();
+        let mut by_name = vec![[0; WORKSPACE]; segment.names.len()];
+        for (kind, count) in segment.kinds.iter().zip(&by_kind) {
+            kind.names.iter().enumerate().for_each(|(column, name)| by_name[*name as usize][column] += count);
+        }
+        let mut names = vec![NAMELESS; by_name.len()];
+        for (index, counts) in by_name.into_iter().enumerate() {
+            for (column, count) in counts.into_iter().enumerate().filter(|(_, count)| *count > 0) {
+                names[index] = count_name(&segment.names[index], column, count);
+            }
+        }
+        let workspaces = segment.workspaces.iter().zip(by_workspace);
+        let workspaces =
+            workspaces.map(|(name, count)| if count > 0 { count_name(name, WORKSPACE, count) } else { NAMELESS });
+        patterns.finish(&by_kind, &names, &Vec::from_iter(workspaces));
         *self.cells.entry(self.names.number(&Name::new(part.cell.clone()))).or_default() += matched;
     }
 
     fn merge(&mut self, other: Self) {
         self.by_steps_passed.iter_mut().zip(other.by_steps_passed).for_each(|(count, more)| *count += more);
         let numbers = self.names.numbers(other.names.all());
+        self.columns.resize(self.names.all().len(), Default::default());
         self.patterns.merge(other.patterns, &numbers);
         other
             .cells
             .into_iter()
             .for_each(|(cell, count)| *self.cells.entry(numbers[cell as usize]).or_default() += count);
         self.statuses.iter_mut().zip(other.statuses).for_each(|(count, more)| *count += more);
-        self.add_columns(&numbers, other.columns);
+        for (number, more) in numbers.iter().zip(other.columns) {
+            self.columns[*number as usize].iter_mut().zip(more).for_each(|(count, more)| *count += more);
+        }
     }
 }

@@ -54,8 +54,9 @@ struct Example {
 pub struct Adder<'a> {
     patterns: &'a mut Patterns,
     segment: &'a Segment,
-    /// Of the segment's names.
-    numbers: &'a [u32],
+    /// The position and the segment's workspace of each match.
+    workspaces: Vec<(u32, u32)>,
+    /// By kind.
     positions: Vec<Option<usize>>,
     /// The last one that was needed, and its times.
     bucket: (u32, Range<i64>),
@@ -69,17 +70,17 @@ impl Adder<'_> {
         let rank = (matches, row.dead_at, row.digest);
         let example = || Example {
             rank,
-            error_type: segment.name(row, Column::ErrorType).text.clone(),
+            error_type: segment.name(row, Column::ErrorType).clone(),
             message: segment.message(row).to_owned(),
             stack: segment.stack(row).clone(),
         };
-        let position = *self.positions[row.pattern as usize]
-            .get_or_insert_with(|| patterns.position(segment.patterns[row.pattern as usize], example));
+        let position = *self.positions[row.kind as usize]
+            .get_or_insert_with(|| patterns.position(segment.kind(row).pattern, example));
         let (buckets, stats) = (patterns.buckets, &mut patterns.all[position]);
-        let (own_time, own_workspace) = ([(row.dead_at, 1)], [(row.names[Column::Workspace as usize], 1)]);
-        let (count, first, times, workspaces) = match crowd {
-            Some(crowd) => (crowd.count, crowd.first, &crowd.buckets[..], &crowd.workspaces[..]),
-            None => (1, row.dead_at, &own_time[..], &own_workspace[..]),
+        let (own_time, own_workspace) = ([(row.dead_at, 1)], [(row.workspace, 1)]);
+        let (first, times, workspaces) = match crowd {
+            Some(crowd) => (crowd.first, &crowd.buckets[..], &crowd.workspaces[..]),
+            None => (row.dead_at, &own_time[..], &own_workspace[..]),
         };
         for &(time, deaths) in times.iter().filter(|_| is_charted) {
             // Rows come in the order of time, and a division costs as much as the rest of a row.
@@ -100,10 +101,22 @@ impl Adder<'_> {
             stats.example = example();
         }
         if matches {
-            stats.count += count;
             stats.first_seen = stats.first_seen.min(first);
-            *stats.events.entry(self.numbers[row.names[Column::Event as usize] as usize]).or_default() += count;
-            workspaces.iter().for_each(|(name, _)| stats.workspaces.insert(self.numbers[*name as usize]));
+
+            workspaces.iter().for_each(|(name, _)| self.workspaces.push((position as u32, *name)));
+        }
+    }
+
+    /// Takes how many rows of each kind matched, and the numbers of the segment's names and workspaces.
+    pub fn finish(self, by_kind: &[u64], names: &[u32], workspaces: &[u32]) {
+        let (all, kinds) = (&mut self.patterns.all, self.segment.kinds.iter().zip(by_kind).zip(self.positions));
+        for ((kind, count), position) in kinds.filter(|((_, count), _)| **count > 0) {
+            let stats = &mut all[position.expect("a matching row was added")];
+            stats.count += count;
+            *stats.events.entry(names[kind.names[Column::Event as usize] as usize]).or_default() += count;
+        }
+        for (position, workspace) in self.workspaces {
+            all[position as usize].workspaces.insert(workspaces[workspace as usize]);
         }
     }
 }
@@ -113,8 +126,14 @@ impl Patterns {
         Self { buckets, positions: HashMap::default(), all: Vec::new() }
     }
 
-    pub fn on<'a>(&'a mut self, segment: &'a Segment, numbers: &'a [u32]) -> Adder<'a> {
-        Adder { patterns: self, segment, numbers, positions: vec![None; segment.patterns.len()], bucket: (0, 0..0) }
+    pub fn on<'a>(&'a mut self, segment: &'a Segment) -> Adder<'a> {
+        Adder {
+            patterns: self,
+            segment,
+            workspaces: Vec::with_capacity(segment.rows.len()),
+            positions: vec![None; segment.kinds.len()],
+            bucket: (0, 0..0),
+        }
     }
 
     fn position(&mut self, key: PatternKey, example: impl FnOnce() -> Example) -> usize {

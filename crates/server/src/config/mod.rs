@@ -239,10 +239,11 @@ mod tests {
     #[test]
     fn the_examples_in_the_docs_load() {
         let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
-let pages = pages.chain([root.join("README.md")]).filter(|page| page.extension().is_some_and(|end| end == "md"));
-let docs: String = pages.map(|page| std::fs::read_to_string(page).unwrap()).collect();
-let examples: Vec<_> = docs.split("```toml").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
+        let pages = std::fs::read_dir(root.join("docs")).unwrap().map(|entry| entry.unwrap().path());
+        let pages =
+            pages.chain([root.join("README.md")]).filter(|page| page.extension().is_some_and(|end| end == "md"));
+        let docs: String = pages.map(|page| std::fs::read_to_string(page).unwrap()).collect();
+        let examples: Vec<_> = docs.split("```toml").skip(1).map(|rest| rest.split("```").next().unwrap()).collect();
         assert!(!examples.is_empty());
         for example in examples {
             let cell = "[[cells]]\nenvironment = 'prod'\nname = 'cell-1'\nsource = { kind = 'archive', url = 'dead' }";

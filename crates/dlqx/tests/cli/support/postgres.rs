@@ -25,6 +25,10 @@ pub fn dump(url: &str) -> String {
     let mut command = std::process::Command::new(super::services("pg-dump-path"));
     command.args(["--dbname", SERVER, "--schema", schema, "--inserts", "--no-owner", "--no-comments"]);
     let dumped = super::run(command).text().replace(&format!("{schema}."), "");
-    let is_statement = |line: &&str| !["--", "\\", "SET ", "SELECT pg_catalog.set_config", "CREATE SCHEMA", "\n"].iter().any(|start| line.starts_with(start));
+    let is_statement = |line: &&str| {
+        !["--", "\\", "SET ", "SELECT pg_catalog.set_config", "CREATE SCHEMA", "\n"]
+            .iter()
+            .any(|start| line.starts_with(start))
+    };
     dumped.split_inclusive('\n').filter(is_statement).collect()
 }

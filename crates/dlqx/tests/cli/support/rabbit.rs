@@ -30,12 +30,12 @@ pub struct Rabbit {
 impl Rabbit {
     pub async fn new() -> Self {
         Self::named(&unique_name()).await
-}
+    }
 
-pub async fn named(vhost: &str) -> Self {
-let shared = Some(BROKER.read().await);
-Self { _shared: shared, ..Self::open(vhost.to_owned()).await }
-}
+    pub async fn named(vhost: &str) -> Self {
+        let shared = Some(BROKER.read().await);
+        Self { _shared: shared, ..Self::open(vhost.to_owned()).await }
+    }
 
     pub async fn alone() -> Self {
         let sole = Some(BROKER.write().await);

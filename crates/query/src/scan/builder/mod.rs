@@ -5,13 +5,13 @@ mod stand_ins;
 use std::{ops::ControlFlow, sync::Arc};
 
 use dlqx_model::format::plural;
-use dlqx_patterns::PatternKey;
+
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 use super::{
     errors::{SharedErrors, StackKey},
-    segment::{BadRecord, Name, Row, Segment, UNKNOWN_TIME},
+    segment::{BadRecord, Details, Kind, Name, Row, Segment, UNKNOWN_TIME},
 };
 use crate::{
     Death, Masks, Origin, Provenance,
@@ -44,7 +44,7 @@ impl Reader {
             }
             ControlFlow::Break(format!(
                 "Only its first {} fit the limit of 512 MiB for one object. Split it.",
-                plural(builder.segment.rows.len() as u64, "record")
+                plural(builder.rows.len() as u64, "record")
             ))
         });
         let stored_as_is = outcome.stored_as_is && self.offsets == Offsets::InText;
@@ -52,7 +52,7 @@ impl Reader {
     }
 
     pub fn begin<'a>(&'a self, object: &'a str) -> Builder<'a> {
-        Builder { object, reader: self, segment: Segment::default(), indices: Indices::default() }
+        Builder { object, reader: self, segment: Segment::default(), rows: Vec::new(), indices: Indices::default() }
     }
 }
 
@@ -61,17 +61,38 @@ pub(crate) struct Builder<'a> {
     object: &'a str,
     reader: &'a Reader,
     segment: Segment,
+    rows: Vec<(Row, Details)>,
     indices: Indices,
 }
 
 #[derive(Default)]
 struct Indices {
-    names: HashMap<Arc<str>, u32>,
+    names: Dictionary,
+    workspaces: Dictionary,
     stacks: HashMap<u64, u32>,
     origins: HashMap<u64, u32>,
-    patterns: HashMap<PatternKey, u32>,
+    kinds: HashMap<Kind, u32>,
     /// How often each record has occurred, where that is needed to tell it from its copies.
     occurrences: HashMap<u64, u32>,
+}
+
+#[derive(Default)]
+struct Dictionary {
+    indices: HashMap<Arc<str>, u32>,
+    names: Vec<Name>,
+    bytes: usize,
+}
+
+impl Dictionary {
+    fn index(&mut self, text: &str) -> u32 {
+        self.indices.get(text).copied().unwrap_or_else(|| {
+            let shared: Arc<str> = text.into();
+            self.bytes += text.len() + size_of::<Name>() + 32;
+            let index = push(&mut self.names, Name::new(shared.clone()));
+            self.indices.insert(shared, index);
+            index
+        })
+    }
 }
 
 enum Place {
@@ -98,7 +119,9 @@ impl Builder<'_> {
     }
 
     fn bytes(&self) -> u64 {
-        self.segment.weight + (size_of_val(&self.segment.rows[..]) + self.segment.arena.len()) as u64
+        let (segment, names) = (&self.segment, self.indices.names.bytes + self.indices.workspaces.bytes);
+        segment.weight
+            + (size_of_val(&self.rows[..]) + size_of_val(&segment.kinds[..]) + segment.arena.len() + names) as u64
     }
 
     pub fn add_unreadable(&mut self, records: u64, cause: String) {
@@ -128,17 +151,19 @@ impl Builder<'_> {
         };
         let (message, payload) = (record.text(Field::ErrorMessage), record.payload());
         self.segment.has_escaped_payload |= memchr::memchr(b'\\', payload.as_bytes()).is_some();
-        let mut bounds = [self.segment.arena.len() as u32; 5];
-        for (text, end) in [&id, &record.text(Field::Actor), &message, &payload].iter().zip(&mut bounds[1..]) {
+        let mut bounds = [self.segment.arena.len() as u32; 6];
+        let (actor, group) = (record.text(Field::Actor), record.text(Field::MessageGroupId));
+        for (text, end) in [&id, &actor, &group, &message, &payload].iter().zip(&mut bounds[1..]) {
             self.segment.arena.push_str(text);
             *end = self.segment.arena.len() as u32;
         }
         // In the order of `Column`.
-        let names = [Field::Event, Field::TaskGroup, Field::WorkspaceId, Field::ErrorType, Field::MessageGroupId]
-            .map(|field| self.name(&record.text(field)));
+        let names = [Field::Event, Field::TaskGroup, Field::ErrorType]
+            .map(|field| self.indices.names.index(&record.text(field)));
+        let workspace = self.indices.workspaces.index(&record.text(Field::WorkspaceId));
         let stack = self.stack(record);
         let error_type = stored.text(Field::ErrorType);
-        let (key, payload_length) = match masked {
+        let (pattern, payload_length) = match masked {
             None => {
                 (self.reader.errors.pattern(&error_type, &message, &self.segment.stacks[stack as usize]), payload.len())
             }
@@ -150,25 +175,15 @@ impl Builder<'_> {
                 )
             }
         };
-        let pattern = *self.indices.patterns.entry(key).or_insert_with(|| push(&mut self.segment.patterns, key));
+        let kind = Kind { names, pattern };
+        let kind = *self.indices.kinds.entry(kind).or_insert_with(|| push(&mut self.segment.kinds, kind));
         let [length, payload_length] = [stored.bytes.len(), payload_length].map(|size| size as u32);
         let enqueued_at = stored.enqueued_at().map_or(UNKNOWN_TIME, |time| time.timestamp_micros());
         let message =
             stored.message_head().map(|head| Provenance { identity: head.identity.into(), moved: head.moved });
         let origin = self.origin(record, message);
-        self.segment.rows.push(Row {
-            dead_at,
-            enqueued_at,
-            digest,
-            offset,
-            length,
-            payload_length,
-            bounds,
-            names,
-            pattern,
-            stack,
-            origin,
-        });
+        let details = Details { enqueued_at, offset, length, payload_length, bounds, stack, origin };
+        self.rows.push((Row { dead_at, digest, kind, workspace }, details));
     }
 
     fn origin(&mut self, record: &Record, message: Option<Provenance>) -> u32 {
@@ -184,16 +199,6 @@ impl Builder<'_> {
         }
         let hash = Origin::FIELDS.iter().fold(0, |hash, field| xxh3_64_with_seed(record.json(*field).as_bytes(), hash));
         *self.indices.origins.entry(hash).or_insert_with(add)
-    }
-
-    fn name(&mut self, text: &str) -> u32 {
-        self.indices.names.get(text).copied().unwrap_or_else(|| {
-            let shared: Arc<str> = text.into();
-            self.segment.weight += (text.len() + size_of::<Name>() + 32) as u64;
-            let index = push(&mut self.segment.names, Name::new(shared.clone()));
-            self.indices.names.insert(shared, index);
-            index
-        })
     }
 
     fn stack(&mut self, record: &Record) -> u32 {
@@ -217,13 +222,14 @@ impl Builder<'_> {
         }
     }
 
-    pub fn finish(self) -> Segment {
-        let mut segment = self.segment;
-        segment.rows.sort_unstable_by_key(|row| (row.dead_at, row.offset));
-        segment.rows.shrink_to_fit();
+    pub fn finish(mut self) -> Segment {
+        let weight = self.bytes() + (size_of::<Segment>() + self.object.len()) as u64;
+        let (names, workspaces) = (self.indices.names.names, self.indices.workspaces.names);
+        self.rows.sort_unstable_by_key(|(row, details)| (row.dead_at, details.offset));
+        let (rows, details) = self.rows.into_iter().unzip();
+        let mut segment = Segment { rows, details, names, workspaces, weight, ..self.segment };
         segment.arena.shrink_to_fit();
-        let tables = size_of_val(&segment.rows[..]) + size_of_val(&segment.patterns[..]) + segment.arena.len();
-        segment.weight += (size_of::<Segment>() + self.object.len() + tables) as u64;
+        segment.workspaces.shrink_to_fit();
         segment
     }
 }

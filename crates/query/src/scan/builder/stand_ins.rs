@@ -15,8 +15,10 @@ impl Builder<'_> {
     /// `workspaces` are the crowd's, as stored.
     pub fn add_crowd(&mut self, line: &str, keys: [i64; 2], mut crowd: Crowd, workspaces: Vec<(String, u64)>) {
         self.with_example(line, crowd.count, |builder, stored, shown, workspace| {
-            crowd.workspaces =
-                workspaces.iter().map(|(name, count)| (builder.name(&workspace(name)), *count)).collect();
+            crowd.workspaces = workspaces
+                .iter()
+                .map(|(name, count)| (builder.indices.workspaces.index(&workspace(name)), *count))
+                .collect();
             builder.add_stand_in(StandIn { keys, crowd: Some(crowd) }, stored, shown);
         });
     }
