@@ -13,8 +13,10 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 const TARGET: &str = "wasm32-unknown-unknown";
 /// In the order of the cascade.
-const STYLES: [&str; 11] =
-    ["tokens", "base", "frame", "charts", "patterns", "tasks", "dialogs", "replay", "history", "triage", "shells"];
+const STYLES: [&str; 12] = [
+    "tokens", "base", "frame", "charts", "patterns", "tasks", "dialogs", "replay", "history", "triage", "shells",
+    "small",
+];
 
 fn main() -> Result<()> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("../..");

@@ -68,6 +68,22 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     await desktop.text('.env').toBe('demo');
   });
 
+  test('takes the demo from its spike to a replay that passes its canary', async ({ site }) => {
+    const desktop = await Desktop.start(site);
+    await desktop.open('--demo');
+    await desktop.text('.patterns').toContain('SearchTimeoutError');
+    await desktop.press('m', 'Enter');
+    await desktop.text('.stack').toContain('sendBulk');
+    await desktop.press('Shift+R');
+    await desktop.text('dialog').toMatch(/Replay [\d,]+ tasks in demo/);
+    await desktop.type('search is back');
+    await desktop.press('Control+Enter');
+    await desktop.text('.log').toMatch(/search is back.*Watching the canary/);
+    await desktop.text('.log').toContain('Canary passed');
+    await desktop.press('Shift+C');
+    await desktop.text('.log').toContain('Cancelled');
+  });
+
   test('signs in to a team server with the browser, and keeps the token in the keychain', async ({ page, site }) => {
     site.add('part', incident);
     const { url } = await startTeamServer(site);

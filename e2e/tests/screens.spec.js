@@ -1,3 +1,4 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import AxeBuilder from '@axe-core/playwright';
 import { DAY, expect, incident, record, test } from '../support/fixtures.js';
 
@@ -11,11 +12,12 @@ async function expectAccessible(page) {
   expect(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth)).toBe(true);
 }
 
-for (const [colorScheme, width] of [['dark', 1440], ['light', 1440], ['light', 800]]) {
+// The last is a window of 1280 by 720 at 200% zoom.
+for (const [colorScheme, width, height] of [['dark', 1920, 1080], ['light', 1440, 800], ['light', 800, 800], ['dark', 640, 360]]) {
   test(`every screen passes axe and fits: ${colorScheme}, ${width} px`, async ({ page, site, ui }) => {
     site.add('part', [...incident, 'broken']);
     await page.emulateMedia({ colorScheme });
-    await page.setViewportSize({ width, height: 800 });
+    await page.setViewportSize({ width, height });
     await page.goto((await site.start()) + DAY);
     await expect(ui.total).toHaveText('184');
     await ui.press('b', 'Enter');
@@ -31,6 +33,7 @@ for (const [colorScheme, width] of [['dark', 1440], ['light', 1440], ['light', 8
     await ui.press('Enter');
     await expect(ui.taskId).toHaveText('spike-39');
     await ui.press('x', 'j');
+    await expect(ui.cursor).toBeInViewport();
     await expectAccessible(page);
     await ui.press('r');
     await expect(ui.dialog).toContainText('Replay 1 task in prod');
@@ -69,4 +72,25 @@ test('hostile text stays text on every screen', async ({ page, site, ui }) => {
   await ui.press('Control+Enter');
   await expectOnlyText(page.locator('.why'));
   await expect.poll(() => site.received).toEqual([HOSTILE]);
+});
+
+test('very long names leave the tabs and the button that confirms in view', async ({ page, site, ui }) => {
+  const long = 'VeryLongName'.repeat(15);
+  const fields = ['event', 'task_group', 'workspace_id', 'actor', 'error_type', 'error_message', long];
+  site.add(long, [record(long, '2026-12-01T10:00:00Z', Object.fromEntries(fields.map((field) => [field, long])), `{"${long}":"${long}"}`)], long);
+  const config = await site.configure({ cells: [long] });
+  writeFileSync(config, readFileSync(config, 'utf8').replace('"prod"', `"${long}"`));
+  await page.setViewportSize({ width: 800, height: 600 });
+  await page.goto((await site.run(['serve', '--config', config])) + DAY);
+  await ui.patterns.waitFor();
+  await expect(page.getByRole('button', { name: 'History' })).toBeInViewport({ ratio: 1 });
+  await ui.press('Enter');
+  await expect(ui.taskId).toHaveText(long);
+  await expectAccessible(page);
+  await ui.press('r');
+  await expect(ui.dialog.getByRole('button', { name: 'Replay 1 task' })).toBeInViewport({ ratio: 1 });
+  await page.keyboard.insertText(long);
+  await ui.press('Control+Enter');
+  await expect(ui.cursor).toContainText('Finished');
+  await expectAccessible(page);
 });

@@ -98,7 +98,7 @@ pub fn VerdictMark(of: Verdict) -> impl IntoView {
 
 #[component]
 pub fn EnvironmentBadge(name: String) -> impl IntoView {
-    view! { <span class="env" class:prod=wording::is_production(&name)>{name.clone()}</span> }
+    view! { <span class="env" class:prod=wording::is_production(&name) title=name.clone()>{name.clone()}</span> }
 }
 
 #[component]

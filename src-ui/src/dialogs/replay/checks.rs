@@ -5,7 +5,7 @@ use leptos::prelude::*;
 
 use super::Form;
 use crate::{
-    app::{App, Pane},
+    app::{App, Pane, browser},
     parts::{Icon, Key, VerdictMark},
     state::commands::Command,
 };
@@ -54,6 +54,8 @@ pub fn preflight(app: App, form: Form) -> impl IntoView {
     };
     app.on(Pane::Dialog, Command::Accept, move || {
         let next = next_caution();
+        // In a low window it may lie out of view, and nothing should be accepted unseen.
+        next.inspect(|name| browser::reveal(&format!("check-{}", name.key())));
         form.accepted.write().extend(next);
         form.problem.set(None);
     });
@@ -72,7 +74,7 @@ pub fn preflight(app: App, form: Form) -> impl IntoView {
                 <input type="checkbox" aria-label=format!("Accept: {}", name.names().1) prop:checked=move || form.accepted.read().contains(&name) on:change=toggle />"Accept"
             </label>
         };
-        view! { <li class="check"><b>{name.names().1}</b><VerdictMark of=verdict /><span class="t2">{detail}</span>{(verdict == Verdict::Caution).then_some(accept)}</li> }
+        view! { <li class="check" id=format!("check-{}", name.key())><b>{name.names().1}</b><VerdictMark of=verdict /><span class="t2">{detail}</span>{(verdict == Verdict::Caution).then_some(accept)}</li> }
     };
     let rows = move || {
         let plan = form.plan.value()?;

@@ -157,7 +157,9 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
             <footer class="row">
                 <span class="t2 sm cut">{afterwards}</span>
                 <Action command=Command::Widen pane=Pane::Dialog class="btn end">{if is_edited { "Back to the edit" } else { "Cancel" }}</Action>
-                <Action command=Command::Confirm pane=Pane::Dialog class="btn primary" attr:disabled=cannot_confirm>{verb}" "{tasks}" in "{environment}</Action>
+                <Action command=Command::Confirm pane=Pane::Dialog class="btn primary" attr:disabled=cannot_confirm>
+                    <span class="cut">{verb}" "{tasks}" in "{environment}</span>
+                </Action>
             </footer>
         </Modal>
     };
