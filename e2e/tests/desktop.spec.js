@@ -80,6 +80,10 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     await desktop.press('Control+Enter');
     await desktop.text('.log').toMatch(/search is back.*Watching the canary/);
     await desktop.text('.log').toContain('Canary passed');
+    await desktop.press('=');
+    await expect.poll(() => desktop.run('return document.activeElement.selectionEnd - document.activeElement.selectionStart')).toBe(3);
+    await desktop.press('7', 'Enter');
+    await desktop.text('.log').toContain('resend, 7 per second');
     await desktop.press('Shift+C');
     await desktop.text('.log').toContain('Cancelled');
   });

@@ -85,3 +85,17 @@ test('a running replay shows its failures and can be cancelled', async ({ page, 
   await expect(ui.dialog).toContainText('HTTP 410 Gone');
   await expect(ui.dialog).toContainText('calm-0');
 });
+
+test('a replay offers the matches that the selected time leaves out', async ({ page, site, ui }) => {
+  site.add('part', incident);
+  await page.goto((await site.start()) + DAY);
+  await expect(ui.total).toHaveText('184');
+  await ui.press('m', 'j', 'r');
+  await expect(ui.dialog).toContainText(/Replay 2 tasks.*Also take 142 matching tasks/);
+  await ui.press('Alt+w');
+  await expect(ui.dialog).toContainText('Replay 144 tasks in prod');
+  await page.keyboard.type('all of them');
+  await ui.press('Alt+a', 'Control+Enter');
+  await expect(ui.cursor).toContainText('Finished');
+  expect(site.received).toHaveLength(144);
+});

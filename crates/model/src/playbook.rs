@@ -149,7 +149,7 @@ impl Lane {
             (Release, Read) => (Ok, "Requeueing keeps the order."),
             (Release, Shared) => (Caution, "Blocks the whole group."),
             (Ignore, Read) => (No, "Ignoring a task leaves the projection wrong."),
-            (Ignore, _) => (Caution, "Rarely right: the work is never done."),
+            (Ignore, _) => (Caution, "These tasks' work will never be done."),
             (Resend, Write) => (Ok, "Sends each task again under its own id."),
             (DelayedResend, Write) => (Ok, "Waits, then spreads the tasks out with jitter."),
             (Resend | DelayedResend, Read) => (Caution, "Reorders: they arrive after newer tasks of their key."),

@@ -110,8 +110,11 @@ impl Rollout {
         }
         if self.canary > 0 {
             let (watch, lag) = (duration(self.watch_seconds.into()), plan.watch.delivery_lag_seconds);
-            let lag =
-                if lag > 0 { format!(" plus {} for the source's lag", duration(lag.into())) } else { String::new() };
+            let lag = if lag > 0 {
+                format!(" plus {} for the source's delivery_lag", duration(lag.into()))
+            } else {
+                String::new()
+            };
             steps.push(format!("sends {}, watches for {watch}{lag}", count(self.canary.into())));
         }
         if rest > 0 {

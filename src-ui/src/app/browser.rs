@@ -1,6 +1,6 @@
 //! The few things that the page asks of the browser directly.
 
-use leptos::prelude::{document, window};
+use leptos::prelude::{document, event_target, request_animation_frame, window};
 use wasm_bindgen::JsCast;
 use web_sys::{Blob, HtmlDialogElement, HtmlElement, ScrollIntoViewOptions, ScrollLogicalPosition, Url};
 
@@ -95,4 +95,16 @@ pub fn switch_theme() {
     if let Ok(Some(storage)) = window().local_storage() {
         _ = storage.set_item(THEME_KEY, theme);
     }
+}
+
+/// So that typing replaces the text. WebKit puts the caret back after the focus event, hence the second time.
+pub fn select_all(event: leptos::ev::FocusEvent) {
+    let input = event_target::<web_sys::HtmlInputElement>(&event);
+    let before = input.value();
+    input.select();
+    request_animation_frame(move || {
+        if input.value() == before || before.is_empty() {
+            input.select()
+        }
+    });
 }

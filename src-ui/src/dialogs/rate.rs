@@ -3,7 +3,7 @@ use leptos::{ev::SubmitEvent, prelude::*};
 
 use super::modal::{Modal, Problem};
 use crate::{
-    app::{App, Delay, Pane, api},
+    app::{App, Delay, Pane, api, browser::select_all},
     parts::Action,
     state::{commands::Command, rollout::Field},
 };
@@ -27,12 +27,12 @@ pub fn Rate(id: ReplayId, rate: u32) -> impl IntoView {
             }
         });
     };
-    let select = |event: leptos::ev::FocusEvent| event_target::<web_sys::HtmlInputElement>(&event).select();
+
     view! {
         <Modal label="Rate" class="narrow-dialog">
             <header class="row"><h2>"The rate of "{id.to_string()}</h2></header>
             <form id="rate" class="options" on:submit=submit>
-                <label class="input"><input aria-label="Rate" inputmode="numeric" autofocus bind:value=text on:focus=select />"tasks/s"</label>
+                <label class="input"><input aria-label="Rate" inputmode="numeric" autofocus bind:value=text on:focus=select_all />"tasks/s"</label>
                 <Problem problem />
             </form>
             <footer class="row">

@@ -7,7 +7,7 @@ use leptos::{ev::SubmitEvent, prelude::*};
 
 use super::modal::{Modal, Problem};
 use crate::{
-    app::{App, Delay, Dialog, Pane},
+    app::{App, Delay, Dialog, Pane, browser::select_all},
     parts::Action,
     state::commands::Command,
     triage::{decide, move_on},
@@ -58,12 +58,12 @@ pub fn Decide(pattern: Box<Pattern>, action: TriageAction) -> impl IntoView {
         TriageAction::Resolve => ("Resolve", "It leaves the triage. Another death brings it back as a regression."),
         _ => ("Add a note", "It shows in the history, and to whoever replays this pattern."),
     };
-    let select = |event: leptos::ev::FocusEvent| event_target::<web_sys::HtmlInputElement>(&event).select();
+
     view! {
         <Modal label=verb class="decide">
             <header class="row"><h2>{verb}</h2><span class="t2 cut">{title}</span></header>
             <form id="decide" on:submit=submit>
-                {is_mute.then(|| view! { <label class="input">"For, or until"<input autofocus autocomplete="off" bind:value=end on:focus=select /></label> })}
+                {is_mute.then(|| view! { <label class="input">"For, or until"<input autofocus autocomplete="off" bind:value=end on:focus=select_all /></label> })}
                 <label class="input">
                     "Note"<input autofocus=!is_mute autocomplete="off" placeholder=(action != TriageAction::Note).then_some("Optional") bind:value=note />
                 </label>

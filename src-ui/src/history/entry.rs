@@ -57,10 +57,9 @@ pub fn row<C: Fn(usize) + Copy + 'static>(
         format!("{} from {cell}", count(tasks))
     };
     let mut facts = vec![Vec::from_iter(plan.cells().into_iter().map(from)).join(", ")];
-    facts.extend(
-        (!is_dismissal)
-            .then(|| format!("{}, {} per second", replay.action.label().to_lowercase(), replay.rollout.rate)),
-    );
+    facts.extend((!is_dismissal).then(|| {
+        format!("{}, {} per second", replay.action.label().to_lowercase(), count(replay.rollout.rate.get().into()))
+    }));
     facts.extend(plan.edited.then(|| "payload edited".to_owned()));
     facts.extend(plan.skipped().iter().map(|(tasks, why)| format!("{} left out: {why}", count(*tasks))));
     let accepted = Vec::from_iter(replay.accepted.iter().map(|check| check.key())).join(", ");

@@ -16,7 +16,7 @@ pub fn command_of(control: Control) -> (Command, &'static str) {
     match control {
         Control::Pause => (Command::Pause, "Pause"),
         Control::Resume => (Command::Resume, "Resume"),
-        Control::GoOn => (Command::GoOn, "Go on"),
+        Control::GoOn => (Command::GoOn, "Skip the canary"),
         Control::Retry => (Command::Retry, "Retry the failed"),
         Control::Cancel => (Command::Cancel, "Cancel"),
         Control::Restore => (Command::Restore, "Restore"),
@@ -54,6 +54,9 @@ pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
         .then(|| view! { <Meter label=format!("Replay {}", replay.id) done=tried of=replay.planned tone=bar /> });
     let mut buttons: Vec<_> =
         replay.controls.iter().copied().map(command_of).filter(|_| !app.setup.read_value().read_only).collect();
+    if replay.rollout.delay_seconds > 0 && replay.last_sent_at.is_none() {
+        buttons.iter_mut().filter(|(command, _)| *command == Command::GoOn).for_each(|(_, label)| *label = "Start now");
+    }
     if replay.controls.contains(&Control::Pause) || replay.state == ReplayState::Paused {
         buttons.push((Command::ChangeRate, "Rate"));
     }
@@ -78,7 +81,7 @@ fn timing(app: App, replay: &Replay) -> Option<String> {
     );
     Some(match (replay.state, &replay.cancelled_by) {
         (ReplayState::Interrupted, _) => "Its runner stopped.".to_owned(),
-        (ReplayState::Cancelled, Some(who)) => format!("By {who}."),
+        (ReplayState::Cancelled, Some(who)) => format!("Cancelled by {who}."),
         (state, Some(_)) if state.is_active() => "Cancelling…".to_owned(),
         (ReplayState::Scheduled, _) => format!("Starts in {}.", duration(due_in?)),
         (ReplayState::Watching, _) => format!("Verdict in {}.", duration(due_in.filter(|seconds| *seconds >= 0)? + 1)),

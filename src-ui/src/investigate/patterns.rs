@@ -69,8 +69,8 @@ pub fn Patterns() -> impl IntoView {
                         <th class="trend">"Trend"</th>
                         <th class="r tally" aria-sort="descending">"Tasks ↓"</th>
                         <th class="r reach roomy">"Workspaces"</th>
-                        <th class="r seen wide-only">"First seen"</th>
-                        <th class="r seen roomy">"Last seen"</th>
+                        <th class="r seen wide-only" title="Since watching began, whatever the range">"First seen"</th>
+                        <th class="r seen roomy" title="Within the range and the filters">"Last match"</th>
                     </tr>
                 </thead>
                 <tbody>{rows}</tbody>

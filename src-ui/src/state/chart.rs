@@ -61,6 +61,8 @@ pub fn position(time: Time, buckets: &[Bucket]) -> f64 {
 pub fn scale(tallest: u64, most_lines: u64) -> (f64, Vec<u64>) {
     let round = (0..19).flat_map(|power| [1, 2, 5].map(|digit| digit * 10u64.pow(power)));
     let step = round.into_iter().find(|step| tallest / step <= most_lines).unwrap_or(u64::MAX);
+    // Otherwise only zero would have a line.
+    let step = if step > tallest { step.div_ceil(2) } else { step };
     (tallest.max(1) as f64 * 1.05, (0..=tallest / step).map(|line| line * step).collect())
 }
 

@@ -95,6 +95,7 @@ commands! {
         ChooseResend ["Alt+1"] "Choose a resend",
         ChooseDelayed ["Alt+2"] "Choose a delayed resend",
         ChooseErrorChannel ["Alt+3"] "Choose the error channel",
+        WholeRange ["Alt+W"] "Take the whole range, or only the selected time",
         Accept ["Alt+A"] "Accept the next caution",
         Confirm ["Ctrl+Enter"] "Confirm",
     }

@@ -59,7 +59,7 @@ fn heading(app: App) -> impl IntoView {
             let seen = |time| clock.near(time, now, "%T");
             let reach = plural(pattern.workspaces, "workspace");
             let facts = format!(
-                "{reach} · first {} · last {} {}",
+                "{reach} · these died from {} to {} {}",
                 seen(pattern.first_seen),
                 seen(pattern.last_seen),
                 clock.label()

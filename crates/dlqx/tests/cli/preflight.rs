@@ -53,7 +53,7 @@ fn a_pattern_is_still_failing_if_it_killed_any_task_lately() {
         "now",
         [task_with(1, json!({"dead_at": ago(30)})), task_with(2, json!({"dead_at": ago(0), "error_type": "Other"}))],
     );
-    assert_starts(&checks(&site)["still-failing"], "ok: Not for 30 min");
+    assert_starts(&checks(&site)["still-failing"], "ok: No. The last death was 30 min");
     site.add("now", [task_with(1, json!({"dead_at": ago(1), "workspace_id": "elsewhere"}))]);
     assert_starts(&checks(&site)["still-failing"], "caution: TimeoutError last killed a task 1 min");
 }

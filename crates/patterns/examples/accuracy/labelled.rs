@@ -30,8 +30,8 @@ pub fn sets(folder: &Path) -> Result<Vec<(PathBuf, Vec<Labelled>)>> {
         let name = path.display().to_string();
         if path.is_dir() {
             sets.extend(self::sets(&path)?);
-        } else if let Some(stem) = name.strip_suffix(".jsonl.gz") {
-            sets.push((stem.into(), tasks(&path, &format!("{stem}.labels.csv"))?));
+        } else if let Some(stem) = name.strip_suffix(".labels.csv") {
+            sets.push((stem.into(), tasks(format!("{stem}.jsonl.gz").as_ref(), &name)?));
         } else if let Some(stem) = name.strip_suffix(".csv.gz") {
             let rows: Vec<Row> = csv::Reader::from_reader(MultiGzDecoder::new(File::open(&path)?))
                 .deserialize()

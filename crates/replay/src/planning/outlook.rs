@@ -103,8 +103,8 @@ impl Recent {
                 (Verdict::Caution, format!("{} last killed a task {} ago{others}.{lag}", death.label(), words(*ago)))
             }
             (_, Some(cause)) => (Verdict::Caution, format!("Cannot tell: {cause}")),
-            (Some((ago, _)), None) => (Verdict::Ok, format!("Not for {}.", words(*ago))),
-            (None, None) => (Verdict::Ok, format!("Not in the last {}.", words(LOOK_BACK))),
+            (Some((ago, _)), None) => (Verdict::Ok, format!("No. The last death was {} ago.", words(*ago))),
+            (None, None) => (Verdict::Ok, format!("No death in the last {}.", words(LOOK_BACK))),
         };
         check(CheckName::StillFailing, verdict, detail)
     }

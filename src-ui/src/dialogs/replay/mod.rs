@@ -1,6 +1,7 @@
 //! The frozen plan, the reason, and the one place from which the page starts a replay or dismisses tasks.
 
 mod checks;
+mod outside;
 mod rollout;
 mod selection;
 
@@ -23,6 +24,7 @@ struct Form {
     plan: Remote<Plan>,
     action: RwSignal<Recovery>,
     include_replayed: RwSignal<bool>,
+    whole_range: RwSignal<bool>,
     accepted: RwSignal<Vec<CheckName>>,
     numbers: RwSignal<Typed>,
     reason: RwSignal<String>,
@@ -65,6 +67,7 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
         plan: Remote::new(),
         action: RwSignal::new(request.action),
         include_replayed: RwSignal::new(false),
+        whole_range: RwSignal::new(false),
         accepted: RwSignal::default(),
         numbers: RwSignal::default(),
         reason: RwSignal::default(),
@@ -73,6 +76,7 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
     };
     let Form { plan, problem, reason, .. } = form;
     let is_edited = request.payload.is_some();
+    let outside = outside::offer(app, form, &request);
     let request = StoredValue::new(request);
     Effect::new(move || {
         let mut request = PreviewRequest {
@@ -80,6 +84,9 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
             include_replayed: form.include_replayed.get(),
             ..request.get_value()
         };
+        if form.whole_range.get() {
+            request.query = outside::without_time(request.query);
+        }
         // A caution of one plan says nothing about the next.
         form.accepted.set(Vec::new());
         problem.set(None);
@@ -142,6 +149,7 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
             <header class="row"><h2>{verb}" "{tasks}</h2><EnvironmentBadge name=badge /></header>
             <div class="scroll" class:stale=move || plan.loading.get()>
                 {selection}
+                {outside}
                 {(!is_dismissal).then(|| checks::strategy(app, form))}
                 {checks::preflight(app, form)}
                 {(!is_dismissal).then(|| rollout::rollout(form))}
