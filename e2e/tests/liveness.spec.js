@@ -122,4 +122,15 @@ test('a server that goes away is reported, and the page carries on when it is ba
   await expect(ui.tasks.first()).toHaveAttribute('aria-selected', 'true');
   await whileAway('g', 'h');
   await expect(page.getByText('Nothing has been replayed yet')).toBeVisible();
+
+  await ui.press('g', 't');
+  await expect(ui.taskId).toBeVisible();
+  await ui.press('r');
+  await expect(ui.dialog).toContainText('Replay 1 task');
+  await page.keyboard.type('Search is back');
+  await ui.press('Control+Enter');
+  await expect(ui.cursor).toContainText('Finished');
+  await site.server.stop();
+  await expect(page.getByText('These entries are as they last stood')).toBeInViewport({ timeout: 15_000 });
+  await expect(ui.cursor).toContainText('Search is back');
 });

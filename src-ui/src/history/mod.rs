@@ -116,6 +116,9 @@ pub fn History() -> impl IntoView {
         <filters::Filters />
         <main class="history">
             {app.is_history_local().then(|| view! { <p class="banner">"This history is on this machine only. Your team does not see these replays."</p> })}
+            <Show when=move || page.error().is_some() && !replays.read().is_empty()>
+                <p class="banner" role="status">"The history could not be refreshed. These entries are as they last stood."</p>
+            </Show>
             <table class="log" id=Pane::Main.id() tabindex="0" role="grid" aria-label="History" aria-activedescendant=active_row(Pane::Main, cursor, length)>
                 <thead>
                     <tr>
