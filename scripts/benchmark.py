@@ -39,8 +39,15 @@ def timed(work: Callable[[], object]) -> float:
     return time.perf_counter() - started
 
 
+def load_into_page_cache(archive: Path) -> None:
+    """So that the disk is not what is timed, for whichever program comes first."""
+    for file in archive.rglob("*.gz"):
+        file.read_bytes()
+
+
 def cold(source: str, archive: Path, environment: dict[str, str] | None = None) -> tuple[float, float]:
     """Seconds and peak megabytes of one `dlqx summary`, whose total must be the archive's."""
+    load_into_page_cache(archive)
     with tempfile.TemporaryFile() as output:
         started = time.perf_counter()
         command = [DLQX, "summary", source, "--from", WEEK["from"], "--to", WEEK["to"], "--json"]
