@@ -134,3 +134,37 @@ test('a server that goes away is reported, and the page carries on when it is ba
   await expect(page.getByText('These entries are as they last stood')).toBeInViewport({ timeout: 15_000 });
   await expect(ui.cursor).toContainText('Search is back');
 });
+
+test('a refresh reaches to the present, however slowly the page started', async ({ page, site, ui }) => {
+  site.add('part', [record('t-1', new Date().toISOString())]);
+  // The page looks up its time zone after it has asked for the server's clock.
+  await page.addInitScript(() => {
+    const { resolvedOptions } = Intl.DateTimeFormat.prototype;
+    Intl.DateTimeFormat.prototype.resolvedOptions = function () {
+      for (const until = Date.now() + 1000; Date.now() < until; );
+      return resolvedOptions.call(this);
+    };
+  });
+  await page.goto(await site.start());
+  await expect(ui.total).toHaveText('1');
+  await page.evaluate(() => addEventListener('keydown', () => (window.pressedAt = Date.now()), true));
+  const asked = page.waitForRequest('**/api/v1/triage');
+  await ui.press('g', 'r');
+  const { listed_since } = (await asked).postDataJSON();
+  expect(Date.parse(listed_since)).toBeGreaterThanOrEqual(await page.evaluate(() => window.pressedAt));
+});
+
+test('a number that is suggested under the caret is replaced by typing, not added to', async ({ page, site, ui }) => {
+  site.add('part', incident);
+  await page.goto((await site.start()) + DAY);
+  await expect(ui.total).toHaveText('184');
+  const rate = page.getByLabel('Rate', { exact: true });
+  await page.route('**/api/v1/plans', async (route) => {
+    await rate.focus();
+    await route.continue();
+  });
+  await ui.press('r');
+  await expect(rate).toHaveValue('100');
+  await page.keyboard.type('25');
+  await expect(rate).toHaveValue('25');
+});

@@ -97,6 +97,16 @@ pub fn switch_theme() {
     }
 }
 
+/// Text that appears under the caret is selected, so that typing replaces it and does not add to it.
+pub fn suggest(input: &web_sys::HtmlInputElement, text: &str) {
+    if input.value() != text {
+        input.set_value(text);
+        if document().active_element().as_ref() == Some(input.as_ref()) {
+            input.select();
+        }
+    }
+}
+
 /// So that typing replaces the text. WebKit puts the caret back after the focus event, hence the second time.
 pub fn select_all(event: leptos::ev::FocusEvent) {
     let input = event_target::<web_sys::HtmlInputElement>(&event);

@@ -100,9 +100,9 @@ pub enum Dialog {
 }
 
 impl App {
-    pub fn provide(setup: Setup, shell: Option<ShellState>) -> Self {
+    pub fn provide(setup: Setup, server_ahead_by: TimeDelta, shell: Option<ShellState>) -> Self {
         let (url, setup) = (use_url(), StoredValue::new(setup));
-        let started = setup.read_value().now;
+        let started = (Utc::now() + server_ahead_by).trunc_subsecs(3);
         let view = Memo::new(move |_| {
             let mut view = url.with(|url| link::read(url.path(), url.search()));
             view.complete(&setup.read_value());
@@ -111,7 +111,7 @@ impl App {
         let (question, now) = (Memo::new(move |_| view.read().question.clone()), RwSignal::new(started));
         let local = Clock::Local(browser::zone_name().leak());
         let app = Self {
-            server_ahead_by: started - Utc::now(),
+            server_ahead_by,
             setup,
             shell: StoredValue::new(shell),
             view,

@@ -7,6 +7,7 @@ mod sources;
 mod status_bar;
 mod wiring;
 
+use chrono::{TimeDelta, Utc};
 use dlqx_model::{ErrorKind, Result, Setup, desktop::ShellState};
 use leptos::prelude::*;
 use leptos_router::components::Router;
@@ -26,26 +27,26 @@ use crate::{
 
 /// How far starting up has come.
 enum Start {
-    Ready(Setup, Option<ShellState>),
+    Ready(Setup, TimeDelta, Option<ShellState>),
     /// The desktop app has no connection that works.
     Unconnected(ShellState),
 }
 
-/// Its clock errs forward, so that "until now" never ends before a death that the server has.
-async fn setup() -> Result<Setup> {
-    let asked_at = chrono::Utc::now();
+async fn connect(shell: Option<ShellState>) -> Result<Start> {
+    let asked_at = Utc::now();
     let setup: Setup = api::get("setup").await?;
-    Ok(Setup { now: setup.now + (chrono::Utc::now() - asked_at), ..setup })
+    // This errs forward, so that "until now" never ends before a death that the server has.
+    let server_ahead_by = setup.now - asked_at;
+    Ok(Start::Ready(setup, server_ahead_by, shell))
 }
 
 async fn start() -> Result<Start> {
     match desktop::state().await? {
-        None => Ok(Start::Ready(setup().await?, None)),
+        None => connect(None).await,
         Some(shell) if shell.current.is_none() => Ok(Start::Unconnected(shell)),
-        Some(shell) => Ok(match setup().await {
-            Ok(setup) => Start::Ready(setup, Some(shell)),
-            Err(error) => Start::Unconnected(ShellState { problem: Some(error.message), ..shell }),
-        }),
+        Some(shell) => connect(Some(shell.clone()))
+            .await
+            .or_else(|error| Ok(Start::Unconnected(ShellState { problem: Some(error.message), ..shell }))),
     }
 }
 
@@ -56,7 +57,9 @@ pub fn Page() -> impl IntoView {
     let load = move || started.load(start());
     load();
     let content = move || match (started.value().as_deref(), started.error()) {
-        (Some(Start::Ready(setup, shell)), _) => view! { <Ready setup=setup.clone() shell=shell.clone() /> }.into_any(),
+        (Some(Start::Ready(setup, server_ahead_by, shell)), _) => {
+            view! { <Ready setup=setup.clone() server_ahead_by=*server_ahead_by shell=shell.clone() /> }.into_any()
+        }
         (Some(Start::Unconnected(shell)), _) => view! { <Welcome shell=shell.clone() /> }.into_any(),
         (None, Some(error)) => {
             // The server may be starting, or the user signing in elsewhere.
@@ -71,8 +74,8 @@ pub fn Page() -> impl IntoView {
 }
 
 #[component]
-fn Ready(setup: Setup, shell: Option<ShellState>) -> impl IntoView {
-    let app = App::provide(setup, shell);
+fn Ready(setup: Setup, server_ahead_by: TimeDelta, shell: Option<ShellState>) -> impl IntoView {
+    let app = App::provide(setup, server_ahead_by, shell);
     portal::share_location(app);
     desktop::follow_shell(app);
     Effect::new(move || {

@@ -1,22 +1,24 @@
 //! The canary, the rate and the delay.
 
 use dlqx_model::ConfirmRequest;
-use leptos::prelude::*;
+use leptos::{html::Input, prelude::*};
 
 use super::Form;
-use crate::state::rollout::Field;
+use crate::{app::browser, state::rollout::Field};
 
 pub fn rollout(form: Form) -> impl IntoView {
-    let input = move |field: Field| {
+    let number = move |field: Field| {
         let (label, unit) = field.label_and_unit();
         let shown = move || {
             let suggested = form.plan.value().map(|plan| field.suggested(&plan).to_string());
             form.numbers.read().0[field as usize].clone().or(suggested).unwrap_or_default()
         };
+        let input = NodeRef::<Input>::new();
+        Effect::new(move |_| input.get().map(|input| browser::suggest(&input, &shown())));
         let change = move |event| form.numbers.write().0[field as usize] = Some(event_target_value(&event));
         view! {
             <label hidden=move || !field.applies_to(form.action.get())>
-                {label}<span class="input"><input aria-label=label autocomplete="off" prop:value=shown on:input=change />{unit}</span>
+                {label}<span class="input"><input aria-label=label autocomplete="off" node_ref=input on:input=change />{unit}</span>
             </label>
         }
     };
@@ -37,7 +39,7 @@ pub fn rollout(form: Form) -> impl IntoView {
         <section class="step">
             <h3>"Rollout"</h3>
             <div>
-                <div class="pace">{Field::ALL.map(input).collect_view()}</div>
+                <div class="pace">{Field::ALL.map(number).collect_view()}</div>
                 <p class="t3 sm">{forecast}</p>
                 <Show when=offers_replayed>
                     <label class="row t2 again"><input type="checkbox" bind:checked=form.include_replayed />"Also send tasks that were replayed or dismissed"</label>
