@@ -99,16 +99,20 @@ pub enum Dialog {
     Rate(ReplayId, u32),
 }
 
+fn server_time(ahead_by: TimeDelta) -> Time {
+    (Utc::now() + ahead_by).trunc_subsecs(3)
+}
+
 impl App {
     pub fn provide(setup: Setup, server_ahead_by: TimeDelta, shell: Option<ShellState>) -> Self {
         let (url, setup) = (use_url(), StoredValue::new(setup));
-        let started = (Utc::now() + server_ahead_by).trunc_subsecs(3);
         let view = Memo::new(move |_| {
             let mut view = url.with(|url| link::read(url.path(), url.search()));
             view.complete(&setup.read_value());
             view
         });
-        let (question, now) = (Memo::new(move |_| view.read().question.clone()), RwSignal::new(started));
+        let (question, now) =
+            (Memo::new(move |_| view.read().question.clone()), RwSignal::new(server_time(server_ahead_by)));
         let local = Clock::Local(browser::zone_name().leak());
         let app = Self {
             server_ahead_by,
@@ -161,7 +165,7 @@ impl App {
     }
 
     pub fn server_time(self) -> Time {
-        (Utc::now() + self.server_ahead_by).trunc_subsecs(3)
+        server_time(self.server_ahead_by)
     }
 
     pub fn refresh(self) {
