@@ -46,12 +46,7 @@ has_usable_rust() {
 }
 
 need_rust() {
-  if [ "$(uname)" = Linux ]; then
-    need_program cc build-essential
-    # For librdkafka.
-    need_program make make
-    pkg-config --exists openssl zlib 2>/dev/null || apt_install pkg-config libssl-dev zlib1g-dev
-  fi
+  [ "$(uname)" != Linux ] || need_program cc build-essential
   has_usable_rust && return
   # Only PATH is set: activating a conda environment would also swap the linker.
   if PATH=$CACHE/rust/bin:$PATH has_usable_rust; then
@@ -67,6 +62,13 @@ need_rust() {
   export PATH=$CACHE/rust/bin:$PATH
 }
 
+# What librdkafka is compiled with.
+need_kafka_libraries() {
+  [ "$(uname)" = Linux ] || return 0
+  need_program make make
+  pkg-config --exists openssl zlib 2>/dev/null || apt_install pkg-config libssl-dev zlib1g-dev
+}
+
 need_desktop_libraries() {
   [ "$(uname)" != Linux ] || pkg-config --exists webkit2gtk-4.1 2>/dev/null || apt_install pkg-config libwebkit2gtk-4.1-dev librsvg2-dev
 }
@@ -79,7 +81,7 @@ need_python_tools() {
   python3 -c 'import ensurepip' 2>/dev/null || apt_install python3-venv
   say "Installing scripts/requirements.txt into $prefix"
   python3 -m venv --clear "$prefix"
-  "$prefix/bin/pip" install --quiet --requirement scripts/requirements.txt >&2
+  "$prefix/bin/pip" install --quiet --no-compile --requirement scripts/requirements.txt >&2
   cp scripts/requirements.txt "$prefix/"
 }
 

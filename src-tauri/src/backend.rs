@@ -25,7 +25,7 @@ pub enum Backend {
 impl Backend {
     pub fn local(config: Config) -> Result<Self> {
         let explorer = Arc::new(Explorer::new(config.without_server())?);
-        Ok(Self::Local { router: dlqx_server::router(explorer.clone())?, explorer })
+        Ok(Self::Local { router: dlqx_server::router(explorer.clone(), dlqx_page::PAGE)?, explorer })
     }
 
     /// The bytes of a successful answer. `path` starts with `api/v1/`.
@@ -37,7 +37,8 @@ impl Backend {
         let request =
             Request::builder().method(method).uri(format!("/{path}")).body(Body::from(body)).map_err(failed)?;
         let Ok(response) = router.oneshot(request).await;
-        let (status, body) = (response.status(), to_bytes(response.into_body(), usize::MAX).await.map_err(failed)?);
+        let status = response.status();
+        let body = to_bytes(response.into_body(), usize::MAX).await.map_err(failed)?;
         if status.is_success() {
             Ok(body)
         } else {
@@ -46,7 +47,7 @@ impl Backend {
     }
 }
 
-/// Nothing for a team server, which has its own.
+/// `None` for a team server, which has its own.
 pub async fn config_of(connection: &Connection, demo: &Demo) -> Result<Option<Config>> {
     Ok(Some(match connection {
         Connection::Server { .. } => return Ok(None),

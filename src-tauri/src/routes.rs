@@ -25,7 +25,7 @@ type App = State<Arc<Shell>>;
 pub async fn answer(shell: Arc<Shell>, request: Request<Vec<u8>>) -> Response<Vec<u8>> {
     let own = Router::new()
         .route("/", get(async |State(shell): App| Json(shell.state().await)))
-        .route("/profiles", get(async || Json(dlqx_server::aws_profile_names().await)))
+        .route("/profiles", get(async || Json(dlqx_connectors::aws::profile_names().await)))
         .route("/pick", post(async |State(shell): App, Json(pick)| Json(window::pick(&shell.app, pick).await)))
         .route(
             "/save",
@@ -45,7 +45,7 @@ pub async fn answer(shell: Arc<Shell>, request: Request<Vec<u8>>) -> Response<Ve
     // A private scheme does not decompress, so the page's files are asked for plain.
     let mut request = request.map(Body::from);
     request.headers_mut().remove(header::ACCEPT_ENCODING);
-    let Ok(response) = api.with_state(shell).merge(dlqx_server::page_router()).oneshot(request).await;
+    let Ok(response) = api.with_state(shell).merge(dlqx_server::page_router(dlqx_page::PAGE)).oneshot(request).await;
     let (head, body) = response.into_parts();
     Response::from_parts(head, to_bytes(body, usize::MAX).await.unwrap_or_default().into())
 }
@@ -82,8 +82,8 @@ async fn quit(State(shell): App) -> Json<()> {
 
 /// Only the method, path and body go on. A team server's token is added behind the page's back.
 async fn forward(State(shell): App, method: Method, uri: Uri, body: Bytes) -> Result<impl IntoResponse, Failure> {
-    let (backend, path) =
-        (shell.backend()?, uri.path_and_query().map_or("", |path| path.as_str().trim_start_matches('/')));
+    let backend = shell.backend()?;
+    let path = uri.path_and_query().map_or("", |path| path.as_str().trim_start_matches('/'));
     let may_send = |control: &Control| control.may_send() && path.ends_with(&format!("/{}", control.key()));
     let may_start_replay = method == Method::POST && (path == "api/v1/replays" || Control::ALL.iter().any(may_send));
     let answer = backend.send(method, path, body).await?;

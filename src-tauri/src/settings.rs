@@ -72,7 +72,8 @@ mod tests {
     /// `UPDATE_SNAPSHOTS=1` writes those of a new version.
     #[test]
     fn the_settings_of_each_release_open_whole() {
-        let (profile, destination) = (Some("prod".into()), Some("https://jobs.example.com/".into()));
+        let profile = Some("prod".into());
+        let destination = Some("https://jobs.example.com/".into());
         let connections = [
             Connection::Demo,
             Connection::Archive { location: "s3://dlq/dead".into(), profile, destination },
@@ -83,7 +84,9 @@ mod tests {
         let own = releases.join(env!("CARGO_PKG_VERSION")).join("connections.json");
         if std::env::var_os("UPDATE_SNAPSHOTS").is_some() && !own.exists() {
             let settings = Settings::load(own);
-            connections.iter().rev().for_each(|connection| settings.remember(connection));
+            for connection in connections.iter().rev() {
+                settings.remember(connection);
+            }
         }
         for release in fs::read_dir(releases).unwrap() {
             // A copy, since a file that does not load is renamed.

@@ -78,7 +78,8 @@ impl Shell {
 
     pub async fn state(&self) -> ShellState {
         self.started.wait().await;
-        let (current, problem) = (self.current(), self.session().problem.take());
+        let current = self.current();
+        let problem = self.session().problem.take();
         let token_in_memory = self.tokens.is_in_memory(current.as_ref().map_or("", Connection::name)).await;
         ShellState { current, remembered: self.settings.recent(), problem, token_in_memory }
     }
@@ -117,11 +118,9 @@ impl Shell {
         };
         if let Backend::Local { explorer, .. } = &backend {
             explorer.keep_watch("dlqx://open/").await?;
-            explorer
-                .resume_interrupted()
-                .await?
-                .into_iter()
-                .for_each(|replay| watch::until_it_ends(self.app.clone(), backend.clone(), replay));
+            for replay in explorer.resume_interrupted().await? {
+                watch::until_it_ends(self.app.clone(), backend.clone(), replay);
+            }
         }
         self.settings.remember(&connection);
         let mut session = self.session();
@@ -160,8 +159,8 @@ impl Shell {
             .signing_in
             .clone()
             .ok_or_else(|| Error::conflict("No sign-in was started from this app."))?;
-        let (token, server) =
-            (pending.finish(code).await?, Connection::Server { url: pending.server.url().to_owned() });
+        let token = pending.finish(code).await?;
+        let server = Connection::Server { url: pending.server.url().to_owned() };
         self.session().signing_in = None;
         let is_renewal = self.current().as_ref() == Some(&server);
         self.open(server, Some(token)).await?;

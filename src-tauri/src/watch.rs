@@ -47,7 +47,9 @@ pub fn alerts(app: AppHandle, backend: Backend) -> JoinHandle<()> {
             let answer = backend.send(Method::GET, &path, Default::default()).await.unwrap_or_default();
             if let Ok(AlertPage { alerts, last }) = serde_json::from_slice(&answer) {
                 let fresh = alerts.into_iter().filter(|_| after.is_some());
-                fresh.for_each(|alert| notify(&app, alert.title, "DLQ Explorer has the details.".to_owned()));
+                for alert in fresh {
+                    notify(&app, alert.title, "DLQ Explorer has the details.".to_owned());
+                }
                 after = Some(last);
             }
             tokio::time::sleep(ALERT_POLL).await;

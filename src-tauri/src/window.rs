@@ -44,7 +44,8 @@ pub fn handle_event(window: &Window, event: &WindowEvent) {
 
 pub fn bring_forward(app: &AppHandle) {
     if let Some(window) = app.get_webview_window(LABEL) {
-        _ = (window.unminimize(), window.set_focus());
+        _ = window.unminimize();
+        _ = window.set_focus();
     }
 }
 

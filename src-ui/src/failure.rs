@@ -16,7 +16,8 @@ pub const RETRY_MS: u32 = 2000;
 /// If the server itself is gone, `reload` runs once it is back. By default that is a refresh.
 #[component]
 pub fn Failure(error: Error, #[prop(optional)] reload: Option<Callback<()>>) -> impl IntoView {
-    let (app, is_away) = (App::get(), RwSignal::new(error.message == api::AWAY));
+    let app = App::get();
+    let is_away = RwSignal::new(error.message == api::AWAY);
     if error.kind == ErrorKind::Unavailable {
         // Only the server is asked. A source that failed is left alone, since reading it again may cost money.
         Delay::new().start(async move {

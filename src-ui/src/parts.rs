@@ -62,16 +62,18 @@ pub fn ClassMark(of: Class) -> impl IntoView {
     view! { <span class=format!("class {}", of.key())>{of.key()}</span> }
 }
 
-/// Nothing for an ongoing pattern without notes, which is the usual one.
+/// `None` for an ongoing pattern without notes, which is the usual one.
 #[component]
 pub fn StateBadge(of: Option<Triage>) -> impl IntoView {
-    let (app, Triage { state, entries, .. }) = (App::get(), of?);
+    let app = App::get();
+    let Triage { state, entries, .. } = of?;
     let since =
         app.answer()?.summary.watching_since.map(|since| format!("Watching since {}", app.clock.get().full(since)));
     let decided = entries.iter().find(|entry| entry.action != TriageAction::Note);
     let title = decided.map(|entry| entry.describe(|until| app.clock.get().full(until))).or(since);
     let notes = Vec::from_iter(entries.iter().filter_map(|entry| entry.note.as_deref()));
-    let (note_title, note_count) = (notes.join("\n"), notes.len() as u64);
+    let note_title = notes.join("\n");
+    let note_count = notes.len() as u64;
     Some(view! {
         {(state != TriageState::Ongoing).then(|| view! { <span class="badge" class:quiet={ state > TriageState::Ongoing } title=title>{state.label()}</span> })}
         {(note_count > 0).then(|| view! { <span class="t3 sm" title=note_title>{plural(note_count, "note")}</span> })}

@@ -3,70 +3,67 @@
 //! No message is acknowledged before the archive durably holds it, and none is received where giving it back could lose it,
 //! except to move it.
 
+mod archive;
 mod inventory;
+mod ledger;
 mod receiving;
 mod restoring;
 
 use std::{sync::Arc, time::Duration};
 
-use chrono::Utc;
-use dlqx_connectors::Queue;
+use dlqx_cell::{
+    Cell,
+    source::{Collect, Remove},
+};
 use dlqx_journal::Journal;
-use dlqx_model::{CollectAction, Collection, Error, ErrorKind, Result};
-use dlqx_query::{Archive, Engine};
+use dlqx_model::{Clock, CollectAction, Collection, Error, ErrorKind, Result};
+use dlqx_query::Engine;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
+pub use archive::{claim_archive, move_warnings};
+
 /// Long enough for a server that moves by itself to end a pass.
-const WAIT_FOR_TURN: Duration = Duration::from_secs(10);
+const WAIT_FOR_LOCK: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Collector {
-    pub environment: String,
-    pub cell: String,
-    pub queue: Arc<dyn Queue>,
     pub engine: Arc<Engine>,
+    pub journal: Journal,
+    pub clock: Clock,
+    /// Ends a pass after the batch that is under way.
+    pub stop: CancellationToken,
 }
 
 struct Pass<'a> {
     collector: &'a Collector,
-    archive: &'a Archive,
-    journal: &'a Journal,
-    stop: &'a CancellationToken,
+    cell: &'a Cell,
+    collect: &'a Collect,
     report: Collection,
     /// Messages were received and could be neither archived nor read.
+    /// Another try would receive them in vain, which a delivery limit counts against them.
     is_stuck: bool,
 }
 
-pub struct Collected {
-    pub report: Collection,
-    /// Another try would receive the same messages in vain, which a delivery limit counts against them.
-    pub is_stuck: bool,
+/// The cell's ability to be collected, or why it has none.
+pub fn ability_of(cell: &Cell) -> Result<&Collect> {
+    let in_place = || Error::conflict(format!("{} is read where it lies, so there is nothing to collect.", cell.name));
+    cell.source.abilities.collect.as_ref().ok_or_else(in_place)
 }
 
 impl Collector {
-    /// Fails if nothing was done. A pass that ends early says why in its report.
-    ///
-    /// The engine's statuses must be up to date, since they decide what is removed and what is restored.
-    pub async fn run(
-        &self,
-        action: CollectAction,
-        actor: Option<String>,
-        journal: &Journal,
-        stop: &CancellationToken,
-    ) -> Result<Collected> {
-        let busy = || {
-            Error::new(
-                ErrorKind::Busy,
-                format!("{} is being collected already. Try again when that has ended.", self.cell),
-            )
+    /// Makes one pass over the cell's queue. Fails if nothing was done; a pass that ends early says why in its report.
+    pub async fn run(&self, cell: &Cell, action: CollectAction, actor: Option<String>) -> Result<Collection> {
+        let collect = ability_of(cell)?;
+        let Some(_lock) = self.journal.lock_for_collecting(&cell.environment, &cell.name, WAIT_FOR_LOCK).await? else {
+            let busy = format!("{} is being collected already. Try again when that has ended.", cell.name);
+            return Err(Error::new(ErrorKind::Busy, busy));
         };
-        let _turn = journal.turn_to_collect(&self.environment, &self.cell, WAIT_FOR_TURN).await?.ok_or_else(busy)?;
         let report = Collection {
             action,
-            cell: self.cell.clone(),
+            cell: cell.name.to_string(),
             actor,
-            started_at: Utc::now(),
+            started_at: self.clock.now(),
             seen: 0,
             added: 0,
             possible_duplicates: 0,
@@ -75,54 +72,41 @@ impl Collector {
             expires_at: None,
             incomplete: None,
         };
-        let mut pass = Pass { collector: self, archive: self.archive()?, journal, stop, report, is_stuck: false };
-        if action == CollectAction::Restore {
-            pass.restore().await?
-        } else {
-            pass.receive().await?
+        let mut pass = Pass { collector: self, cell, collect, report, is_stuck: false };
+        match action {
+            CollectAction::Copy | CollectAction::Move | CollectAction::RemoveSettled => pass.receive().await?,
+            CollectAction::Restore => pass.restore().await?,
         }
         if pass.report.actor.is_some() || pass.report.seen > 0 {
             pass.audit("queue.pass_ended", json!(pass.report)).await?;
         }
-        journal.record_collection(&self.environment, &pass.report).await?;
-        Ok(Collected { report: pass.report, is_stuck: pass.is_stuck })
+        self.journal.record_collection(&cell.environment, &pass.report).await?;
+        collect.activity().is_stuck = pass.is_stuck;
+        Ok(pass.report)
+    }
+}
+
+impl<'a> Pass<'a> {
+    fn removal(&self) -> Result<&'a dyn Remove> {
+        let cannot = || Error::conflict(format!("Nothing can be taken out of {}. Copy it instead.", self.cell.name));
+        self.cell.source.abilities.remove.as_deref().ok_or_else(cannot)
     }
 
-    /// Fails if it cannot be written to, or holds another queue's messages, which a restore would put into this one.
-    pub async fn claim_archive(&self) -> Result<()> {
-        let (archive, name) = (self.archive()?, self.queue.name());
-        if let Some(owner) = archive.read_folder("_owner").await?.iter().find(|owner| **owner != name) {
-            return Err(Error::conflict(format!(
-                "{} holds the queue {}. Give {name} an archive of its own, or if the queue was renamed, delete _owner there.",
-                archive.label(),
-                String::from_utf8_lossy(owner),
-            )));
+    fn check_not_stopped(&self) -> Result<()> {
+        if self.collector.stop.is_cancelled() {
+            Err(Error::new(ErrorKind::Cancelled, "It was stopped."))
+        } else {
+            Ok(())
         }
-        archive.put("_owner/queue", name.into()).await
     }
 
-    pub fn move_warnings(&self) -> Vec<String> {
-        let alarms = "Alarms on the queue's depth will go quiet. Alert on the server's dlqx_open_tasks gauge instead."
-            .to_owned();
-        let only_copy = self.archive().ok().filter(|archive| archive.is_on_this_machine()).map(|archive| {
-            format!("The folder {} will hold the only copy. Back it up, or archive to S3.", archive.label())
-        });
-        std::iter::once(alarms).chain(only_copy).collect()
-    }
-
-    fn archive(&self) -> Result<&Archive> {
-        self.engine.archive(&self.environment, &self.cell)
-    }
-}
-
-impl Pass<'_> {
     async fn audit(&self, action: &str, what: serde_json::Value) -> Result<()> {
-        let detail = json!({"environment": self.collector.environment, "cell": self.collector.cell, "what": what});
-        self.journal.record(self.report.actor.as_deref(), action, &detail.to_string()).await
+        let detail = json!({"environment": self.cell.environment, "cell": self.cell.name, "what": what});
+        self.collector.journal.record(self.report.actor.as_deref(), action, &detail.to_string()).await
     }
-}
 
-/// Unique, and in the order of time.
-fn new_name() -> String {
-    format!("{}-{:08x}", Utc::now().format("%Y%m%dT%H%M%S%6f"), rand::random::<u32>())
+    /// A name for an object that is unique, and in the order of time.
+    fn new_name(&self) -> String {
+        format!("{}-{:08x}", self.collector.clock.now().format("%Y%m%dT%H%M%S%6f"), rand::random::<u32>())
+    }
 }

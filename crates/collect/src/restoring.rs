@@ -1,28 +1,24 @@
 //! Puts moved messages back into their queue. Their records stay in the archive.
 
-use dlqx_model::{BodyKind, CollectAction, Error, ErrorKind, Result};
+use dlqx_cell::source::Remove;
+use dlqx_model::{BodyKind, CollectAction, Error, Result};
 use serde_json::json;
 
-use crate::{
-    Pass,
-    inventory::{self, Change, Entry, Inventory},
-};
+use crate::{Pass, claim_archive, inventory::Entry, ledger::Change};
 
 /// The most messages that a crash can leave to be put back twice.
 const BATCH: usize = 100;
 
 impl Pass<'_> {
     pub(crate) async fn restore(&mut self) -> Result<()> {
-        self.collector.queue.depth().await?;
-        self.collector.claim_archive().await?;
-        let entries = Inventory::read(self.collector).await?.restorable();
-        self.audit(
-            CollectAction::Restore.event(),
-            json!({"queue": self.collector.queue.label(), "messages": entries.len()}),
-        )
-        .await?;
+        let removal = self.removal()?;
+        self.collect.queue.depth().await?;
+        claim_archive(self.collect).await?;
+        let entries = self.read_inventory().await?.restorable();
+        let what = json!({"queue": self.collect.queue.label(), "messages": entries.len()});
+        self.audit(CollectAction::Restore.event(), what).await?;
         for batch in entries.chunks(BATCH) {
-            if let Err(error) = self.put_back(batch).await {
+            if let Err(error) = self.put_back(removal, batch).await {
                 self.report.incomplete = Some(error.message);
                 break;
             }
@@ -30,21 +26,23 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn put_back(&mut self, entries: &[Entry]) -> Result<()> {
-        if self.stop.is_cancelled() {
-            return Err(Error::new(ErrorKind::Cancelled, "It was stopped."));
+    async fn put_back(&mut self, removal: &dyn Remove, entries: &[Entry]) -> Result<()> {
+        self.check_not_stopped()?;
+        let locators: Vec<_> = entries.iter().map(|entry| entry.locator.clone()).collect();
+        let mut messages = Vec::new();
+        for parcel in self.collector.engine.parcels(&self.cell.environment, &locators, BodyKind::Payload).await {
+            messages.push(parcel?.original.ok_or_else(|| Error::invalid("A record has lost its `message`."))?);
         }
-        let (collector, locators) = (self.collector, Vec::from_iter(entries.iter().map(|entry| entry.locator.clone())));
-        let parcels = collector.engine.parcels(&collector.environment, &locators, BodyKind::Payload).await.into_iter();
-        let messages =
-            parcels.map(|parcel| parcel?.original.ok_or_else(|| Error::invalid("A record has lost its `message`.")));
-        let answers = collector.queue.put_back(messages.collect::<Result<_>>()?).await;
-        let change = |(entry, answer): (&Entry, &Result<Option<String>>)| {
-            Some(Change { identity: entry.identity.clone(), in_queue: true, new_id: answer.clone().ok()? })
-        };
-        let changes = Vec::from_iter(entries.iter().zip(&answers).filter_map(change));
+        let mut changes = Vec::new();
+        let mut first_failure = None;
+        for (entry, answer) in entries.iter().zip(removal.put_back(messages).await) {
+            match answer {
+                Ok(new_id) => changes.push(Change { identity: entry.identity.clone(), in_queue: true, new_id }),
+                Err(error) => first_failure = first_failure.or(Some(error)),
+            }
+        }
         self.report.restored += changes.len() as u64;
-        inventory::note(self.archive, &changes).await?;
-        answers.into_iter().try_for_each(|answer| answer.map(drop))
+        self.add_to_ledger(&changes).await?;
+        first_failure.map_or(Ok(()), Err)
     }
 }

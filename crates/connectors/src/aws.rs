@@ -5,20 +5,22 @@ use aws_config::{
     profile::ProfileFileCredentialsProvider, provider_config::ProviderConfig, sts::AssumeRoleProvider,
 };
 use aws_credential_types::provider::{SharedCredentialsProvider, error::CredentialsError};
-use aws_sdk_sqs::error::ProvideErrorMetadata;
+use aws_smithy_types::error::metadata::ProvideErrorMetadata;
 use aws_types::{
     os_shim_internal::{Env, Fs},
     service_config::ServiceConfigKey,
 };
-use dlqx_model::Error;
+use dlqx_model::{Error, SendFailure};
 
 pub const CREDENTIALS_HELP: &str = "Set `profile` or AWS_PROFILE (after `aws sso login`, for SSO), \
     or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.";
 
 /// `role` is assumed with the credentials that are found.
 pub async fn load(profile: Option<&str>, region: Option<&str>, role: Option<&str>) -> SdkConfig {
-    let configured_region =
-        profile.into_iter().fold(DefaultRegionChain::builder(), |chain, name| chain.profile_name(name));
+    let mut configured_region = DefaultRegionChain::builder();
+    if let Some(profile) = profile {
+        configured_region = configured_region.profile_name(profile);
+    }
     let region = RegionProviderChain::first_try(region.map(|name| Region::new(name.to_owned())));
     let region = region.or_else(configured_region.build()).or_else("us-east-1").region().await;
     let mut loader = aws_config::from_env().region(region.clone());
@@ -36,23 +38,23 @@ pub async fn load(profile: Option<&str>, region: Option<&str>, role: Option<&str
 }
 
 /// The service's own code and message, or why it gave none.
-pub(crate) fn cause(service: &str, error: &(impl ProvideErrorMetadata + std::error::Error + 'static)) -> String {
+pub fn cause(service: &str, error: &(impl ProvideErrorMetadata + std::error::Error + 'static)) -> SendFailure {
     match error.code() {
-        Some(code) => format!("{code}: {}", error.message().unwrap_or_default()),
+        Some(code) => SendFailure::new(code).because(error.message().unwrap_or_default()),
         None if lacks_credentials(error) => {
-            format!("No usable AWS credentials ({}). {CREDENTIALS_HELP}", Error::root_cause(error))
+            SendFailure::new(format!("No usable AWS credentials ({}). {CREDENTIALS_HELP}", Error::root_cause(error)))
         }
-        None => format!("No answer from {service}: {}", Error::root_cause(error)),
+        None => SendFailure::new(format!("No answer from {service}")).because(Error::root_cause(error)),
     }
 }
 
-pub(crate) fn causes<'a>(
+pub fn causes<'a>(
     error: &'a (dyn std::error::Error + 'static),
 ) -> impl Iterator<Item = &'a (dyn std::error::Error + 'static)> {
     std::iter::successors(Some(error), |error| error.source())
 }
 
-pub(crate) fn lacks_credentials(error: &(dyn std::error::Error + 'static)) -> bool {
+pub fn lacks_credentials(error: &(dyn std::error::Error + 'static)) -> bool {
     causes(error).any(|cause| cause.is::<CredentialsError>())
 }
 

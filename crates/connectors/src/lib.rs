@@ -1,23 +1,42 @@
-//! The brokers that dead letters are read from, and the places that replayed tasks are sent to.
+//! The stores and brokers that dead tasks are read from, and the places that replayed tasks are sent to.
 //!
-//! A broker's connector makes one attempt and reports what the other side said. It never retries, paces or changes a body,
-//! and nothing leaves a queue except through `Hold::remove`.
+//! Each connector is a folder behind a Cargo feature, and a line in `registry.rs`. It makes one attempt and reports what
+//! the other side said: it never retries a send, paces or changes a body.
 
-pub mod aws;
-mod config;
-mod destination;
+mod connector;
+mod registry;
+mod spec;
+mod urls;
+
+pub mod archive;
+#[cfg(feature = "athena")]
+mod athena;
+#[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "kafka")]
 mod kafka;
-mod letter;
-mod message;
+#[cfg(feature = "rabbitmq")]
 mod rabbitmq;
-mod source;
-pub mod sql;
+#[cfg(feature = "s3")]
+pub mod s3;
+#[cfg(feature = "sqs")]
 mod sqs;
+#[cfg(feature = "trino")]
+mod trino;
 
-pub use config::*;
-pub use destination::{Delivery, Destination, Health};
-pub use letter::Letter;
-pub use message::{Attributes, Limits, Message, Packed};
-pub use source::{Bounds, Hold, Queue, Receipt, Retention, Stream};
+// What several connectors share.
+#[cfg(feature = "_aws")]
+pub mod aws;
+#[cfg(any(feature = "_queue", feature = "_stream"))]
+mod broker;
+#[cfg(feature = "_queue")]
+mod queue;
+#[cfg(feature = "_stream")]
+mod stream;
+#[cfg(feature = "_table")]
+mod table;
+#[cfg(any(feature = "kafka", feature = "rabbitmq"))]
+mod tls;
+
+pub use connector::SourceConfig;
+pub use spec::{AdHocSource, DestinationSpec, SourceSpec};

@@ -41,7 +41,8 @@ impl Task {
     }
 
     pub fn record(&self) -> Value {
-        let (fault, seed) = (self.fault, self.seed);
+        let fault = self.fault;
+        let seed = self.seed;
         let uuid = format!(
             "{:08x}-{:04x}-4{:03x}-a{:03x}-{:012x}",
             seed as u32,

@@ -43,7 +43,8 @@ async fn take_task(State(worker): State<Shared>, headers: HeaderMap) -> StatusCo
     let worker = &mut *worker.lock().await;
     let Some(mut task) = worker.known.get(&header("dlqx-task-id")).cloned() else { return StatusCode::NOT_FOUND };
     if worker.handled_keys.insert(header("idempotency-key")) && worker.random.random_bool(task.fault.relapse) {
-        (task.dead_at, task.replay_id) = (Utc::now(), Some(header("dlqx-replay-id")));
+        task.dead_at = Utc::now();
+        task.replay_id = Some(header("dlqx-replay-id"));
         worker.unwritten.push(task);
     }
     StatusCode::ACCEPTED

@@ -24,13 +24,15 @@ async fn main() -> Result<()> {
     fill(&channel, &stream).await?;
     discard(&stream).await?;
 
-    let (mut bare, mut ours) = (Vec::new(), Vec::new());
+    let mut bare = Vec::new();
+    let mut ours = Vec::new();
     for _ in 0..ROUNDS {
         bare.push(timed(discard(&stream)).await?);
         ours.push(timed(async { summarise(&stream) }).await?);
     }
     channel.queue_delete(stream.as_str().into(), Default::default()).await?;
-    let (bare, ours) = (report("bare consumer", bare), report("dlqx summary", ours));
+    let bare = report("bare consumer", bare);
+    let ours = report("dlqx summary", ours);
     println!("ratio of the medians: {:.2}", ours / bare);
     Ok(())
 }

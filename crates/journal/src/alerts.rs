@@ -3,7 +3,7 @@
 use chrono::{TimeDelta, Utc};
 use dlqx_model::{Alert, AlertKind, Plan, Result, format::count};
 
-use crate::{Journal, Json, Orders, Transaction, now, sql};
+use crate::{Journal, Json, ReplayRow, Transaction, now, sql};
 
 const PAGE: u32 = 100;
 
@@ -20,7 +20,7 @@ impl Journal {
     pub async fn add_webhook(&self, name: &str) -> Result<()> {
         let insert =
             "INSERT INTO webhooks VALUES ($1, (SELECT coalesce(max(number), 0) FROM alerts), 0) ON CONFLICT DO NOTHING";
-        sql(insert).bind(name).run(&mut *self.read().await?).await.map(drop)
+        sql(insert).bind(name).run(&mut *self.autocommit().await?).await.map(drop)
     }
 
     /// The webhook's next alert, which no other server gets for the time of `hold`.
@@ -32,14 +32,14 @@ impl Journal {
         let Some((delivered, number, alert)) = next else { return Ok(None) };
         let take = sql("UPDATE webhooks SET held_until = $4 WHERE name = $1 AND delivered = $2 AND held_until <= $3");
         let take = take.bind(webhook).bind(delivered).bind(now()).bind(Utc::now() + hold);
-        Ok((take.run(&mut *self.read().await?).await? == 1).then_some((number, alert.0)))
+        Ok((take.run(&mut *self.autocommit().await?).await? == 1).then_some((number, alert.0)))
     }
 
     /// The webhook is done with the alerts up to `number`, and gets its next one after `pause`.
     pub async fn settle_alerts(&self, webhook: &str, number: i64, pause: TimeDelta) -> Result<()> {
         let settle = sql("UPDATE webhooks SET delivered = $2, held_until = $3 WHERE name = $1 AND delivered <= $2");
         let settle = settle.bind(webhook).bind(number).bind(Utc::now() + pause);
-        settle.run(&mut *self.read().await?).await.map(drop)
+        settle.run(&mut *self.autocommit().await?).await.map(drop)
     }
 }
 
@@ -48,21 +48,18 @@ pub(crate) async fn raise(transaction: &mut Transaction, alert: &Alert) -> Resul
     insert.bind(&alert.id).bind(Json(alert)).run(transaction).await.map(drop)
 }
 
-pub(crate) async fn raise_halt(transaction: &mut Transaction, orders: &Orders, why: &str) -> Result<()> {
-    let select = sql("SELECT preview FROM plans WHERE number = $1").bind(orders.plan);
+pub(crate) async fn raise_halt(transaction: &mut Transaction, row: &ReplayRow, why: &str) -> Result<()> {
+    let select = sql("SELECT preview FROM plans WHERE number = $1").bind(row.plan);
     let (Json::<Plan>(plan),) = select.one(transaction).await?;
-    let (id, environment) = (orders.id(), plan.query.scope.environment());
+    let id = row.id();
+    let environment = plan.query.scope.environment();
     let alert = Alert {
-        id: format!("halt/{}/{}", plan.plan_id, orders.epoch),
+        id: format!("halt/{}/{}", plan.plan_id, row.epoch),
         kind: AlertKind::ReplayHalted,
         at: Utc::now(),
         environment: environment.to_owned(),
         cells: plan.query.scope.cells().to_vec(),
-        title: format!(
-            "Replay {id} halted in {environment}, with {} of {} sent",
-            count(orders.sent),
-            count(plan.to_send)
-        ),
+        title: format!("Replay {id} halted in {environment}, with {} of {} sent", count(row.sent), count(plan.to_send)),
         text: why.to_owned(),
         pattern: None,
         location: format!("history?reason={id}"),

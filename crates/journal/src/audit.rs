@@ -3,23 +3,24 @@
 use dlqx_model::{AuditEvent, ReplayId, Result, time::from_micros};
 use sqlx::AnyConnection;
 
-use crate::{Journal, now, sql};
+use crate::{Journal, now, row, sql};
 
-#[derive(sqlx::FromRow)]
-struct Row {
-    number: i64,
-    at: i64,
-    actor: Option<String>,
-    action: String,
-    replay: Option<i64>,
-    detail: Option<String>,
+row! {
+    struct Row {
+        number: i64,
+        at: i64,
+        actor: Option<String>,
+        action: String,
+        replay: Option<i64>,
+        detail: Option<String>,
+    }
 }
 
 impl Journal {
     /// For an action that is no part of a replay. It must be recorded before it is carried out.
     /// What the server does by itself has no actor.
     pub async fn record(&self, actor: Option<&str>, action: &str, detail: &str) -> Result<()> {
-        audit(&mut *self.read().await?, None, action, actor, Some(detail)).await
+        audit(&mut *self.autocommit().await?, None, action, actor, Some(detail)).await
     }
 
     /// Newest first, starting with the one before `before`.

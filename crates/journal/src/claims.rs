@@ -56,9 +56,10 @@ pub(crate) async fn doubt_in_flight(transaction: &mut Transaction, plan: i64) ->
 /// Plans the tasks again whose failure may have passed, or all that failed, and what they held back.
 pub(crate) async fn reopen(transaction: &mut Transaction, plan: i64, all: bool) -> Result<()> {
     let failures = if all {
-        "UPDATE plan_tasks SET state = 'planned', detail = NULL WHERE plan = $1 AND state IN ('failed', 'in_doubt')"
+        "UPDATE plan_tasks SET state = 'planned', detail = NULL, quote = NULL \
+         WHERE plan = $1 AND state IN ('failed', 'in_doubt')"
     } else {
-        "UPDATE plan_tasks SET state = 'planned', detail = NULL \
+        "UPDATE plan_tasks SET state = 'planned', detail = NULL, quote = NULL \
          WHERE plan = $1 AND state IN ('failed', 'in_doubt') AND temporary = 1"
     };
     let held_back = "UPDATE plan_tasks SET state = 'planned', detail = NULL WHERE plan = $1 AND state = 'held_back' \

@@ -11,15 +11,28 @@ use crate::{
 };
 
 /// The sole right to collect one queue, until it is dropped or the process dies.
-pub struct Turn {
+pub struct CollectLock {
     _lock: Lock,
 }
 
+/// How far a queue has been collected.
+#[derive(Default)]
+pub struct Collected {
+    pub last_pass: Option<Collection>,
+    /// The start of the last pass that was a whole copy or move.
+    pub until: Option<Time>,
+}
+
 impl Journal {
-    /// Nothing while another has it.
-    pub async fn turn_to_collect(&self, environment: &str, cell: &str, patience: Duration) -> Result<Option<Turn>> {
+    /// `None` while another has it.
+    pub async fn lock_for_collecting(
+        &self,
+        environment: &str,
+        cell: &str,
+        patience: Duration,
+    ) -> Result<Option<CollectLock>> {
         let lock = self.lock(Subject::Queue(task_key(environment, cell, "")), patience).await?;
-        Ok(lock.map(|lock| Turn { _lock: lock }))
+        Ok(lock.map(|lock| CollectLock { _lock: lock }))
     }
 
     pub async fn record_collection(&self, environment: &str, collection: &Collection) -> Result<()> {
@@ -29,16 +42,16 @@ impl Journal {
                     SET last = excluded.last, collected_until = coalesce(excluded.collected_until, collections.collected_until)";
         let keep = sql(keep).bind(environment).bind(&collection.cell).bind(Json(collection));
         keep.bind(is_whole.then(|| collection.started_at.timestamp_micros()))
-            .run(&mut *self.read().await?)
+            .run(&mut *self.autocommit().await?)
             .await
             .map(drop)
     }
 
-    /// The last pass, and the start of the last one that was a whole copy or move.
-    pub async fn collected(&self, environment: &str, cell: &str) -> Result<(Option<Collection>, Option<Time>)> {
+    pub async fn collected(&self, environment: &str, cell: &str) -> Result<Collected> {
         let select = sql("SELECT last, collected_until FROM collections WHERE environment = $1 AND cell = $2");
         let found: Option<(Json<Collection>, Option<i64>)> =
             select.bind(environment).bind(cell).optional(&mut *self.read().await?).await?;
-        Ok(found.map_or((None, None), |(last, until)| (Some(last.0), until.map(from_micros))))
+        let Some((Json(last), until)) = found else { return Ok(Collected::default()) };
+        Ok(Collected { last_pass: Some(last), until: until.map(from_micros) })
     }
 }

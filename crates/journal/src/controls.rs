@@ -6,7 +6,7 @@ use chrono::Utc;
 use dlqx_model::{Control, Error, ReplayId, Result};
 
 use crate::{
-    Journal, Lease, Orders, Round, Transaction, audit, claims, failed,
+    Journal, Lease, ReplayRow, Round, Transaction, audit, claims, failed,
     stage::{Event, Phase, Standing},
 };
 
@@ -14,8 +14,8 @@ impl Journal {
     /// Yields a lease when the replay now needs a runner.
     pub async fn control(&self, id: ReplayId, control: Control, actor: &str) -> Result<Option<Lease>> {
         let mut transaction = self.write().await?;
-        let mut orders = Orders::read(&mut transaction, id).await?;
-        let before = orders.course.stage;
+        let mut row = ReplayRow::read(&mut transaction, id).await?;
+        let before = row.progress.stage;
         // A runner lets go of a paused replay inside a transaction, so one that still holds it will see this change.
         let mut lock = match (control, before.standing) {
             (Control::Pause | Control::Restore, _) => None,
@@ -25,7 +25,7 @@ impl Journal {
         let state = before.state(lock.is_none());
         // Resuming a replay whose runner died while it was being cancelled ends it.
         let finishes_cancelling = control == Control::Resume && lock.is_some() && before.standing == Standing::Active;
-        if !finishes_cancelling && !orders.course.controls(state, orders.unsent > 0).contains(&control) {
+        if !finishes_cancelling && !row.progress.controls(state, row.unsent > 0).contains(&control) {
             let now =
                 if state.is_active() { format!("still running ({})", state.label()) } else { state.label().into() };
             let refusal =
@@ -36,95 +36,98 @@ impl Journal {
         audit(&mut transaction, id, &action, Some(actor), None).await?;
 
         if lock.is_some() {
-            orders.epoch += 1;
-            claims::doubt_in_flight(&mut transaction, orders.plan).await?;
+            row.epoch += 1;
+            claims::doubt_in_flight(&mut transaction, row.plan).await?;
         }
         if control == Control::Cancel {
-            orders.course.cancelled_by.get_or_insert_with(|| actor.to_owned());
+            row.progress.cancelled_by.get_or_insert_with(|| actor.to_owned());
             if lock.is_some() {
-                cancel(&mut transaction, &mut orders).await?;
+                cancel(&mut transaction, &mut row).await?;
             }
         } else {
-            orders.course.apply(Event::Operator(control));
+            row.progress.apply(Event::Operator(control));
         }
         match control {
-            Control::Pause => orders.course.note = Some(format!("By {actor}.")),
+            Control::Pause => row.progress.note = Some(format!("By {actor}.")),
             Control::GoOn if before.phase != Phase::Scheduled => {
-                orders.course.canary_note = Some(format!("{actor} went on without the canary's verdict."));
+                row.progress.canary_note = Some(format!("{actor} went on without the canary's verdict."));
             }
-            Control::Retry => (orders.course.cancelled_by, orders.course.ended_at) = (None, None),
+            Control::Retry => (row.progress.cancelled_by, row.progress.ended_at) = (None, None),
             Control::Restore => {
-                claims::restore(&mut transaction, orders.plan).await?;
-                orders.course.note = Some(format!("By {actor}."));
+                claims::restore(&mut transaction, row.plan).await?;
+                row.progress.note = Some(format!("By {actor}."));
             }
             _ => {}
         }
-        if let Some(idle) = lock.take_if(|_| !control.may_send()) {
+        if !control.may_send()
+            && let Some(idle) = lock.take()
+        {
             idle.release().await;
         }
         if lock.is_some() {
-            take_up(&mut transaction, &mut orders, before.standing, control == Control::Retry).await?;
+            take_up(&mut transaction, &mut row, before.standing, control == Control::Retry).await?;
         }
-        orders.save(&mut transaction).await?;
+        row.save(&mut transaction).await?;
         transaction.commit().await.map_err(failed)?;
-        Ok(lock.map(|lock| Lease { replay: id, plan: orders.plan, epoch: orders.epoch, lock }))
+        Ok(lock.map(|lock| Lease { replay: id, plan: row.plan, epoch: row.epoch, lock }))
     }
 
-    /// Nothing unless the replay is still interrupted: it may have been paused, or taken over, since it was found so.
+    /// `None` unless the replay is still interrupted: it may have been paused, or taken over, since it was found so.
     pub async fn take_over(&self, id: ReplayId) -> Result<Option<Lease>> {
         let mut transaction = self.write().await?;
-        let mut orders = Orders::read(&mut transaction, id).await?;
-        let lock = if orders.course.stage.standing == Standing::Active { self.try_lock(id).await? } else { None };
+        let mut row = ReplayRow::read(&mut transaction, id).await?;
+        let lock = if row.progress.stage.standing == Standing::Active { self.try_lock(id).await? } else { None };
         let Some(lock) = lock else { return Ok(None) };
-        orders.epoch += 1;
+        row.epoch += 1;
         audit(&mut transaction, id, "replay.taken_over", None, None).await?;
-        claims::doubt_in_flight(&mut transaction, orders.plan).await?;
-        claims::recount(&mut transaction, orders.plan).await?;
-        orders.save(&mut transaction).await?;
+        claims::doubt_in_flight(&mut transaction, row.plan).await?;
+        claims::recount(&mut transaction, row.plan).await?;
+        row.save(&mut transaction).await?;
         transaction.commit().await.map_err(failed)?;
-        Ok(Some(Lease { replay: id, plan: orders.plan, epoch: orders.epoch, lock }))
+        Ok(Some(Lease { replay: id, plan: row.plan, epoch: row.epoch, lock }))
     }
 
     pub async fn set_rate(&self, id: ReplayId, rate: NonZeroU32, actor: &str) -> Result<()> {
         let mut transaction = self.write().await?;
-        let mut orders = Orders::read(&mut transaction, id).await?;
-        if orders.course.ended_at.is_some() {
+        let mut row = ReplayRow::read(&mut transaction, id).await?;
+        if row.progress.ended_at.is_some() {
             return Err(Error::conflict(format!("{id} has already ended.")));
         }
-        let change = format!("From {} to {rate} a second", orders.course.rollout.rate);
-        orders.course.rollout.rate = rate;
-        orders.save(&mut transaction).await?;
+        let change = format!("From {} to {rate} a second", row.progress.rollout.rate);
+        row.progress.rollout.rate = rate;
+        row.save(&mut transaction).await?;
         audit(&mut transaction, id, "replay.rate_changed", Some(actor), Some(&change)).await?;
         transaction.commit().await.map_err(failed)
     }
 }
 
 /// A replay that had nothing left to give up is done.
-pub(crate) async fn cancel(transaction: &mut Transaction, orders: &mut Orders) -> Result<()> {
-    let had_tasks_left = claims::abandon(transaction, orders.plan).await?;
-    claims::recount(transaction, orders.plan).await?;
-    let is_done = !had_tasks_left && orders.course.apply(Event::RanOutOfTasks);
+pub(crate) async fn cancel(transaction: &mut Transaction, row: &mut ReplayRow) -> Result<()> {
+    let had_tasks_left = claims::abandon(transaction, row.plan).await?;
+    claims::recount(transaction, row.plan).await?;
+    let is_done = !had_tasks_left && row.progress.apply(Event::RanOutOfTasks);
     if !is_done {
-        let why_it_halted = orders.course.note.take().filter(|_| orders.course.stage.standing == Standing::Halted);
-        orders.course.apply(Event::Operator(Control::Cancel));
-        orders.course.note = why_it_halted;
+        let was_halted = row.progress.stage.standing == Standing::Halted;
+        let why_it_halted = if was_halted { row.progress.note.take() } else { None };
+        row.progress.apply(Event::Operator(Control::Cancel));
+        row.progress.note = why_it_halted;
     }
-    orders.course.ended_at = Some(Utc::now());
-    audit(transaction, orders.id(), "replay.ended", None, Some(if is_done { "done" } else { "cancelled" })).await
+    row.progress.ended_at = Some(Utc::now());
+    audit(transaction, row.id(), "replay.ended", None, Some(if is_done { "done" } else { "cancelled" })).await
 }
 
 /// Readies the tasks for a new runner.
-async fn take_up(transaction: &mut Transaction, orders: &mut Orders, was: Standing, retry: bool) -> Result<()> {
+async fn take_up(transaction: &mut Transaction, row: &mut ReplayRow, was: Standing, retry: bool) -> Result<()> {
     // A canary is judged on all that it tried, so only a halt or an end reopens failures.
     let is_new_round = !matches!(was, Standing::Active | Standing::Paused);
     if is_new_round {
-        claims::reopen(transaction, orders.plan, retry).await?;
-        claims::claim(transaction, orders.plan).await?;
+        claims::reopen(transaction, row.plan, retry).await?;
+        claims::claim(transaction, row.plan).await?;
     }
-    claims::recount(transaction, orders.plan).await?;
+    claims::recount(transaction, row.plan).await?;
     if is_new_round {
-        let Orders { sent, unsent, .. } = Orders::read(transaction, orders.id()).await?;
-        orders.course.round =
+        let ReplayRow { sent, unsent, .. } = ReplayRow::read(transaction, row.id()).await?;
+        row.progress.round =
             Round { began_at: Utc::now(), sent_before: sent, unsent_before: unsent, unreadable_before: None };
     }
     Ok(())

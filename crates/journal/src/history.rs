@@ -2,42 +2,33 @@
 
 use chrono::TimeDelta;
 use dlqx_model::{CheckName, HistoryFilter, Plan, Replay, ReplayId, Result, Time, time::from_micros};
-use sqlx::FromRow;
 
-use crate::{Course, Journal, Json, Statement, course::no_such_replay, sql, stage::Standing};
+use crate::{Journal, Json, ReplayProgress, Statement, replay_row::no_such_replay, row, sql, stage::Standing};
 
-#[derive(FromRow)]
-struct Row {
-    number: i64,
-    epoch: i64,
-    actor: String,
-    reason: String,
-    accepted: Json<Vec<CheckName>>,
-    override_reason: Option<String>,
-    started_at: i64,
-    course: Json<Course>,
-    last_sent_at: Option<i64>,
-    checked_at: Option<i64>,
-    #[sqlx(try_from = "i64")]
-    in_flight: u64,
-    /// Tasks that wait to be sent again, having perhaps arrived.
-    #[sqlx(try_from = "i64")]
-    waiting_in_doubt: u64,
-    #[sqlx(try_from = "i64")]
-    sent: u64,
-    #[sqlx(try_from = "i64")]
-    failed: u64,
-    #[sqlx(try_from = "i64")]
-    in_doubt: u64,
-    #[sqlx(try_from = "i64")]
-    skipped: u64,
-    #[sqlx(try_from = "i64")]
-    possibly_duplicated: u64,
-    #[sqlx(try_from = "i64")]
-    died_again_same: u64,
-    #[sqlx(try_from = "i64")]
-    died_again_other: u64,
-    preview: Json<Plan>,
+row! {
+    struct Row {
+        number: i64,
+        epoch: i64,
+        actor: String,
+        reason: String,
+        accepted: Json<Vec<CheckName>>,
+        override_reason: Option<String>,
+        started_at: i64,
+        course: Json<ReplayProgress>,
+        last_sent_at: Option<i64>,
+        checked_at: Option<i64>,
+        in_flight: i64,
+        /// Tasks that wait to be sent again, having perhaps arrived.
+        waiting_in_doubt: i64,
+        sent: i64,
+        failed: i64,
+        in_doubt: i64,
+        skipped: i64,
+        possibly_duplicated: i64,
+        died_again_same: i64,
+        died_again_other: i64,
+        preview: Json<Plan>,
+    }
 }
 
 impl Journal {
@@ -61,9 +52,12 @@ impl Journal {
 
     pub async fn interrupted(&self) -> Result<Vec<ReplayId>> {
         let select = sql("SELECT number FROM replays WHERE is_active = 1 ORDER BY number");
-        let (active, mut interrupted): (Vec<(i64,)>, _) = (select.all(&mut *self.read().await?).await?, Vec::new());
+        let active: Vec<(i64,)> = select.all(&mut *self.read().await?).await?;
+        let mut interrupted = Vec::new();
         for (number,) in active {
-            interrupted.extend((!self.has_runner(ReplayId(number)).await?).then_some(ReplayId(number)));
+            if !self.has_runner(ReplayId(number)).await? {
+                interrupted.push(ReplayId(number));
+            }
         }
         Ok(interrupted)
     }
@@ -81,7 +75,8 @@ impl Journal {
     }
 
     async fn replays(&self, select: Statement) -> Result<Vec<Replay>> {
-        let (rows, mut replays): (Vec<Row>, _) = (select.all(&mut *self.read().await?).await?, Vec::new());
+        let rows: Vec<Row> = select.all(&mut *self.read().await?).await?;
+        let mut replays = Vec::new();
         for mut row in rows {
             let may_have_runner =
                 |row: &Row| matches!(row.course.0.stage.standing, Standing::Active | Standing::Paused);
@@ -116,8 +111,10 @@ fn select_one(number: i64) -> Statement {
 
 impl Row {
     fn into_replay(self, has_runner: bool) -> Replay {
-        let (course, plan) = (self.course.0, self.preview.0);
-        let state = course.stage.state(has_runner);
+        let progress = self.course.0;
+        let plan = self.preview.0;
+        let state = progress.stage.state(has_runner);
+        let abandoned = if has_runner { 0 } else { self.in_flight + self.waiting_in_doubt };
         Replay {
             id: ReplayId(self.number),
             action: plan.action,
@@ -126,23 +123,23 @@ impl Row {
             accepted: self.accepted.0,
             override_reason: self.override_reason,
             state,
-            controls: course.controls(state, self.failed + self.in_doubt > 0),
-            note: course.note.or(course.canary_note),
-            rollout: course.rollout,
+            controls: progress.controls(state, self.failed + self.in_doubt > 0),
+            note: progress.note.or(progress.canary_note),
+            rollout: progress.rollout,
             started_at: from_micros(self.started_at),
-            due_at: course.due_at.filter(|_| course.ended_at.is_none()),
+            due_at: if progress.ended_at.is_none() { progress.due_at } else { None },
             last_sent_at: self.last_sent_at.map(from_micros),
-            ended_at: course.ended_at,
-            cancelled_by: course.cancelled_by,
+            ended_at: progress.ended_at,
+            cancelled_by: progress.cancelled_by,
             planned: plan.to_send,
-            sent: self.sent,
-            failed: self.failed,
-            in_doubt: self.in_doubt + if has_runner { 0 } else { self.in_flight + self.waiting_in_doubt },
-            skipped: self.skipped,
-            possibly_duplicated: self.possibly_duplicated,
-            died_again_same: self.died_again_same,
-            died_again_other: self.died_again_other,
-            not_seen_again: self.sent.saturating_sub(self.died_again_same + self.died_again_other),
+            sent: self.sent as u64,
+            failed: self.failed as u64,
+            in_doubt: (self.in_doubt + abandoned) as u64,
+            skipped: self.skipped as u64,
+            possibly_duplicated: self.possibly_duplicated as u64,
+            died_again_same: self.died_again_same as u64,
+            died_again_other: self.died_again_other as u64,
+            not_seen_again: (self.sent - self.died_again_same - self.died_again_other).max(0) as u64,
             checked_at: self.checked_at.map(from_micros),
             plan,
         }

@@ -6,7 +6,7 @@ use dlqx_model::{Error, ReplayId, Result};
 use sqlx::AnyConnection;
 
 use crate::{
-    Journal, Orders,
+    Journal, ReplayRow,
     locks::{Lock, Subject},
 };
 
@@ -30,14 +30,17 @@ impl Lease {
     }
 
     /// Fails if another runner has taken over.
-    pub(crate) async fn check(&self, connection: &mut AnyConnection) -> Result<Orders> {
-        let orders = Some(Orders::read(connection, self.replay).await?).filter(|orders| orders.epoch == self.epoch);
-        orders.ok_or_else(|| Error::conflict(format!("Another runner has taken over {}.", self.replay)))
+    pub(crate) async fn check(&self, connection: &mut AnyConnection) -> Result<ReplayRow> {
+        let row = ReplayRow::read(connection, self.replay).await?;
+        if row.epoch != self.epoch {
+            return Err(Error::conflict(format!("Another runner has taken over {}.", self.replay)));
+        }
+        Ok(row)
     }
 }
 
 impl Journal {
-    /// Nothing while the replay has a runner.
+    /// `None` while the replay has a runner.
     pub(crate) async fn try_lock(&self, replay: ReplayId) -> Result<Option<Lock>> {
         // Long enough to outlast `has_runner`, which may hold the lock for an instant.
         self.lock(Subject::Replay(replay), Duration::from_millis(200)).await

@@ -8,12 +8,15 @@ mod audit;
 mod claims;
 mod collections;
 mod controls;
-mod course;
+mod error;
 mod history;
+mod lazy;
 mod lease;
 mod locks;
+mod migrations;
 mod opening;
 mod plans;
+mod replay_row;
 mod returns;
 mod run;
 mod stage;
@@ -22,21 +25,24 @@ mod tasks;
 mod triage;
 
 use chrono::Utc;
-use dlqx_model::{Error, Result};
+use dlqx_model::Result;
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{Any, AnyPool, pool::PoolConnection};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use audit::audit;
-pub use course::{Course, Orders, Round};
+pub use collections::Collected;
+use error::{JournalError, failed};
+pub use lazy::LazyJournal;
 pub use lease::Lease;
 pub use opening::Location;
 pub use plans::{Edit, PlannedTask};
+pub use replay_row::{ReplayProgress, ReplayRow, Round};
 pub use returns::{PatternReturns, Returned};
 pub use run::{Ending, PendingTask, Report, Sending, Settled};
 pub use stage::Phase;
-use statement::{Json, Statement, sql};
-pub use tasks::{Bookmark, Handled, Pasts};
+use statement::{Json, Statement, row, sql};
+pub use tasks::{Bookmark, Handled, TaskHistory};
 pub use triage::{Sighting, Watch};
 
 #[derive(Clone)]
@@ -52,12 +58,17 @@ impl Journal {
     pub async fn secret(&self) -> Result<Vec<u8>> {
         let keep = sql("INSERT INTO secrets VALUES ('server', $1) \
              ON CONFLICT (name) DO UPDATE SET value = secrets.value RETURNING value");
-        let (secret,) = keep.bind(&rand::random::<[u8; 32]>()[..]).one(&mut *self.read().await?).await?;
+        let (secret,) = keep.bind(&rand::random::<[u8; 32]>()[..]).one(&mut *self.autocommit().await?).await?;
         Ok(secret)
     }
 
-    /// Also for a write that is one statement and depends on no other.
+    /// A connection for statements that change nothing.
     async fn read(&self) -> Result<PoolConnection<Any>> {
+        self.pool.acquire().await.map_err(failed)
+    }
+
+    /// A connection for a write that is one statement and depends on no other, so that it needs no write lock.
+    async fn autocommit(&self) -> Result<PoolConnection<Any>> {
         self.pool.acquire().await.map_err(failed)
     }
 
@@ -89,8 +100,4 @@ fn named<T: DeserializeOwned>(name: String) -> Result<T> {
 
 fn now() -> i64 {
     Utc::now().timestamp_micros()
-}
-
-fn failed(error: impl std::fmt::Display) -> Error {
-    Error::unavailable(format!("The journal failed: {error}. Check its disk or its database."))
 }

@@ -63,7 +63,7 @@ impl Lock {
 }
 
 impl Journal {
-    /// Nothing if another holder outlasts `patience`.
+    /// `None` if another holder outlasts `patience`.
     pub(crate) async fn lock(&self, subject: Subject, patience: Duration) -> Result<Option<Lock>> {
         let started = Instant::now();
         let waits_on = async || {
@@ -83,7 +83,8 @@ impl Journal {
                 }
             }
             Location::Postgres(url) => {
-                let ((table, number), mut session) = (subject.table_and_number(), connect(url).await.map_err(failed)?);
+                let (table, number) = subject.table_and_number();
+                let mut session = connect(url).await.map_err(failed)?;
                 session.execute(END_WHEN_SILENT).await.map_err(failed)?;
                 let take = || sqlx::query_scalar("SELECT pg_try_advisory_lock($1::regclass::int, $2::int)");
                 while !take().bind(table).bind(number).fetch_one(&mut session).await.map_err(failed)? {

@@ -6,13 +6,13 @@ use std::{
     time::Duration,
 };
 
-use dlqx_model::{Error, Result};
+use dlqx_model::Result;
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use sqlx::{AnyPool, Connection, Executor, PgConnection, any::AnyPoolOptions};
 use url::Url;
 
-use crate::{Journal, locks};
+use crate::{Journal, JournalError, locks, migrations};
 
 /// "In flight" must be on the disk before the message leaves, hence `synchronous`.
 const SQLITE_SETTINGS: &str =
@@ -77,10 +77,8 @@ impl Journal {
             Location::Sqlite(path) => open_sqlite(path).await,
             Location::Postgres(url) => open_postgres(url).await,
         };
-        let cannot_open = |error| {
-            Error::unavailable(format!("Cannot open the journal {location}: {error}. Check the `journal` setting."))
-        };
-        Ok(Self { pool: pool.map_err(cannot_open)?, location: location.clone() })
+        let pool = pool.map_err(|source| JournalError::CannotOpen { location: location.clone(), source })?;
+        Ok(Self { pool, location: location.clone() })
     }
 }
 
@@ -92,14 +90,14 @@ async fn open_sqlite(path: &Path) -> Result<AnyPool, sqlx::Error> {
         tokio::task::spawn_blocking(move || alone.lock().map(|()| alone)).await.map_err(std::io::Error::from)??;
     let url = format!("sqlite:{}?mode=rwc", utf8_percent_encode(&path.to_string_lossy(), NON_ALPHANUMERIC));
     let pool = pool(SQLITE_SETTINGS).connect(&url).await?;
-    sqlx::migrate!("migrations/sqlite").run(&pool).await?;
+    migrations::for_sqlite().run(&pool).await?;
     Ok(pool)
 }
 
 async fn open_postgres(url: &Url) -> Result<AnyPool, sqlx::Error> {
     // Not through the pool, which would report a refused connection as its own timeout.
     let mut first = connect(url).await?;
-    sqlx::migrate!("migrations/postgres").run_direct(None, &mut first, false).await?;
+    migrations::for_postgres().run_direct(None, &mut first, false).await?;
     first.close().await?;
     pool(POSTGRES_SETTINGS).connect_lazy(url.as_str())
 }

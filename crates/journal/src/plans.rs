@@ -6,7 +6,7 @@ use chrono::{TimeDelta, Utc};
 use dlqx_model::{Action, ConfirmRequest, Error, Locator, Plan, Reason, ReplayId, Result, Time, Verdict};
 
 use crate::{
-    Course, Journal, Json, Lease, Round, audit, claims, failed, name_of, sql,
+    Journal, Json, Lease, ReplayProgress, Round, audit, claims, failed, name_of, row, sql,
     stage::{Phase, Stage, Standing},
     task_key,
 };
@@ -36,6 +36,15 @@ pub struct Edit {
     pub summary: String,
 }
 
+row! {
+    struct FrozenPlan {
+        number: i64,
+        frozen_at: i64,
+        edit_summary: Option<String>,
+        replay: Option<i64>,
+    }
+}
+
 impl Journal {
     /// `tasks` are in sending order. The plan can be confirmed only once all of them are written.
     pub async fn freeze<'a>(
@@ -55,7 +64,8 @@ impl Journal {
         let insert = insert.bind(edit.map(|edit| &edit.body[..])).bind(edit.map(|edit| &edit.summary));
         let (number,): (i64,) = insert.one(&mut transaction).await?;
 
-        let (mut tasks, mut kinds) = (tasks.enumerate().peekable(), BTreeSet::new());
+        let mut tasks = tasks.enumerate().peekable();
+        let mut kinds = BTreeSet::new();
         while let Some(&(written, _)) = tasks.peek() {
             if written > 0 && written % ROWS_PER_TRANSACTION == 0 {
                 transaction.commit().await.map_err(failed)?;
@@ -105,25 +115,25 @@ impl Journal {
         actor: &str,
     ) -> Result<(ReplayId, Option<Lease>)> {
         let mut transaction = self.write().await?;
-        let select = "SELECT plans.number, frozen_at, edit_summary, replays.number FROM plans \
+        let select = "SELECT plans.number, frozen_at, edit_summary, replays.number AS replay FROM plans \
                       LEFT JOIN replays ON plan = plans.number WHERE id = $1";
-        let found: Option<(i64, i64, Option<String>, Option<i64>)> =
-            sql(select).bind(&plan.plan_id).optional(&mut transaction).await?;
+        let found: Option<FrozenPlan> = sql(select).bind(&plan.plan_id).optional(&mut transaction).await?;
         let (number, edit) = match found {
-            Some((.., Some(replay))) => return Ok((ReplayId(replay), None)),
-            Some((number, frozen_at, edit, None)) if frozen_at >= oldest_valid() => (number, edit),
+            Some(FrozenPlan { replay: Some(replay), .. }) => return Ok((ReplayId(replay), None)),
+            Some(frozen) if frozen.frozen_at >= oldest_valid() => (frozen.number, frozen.edit_summary),
             _ => return Err(no_such_plan()),
         };
 
-        let (course, is_dismissal) = (first_course(plan, request)?, plan.action == Action::Dismiss);
+        let progress = first_progress(plan, request)?;
+        let is_dismissal = plan.action == Action::Dismiss;
         let accepted: Vec<_> = plan.checks_with(Verdict::Caution).collect();
-        let overridden = request.override_reason.as_ref().filter(|_| plan.checks_with(Verdict::No).next().is_some());
-        let overridden = overridden.map(Reason::as_str);
+        let is_refused = plan.checks_with(Verdict::No).next().is_some();
+        let overridden = if is_refused { request.override_reason.as_ref().map(Reason::as_str) } else { None };
         let insert = "INSERT INTO replays (plan, action, actor, reason, accepted, override_reason, started_at, course, is_active) \
                       VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) RETURNING number, epoch";
         let insert = sql(insert).bind(number).bind(name_of(plan.action)).bind(actor).bind(request.reason.as_str());
         let insert = insert.bind(Json(Vec::from_iter(accepted.iter().map(|check| check.name)))).bind(overridden);
-        let insert = insert.bind(course.round.began_at).bind(Json(&course)).bind(!is_dismissal);
+        let insert = insert.bind(progress.round.began_at).bind(Json(&progress)).bind(!is_dismissal);
         let (replay, epoch) = insert.one(&mut transaction).await?;
         let replay = ReplayId(replay);
         claims::claim(&mut transaction, number).await?;
@@ -148,14 +158,16 @@ impl Journal {
     }
 }
 
-fn first_course(plan: &Plan, request: &ConfirmRequest) -> Result<Course> {
-    let (rollout, now, is_dismissal) = (request.rollout(plan)?, Utc::now(), plan.action == Action::Dismiss);
+fn first_progress(plan: &Plan, request: &ConfirmRequest) -> Result<ReplayProgress> {
+    let rollout = request.rollout(plan)?;
+    let now = Utc::now();
+    let is_dismissal = plan.action == Action::Dismiss;
     let phase = match (rollout.delay_seconds, rollout.canary) {
         (1.., _) => Phase::Scheduled,
         (_, 1..) => Phase::Canary,
         _ => Phase::Running,
     };
-    Ok(Course {
+    Ok(ReplayProgress {
         stage: Stage { phase, standing: if is_dismissal { Standing::Dismissed } else { Standing::Active } },
         rollout,
         due_at: (phase == Phase::Scheduled).then(|| now + TimeDelta::seconds(rollout.delay_seconds.into())),

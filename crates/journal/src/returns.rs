@@ -3,15 +3,14 @@
 use std::collections::{BTreeSet, HashSet};
 
 use dlqx_model::{ReplayId, Result, Time};
-use sqlx::FromRow;
 
-use crate::{Journal, Orders, failed, sql};
+use crate::{Journal, ReplayRow, failed, sql};
 
 const ROWS_PER_INSERT: usize = 500;
 
 pub struct Returned {
     pub replay: ReplayId,
-    /// Nothing for a death that names the replay but none of its tasks.
+    /// `None` for a death that names the replay but none of its tasks.
     pub position: Option<i64>,
     pub death_key: String,
     pub sent_at: Time,
@@ -21,12 +20,9 @@ pub struct Returned {
     pub same_error: bool,
 }
 
-#[derive(FromRow)]
 pub struct PatternReturns {
     pub pattern: String,
-    #[sqlx(try_from = "i64")]
     pub sent: u64,
-    #[sqlx(try_from = "i64")]
     pub returned: u64,
 }
 
@@ -58,7 +54,7 @@ impl Journal {
     pub async fn mark_checked(&self, replays: &[ReplayId], at: Time) -> Result<()> {
         let update =
             sql("UPDATE replays SET checked_at = ? WHERE number").bind(at).among(replays.iter().map(|id| id.0));
-        update.run(&mut *self.read().await?).await.map(drop)
+        update.run(&mut *self.autocommit().await?).await.map(drop)
     }
 
     pub async fn patterns_of(&self, id: ReplayId) -> Result<HashSet<String>> {
@@ -66,17 +62,21 @@ impl Journal {
         Ok(select.bind(id.0).all(&mut *self.read().await?).await?.into_iter().map(|(pattern,)| pattern).collect())
     }
 
-    pub async fn returns_in_round(&self, orders: &Orders) -> Result<u64> {
+    pub async fn returns_in_round(&self, row: &ReplayRow) -> Result<u64> {
         let count = sql("SELECT count(*) FROM returns WHERE replay = $1 AND sent_at >= $2");
-        let count = count.bind(orders.number).bind(orders.course.round.began_at);
+        let count = count.bind(row.number).bind(row.progress.round.began_at);
         count.one(&mut *self.read().await?).await.map(|(count,): (i64,)| count as u64)
     }
 
-    pub async fn returns_in_round_by_pattern(&self, orders: &Orders) -> Result<Vec<PatternReturns>> {
+    pub async fn returns_in_round_by_pattern(&self, row: &ReplayRow) -> Result<Vec<PatternReturns>> {
         let select = "SELECT pattern, count(*) AS sent, (SELECT count(*) FROM returns WHERE replay = $1 AND sent_at >= $2 \
                       AND returns.pattern = plan_tasks.pattern) AS returned FROM plan_tasks \
                       WHERE plan = $3 AND state = 'sent' AND attempted_at >= $2 GROUP BY pattern ORDER BY pattern";
-        let select = sql(select).bind(orders.number).bind(orders.course.round.began_at);
-        select.bind(orders.plan).all(&mut *self.read().await?).await
+        let select = sql(select).bind(row.number).bind(row.progress.round.began_at);
+        let counts: Vec<(String, i64, i64)> = select.bind(row.plan).all(&mut *self.read().await?).await?;
+        Ok(counts
+            .into_iter()
+            .map(|(pattern, sent, returned)| PatternReturns { pattern, sent: sent as u64, returned: returned as u64 })
+            .collect())
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use chrono::Utc;
-use dlqx_model::{Locator, Result, Time};
+use dlqx_model::{Locator, Result, SendFailure, TaskState, Time};
 
 use crate::{
-    Journal, Lease, Orders, Transaction, alerts, audit, claims, controls, failed, now, sql,
+    Journal, Lease, ReplayRow, Transaction, alerts, audit, claims, controls, failed, name_of, now, row, sql,
     stage::{Event, Phase},
 };
 
@@ -34,7 +34,7 @@ pub struct Settled {
 pub enum Sending {
     Confirmed,
     Failed {
-        cause: String,
+        cause: SendFailure,
         temporary: bool,
     },
     /// A failure of the task itself, which says nothing about the destination.
@@ -42,6 +42,18 @@ pub enum Sending {
     Skipped(String),
     /// The runner was told to stop before its tries were used up.
     Postponed,
+}
+
+impl Sending {
+    fn state(&self, doubted: bool) -> TaskState {
+        match self {
+            Self::Confirmed => TaskState::Sent,
+            Self::Postponed => TaskState::Pending,
+            Self::Failed { .. } | Self::Unsendable(_) | Self::Skipped(_) if doubted => TaskState::InDoubt,
+            Self::Failed { .. } | Self::Unsendable(_) => TaskState::Failed,
+            Self::Skipped(_) => TaskState::Skipped,
+        }
+    }
 }
 
 /// What a runner tells the journal between windows.
@@ -61,13 +73,24 @@ pub enum Ending {
     RanOutOfTasks,
 }
 
+row! {
+    struct PendingRow {
+        seq: i64,
+        locator: String,
+        death_key: String,
+        route: i64,
+        order_key: Option<i64>,
+        doubted: i64,
+    }
+}
+
 impl Journal {
     /// The next tasks in sending order, from position `from` on.
     pub async fn pending(&self, lease: &Lease, from: i64, limit: u32) -> Result<Vec<PendingTask>> {
         let select = "SELECT seq, locator, death_key, route, order_key, doubted FROM plan_tasks \
                       WHERE plan = $1 AND seq >= $2 AND state = 'pending' ORDER BY seq LIMIT $3";
         let rows = sql(select).bind(lease.plan).bind(from).bind(limit).all(&mut *self.read().await?).await?;
-        let task = |(seq, locator, death_key, route, order_key, doubted): (_, String, _, i64, _, i64)| {
+        let task = |PendingRow { seq, locator, death_key, route, order_key, doubted }| {
             Ok(PendingTask {
                 seq,
                 locator: locator.parse()?,
@@ -80,16 +103,17 @@ impl Journal {
         rows.into_iter().map(task).collect()
     }
 
-    pub async fn orders(&self, lease: &Lease) -> Result<Orders> {
+    pub async fn replay_row(&self, lease: &Lease) -> Result<ReplayRow> {
         lease.check(&mut *self.read().await?).await
     }
 
     /// Closes one window and opens the next, in one transaction. Returns those of `next` that may be sent.
-    pub async fn advance(&self, lease: &Lease, settled: &[Settled], next: &[i64]) -> Result<(Orders, Vec<i64>)> {
+    pub async fn advance(&self, lease: &Lease, settled: &[Settled], next: &[i64]) -> Result<(ReplayRow, Vec<i64>)> {
         let mut transaction = self.write().await?;
         settle(&mut transaction, lease, settled).await?;
-        let (orders, mut opened) = (lease.check(&mut transaction).await?, Vec::new());
-        if orders.course.may_go_on() && !next.is_empty() {
+        let row = lease.check(&mut transaction).await?;
+        let mut opened = Vec::new();
+        if row.progress.may_go_on() && !next.is_empty() {
             let open = sql("UPDATE plan_tasks SET state = 'in_flight', attempted_at = ? WHERE plan = ? AND seq");
             let open = open.bind(now()).bind(lease.plan).among(next).then(" AND state = 'pending' RETURNING seq");
             opened.extend(open.all(&mut transaction).await?.into_iter().map(|(seq,): (i64,)| seq));
@@ -97,58 +121,58 @@ impl Journal {
             count.bind(lease.replay.0).bind(opened.len() as i64).bind(now()).run(&mut transaction).await?;
         }
         transaction.commit().await.map_err(failed)?;
-        Ok((orders, opened))
+        Ok((row, opened))
     }
 
     /// A report that an operator has overtaken changes nothing.
-    pub async fn report(&self, lease: &Lease, report: Report) -> Result<Orders> {
+    pub async fn report(&self, lease: &Lease, report: Report) -> Result<ReplayRow> {
         let mut transaction = self.write().await?;
-        let mut orders = lease.check(&mut transaction).await?;
-        let course = &mut orders.course;
+        let mut row = lease.check(&mut transaction).await?;
+        let progress = &mut row.progress;
         match report {
-            _ if !course.may_go_on() => {}
-            Report::DelayOver => _ = course.apply(Event::Completed(Phase::Scheduled)),
-            Report::UnreadableBeforeCanary(records) => course.round.unreadable_before = Some(records),
-            Report::CanarySent { watch_until } if course.apply(Event::Completed(Phase::Canary)) => {
-                course.due_at = Some(watch_until);
+            _ if !progress.may_go_on() => {}
+            Report::DelayOver => _ = progress.apply(Event::Completed(Phase::Scheduled)),
+            Report::UnreadableBeforeCanary(records) => progress.round.unreadable_before = Some(records),
+            Report::CanarySent { watch_until } if progress.apply(Event::Completed(Phase::Canary)) => {
+                progress.due_at = Some(watch_until);
             }
-            Report::CanaryPassed(evidence) if course.apply(Event::Completed(Phase::Watching)) => {
+            Report::CanaryPassed(evidence) if progress.apply(Event::Completed(Phase::Watching)) => {
                 audit(&mut transaction, lease.replay, "canary.passed", None, Some(&evidence)).await?;
-                course.canary_note = Some(evidence);
+                progress.canary_note = Some(evidence);
             }
-            Report::WaitingFor(what) => course.note = what,
+            Report::WaitingFor(what) => progress.note = what,
             Report::CanarySent { .. } | Report::CanaryPassed(_) => {}
         }
-        orders.save(&mut transaction).await?;
+        row.save(&mut transaction).await?;
         transaction.commit().await.map_err(failed)?;
-        Ok(orders)
+        Ok(row)
     }
 
     /// Closes the last window and lets go. The lease comes back if the replay was resumed in the meantime.
     pub async fn leave(&self, lease: Lease, settled: &[Settled], ending: Ending) -> Result<Option<Lease>> {
         let mut transaction = self.write().await?;
         settle(&mut transaction, &lease, settled).await?;
-        let mut orders = lease.check(&mut transaction).await?;
+        let mut row = lease.check(&mut transaction).await?;
         match ending {
-            _ if orders.course.cancelled_by.is_some() => controls::cancel(&mut transaction, &mut orders).await?,
-            Ending::Halt(why) if orders.course.apply(Event::Halted) => {
+            _ if row.progress.cancelled_by.is_some() => controls::cancel(&mut transaction, &mut row).await?,
+            Ending::Halt(why) if row.progress.apply(Event::Halted) => {
                 claims::release(&mut transaction, lease.plan).await?;
                 audit(&mut transaction, lease.replay, "replay.halted", None, Some(&why)).await?;
-                alerts::raise_halt(&mut transaction, &orders, &why).await?;
-                orders.course.note = Some(why);
+                alerts::raise_halt(&mut transaction, &row, &why).await?;
+                row.progress.note = Some(why);
             }
-            Ending::RanOutOfTasks if orders.course.apply(Event::RanOutOfTasks) => {
-                orders.course.ended_at = Some(Utc::now());
+            Ending::RanOutOfTasks if row.progress.apply(Event::RanOutOfTasks) => {
+                row.progress.ended_at = Some(Utc::now());
                 audit(&mut transaction, lease.replay, "replay.ended", None, Some("done")).await?;
             }
-            _ if orders.course.may_go_on() => return transaction.commit().await.map(|()| Some(lease)).map_err(failed),
+            _ if row.progress.may_go_on() => return transaction.commit().await.map(|()| Some(lease)).map_err(failed),
             _ => {
                 // Paused. Letting go before the commit means that whoever resumes next finds the lock free.
                 lease.release().await;
                 return transaction.commit().await.map(|()| None).map_err(failed);
             }
         }
-        orders.save(&mut transaction).await?;
+        row.save(&mut transaction).await?;
         transaction.commit().await.map_err(failed)?;
         Ok(None)
     }
@@ -157,28 +181,22 @@ impl Journal {
 /// The caller checks the lease before it commits.
 async fn settle(transaction: &mut Transaction, lease: &Lease, settled: &[Settled]) -> Result<()> {
     let mut alike: BTreeMap<_, Vec<i64>> = BTreeMap::new();
-    settled.iter().for_each(|task| alike.entry((&task.result, task.doubted)).or_default().push(task.seq));
+    for task in settled.iter() {
+        alike.entry((&task.result, task.doubted)).or_default().push(task.seq);
+    }
     for ((result, doubted), seqs) in alike {
-        let (state, detail, temporary) = match (result, doubted) {
-            (Sending::Confirmed, _) => ("sent", None, false),
-            (Sending::Postponed, _) => ("pending", None, false),
-            (Sending::Failed { cause, temporary }, true) => ("in_doubt", Some(cause), *temporary),
-            (Sending::Failed { cause, temporary }, false) => ("failed", Some(cause), *temporary),
-            (Sending::Unsendable(why), false) => ("failed", Some(why), false),
-            (Sending::Unsendable(why) | Sending::Skipped(why), true) => ("in_doubt", Some(why), false),
-            (Sending::Skipped(why), false) => ("skipped", Some(why), false),
+        let state = result.state(doubted);
+        let (detail, quote) = match result {
+            Sending::Confirmed | Sending::Postponed => (None, None),
+            Sending::Failed { cause, .. } => (Some(cause.detail()), cause.quote.as_ref()),
+            Sending::Unsendable(why) | Sending::Skipped(why) => (Some(why.clone()), None),
         };
-        let close =
-            sql("UPDATE plan_tasks SET state = ?, doubted = ?, detail = ?, temporary = ? WHERE plan = ? AND seq");
-        close
-            .bind(state)
-            .bind(doubted)
-            .bind(detail)
-            .bind(temporary)
-            .bind(lease.plan)
-            .among(&seqs)
-            .run(transaction)
-            .await?;
+        let temporary = matches!(result, Sending::Failed { temporary: true, .. });
+        let close = sql(
+            "UPDATE plan_tasks SET state = ?, doubted = ?, detail = ?, quote = ?, temporary = ? WHERE plan = ? AND seq",
+        );
+        let close = close.bind(name_of(state)).bind(doubted).bind(detail).bind(quote).bind(temporary);
+        close.bind(lease.plan).among(&seqs).run(transaction).await?;
         count(transaction, lease, state, doubted, seqs.len() as u64).await?;
     }
     let failures = settled.iter().filter(|task| matches!(task.result, Sending::Failed { .. } | Sending::Unsendable(_)));
@@ -186,16 +204,26 @@ async fn settle(transaction: &mut Transaction, lease: &Lease, settled: &[Settled
         let hold = "UPDATE plan_tasks {INDEXED BY tasks_in_order} SET state = 'held_back', \
                     detail = 'An earlier task of its key was not sent' WHERE plan = $1 AND order_key = $2 AND state = 'pending'";
         let held = sql(hold).bind(lease.plan).bind(order_key).run(transaction).await?;
-        count(transaction, lease, "skipped", false, held).await?;
+        count(transaction, lease, TaskState::Skipped, false, held).await?;
     }
     Ok(())
 }
 
-async fn count(transaction: &mut Transaction, lease: &Lease, state: &str, doubted: bool, tasks: u64) -> Result<()> {
+async fn count(
+    transaction: &mut Transaction,
+    lease: &Lease,
+    state: TaskState,
+    doubted: bool,
+    tasks: u64,
+) -> Result<()> {
     let add = sql("UPDATE replays SET in_flight = 0, sent = sent + ?, failed = failed + ?, in_doubt = in_doubt + ?, \
          skipped = skipped + ?, possibly_duplicated = possibly_duplicated + ? WHERE number = ?");
-    let counters =
-        [state == "sent", state == "failed", state == "in_doubt", state == "skipped", state == "sent" && doubted];
-    let add = counters.into_iter().fold(add, |add, grows| add.bind(if grows { tasks as i64 } else { 0 }));
+    let tasks_if = |grows: bool| if grows { tasks as i64 } else { 0 };
+    let add = add
+        .bind(tasks_if(state == TaskState::Sent))
+        .bind(tasks_if(state == TaskState::Failed))
+        .bind(tasks_if(state == TaskState::InDoubt))
+        .bind(tasks_if(state == TaskState::Skipped))
+        .bind(tasks_if(state == TaskState::Sent && doubted));
     add.bind(lease.replay.0).run(transaction).await.map(drop)
 }

@@ -41,7 +41,7 @@ pub(crate) enum Event {
 }
 
 impl Stage {
-    /// Nothing when the event does not fit this stage.
+    /// `None` when the event does not fit this stage.
     pub(crate) fn after(self, event: Event, has_canary: bool) -> Option<Self> {
         use {Control::*, Event::Operator, Phase::*, Standing::*};
         let first = if has_canary { Canary } else { Running };

@@ -8,7 +8,7 @@ use sqlx::{
     error::BoxDynError,
 };
 
-use crate::failed;
+use crate::{JournalError, failed};
 
 /// PostgreSQL's text cannot hold NUL, so a code point that Unicode keeps for such uses stands in.
 const STORED_NUL: &str = "\u{fdd0}";
@@ -44,13 +44,16 @@ impl Statement {
 
     /// Adds `text` for each item, with commas between.
     pub fn each<T>(
-        self,
+        mut self,
         text: &'static str,
         items: impl IntoIterator<Item = T>,
         mut bind: impl FnMut(Self, T) -> Self,
     ) -> Self {
-        let add = |all: Self, (index, item)| bind(all.then(if index > 0 { ", " } else { "" }).then(text), item);
-        items.into_iter().enumerate().fold(self, add)
+        for (index, item) in items.into_iter().enumerate() {
+            let separator = if index > 0 { ", " } else { "" };
+            self = bind(self.then(separator).then(text), item);
+        }
+        self
     }
 
     pub fn among(self, values: impl IntoIterator<Item = impl Value>) -> Self {
@@ -72,7 +75,7 @@ impl Statement {
     }
 
     pub async fn one<T: Row>(self, connection: &mut AnyConnection) -> Result<T> {
-        self.optional(connection).await?.ok_or_else(|| failed("a row is missing"))
+        self.optional(connection).await?.ok_or_else(|| JournalError::MissingRow.into())
     }
 
     /// Safe because only constants ever become text.
@@ -92,6 +95,22 @@ impl Statement {
 pub(crate) trait Row: for<'r> FromRow<'r, AnyRow> + Send + Unpin {}
 
 impl<T: for<'r> FromRow<'r, AnyRow> + Send + Unpin> Row for T {}
+
+/// Declares a struct whose fields are read from the columns of the same names.
+macro_rules! row {
+    ($visibility:vis struct $name:ident { $($(#[$attribute:meta])* $field_visibility:vis $field:ident: $type:ty,)* }) => {
+        $visibility struct $name {
+            $($(#[$attribute])* $field_visibility $field: $type,)*
+        }
+
+        impl sqlx::FromRow<'_, sqlx::any::AnyRow> for $name {
+            fn from_row(row: &sqlx::any::AnyRow) -> sqlx::Result<Self> {
+                Ok(Self { $($field: sqlx::Row::try_get(row, stringify!($field))?,)* })
+            }
+        }
+    };
+}
+pub(crate) use row;
 
 pub(crate) trait Value {
     type Stored: for<'q> sqlx::Encode<'q, Any> + Type<Any> + 'static;

@@ -2,40 +2,50 @@
 
 use std::collections::HashMap;
 
-use dlqx_model::{Locator, Outcome, ReplayId, Result, Return, TaskReplay, Time, time::from_micros};
-use sqlx::FromRow;
+use dlqx_model::{Outcome, ReplayId, Result, Return, TaskReplay, Time, time::from_micros};
 
-use crate::{Journal, Statement, named, sql, statement::as_written, task_key};
+use crate::{Journal, Statement, named, row, sql, statement::as_written, task_key};
 
 const KEYS_PER_SELECT: usize = 1000;
 const ROWS_PER_SELECT: u32 = 20_000;
 
-#[derive(FromRow)]
-struct Row {
-    replay: i64,
-    action: String,
-    seq: i64,
-    task_key: i64,
-    #[sqlx(try_from = "String")]
-    locator: Locator,
-    task_id: String,
-    dead_at: i64,
-    pattern: String,
-    state: String,
-    attempted_at: Option<i64>,
-    doubted: i64,
-    detail: Option<String>,
-    same_error: Option<i64>,
-    returned_at: Option<i64>,
+row! {
+    struct Row {
+        replay: i64,
+        action: String,
+        seq: i64,
+        task_key: i64,
+        locator: String,
+        task_id: String,
+        dead_at: i64,
+        pattern: String,
+        state: String,
+        attempted_at: Option<i64>,
+        doubted: i64,
+        detail: Option<String>,
+        quote: Option<String>,
+        same_error: Option<i64>,
+        returned_at: Option<i64>,
+    }
+}
+
+row! {
+    struct HandledRow {
+        seq: i64,
+        route: i64,
+        task_id: String,
+        dead_at: i64,
+        attempted_at: i64,
+    }
 }
 
 /// What the replays have done with some tasks.
-pub struct Pasts<'a> {
+pub struct TaskHistory<'a> {
     environment: &'a str,
     by_key: HashMap<i64, Vec<TaskReplay>>,
 }
 
-impl Pasts<'_> {
+impl TaskHistory<'_> {
     /// Oldest first.
     pub fn of(&self, cell: &str, task_id: &str) -> &[TaskReplay] {
         self.by_key.get(&task_key(self.environment, cell, task_id)).map_or(&[], Vec::as_slice)
@@ -60,7 +70,7 @@ pub struct Bookmark {
 
 impl Journal {
     /// `tasks` yields cells and task ids.
-    pub async fn pasts<'a>(&self, environment: &'a str, tasks: Vec<(&str, &str)>) -> Result<Pasts<'a>> {
+    pub async fn task_history<'a>(&self, environment: &'a str, tasks: Vec<(&str, &str)>) -> Result<TaskHistory<'a>> {
         let mut by_key: HashMap<_, Vec<_>> = HashMap::new();
         let mut keys: Vec<_> = tasks.into_iter().map(|(cell, id)| task_key(environment, cell, id)).collect();
         keys.sort_unstable();
@@ -72,7 +82,7 @@ impl Journal {
                 by_key.entry(row.task_key).or_default().push(row.into_task()?);
             }
         }
-        Ok(Pasts { environment, by_key })
+        Ok(TaskHistory { environment, by_key })
     }
 
     /// In sending order.
@@ -119,12 +129,17 @@ impl Journal {
             let select = "SELECT seq, route, task_id, dead_at, attempted_at FROM plan_tasks \
                           WHERE plan = $1 AND seq >= $2 AND state IN ('sent', 'dismissed') ORDER BY seq LIMIT $3";
             let select = sql(select).bind(plan).bind(from).bind(ROWS_PER_SELECT);
-            let rows: Vec<(i64, i64, String, i64, i64)> = select.all(&mut *self.read().await?).await?;
+            let rows: Vec<HandledRow> = select.all(&mut *self.read().await?).await?;
             let is_last = rows.len() < ROWS_PER_SELECT as usize;
-            for (seq, route, task_id, dead_at, at) in rows {
+            for HandledRow { seq, route, task_id, dead_at, attempted_at } in rows {
                 from = seq + 1;
                 let task_id = as_written(task_id);
-                take(Handled { route: route as usize, task_id, dead_at: from_micros(dead_at), at: from_micros(at) });
+                take(Handled {
+                    route: route as usize,
+                    task_id,
+                    dead_at: from_micros(dead_at),
+                    at: from_micros(attempted_at),
+                });
             }
             if is_last {
                 *bookmark = Bookmark { epoch, seq: unsettled.map_or(from, |(seq,)| seq) };
@@ -136,7 +151,7 @@ impl Journal {
 
 fn select() -> Statement {
     sql("SELECT replays.number AS replay, action, plan_tasks.seq, task_key, locator, task_id, plan_tasks.dead_at, \
-         plan_tasks.pattern, state, attempted_at, doubted, detail, same_error, returns.dead_at AS returned_at \
+         plan_tasks.pattern, state, attempted_at, doubted, detail, quote, same_error, returns.dead_at AS returned_at \
          FROM plan_tasks JOIN replays USING (plan) \
          LEFT JOIN returns ON returns.replay = replays.number AND returns.seq = plan_tasks.seq")
 }
@@ -147,7 +162,7 @@ impl Row {
             replay: ReplayId(self.replay),
             action: named(self.action)?,
             position: self.seq,
-            locator: self.locator,
+            locator: self.locator.parse()?,
             task_id: as_written(self.task_id),
             dead_at: from_micros(self.dead_at),
             pattern: self.pattern,
@@ -155,6 +170,7 @@ impl Row {
             at: self.attempted_at.map(from_micros),
             possibly_duplicated: self.doubted == 1,
             detail: self.detail,
+            quote: self.quote,
             died_again: self.same_error.map(|same| if same == 1 { Return::Same } else { Return::Other }),
             died_again_at: self.returned_at.map(from_micros),
         })

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use dlqx_model::{Alert, Result, Time, TriageEntry, time::from_micros};
 use serde::{Deserialize, Serialize};
 
-use crate::{Journal, Json, alerts, audit, failed, name_of, sql};
+use crate::{Journal, Json, alerts, audit, failed, name_of, row, sql};
 
 const ROWS_PER_STATEMENT: usize = 500;
 
@@ -29,6 +29,15 @@ pub struct Sighting {
     pub last_seen: Time,
 }
 
+row! {
+    struct SightingRow {
+        cell: String,
+        pattern: String,
+        first_seen: i64,
+        last_seen: i64,
+    }
+}
+
 impl Journal {
     /// By cell.
     pub async fn watches(&self, environment: &str) -> Result<HashMap<String, Watch>> {
@@ -43,10 +52,10 @@ impl Journal {
         for patterns in patterns.chunks(ROWS_PER_STATEMENT) {
             let select =
                 sql("SELECT cell, pattern, first_seen, last_seen FROM sightings WHERE environment = ? AND pattern");
-            let rows: Vec<(String, String, i64, i64)> =
-                select.bind(environment).among(patterns).all(&mut *self.read().await?).await?;
-            for (cell, pattern, first, last) in rows {
-                let (first_seen, last_seen) = (from_micros(first), from_micros(last));
+            let rows: Vec<SightingRow> = select.bind(environment).among(patterns).all(&mut *self.read().await?).await?;
+            for SightingRow { cell, pattern, first_seen, last_seen } in rows {
+                let first_seen = from_micros(first_seen);
+                let last_seen = from_micros(last_seen);
                 found.entry(pattern.clone()).or_default().push(Sighting { cell, pattern, first_seen, last_seen });
             }
         }
@@ -59,7 +68,8 @@ impl Journal {
         &self,
         environment: &str,
         cell: &str,
-        (known, watch): (Option<Watch>, Watch),
+        known: Option<Watch>,
+        watch: Watch,
         seen: &[Sighting],
         raised: &[Alert],
     ) -> Result<()> {

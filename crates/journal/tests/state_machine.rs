@@ -60,19 +60,24 @@ struct Run {
 }
 
 async fn freeze(journal: &Journal, number: usize) -> Plan {
-    let (none, all) = (json!({"values": 0, "count": 0}), TASKS);
+    let none = json!({"values": 0, "count": 0});
+    let all = TASKS;
     let mut plan = json!({
         "plan_id": number.to_string(), "frozen_at": Utc::now(), "action": "delayed_resend", "selected": all, "to_send": all,
         "query": {"environment": "prod", "cells": ["a"], "from": "2026-12-01T00:00:00Z", "to": "2026-12-02T00:00:00Z"},
         "other_events": none, "other_patterns": none, "gaps": dlqx_model::Gaps::default(), "watch": dlqx_model::Watch::default(),
     });
-    ["picked", "include_replayed", "edited"].iter().for_each(|key| plan[key] = json!(false));
-    ["earlier_deaths", "already_replayed", "already_dismissed", "in_other_replay", "too_old", "workspaces"]
-        .iter()
-        .for_each(|key| plan[key] = json!(0));
-    ["routes", "events", "patterns", "choices", "checks", "warnings", "changes"]
-        .iter()
-        .for_each(|key| plan[key] = json!([]));
+    for key in ["picked", "include_replayed", "edited"].iter() {
+        plan[key] = json!(false);
+    }
+    for key in
+        ["earlier_deaths", "already_replayed", "already_dismissed", "in_other_replay", "too_old", "workspaces"].iter()
+    {
+        plan[key] = json!(0);
+    }
+    for key in ["routes", "events", "patterns", "choices", "checks", "warnings", "changes"].iter() {
+        plan[key] = json!([]);
+    }
     let plan: Plan = serde_json::from_value(plan).unwrap();
     let tasks: Vec<(String, Locator)> =
         (0..TASKS).map(|n| (format!("{n}\0"), format!("a:{n}:0:part").parse().unwrap())).collect();
@@ -131,7 +136,8 @@ impl World {
     }
 
     async fn check(&self) {
-        let (mut holders, mut explained) = (HashMap::<String, u32>::new(), HashMap::<String, (u32, bool)>::new());
+        let mut holders = HashMap::<String, u32>::new();
+        let mut explained = HashMap::<String, (u32, bool)>::new();
         for run in self.replays.iter().flatten() {
             let replay: Replay = self.journal.replay(run.id).await.unwrap();
             let tasks = self.journal.replay_tasks(run.id, None, None, 100).await.unwrap();
@@ -176,13 +182,13 @@ impl Run {
     }
 
     async fn step(&mut self, journal: &Journal, lease: Lease, fates: [Fate; 2], arrivals: &mut HashMap<String, u32>) {
-        let (orders, _) = journal.advance(&lease, &std::mem::take(&mut self.window), &[]).await.unwrap();
+        let (row, _) = journal.advance(&lease, &std::mem::take(&mut self.window), &[]).await.unwrap();
         let pending = journal.pending(&lease, 0, 2).await.unwrap();
-        let report = match orders.course.stage.phase {
-            _ if !orders.course.may_go_on() => return self.leave(journal, lease, Ending::Told).await,
+        let report = match row.progress.stage.phase {
+            _ if !row.progress.may_go_on() => return self.leave(journal, lease, Ending::Told).await,
             Phase::Running if pending.is_empty() => return self.leave(journal, lease, Ending::RanOutOfTasks).await,
             Phase::Scheduled => Some(Report::DelayOver),
-            Phase::Canary if pending.is_empty() || orders.sent_in_round() >= CANARY => {
+            Phase::Canary if pending.is_empty() || row.sent_in_round() >= CANARY => {
                 Some(Report::CanarySent { watch_until: Utc::now() })
             }
             Phase::Watching => Some(Report::CanaryPassed("passed".into())),
@@ -198,7 +204,7 @@ impl Run {
                 let result = match fate {
                     Fate::Confirmed => Sending::Confirmed,
                     Fate::Postponed => Sending::Postponed,
-                    _ => Sending::Failed { cause: String::new(), temporary: fate != Fate::Refused },
+                    _ => Sending::Failed { cause: "".into(), temporary: fate != Fate::Refused },
                 };
                 self.window.push(Settled {
                     seq: task.seq,
@@ -223,7 +229,8 @@ async fn play_all(location: Location, moves: Vec<(usize, Move)>) {
 }
 
 async fn empty_schema() -> Location {
-    let (server, name) = ("postgres://dlqx@127.0.0.1:15432/postgres", format!("t{}", rand::random::<u64>()));
+    let server = "postgres://dlqx@127.0.0.1:15432/postgres";
+    let name = format!("t{}", rand::random::<u64>());
     let mut connection = PgConnection::connect(server).await.unwrap();
     connection.execute(AssertSqlSafe(format!("CREATE SCHEMA {name}"))).await.unwrap();
     format!("{server}?options=-csearch_path%3D{name}").try_into().unwrap()

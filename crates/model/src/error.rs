@@ -1,14 +1,25 @@
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// A failure whose message names what failed, on which thing, and what to do next.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[error("{message}")]
 pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
+    // The message already tells of it. It is kept for code that needs the cause's type, and stays in this process.
+    #[serde(skip)]
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
+}
+
+impl PartialEq for Error {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind == other.kind && self.message == other.message
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -33,7 +44,21 @@ pub enum ErrorKind {
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), source: None }
+    }
+
+    /// Words a layer's own typed error, which stays as the source.
+    pub fn from_typed(kind: ErrorKind, error: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self::new(kind, error.to_string()).with_source(error)
+    }
+
+    pub fn with_source(self, source: impl std::error::Error + Send + Sync + 'static) -> Self {
+        Self { source: Some(Arc::new(source)), ..self }
+    }
+
+    /// The same failure, with the thing that it happened to in front.
+    pub fn within(self, place: impl std::fmt::Display) -> Self {
+        Self { message: format!("{place}: {}", self.message), ..self }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -60,8 +85,29 @@ impl Error {
         Self::new(ErrorKind::Unavailable, message)
     }
 
+    /// An error and its causes in one line. It ends with the first of ours, whose message tells the rest.
+    pub fn with_causes(error: &(dyn std::error::Error + 'static)) -> String {
+        let chain = std::iter::successors(Some(error), |error| if error.is::<Self>() { None } else { error.source() });
+        Vec::from_iter(chain.map(ToString::to_string)).join(": ")
+    }
+
     /// The innermost cause of a library's error, which is the part that says what happened.
     pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
         std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{error::Error as _, io};
+
+    use super::*;
+
+    #[test]
+    fn the_source_is_kept_but_never_sent() {
+        let error = Error::from_typed(ErrorKind::Unavailable, io::Error::other("disk full")).within("cell-1");
+        assert_eq!(error.source().unwrap().to_string(), "disk full");
+        assert_eq!(Error::with_causes(&error), "cell-1: disk full");
+        assert_eq!(serde_json::to_string(&error).unwrap(), r#"{"kind":"unavailable","message":"cell-1: disk full"}"#);
     }
 }

@@ -11,7 +11,8 @@ const WORKSPACES: usize = 5;
 
 /// `history` may hold any replays: those of the summary's patterns are picked.
 pub fn markdown(query: &Query, summary: &Summary, history: &[Replay], link: Option<&str>) -> String {
-    let (scope, patterns) = (&query.scope, summary.pattern_count());
+    let scope = &query.scope;
+    let patterns = summary.pattern_count();
     let cells = Vec::from_iter(scope.cells().iter().map(|cell| code(cell))).join(", ");
     let mut facts =
         vec![format!("Cells: {cells}"), format!("Range: {}", span(scope.range().from(), scope.range().to()))];
@@ -37,7 +38,9 @@ pub fn markdown(query: &Query, summary: &Summary, history: &[Replay], link: Opti
             && replay.plan.patterns.iter().any(|planned| summary.patterns.iter().any(|own| own.id == planned.id))
     };
     let replays = history.iter().filter(is_related).map(|replay| {
-        let (who, why, state) = (code(&replay.actor), code(&replay.reason), replay.state.label());
+        let who = code(&replay.actor);
+        let why = code(&replay.reason);
+        let state = replay.state.label();
         format!(
             "{} at {} UTC by {who}, {why}. {state}: {}",
             replay.id,
@@ -67,7 +70,8 @@ fn pattern_lines(summary: &Summary) -> Vec<String> {
         let state = pattern.triage.as_ref().map(|triage| triage.state).filter(|state| *state != TriageState::Ongoing);
         let state = state.map(|state| format!(", {}", state.label().to_lowercase())).unwrap_or_default();
         let place = pattern.frame.as_ref().map(|frame| format!(" in {}", code(&frame.function))).unwrap_or_default();
-        let (class, reach) = (pattern.class.key(), plural(pattern.workspaces, "workspace"));
+        let class = pattern.class.key();
+        let reach = plural(pattern.workspaces, "workspace");
         let seen = span(pattern.first_seen, pattern.last_seen);
         format!("**{}** {}{place}: {class}{state}, {reach}, {seen}", count(pattern.count), code(&pattern.title()))
     });

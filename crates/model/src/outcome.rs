@@ -80,6 +80,9 @@ pub struct TaskReplay {
     /// Whether an attempt got no answer, and so may have arrived besides.
     pub possibly_duplicated: bool,
     pub detail: Option<String>,
+    // What the destination answered, which may quote the payload. The server adds it to `detail` unless masking is on.
+    #[serde(skip)]
+    pub quote: Option<String>,
     pub died_again: Option<Return>,
     pub died_again_at: Option<Time>,
 }

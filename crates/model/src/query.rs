@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result, Status, Time, TimeRange};
+use crate::{Error, Facet, Result, Status, Time, TimeRange};
 
 /// A scope and a filter, as one flat JSON object.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -72,7 +72,11 @@ pub struct Filter(pub Vec<Narrowing>);
 
 impl Filter {
     pub fn selected_time(&self) -> Option<TimeRange> {
-        self.0.iter().find_map(|step| if let Narrowing::Died(range) = step { Some(*range) } else { None })
+        self.0.iter().find_map(Narrowing::time)
+    }
+
+    pub fn narrows_by(&self, wanted: Facet) -> bool {
+        self.0.iter().any(|step| matches!(step, Narrowing::Facet { facet, .. } if *facet == wanted))
     }
 
     /// The filter of the four options that the command line and the API both have. Blank ones are left out.
@@ -123,6 +127,11 @@ pub enum Narrowing {
 }
 
 impl Narrowing {
+    /// The times that a selection on the histogram keeps.
+    pub fn time(&self) -> Option<TimeRange> {
+        if let Self::Died(range) = self { Some(*range) } else { None }
+    }
+
     pub fn hiding(status: Status) -> Self {
         Self::Facet { facet: Facet::Status, value: status.key().into(), exclude: true }
     }
@@ -137,60 +146,6 @@ impl Narrowing {
 
     pub fn is(facet: Facet, value: impl Into<String>) -> Self {
         Self::Facet { facet, value: value.into(), exclude: false }
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(rename_all = "snake_case")]
-pub enum Facet {
-    Class,
-    Status,
-    Event,
-    Cell,
-    #[serde(rename = "workspace_id")]
-    Workspace,
-    Actor,
-    TaskGroup,
-    ErrorType,
-    Pattern,
-}
-
-impl Facet {
-    pub const ALL: [Self; 9] = [
-        Self::Class,
-        Self::Status,
-        Self::Event,
-        Self::Cell,
-        Self::Workspace,
-        Self::Actor,
-        Self::TaskGroup,
-        Self::ErrorType,
-        Self::Pattern,
-    ];
-
-    /// The name in JSON and in URLs.
-    pub fn key(self) -> &'static str {
-        match self {
-            Self::Class => "class",
-            Self::Status => "status",
-            Self::Event => "event",
-            Self::Cell => "cell",
-            Self::Workspace => "workspace_id",
-            Self::Actor => "actor",
-            Self::TaskGroup => "task_group",
-            Self::ErrorType => "error_type",
-            Self::Pattern => "pattern",
-        }
-    }
-
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::Workspace => "workspace",
-            Self::TaskGroup => "task group",
-            Self::ErrorType => "error type",
-            other => other.key(),
-        }
     }
 }
 
@@ -271,12 +226,5 @@ mod tests {
     fn a_query_without_cells_or_with_a_misspelt_filter_is_refused() {
         assert!(query(r#""cells":[]"#).unwrap_err().to_string().contains("No cell"));
         assert!(query(r#""cells":["a"],"workspace":"ws_1""#).unwrap_err().to_string().contains("workspace_id"));
-    }
-
-    #[test]
-    fn facet_keys_are_their_json_names() {
-        for facet in Facet::ALL {
-            assert_eq!(serde_json::to_value(facet).unwrap(), facet.key());
-        }
     }
 }

@@ -109,7 +109,8 @@ impl Rollout {
             steps.push(format!("waits {}", duration(self.delay_seconds.into())));
         }
         if self.canary > 0 {
-            let (watch, lag) = (duration(self.watch_seconds.into()), plan.watch.delivery_lag_seconds);
+            let watch = duration(self.watch_seconds.into());
+            let lag = plan.watch.delivery_lag_seconds;
             let lag = if lag > 0 {
                 format!(" plus {} for the source's delivery_lag", duration(lag.into()))
             } else {

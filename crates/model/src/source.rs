@@ -131,7 +131,9 @@ pub struct Diagnosis {
 
 impl Diagnosis {
     pub fn new(environment: &str, cell: &str, check: &str, outcome: Result<String>) -> Self {
-        let (environment, cell, check) = (environment.into(), cell.into(), check.into());
+        let environment = environment.into();
+        let cell = cell.into();
+        let check = check.into();
         Self { environment, cell, check, ok: outcome.is_ok(), detail: outcome.unwrap_or_else(|error| error.message) }
     }
 }
@@ -150,7 +152,8 @@ impl CollectAction {
 
 impl Collection {
     pub fn describe(&self) -> String {
-        let (seen, new) = (plural(self.seen, "message"), count(self.added));
+        let seen = plural(self.seen, "message");
+        let new = count(self.added);
         let done = match self.action {
             CollectAction::Copy => format!("Copied {seen}, {new} new to the archive"),
             CollectAction::Move => format!("Moved {}, {new} new to the archive", plural(self.removed, "message")),
@@ -181,7 +184,8 @@ impl SourceState {
             facts.push(queue.collected_until.map_or("never collected".into(), |at| format!("collected {}", time(at))));
         } else if self.problem.is_none() {
             let sum = |part: fn(&PartitionState) -> u64| self.partitions.iter().map(part).sum::<u64>();
-            let (held, removed) = (sum(|one| one.next_offset - one.first_offset), sum(|one| one.first_offset));
+            let held = sum(|one| one.next_offset - one.first_offset);
+            let removed = sum(|one| one.first_offset);
             facts.push(format!("{} in {}", plural(held, "offset"), plural(self.partitions.len() as u64, "partition")));
             facts.extend((removed > 0).then(|| format!("{} removed by retention", plural(removed, "offset"))));
             let expiry = self.partitions.iter().filter_map(|one| one.expires_at).min();

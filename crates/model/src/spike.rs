@@ -33,7 +33,8 @@ impl Spike {
             let first = peak - reach(heights[peak], usual, heights[..peak].iter().rev());
             let last = peak + reach(heights[peak], usual, heights[peak + 1..].iter());
             let bars = &mut heights[first..=last];
-            let (count, usual) = (bars.iter().sum(), usual * bars.len() as u64);
+            let count = bars.iter().sum();
+            let usual = usual * bars.len() as u64;
             spikes.push(Self { from: buckets[first].start, to: buckets[last].end, count, usual });
             bars.fill(0);
         }
@@ -58,7 +59,8 @@ fn usual_height(buckets: &[Bucket]) -> u64 {
 
 /// How many bars beside a peak belong to it: the high ones, and the slope down from those.
 fn reach<'a>(peak: u64, usual: u64, outwards: impl Iterator<Item = &'a u64>) -> usize {
-    let (high, mut inner) = (usual + (peak - usual) / 4, peak);
+    let high = usual + (peak - usual) / 4;
+    let mut inner = peak;
     let belongs = |&&height: &&u64| {
         let is_slope = height * 4 < std::mem::replace(&mut inner, height) * 3;
         height > high || (is_slope && height > usual * 2)

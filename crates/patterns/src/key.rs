@@ -20,7 +20,7 @@ const VERSION: u32 = 1;
 pub struct PatternId(u64);
 
 impl PatternId {
-    /// Nothing unless the text is exactly how an id of this version is written.
+    /// `None` unless the text is exactly how an id of this version is written.
     pub fn parse(text: &str) -> Option<Self> {
         Some(Self(u64::from_str_radix(text.split_once('-')?.1, 16).ok()?)).filter(|id| id.to_string() == text)
     }
@@ -52,10 +52,13 @@ impl Rules {
 
     /// Errors with equal rulings that are equal after `scrub` get equal keys, so callers may work out each only once.
     pub fn explain_with(&self, error: ErrorText, ruling: Ruling) -> Explanation {
-        let (message, stack) = (plain(&scrub(error.message)), plain(&scrub(error.stack)));
+        let message = plain(&scrub(error.message));
+        let stack = plain(&scrub(error.stack));
         let chain = self.parse(ErrorText { error_type: error.error_type, message: &message, stack: &stack });
-        let (site, chain) = (site(&chain), down_to_timeout(&chain));
-        let (codes, has_no_error) = (Codes::find(chain, &stack), error.error_type.starts_with(WITHOUT_ERROR));
+        let site = site(&chain);
+        let chain = down_to_timeout(&chain);
+        let codes = Codes::find(chain, &stack);
+        let has_no_error = error.error_type.starts_with(WITHOUT_ERROR);
         let Finding { class, evidence } = match ruling.class {
             Some((class, number)) => Finding { class, evidence: format!("Rule {number} of the configuration") },
             None if has_no_error => Finding { class: Class::Unknown, evidence: "The message carries no error".into() },
@@ -107,19 +110,26 @@ fn grounds(chain: &[ErrorLink], site: &[String], codes: &Codes) -> Vec<(&'static
     grounds
 }
 
+/// What `scrub` replaces, as the regular expression that a SQL engine is given.
+pub const SCRUB_EXPRESSION: &str = "(?=[0-9a-fA-F-]*[0-9])[0-9a-fA-F-]{4,}";
+pub const SCRUB_REPLACEMENT: &str = "0000";
+
 /// Replaces each run of four or more hex digits and dashes that holds a digit with `0000`.
 ///
 /// It is simple enough for SQL, and leaves few distinct errors for the real rules to look at.
 pub fn scrub(text: &str) -> Cow<'_, str> {
     let in_run = |byte: &&u8| byte.is_ascii_hexdigit() || **byte == b'-';
-    let (bytes, mut scrubbed, mut copied, mut end) = (text.as_bytes(), String::new(), 0, 0);
+    let bytes = text.as_bytes();
+    let mut scrubbed = String::new();
+    let mut copied = 0;
+    let mut end = 0;
     // From digit to digit, since most of a message is words.
     while let Some(digit) = bytes[end..].iter().position(u8::is_ascii_digit).map(|at| end + at) {
         let start = digit - bytes[..digit].iter().rev().take_while(in_run).count();
         end = digit + bytes[digit..].iter().take_while(in_run).count();
         if end - start >= 4 {
             scrubbed.reserve(text.len() - copied);
-            scrubbed.extend([&text[copied..start], "0000"]);
+            scrubbed.extend([&text[copied..start], SCRUB_REPLACEMENT]);
             copied = end;
         }
     }

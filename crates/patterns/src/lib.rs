@@ -11,7 +11,7 @@ mod stack;
 mod values;
 mod variables;
 
-pub use key::{Explanation, PatternId, PatternKey, scrub};
+pub use key::{Explanation, PatternId, PatternKey, SCRUB_EXPRESSION, SCRUB_REPLACEMENT, scrub};
 pub use message::template;
 pub use rules::{Rules, Ruling};
 pub use stack::application_frame;

@@ -15,7 +15,9 @@ pub enum Piece {
 }
 
 pub fn pieces(message: &str) -> Vec<Piece> {
-    let (line, mut pieces, mut at) = (first_line(message), Vec::new(), 0);
+    let line = first_line(message);
+    let mut pieces = Vec::new();
+    let mut at = 0;
     for value in values::find(&line).into_iter().filter(|_| lone_identifier(&line).is_none()) {
         pieces.push(Piece::Wording(line[at..value.place.start].to_owned()));
         at = value.place.end;
@@ -38,7 +40,8 @@ pub fn template(message: &str) -> String {
 pub fn words(message: &str) -> String {
     // What follows a number changes with it: "900 bytes" becomes "1.2 KB", and "1 error" becomes "2 errors".
     let unit = regex!(r"^ ?(?:[nuµm]?s|secs?|seconds?|min|minutes?|h|hours?|bytes?|[kKMGT]i?B|B)(?-u:\b)");
-    let (mut words, mut follows_number) = (Vec::new(), false);
+    let mut words = Vec::new();
+    let mut follows_number = false;
     for piece in pieces(message) {
         match piece {
             Piece::Value { name, .. } => follows_number = name == "n",

@@ -47,7 +47,8 @@ pub fn find(line: &str) -> Vec<Value> {
         "#
     );
     const NAMES: [&str; 10] = ["time", "url", "string", "email", "uuid", "host", "path", "n", "id", "flag"];
-    let (mut values, mut wording_from) = (Vec::new(), 0);
+    let mut values = Vec::new();
+    let mut wording_from = 0;
     for found in shapes.captures_iter(line) {
         let Some(whole) = found.get(0) else { continue };
         names_in(line, wording_from..whole.start(), &mut values);

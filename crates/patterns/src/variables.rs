@@ -33,13 +33,16 @@ pub fn variables(messages: &[&str]) -> (String, Vec<Variable>) {
                 *seen[slot].entry(shortened(&text, LONGEST_VALUE)).or_default() += 1;
             };
             if slots.len() == found.len() {
-                slots.zip(own[found].chunks(1)).for_each(|(slot, token)| note(slot, token));
+                for (slot, token) in slots.zip(own[found].chunks(1)) {
+                    note(slot, token);
+                }
             } else if tag == DiffTag::Replace {
                 note(slots.start, &own[found]);
             }
         }
     }
-    let (mut template, mut variables) = (String::new(), Vec::new());
+    let mut template = String::new();
+    let mut variables = Vec::new();
     for (token, counts) in model.iter().zip(&seen) {
         let name =
             token.shape.strip_prefix('‹').and_then(|name| name.strip_suffix('›')).filter(|_| token.shape != token.text);

@@ -144,15 +144,16 @@ proptest! {
     fn scrubbing_a_message_first_never_changes_the_scrubbed_stack(
         before in "[a-g0-9 -]{0,6}", message in "[a-g0-9 é-]{0,12}", after in "[a-g0-9 -]{0,6}",
     ) {
-        let (plain, early) = (format!("{before}{message}{after}"), format!("{before}{}{after}", scrub(&message)));
+        let plain = format!("{before}{message}{after}");
+        let early = format!("{before}{}{after}", scrub(&message));
         prop_assert_eq!(scrub(&plain), scrub(&early));
     }
 
     #[test]
-    fn the_scrub_is_the_expression_that_sql_uses(text in "[a-g0-9 é-]{0,24}") {
-        let run = regex::Regex::new("[0-9a-fA-F-]{4,}").unwrap();
-        let blanked = |found: &regex::Captures| if found[0].contains(char::is_numeric) { "0000".into() } else { found[0].to_owned() };
-        prop_assert_eq!(scrub(&text), run.replace_all(&text, blanked));
+    fn the_scrub_is_the_expression_that_sql_uses(text in "[a-gA-G0-9 é٣-]{0,24}") {
+        // The `regex` crate has no look-ahead.
+        let expression = fancy_regex::Regex::new(dlqx_patterns::SCRUB_EXPRESSION).unwrap();
+        prop_assert_eq!(scrub(&text), expression.replace_all(&text, dlqx_patterns::SCRUB_REPLACEMENT));
     }
 
     #[test]

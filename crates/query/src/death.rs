@@ -2,9 +2,8 @@ use std::sync::Arc;
 
 use dlqx_model::{Cursor, Locator, ReplayId, Status, TaskRow, Time};
 use dlqx_patterns::PatternKey;
+use dlqx_records::{Field, Record};
 use xxhash_rust::xxh3::xxh3_128;
-
-use crate::decode::{Field, Record};
 
 /// One stored death of a task, without its payload and stack.
 #[derive(Clone, Debug)]

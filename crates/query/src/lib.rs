@@ -1,27 +1,25 @@
 //! Reads dead tasks where they lie and answers questions about them.
 //!
-//! Looking never writes to a source. Whatever it cannot read, it counts and names.
+//! Looking never writes to a source. Whatever it cannot read, it counts and names. It knows a source only by its interface.
 
-mod archive;
-mod crowd;
+mod bloom_filter;
+mod columns;
 mod death;
-mod decode;
-mod marks;
-mod masks;
+mod doctor;
+mod engine;
+mod group;
 mod outliers;
 mod sample;
 mod scan;
-mod sieve;
 mod sql;
+mod statuses;
 mod summary;
 mod wording;
 
-pub use archive::{Archive, ArchiveConfig, Start};
-pub use crowd::Crowd;
+pub use bloom_filter::BloomFilter;
 pub use death::{Death, Origin, Provenance};
 pub use dlqx_patterns::{PatternKey, Rules};
-pub use marks::{CLOCK_SKEW, Marks, RETURN_HORIZON};
-pub use masks::{Masks, MasksConfig};
-pub use scan::{Engine, Exposure, Gather, Gathered, Grain, Parcel, Progress};
-pub use sieve::Sieve;
-pub use sql::{Dialect, Layout, Table};
+pub use engine::{Engine, EngineOptions};
+pub use group::Group;
+pub use scan::{Exposure, Gather, Gathered, Granularity, Parcel, Progress};
+pub use statuses::{AllOpen, CLOCK_SKEW, RETURN_HORIZON, StatusIndex, StatusSource, Statuses};

@@ -32,10 +32,9 @@ impl<T> Sample<T> {
     }
 
     pub fn merge(&mut self, other: Self) {
-        other
-            .tasks
-            .into_iter()
-            .for_each(|((digest, number), task)| self.keep((digest, self.population + number), task));
+        for ((digest, number), task) in other.tasks {
+            self.keep((digest, self.population + number), task);
+        }
         self.population += other.population;
     }
 

@@ -2,18 +2,19 @@
 
 use std::sync::Arc;
 
+use dlqx_cell::on_cpu;
 use dlqx_model::{ErrorLink, MessageShape, Query, Result, TimeRange, Wording};
 use dlqx_patterns::{ErrorText, variables};
 
 use crate::{
     Engine, Progress,
+    columns::Column,
     sample::Sample,
     scan::{
         Fold,
         errors::Stack,
         filter::Steps,
-        on_cpu,
-        segment::{Column, Part, Role},
+        part::{Part, Role},
     },
     sql::Need,
 };
@@ -54,13 +55,14 @@ struct Errors {
 
 impl Fold for Errors {
     fn visit(&mut self, part: &Part) {
-        let (segment, mut matcher) = (&part.segment, self.steps.on(part));
+        let segment = &part.segment;
+        let mut matcher = self.steps.on(part);
         for row in segment.rows_in(self.range).iter().filter(|row| matcher.matches(row)) {
             self.total += if part.role == Role::Selected { 0 } else { part.count(row) };
             if part.role == Role::Backdrop {
                 continue;
             }
-            let error_type = segment.name(row, Column::ErrorType);
+            let error_type = segment.name(row, Column::ERROR_TYPE);
             self.sample
                 .offer(row, || (error_type.clone(), segment.message(row).to_owned(), segment.stack(row).clone()));
         }

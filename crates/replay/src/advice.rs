@@ -6,14 +6,13 @@ use std::{
     sync::Arc,
 };
 
+use dlqx_cell::Cells;
 use dlqx_journal::Journal;
 use dlqx_model::{
     Action, Advice, Channel, Class, Lane, Purpose, Query, Result, Rewind, Status, Strategy, TaskReplay, TaskState,
     format::plural,
 };
-use dlqx_query::{Crowd, Death, Engine, Gather, Grain, PatternKey, Progress};
-
-use crate::Routing;
+use dlqx_query::{Death, Engine, Gather, Granularity, Group, PatternKey, Progress};
 
 const PATTERNS: usize = 20;
 /// So many replayed or dismissed tasks of each pattern are looked up in the journal.
@@ -22,15 +21,15 @@ const HANDLED_SAMPLE: usize = 2000;
 const MANY_ATTEMPTS: u32 = 4;
 
 #[derive(Clone)]
-struct Groups {
-    routing: Arc<Routing>,
+struct Patterns {
+    cells: Arc<Cells>,
     environment: String,
     has_stream: bool,
-    groups: HashMap<(PatternKey, Lane), Group>,
+    patterns: HashMap<(PatternKey, Lane), PatternTasks>,
 }
 
 #[derive(Clone, Default)]
-struct Group {
+struct PatternTasks {
     label: String,
     count: u64,
     with_many_attempts: u64,
@@ -39,59 +38,67 @@ struct Group {
     rewind: BTreeMap<(String, String), Rewind>,
 }
 
-impl Group {
+impl PatternTasks {
     fn rewind_to(&mut self, place: Rewind) {
         let entry = self.rewind.entry((place.cell.clone(), place.partition.clone()));
         // A missing offset is the least, so one record without it leaves only the time to go by.
         let earliest = |known: &mut Rewind| {
-            (known.offset, known.time) = (known.offset.min(place.offset), known.time.min(place.time));
+            known.offset = known.offset.min(place.offset);
+            known.time = known.time.min(place.time);
             known.tasks += place.tasks;
         };
         entry.and_modify(earliest).or_insert(place.clone());
     }
 }
 
-impl Groups {
-    fn group_of(&mut self, death: &Death) -> (&mut Group, Lane) {
-        let (_, lane) = self.routing.cell(&self.environment, &death.locator.cell).lane(&death.event);
-        let blank = || Group { label: death.label(), ..Group::default() };
-        (self.groups.entry((death.pattern, lane)).or_insert_with(blank), lane)
+impl Patterns {
+    fn tasks_like(&mut self, death: &Death) -> (&mut PatternTasks, Lane) {
+        let cell = self.cells.find(&self.environment, &death.locator.cell);
+        let lane = cell.map(|cell| cell.routes.lane(&death.event)).unwrap_or_default();
+        let blank = || PatternTasks { label: death.label(), ..PatternTasks::default() };
+        (self.patterns.entry((death.pattern, lane)).or_insert_with(blank), lane)
     }
 }
 
-impl Gather for Groups {
+impl Gather for Patterns {
     /// Where to rewind a stream to depends on every task's offset.
-    fn grain(&self) -> Grain {
-        if self.has_stream { Grain::Each } else { Grain::CrowdsOfOpenTasks }
+    fn granularity(&self) -> Granularity {
+        if self.has_stream { Granularity::Each } else { Granularity::GroupsOfOpenTasks }
     }
 
-    fn add_crowd(&mut self, latest: Death, crowd: &Crowd) {
-        let (group, _) = self.group_of(&latest);
-        group.count += crowd.count;
-        group.with_many_attempts += crowd.with_attempts_from(MANY_ATTEMPTS);
+    fn add_group(&mut self, latest: Death, group: &Group) {
+        let (alike, _) = self.tasks_like(&latest);
+        alike.count += group.count;
+        alike.with_many_attempts += group.with_attempts_from(MANY_ATTEMPTS);
     }
 
     fn add(&mut self, death: Death) {
-        let (group, lane) = self.group_of(&death);
-        group.count += 1;
-        group.with_many_attempts += u64::from(death.origin.attempts >= Some(MANY_ATTEMPTS));
+        let (alike, lane) = self.tasks_like(&death);
+        alike.count += 1;
+        alike.with_many_attempts += u64::from(death.origin.attempts >= Some(MANY_ATTEMPTS));
         if lane.channel == Channel::Stream {
-            let (cell, partition) = (death.locator.cell.clone(), death.origin.partition.clone());
+            let cell = death.locator.cell.clone();
+            let partition = death.origin.partition.clone();
             let time = death.enqueued_at.unwrap_or(death.dead_at);
-            group.rewind_to(Rewind { cell, partition, offset: death.origin.offset, time, tasks: 1 });
+            alike.rewind_to(Rewind { cell, partition, offset: death.origin.offset, time, tasks: 1 });
         }
-        if death.status != Status::Open && group.handled.len() < HANDLED_SAMPLE {
-            group.handled.push(death);
+        if death.status != Status::Open && alike.handled.len() < HANDLED_SAMPLE {
+            alike.handled.push(death);
         }
     }
 
     fn merge(&mut self, other: Self) {
-        for (key, more) in other.groups {
-            let group = self.groups.entry(key).or_insert_with(|| Group { label: more.label, ..Group::default() });
-            group.count += more.count;
-            group.with_many_attempts += more.with_many_attempts;
-            group.handled.extend(more.handled);
-            more.rewind.into_values().for_each(|place| group.rewind_to(place));
+        for (key, more) in other.patterns {
+            let alike = self
+                .patterns
+                .entry(key)
+                .or_insert_with(|| PatternTasks { label: more.label, ..PatternTasks::default() });
+            alike.count += more.count;
+            alike.with_many_attempts += more.with_many_attempts;
+            alike.handled.extend(more.handled);
+            for place in more.rewind.into_values() {
+                alike.rewind_to(place);
+            }
         }
     }
 }
@@ -100,47 +107,55 @@ impl Gather for Groups {
 pub async fn advise(
     engine: &Engine,
     journal: Option<&Journal>,
-    routing: &Arc<Routing>,
+
     query: &Query,
     progress: &Progress,
 ) -> Result<Vec<Advice>> {
     let environment = query.scope.environment();
-    let mut destinations = query.scope.cells().iter().flat_map(|cell| routing.cell(environment, cell).destinations());
-    let has_stream = destinations.any(|(config, _)| config.lane().channel == Channel::Stream);
-    let blank =
-        Groups { routing: routing.clone(), environment: environment.to_owned(), has_stream, groups: HashMap::new() };
-    let mut groups = Vec::from_iter(engine.gather(query, progress, blank).await?.found.groups);
-    groups.sort_by_key(|((pattern, lane), group)| (Reverse(group.count), pattern.id, *lane));
-    groups.truncate(PATTERNS);
+    let cells = engine.cells.in_scope(&query.scope)?;
+    let has_stream =
+        cells.iter().flat_map(|cell| cell.routes.targets()).any(|target| target.lane.channel == Channel::Stream);
+    let blank = Patterns {
+        cells: engine.cells.clone(),
+        environment: environment.to_owned(),
+        has_stream,
+        patterns: HashMap::new(),
+    };
+    let mut patterns = Vec::from_iter(engine.gather(query, progress, blank).await?.found.patterns);
+    patterns.sort_by_key(|((pattern, lane), alike)| (Reverse(alike.count), pattern.id, *lane));
+    patterns.truncate(PATTERNS);
     let mut all = Vec::new();
-    for ((PatternKey { id, class }, lane), group) in groups {
+    for ((PatternKey { id, class }, lane), alike) in patterns {
         let mut findings = Vec::new();
-        if class == Class::Permanent && group.with_many_attempts > 0 {
-            let tasks = plural(group.with_many_attempts, "task");
+        if class == Class::Permanent && alike.with_many_attempts > 0 {
+            let tasks = plural(alike.with_many_attempts, "task");
             findings.push(format!(
                 "One retry policy for every error: {tasks} had {MANY_ATTEMPTS} attempts or more, though a permanent error should go straight to the dead letters."
             ));
         }
         if let Some(journal) = journal {
             let events: HashMap<_, _> =
-                group.handled.iter().map(|death| ((&*death.locator.cell, &*death.id), &*death.event)).collect();
-            let pasts = journal.pasts(environment, events.keys().copied().collect()).await?;
-            let tasks: Vec<_> =
-                events.iter().map(|((cell, id), event)| (routing.is_idempotent(event), pasts.of(cell, id))).collect();
-            findings.extend(misuses(lane, &tasks, group.handled.len() >= HANDLED_SAMPLE));
+                alike.handled.iter().map(|death| ((&*death.locator.cell, &*death.id), &*death.event)).collect();
+            let history = journal.task_history(environment, events.keys().copied().collect()).await?;
+            let mut tasks = Vec::new();
+            for ((cell, id), event) in &events {
+                let is_idempotent = engine.cells.get(environment, cell)?.rules.is_idempotent(event);
+                tasks.push((is_idempotent, history.of(cell, id)));
+            }
+            findings.extend(misuses(lane, &tasks, alike.handled.len() >= HANDLED_SAMPLE));
         }
         let (recommended, summary) = lane.recommend(class);
         all.push(Advice {
             pattern: id.to_string(),
-            label: group.label,
+            label: alike.label,
             class,
-            count: group.count,
+            count: alike.count,
             lane,
             recommended,
             summary,
             strategies: Strategy::ALL.map(|strategy| lane.judge_for(strategy, class)).to_vec(),
             findings,
-            rewind: group.rewind.into_values().collect(),
+            rewind: alike.rewind.into_values().collect(),
         });
     }
     Ok(all)
@@ -148,7 +163,10 @@ pub async fn advise(
 
 /// `tasks` holds whether each task's event is idempotent, and its past.
 fn misuses(lane: Lane, tasks: &[(bool, &[TaskReplay])], is_sample: bool) -> Vec<String> {
-    let (mut poison, mut ignored, mut resent_to_all, mut repeated) = (0, 0, 0, 0);
+    let mut poison = 0;
+    let mut ignored = 0;
+    let mut resent_to_all = 0;
+    let mut repeated = 0;
     for (is_idempotent, past) in tasks {
         let sends = || past.iter().filter(|task| task.state == TaskState::Sent);
         let is_strict = |purpose| lane.purpose == purpose && !lane.lossy;

@@ -1,6 +1,6 @@
 //! What travels with a task's body.
 
-use dlqx_connectors::Attributes;
+use dlqx_cell::destination::Attributes;
 use dlqx_model::ReplayId;
 use dlqx_query::Death;
 use xxhash_rust::xxh3::xxh3_128;
@@ -20,7 +20,7 @@ pub fn attributes(death: &Death, replay: ReplayId, key: &str) -> Attributes {
     ];
     let replay = replay.to_string();
     let ids = [("task_id", &*death.id), ("replay_id", &replay), ("idempotency_key", key)];
-    Attributes::new(about.into_iter().filter(|_| death.origin.message.is_none()).chain(ids))
+    if death.origin.message.is_some() { Attributes::new(ids) } else { Attributes::new(about.into_iter().chain(ids)) }
 }
 
 /// The tasks whose order matters among each other: those of one message group, or else of one workspace.

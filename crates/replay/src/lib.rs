@@ -5,9 +5,9 @@
 
 mod advice;
 mod envelope;
+mod plan_cells;
 mod planning;
 mod returns;
-mod routing;
 mod running;
 mod statuses;
 
@@ -15,13 +15,13 @@ use std::sync::Arc;
 
 pub use advice::advise;
 use dlqx_journal::Journal;
+use dlqx_model::Clock;
 use dlqx_query::Engine;
-pub use routing::{CellRoutes, EventRule, RouteConfig, Routing};
-pub use statuses::Statuses;
+pub use statuses::JournalStatuses;
 
 #[derive(Clone)]
 pub struct Replayer {
     pub engine: Arc<Engine>,
     pub journal: Journal,
-    pub routing: Arc<Routing>,
+    pub clock: Clock,
 }

@@ -5,10 +5,10 @@ use std::{
     sync::Arc,
 };
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use dlqx_journal::{Bookmark, Returned};
-use dlqx_model::{Filter, Gaps, Plan, Query, Replay, ReplayId, Result, Scope, TaskReplay, TaskState, Time, TimeRange};
-use dlqx_query::{CLOCK_SKEW, Death, Gather, Grain, Progress, RETURN_HORIZON, Sieve};
+use dlqx_model::{Filter, Gaps, Query, Replay, ReplayId, Result, Scope, TaskReplay, TaskState, TimeRange};
+use dlqx_query::{BloomFilter, CLOCK_SKEW, Death, Gather, Granularity, Progress, RETURN_HORIZON};
 
 use crate::Replayer;
 
@@ -16,16 +16,16 @@ use crate::Replayer;
 pub(crate) const METERED_REST: TimeDelta = TimeDelta::minutes(1);
 
 /// Remembers which task ids were sent, so that each look reads only the newer ones from the journal.
-/// The journal weeds out what the sieve lets through by mistake.
-pub(crate) struct Lookout {
-    sent: Arc<Sieve>,
+/// The journal weeds out what the Bloom filter lets through by mistake.
+pub(crate) struct ReturnFinder {
+    sent: Arc<BloomFilter>,
     bookmarks: HashMap<ReplayId, Bookmark>,
 }
 
 /// The deaths that may be returns.
 #[derive(Clone)]
 struct Suspects {
-    sent: Arc<Sieve>,
+    sent: Arc<BloomFilter>,
     deaths: Vec<Death>,
 }
 
@@ -36,8 +36,8 @@ impl Gather for Suspects {
         }
     }
 
-    fn grain(&self) -> Grain {
-        Grain::CrowdsOutside(self.sent.clone())
+    fn granularity(&self) -> Granularity {
+        Granularity::GroupsOutside(self.sent.clone())
     }
 
     fn merge(&mut self, other: Self) {
@@ -45,7 +45,7 @@ impl Gather for Suspects {
     }
 }
 
-impl Lookout {
+impl ReturnFinder {
     pub fn new() -> Self {
         Self { sent: Arc::default(), bookmarks: HashMap::new() }
     }
@@ -54,14 +54,17 @@ impl Lookout {
     ///
     /// Every look starts where the replays did, so a death that is delivered however late is found.
     pub async fn look(&mut self, replayer: &Replayer, replays: &[&Replay]) -> Result<Gaps> {
-        let (journal, began) = (&replayer.journal, Utc::now());
+        let journal = &replayer.journal;
+        let began = replayer.clock.now();
         let Some(first) = replays.iter().min_by_key(|replay| replay.started_at) else { return Ok(Gaps::default()) };
         for replay in replays {
-            let (bookmark, sent) = (self.bookmarks.entry(replay.id).or_default(), Arc::make_mut(&mut self.sent));
+            let bookmark = self.bookmarks.entry(replay.id).or_default();
+            let sent = Arc::make_mut(&mut self.sent);
             journal.handled_since(replay.id, bookmark, |task| sent.insert(&task.task_id)).await?;
         }
-        let last_send =
-            replays.iter().map(|replay| replay.last_sent_at.filter(|_| !replay.state.is_active()).unwrap_or(began));
+        let last_send = replays
+            .iter()
+            .map(|replay| if replay.state.is_active() { began } else { replay.last_sent_at.unwrap_or(began) });
         let range = TimeRange::new(first.started_at - CLOCK_SKEW, last_send.max().unwrap_or(began) + RETURN_HORIZON)?;
         let environment = first.plan.query.scope.environment();
         let query = Query::new(Scope::new(environment.to_owned(), first.plan.cells(), range)?, Filter::default());
@@ -71,13 +74,16 @@ impl Lookout {
 
         let mut deaths = read.found.deaths;
         deaths.sort_by_key(|death| death.dead_at);
-        let pasts =
-            journal.pasts(environment, deaths.iter().map(|death| (&*death.locator.cell, &*death.id)).collect()).await?;
-        let (mut returns, mut strays) = (Vec::new(), Vec::new());
+        let history = journal
+            .task_history(environment, deaths.iter().map(|death| (&*death.locator.cell, &*death.id)).collect())
+            .await?;
+        let mut returns = Vec::new();
+        let mut strays = Vec::new();
         for death in &deaths {
-            let past = pasts.of(&death.locator.cell, &death.id);
+            let past = history.of(&death.locator.cell, &death.id);
             match cause_of(death, past) {
-                Some(send) => returns.extend(send.died_again.is_none().then(|| returned(death, send))),
+                Some(send) if send.died_again.is_none() => returns.push(returned(death, send)),
+                Some(_) => {}
                 None if past.iter().any(|task| Some(task.replay) == death.origin.replay) => {}
                 None => strays.push(death),
             }
@@ -94,7 +100,7 @@ impl Lookout {
         }
         journal.record_returns(&returns).await?;
         if read.gaps.cells + read.gaps.objects == 0 {
-            let as_of = stalest.map_or(began, |(_, time)| time);
+            let as_of = stalest.map_or(began, |stalest| stalest.until);
             let seen_whole =
                 Vec::from_iter(replays.iter().filter(|replay| replay.started_at <= as_of).map(|replay| replay.id));
             if !seen_whole.is_empty() {
@@ -106,16 +112,6 @@ impl Lookout {
 }
 
 impl Replayer {
-    /// Of the plan's cells that read a queue, the one that was collected longest ago, and when.
-    pub(crate) async fn stalest_queue(&self, plan: &Plan) -> Result<Option<(String, Time)>> {
-        let (environment, mut all) = (plan.query.scope.environment(), Vec::new());
-        for cell in plan.cells().into_iter().filter(|cell| self.routing.cell(environment, cell).is_collected) {
-            let (_, until) = self.journal.collected(environment, &cell).await?;
-            all.push((cell, until.unwrap_or_default()));
-        }
-        Ok(all.into_iter().min_by_key(|(_, until)| *until))
-    }
-
     /// Brings the outcomes of every recent replay up to date. A source that fails leaves its replays' `checked_at` behind.
     pub async fn look_for_returns(&self) -> Result<()> {
         let replays = self.journal.awaiting_returns(RETURN_HORIZON).await?;
@@ -124,15 +120,16 @@ impl Replayer {
             by_source.entry((replay.plan.query.scope.environment(), replay.plan.cells())).or_default().push(replay);
         }
         let mut outcome = Ok(());
-        for ((environment, cells), replays) in by_source {
+        let now = self.clock.now();
+        for replays in by_source.into_values() {
             // Each look scans all the time since the replay, so the rest grows with that.
             let is_due = |replay: &&Replay| {
-                replay.checked_at.is_none_or(|at| Utc::now() - at > METERED_REST.max((at - replay.started_at) / 2))
+                replay.checked_at.is_none_or(|at| now - at > METERED_REST.max((at - replay.started_at) / 2))
             };
-            if self.engine.is_metered(environment, &cells) && !replays.iter().any(is_due) {
+            if self.is_metered(&replays[0].plan) && !replays.iter().any(is_due) {
                 continue;
             }
-            outcome = outcome.and(Lookout::new().look(self, &replays).await.map(drop));
+            outcome = outcome.and(ReturnFinder::new().look(self, &replays).await.map(drop));
         }
         outcome
     }
@@ -142,7 +139,8 @@ impl Replayer {
 fn cause_of<'a>(death: &Death, past: &'a [TaskReplay]) -> Option<&'a TaskReplay> {
     let sends = past.iter().filter(|task| task.state == TaskState::Sent && task.dead_at < death.dead_at);
     let ranked = sends.filter_map(|send| {
-        let (at, is_named) = (send.at?, death.origin.replay == Some(send.replay));
+        let at = send.at?;
+        let is_named = death.origin.replay == Some(send.replay);
         let is_in_time = (at - CLOCK_SKEW..at + RETURN_HORIZON).contains(&death.dead_at);
         // The later death goes before the name, which a record that was sent whole may have kept from an earlier round.
         (is_named || is_in_time).then_some(((send.dead_at, is_named, at <= death.dead_at, at), send))

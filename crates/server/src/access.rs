@@ -1,5 +1,8 @@
 //! Who may do what, in which cell.
 
+use std::sync::Arc;
+
+use dlqx_cell::Cells;
 use dlqx_model::{Environment, Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -57,9 +60,10 @@ impl Grant {
         let environment =
             self.environments.iter().flatten().find(|name| !cells.iter().any(|cell| cell.environment == **name));
         let cell = self.cells.iter().flatten().find(|name| !cells.iter().any(|cell| cell.name == **name));
-        environment
-            .or(cell)
-            .map_or(Ok(()), |name| Err(format!("the role of {} names {name:?}, which no cell has.", self.group)))
+        match environment.or(cell) {
+            Some(name) => Err(format!("the role of {} names {name:?}, which no cell has.", self.group)),
+            None => Ok(()),
+        }
     }
 
     fn covers(&self, environment: &str, cell: &str) -> bool {
@@ -71,7 +75,7 @@ impl Grant {
 }
 
 pub struct Policy {
-    pub environments: Vec<Environment>,
+    pub cells: Arc<Cells>,
     pub grants: Vec<Grant>,
 }
 
@@ -84,13 +88,24 @@ impl Policy {
 
     /// Fails for someone who may see nothing at all.
     pub fn visible_to(&self, actor: &Actor) -> Result<Vec<Environment>> {
-        let mut visible = self.environments.clone();
-        for Environment { name, cells, editable_cells, broker_cells } in &mut visible {
-            cells.retain(|cell| self.has(actor, Role::Viewer, name, cell));
-            broker_cells.retain(|cell| cells.contains(cell));
-            editable_cells.retain(|cell| self.has(actor, Role::Admin, name, cell));
+        let mut visible = Vec::<Environment>::new();
+        for cell in self.cells.iter() {
+            if !self.has(actor, Role::Viewer, &cell.environment, &cell.name) {
+                continue;
+            }
+            let index = visible.iter().position(|known| known.name == *cell.environment).unwrap_or_else(|| {
+                visible.push(Environment { name: cell.environment.to_string(), ..Environment::default() });
+                visible.len() - 1
+            });
+            let environment = &mut visible[index];
+            environment.cells.push(cell.name.to_string());
+            if cell.source.reports_state() {
+                environment.broker_cells.push(cell.name.to_string());
+            }
+            if cell.policy.allow_edit && self.has(actor, Role::Admin, &cell.environment, &cell.name) {
+                environment.editable_cells.push(cell.name.to_string());
+            }
         }
-        visible.retain(|environment| !environment.cells.is_empty());
         if visible.is_empty() {
             return Err(Error::forbidden(format!(
                 "{} has no role here. Ask the team that runs this server for access.",
@@ -123,9 +138,10 @@ impl Policy {
     }
 
     pub fn require_everywhere(&self, actor: &Actor, role: Role) -> Result<()> {
-        self.environments
-            .iter()
-            .try_for_each(|environment| self.require(actor, role, &environment.name, &environment.cells))
+        for cell in self.cells.iter() {
+            self.require(actor, role, &cell.environment, &[cell.name.to_string()])?;
+        }
+        Ok(())
     }
 
     /// Without the groups that no role names, of which some users have more than fit in a cookie.

@@ -79,7 +79,8 @@ impl Client {
             request = request.bearer_auth(token);
         }
         let response = request.send().await.map_err(failed)?;
-        let (status, body) = (response.status(), response.bytes().await.map_err(failed)?);
+        let status = response.status();
+        let body = response.bytes().await.map_err(failed)?;
         if status.is_success() {
             return Ok(body);
         }

@@ -12,6 +12,5 @@ mod operations;
 pub use access::Actor;
 pub use client::{Client, PendingSignIn};
 pub use config::Config;
-pub use dlqx_connectors::{aws::profile_names as aws_profile_names, sql::stop_statements};
 pub use http::{Failure, Listener, page_router, router};
 pub use operations::{Explorer, Export, File, FileFormat, tasks_file};

@@ -62,7 +62,8 @@ pub async fn copy(text: &str) -> bool {
 
 pub fn download(name: &str, text: &str) -> Option<()> {
     let blob = Blob::new_with_str_sequence(&js_sys::Array::of1(&text.into())).ok()?;
-    let (url, link) = (Url::create_object_url_with_blob(&blob).ok()?, document().create_element("a").ok()?);
+    let url = Url::create_object_url_with_blob(&blob).ok()?;
+    let link = document().create_element("a").ok()?;
     link.set_attribute("href", &url).and_then(|()| link.set_attribute("download", name)).ok()?;
     link.dyn_into::<HtmlElement>().ok()?.click();
     Url::revoke_object_url(&url).ok()
@@ -70,12 +71,16 @@ pub fn download(name: &str, text: &str) -> Option<()> {
 
 pub fn restore_theme() {
     let stored = window().local_storage().ok().flatten().and_then(|storage| storage.get_item(THEME_KEY).ok()?);
-    stored.into_iter().for_each(|theme| apply_theme(&theme));
+    if let Some(theme) = stored {
+        apply_theme(&theme);
+    }
 }
 
 /// Anything but "dark" and "light" follows the system.
 pub fn apply_theme(theme: &str) {
-    document().document_element().into_iter().for_each(|root| _ = root.set_attribute("data-theme", theme));
+    if let Some(root) = document().document_element() {
+        _ = root.set_attribute("data-theme", theme);
+    }
 }
 
 /// Leaves for the server's sign-in page, which leads back to this view.

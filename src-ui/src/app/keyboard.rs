@@ -119,18 +119,21 @@ impl App {
     }
 
     pub fn listen_to_keys(self) {
-        let (previous, typed_ahead) = (StoredValue::new(String::new()), TypedAhead::new(self));
+        let previous = StoredValue::new(String::new());
+        let typed_ahead = TypedAhead::new(self);
         let listener = window_event_listener(ev::keydown, move |event| {
             if event.default_prevented() || event.is_composing() || event.key() == "Shift" {
                 return;
             }
-            let key = match event.alt_key() {
-                // By its place, since Option turns it into a symbol. With Ctrl too it is AltGr, which types.
-                true if !event.ctrl_key() => {
-                    format!("Alt+{}", event.code().trim_start_matches("Digit").trim_start_matches("Key"))
-                }
-                true => return,
-                false => commands::key_name(&event.key(), event.shift_key(), event.ctrl_key() || event.meta_key()),
+            // Alt with Ctrl is AltGr, which types.
+            if event.alt_key() && event.ctrl_key() {
+                return;
+            }
+            let key = if event.alt_key() {
+                // By its place, since Option turns it into a symbol.
+                format!("Alt+{}", event.code().trim_start_matches("Digit").trim_start_matches("Key"))
+            } else {
+                commands::key_name(&event.key(), event.shift_key(), event.ctrl_key() || event.meta_key())
             };
             if belongs_to_control(&event, &key) {
                 return;

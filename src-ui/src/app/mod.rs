@@ -105,14 +105,15 @@ fn server_time(ahead_by: TimeDelta) -> Time {
 
 impl App {
     pub fn provide(setup: Setup, server_ahead_by: TimeDelta, shell: Option<ShellState>) -> Self {
-        let (url, setup) = (use_url(), StoredValue::new(setup));
+        let url = use_url();
+        let setup = StoredValue::new(setup);
         let view = Memo::new(move |_| {
             let mut view = url.with(|url| link::read(url.path(), url.search()));
             view.complete(&setup.read_value());
             view
         });
-        let (question, now) =
-            (Memo::new(move |_| view.read().question.clone()), RwSignal::new(server_time(server_ahead_by)));
+        let question = Memo::new(move |_| view.read().question.clone());
+        let now = RwSignal::new(server_time(server_ahead_by));
         let local = Clock::Local(browser::zone_name().leak());
         let app = Self {
             server_ahead_by,
@@ -156,7 +157,8 @@ impl App {
     }
 
     pub fn may_edit(self, cell: &String) -> bool {
-        let (setup, question) = (self.setup.read_value(), self.question.read());
+        let setup = self.setup.read_value();
+        let question = self.question.read();
         setup.environments.iter().any(|known| known.name == question.environment && known.editable_cells.contains(cell))
     }
 

@@ -102,7 +102,8 @@ impl<T: Send + Sync + 'static> Remote<T> {
     pub fn scan<F: Future<Output = Result<T>> + 'static>(self, request: impl FnOnce(String) -> F) {
         let id = browser::random_id();
         self.scan_id.set_value(Some(id.clone()));
-        let (request, path) = (request(id.clone()), format!("scans/{id}"));
+        let request = request(id.clone());
+        let path = format!("scans/{id}");
         let follow = async move {
             loop {
                 TimeoutFuture::new(PROGRESS_EVERY_MS).await;

@@ -12,7 +12,8 @@ use crate::{
 #[component]
 pub fn Palette(pane: Pane) -> impl IntoView {
     let app = App::get();
-    let (typed, cursor) = (RwSignal::new(String::new()), RwSignal::new(0usize));
+    let typed = RwSignal::new(String::new());
+    let cursor = RwSignal::new(0usize);
     let found =
         move || commands::search(&typed.read()).filter(|entry| app.can_run(pane, entry.command)).collect::<Vec<_>>();
     let length = Signal::derive(move || found().len());
@@ -26,7 +27,10 @@ pub fn Palette(pane: Pane) -> impl IntoView {
             "ArrowUp" => cursor.set(cursor.get().saturating_sub(1)),
             "Enter" => {
                 event.prevent_default();
-                return found().get(cursor.get()).into_iter().for_each(|entry| run(entry.command));
+                if let Some(entry) = found().get(cursor.get()) {
+                    run(entry.command);
+                }
+                return;
             }
             _ => return,
         }

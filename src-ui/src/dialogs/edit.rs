@@ -14,7 +14,8 @@ use crate::{
 #[component]
 pub fn Edit(request: PreviewRequest) -> impl IntoView {
     let app = App::get();
-    let (stored, problem) = (Remote::<String>::new(), RwSignal::new(None));
+    let stored = Remote::<String>::new();
+    let problem = RwSignal::new(None);
     let text = RwSignal::new(request.payload.clone().unwrap_or_default());
     let environment = request.query.scope.environment().to_owned();
     if let Some(locator) = request.tasks.iter().flatten().next().cloned() {

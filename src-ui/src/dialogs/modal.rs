@@ -16,7 +16,12 @@ pub fn Modal(label: &'static str, class: &'static str, children: Children) -> im
     let app = App::get();
     let dialog = NodeRef::<html::Dialog>::new();
     // One dialog that leads to another hands it the element, which takes the focus anew only if it is opened anew.
-    Effect::new(move || dialog.get().into_iter().for_each(|dialog| _ = (dialog.close(), dialog.show_modal())));
+    Effect::new(move || {
+        if let Some(dialog) = dialog.get() {
+            dialog.close();
+            _ = dialog.show_modal();
+        }
+    });
     app.on(Pane::Dialog, Command::Widen, move || app.close_dialog());
     if class.contains("choices") {
         app.on(Pane::Dialog, Command::Next, || move_focus(1));

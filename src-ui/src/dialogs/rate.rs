@@ -11,7 +11,9 @@ use crate::{
 #[component]
 pub fn Rate(id: ReplayId, rate: u32) -> impl IntoView {
     let app = App::get();
-    let (text, problem, changing) = (RwSignal::new(rate.to_string()), RwSignal::new(None), Delay::new());
+    let text = RwSignal::new(rate.to_string());
+    let problem = RwSignal::new(None);
+    let changing = Delay::new();
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
         changing.start(async move {
@@ -22,7 +24,10 @@ pub fn Rate(id: ReplayId, rate: u32) -> impl IntoView {
                     .map_err(|error| error.message)
             };
             match changed.await {
-                Ok(_) => _ = (app.refresh(), app.close_dialog()),
+                Ok(_) => {
+                    app.refresh();
+                    app.close_dialog();
+                }
                 Err(message) => problem.set(Some(message)),
             }
         });

@@ -17,7 +17,8 @@ const PAGE: u32 = 200;
 #[component]
 pub fn ReplayTasks(id: ReplayId, outcome: Option<Outcome>) -> impl IntoView {
     let app = App::get();
-    let (head, page) = (Remote::<(Replay, Vec<AuditEvent>)>::new(), Remote::<Vec<TaskReplay>>::new());
+    let head = Remote::<(Replay, Vec<AuditEvent>)>::new();
+    let page = Remote::<Vec<TaskReplay>>::new();
     head.load(async move {
         Ok((api::get(&format!("replays/{id}")).await?, api::get(&format!("replays/{id}/events")).await?))
     });
@@ -38,7 +39,9 @@ pub fn ReplayTasks(id: ReplayId, outcome: Option<Outcome>) -> impl IntoView {
     for (command, by) in [(Command::Right, 1), (Command::Left, -1)] {
         app.on(Pane::Dialog, command, move || {
             let current = parts.read().iter().position(|part| part.0 == outcome.get()).unwrap_or(0);
-            parts.get().get(current.saturating_add_signed(by)).into_iter().for_each(|part| outcome.set(part.0));
+            if let Some(part) = parts.get().get(current.saturating_add_signed(by)) {
+                outcome.set(part.0);
+            }
         });
     }
 
@@ -50,7 +53,8 @@ pub fn ReplayTasks(id: ReplayId, outcome: Option<Outcome>) -> impl IntoView {
         }
     };
     let row = move |task: TaskReplay| {
-        let (clock, locator) = (app.clock.get(), task.locator.clone());
+        let clock = app.clock.get();
+        let locator = task.locator.clone();
         let open = move |_| {
             let Some(head) = head.value() else { return };
             app.close_dialog();
@@ -72,7 +76,8 @@ pub fn ReplayTasks(id: ReplayId, outcome: Option<Outcome>) -> impl IntoView {
         (None, _) => view! { <Empty title="Loading…" /> }.into_any(),
         (Some(tasks), _) if tasks.is_empty() => view! { <Empty title="No task can be named here"><p>"A return that carries only the replay's id is counted, but belongs to no task."</p></Empty> }.into_any(),
         (Some(tasks), _) => {
-            let (rows, may_have_more) = (tasks.iter().cloned().map(row).collect_view(), tasks.len() % PAGE as usize == 0);
+            let rows = tasks.iter().cloned().map(row).collect_view();
+            let may_have_more = tasks.len() % PAGE as usize == 0;
             let more = view! { <button class="option choice link" on:click=move |_| untrack(|| load(tasks.to_vec()))>"Show more"</button> };
             view! { {rows}{may_have_more.then_some(more)} }.into_any()
         }

@@ -40,7 +40,8 @@ pub fn Cells() -> impl IntoView {
             let name = StoredValue::new(cell.clone());
             let is_chosen = move || is_current() && chosen.read().cells.contains(&name.read_value());
             let toggle = move |_| {
-                let (mut next, before) = (all.get_value(), if is_current() { chosen.get().cells } else { Vec::new() });
+                let mut next = all.get_value();
+                let before = if is_current() { chosen.get().cells } else { Vec::new() };
                 next.cells.retain(|cell| before.contains(cell) != (*cell == *name.read_value()));
                 chosen.set(next);
             };
@@ -72,7 +73,9 @@ pub fn Cells() -> impl IntoView {
 pub fn Time() -> impl IntoView {
     let app = App::get();
     let current = app.question.read_untracked().period;
-    let (from, to, problem) = (RwSignal::new(String::new()), RwSignal::new(String::new()), RwSignal::new(None));
+    let from = RwSignal::new(String::new());
+    let to = RwSignal::new(String::new());
+    let problem = RwSignal::new(None);
     // Runs again when the zone is switched, so that the boxes never disagree with their label.
     Effect::new(move || {
         let ends = match current {

@@ -53,7 +53,9 @@ pub fn Sources() -> impl IntoView {
     let app = App::get();
     let passes = Passes { proposed: RwSignal::new(None), last: Remote::new() };
     app.on(Pane::Dialog, Command::Confirm, move || {
-        passes.proposed.get().into_iter().for_each(|(cell, action)| passes.start(app, cell, action))
+        if let Some((cell, action)) = passes.proposed.get() {
+            passes.start(app, cell, action);
+        }
     });
     // Only a change of cells draws the buttons anew, so that a new depth does not take the focus.
     let cells = Memo::new(move |before: Option<&Vec<String>>| match app.sources.value() {
@@ -87,7 +89,8 @@ pub fn Sources() -> impl IntoView {
 }
 
 fn section(app: App, passes: Passes, cell: String) -> impl IntoView {
-    let (name, cell) = (cell.clone(), StoredValue::new(cell));
+    let name = cell.clone();
+    let cell = StoredValue::new(cell);
     let source = Memo::new(move |before: Option<&Option<SourceState>>| {
         let all = app.sources.value();
         all.and_then(|all| all.iter().find(|source| source.cell == *cell.read_value()).cloned())

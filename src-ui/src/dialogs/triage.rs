@@ -15,15 +15,22 @@ use crate::{
 
 #[component]
 pub fn Decide(pattern: Box<Pattern>, action: TriageAction) -> impl IntoView {
-    let (app, title, id) = (App::get(), pattern.title(), StoredValue::new(pattern.id));
-    let (end, note, problem) = (RwSignal::new("24h".to_owned()), RwSignal::new(String::new()), RwSignal::new(None));
-    let (is_saving, saving, is_mute) = (RwSignal::new(false), Delay::new(), action == TriageAction::Mute);
+    let app = App::get();
+    let title = pattern.title();
+    let id = StoredValue::new(pattern.id);
+    let end = RwSignal::new("24h".to_owned());
+    let note = RwSignal::new(String::new());
+    let problem = RwSignal::new(None);
+    let is_saving = RwSignal::new(false);
+    let saving = Delay::new();
+    let is_mute = action == TriageAction::Mute;
     let read = move || {
         let after = |text: &str| app.server_time().checked_add_signed(parse_duration(text).ok()?);
         let until = is_mute.then(|| after(&end.read()).or_else(|| app.clock.get().parse(&end.read()).ok()));
         let until = until.map(|until| until.ok_or("Write a length such as 24h, or a time such as 2026-12-01 10:05."));
-        let note = Some(note.get()).filter(|note| action == TriageAction::Note || !note.trim().is_empty());
-        let note = note.map(|note| note.parse().map_err(|_| "Write a note of up to 2,000 characters."));
+        let note = note.get();
+        let has_note = action == TriageAction::Note || !note.trim().is_empty();
+        let note = has_note.then(|| note.parse().map_err(|_| "Write a note of up to 2,000 characters."));
         Ok::<_, &str>((until.transpose()?, note.transpose()?))
     };
     let submit = move |event: SubmitEvent| {

@@ -50,7 +50,8 @@ fn chip(app: App, steps: &[Narrowing], is_last: bool) -> impl IntoView + use<> {
         .answer()
         .filter(|answer| answer.query.filter.0.starts_with(steps))
         .map(|answer| answer.summary.after_step[index]);
-    let (remove_label, title) = (format!("Remove filter: {name} {value}"), value.clone());
+    let remove_label = format!("Remove filter: {name} {value}");
+    let title = value.clone();
     let remove = move |_| {
         Pane::Main.focus();
         app.go(|view| view.remove_step(index));

@@ -37,7 +37,8 @@ pub fn TextFilter(
     children: Children,
 ) -> impl IntoView {
     let app = App::get();
-    let (input, pause) = (NodeRef::<Input>::new(), Delay::new());
+    let input = NodeRef::<Input>::new();
+    let pause = Delay::new();
     let applied = Memo::new(move |_| app.view.read().typed(kind).to_owned());
     Effect::new(move || {
         let applied = applied.get();

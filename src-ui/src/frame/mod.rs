@@ -53,7 +53,8 @@ async fn start() -> Result<Start> {
 #[component]
 pub fn Page() -> impl IntoView {
     portal::greet_host();
-    let (started, retry) = (Remote::<Start>::new(), Delay::new());
+    let started = Remote::<Start>::new();
+    let retry = Delay::new();
     let load = move || started.load(start());
     load();
     let content = move || match (started.value().as_deref(), started.error()) {
@@ -79,10 +80,9 @@ fn Ready(setup: Setup, server_ahead_by: TimeDelta, shell: Option<ShellState>) ->
     portal::share_location(app);
     desktop::follow_shell(app);
     Effect::new(move || {
-        document()
-            .body()
-            .into_iter()
-            .for_each(|body| body.set_class_name(if app.view.read().embedded { "embedded" } else { "" }))
+        if let Some(body) = document().body() {
+            body.set_class_name(if app.view.read().embedded { "embedded" } else { "" });
+        }
     });
     app.listen_to_keys();
     wiring::load_summaries(app);

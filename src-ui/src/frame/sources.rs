@@ -15,7 +15,8 @@ const DEPTH_EVERY_MS: u32 = 5000;
 pub fn Sources() -> impl IntoView {
     let app = App::get();
     let request = Memo::new(move |_| {
-        let (setup, question) = (app.setup.read_value(), app.question.read());
+        let setup = app.setup.read_value();
+        let question = app.question.read();
         let known = setup.environments.iter().find(|known| known.name == question.environment)?;
         let cells = Vec::from_iter(known.broker_cells.iter().filter(|cell| question.cells.contains(cell)).cloned());
         (!cells.is_empty()).then(|| SourcesRequest { environment: known.name.clone(), cells })

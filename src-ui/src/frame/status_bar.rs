@@ -24,9 +24,10 @@ pub fn StatusBar() -> impl IntoView {
                 "“Sent” means that the destination confirmed. “Not seen again” is no proof of success".to_owned(),
             );
         }
-        let (answer, clock) = (app.answer()?, app.clock.get());
-        let (scan, cells) =
-            (&answer.summary.scan, app.question.read().cells.len().max(answer.query.scope.cells().len()) as u64);
+        let answer = app.answer()?;
+        let clock = app.clock.get();
+        let scan = &answer.summary.scan;
+        let cells = app.question.read().cells.len().max(answer.query.scope.cells().len()) as u64;
         let records = plural(scan.records, "record");
         let read = match scan.sql {
             Some(usage) => format!("{records}, {},", usage.describe()),

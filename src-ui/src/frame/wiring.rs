@@ -22,8 +22,10 @@ pub fn load_summaries(app: App) {
         Screen::History => None,
     });
     Effect::new(move |before: Option<Option<Occasion>>| {
-        let (occasion, route) = ((app.question.get(), app.refreshes.get()), route.get()?);
-        let (query, is_triage) = (app.query.get().map_err(|error| app.summary.fail(error)).ok()?, route == "triage");
+        let occasion = (app.question.get(), app.refreshes.get());
+        let route = route.get()?;
+        let query = app.query.get().map_err(|error| app.summary.fail(error)).ok()?;
+        let is_triage = route == "triage";
         // An auto-refresh leaves the last ones in place.
         if before.flatten().as_ref() != Some(&occasion) {
             app.outliers.clear();
@@ -68,7 +70,8 @@ fn show_cells_as_they_answer(app: App) {
         let whole = app.query.get_untracked().ok().filter(|query| cells.len() < query.scope.cells().len())?;
         let scope = Scope::new(whole.scope.environment().to_owned(), cells, whole.scope.range()).ok()?;
         // An occasion of its own, so that the whole answer may move rows, and keys typed ahead wait for it.
-        let (query, occasion) = (Query { scope, ..whole }, (app.question.get_untracked(), u32::MAX));
+        let query = Query { scope, ..whole };
+        let occasion = (app.question.get_untracked(), u32::MAX);
         (app.screen.get_untracked() == Screen::Patterns).then(|| {
             loading.start(async move {
                 if let Ok(summary) = api::post("counts", &query).await {
@@ -149,9 +152,11 @@ fn show(app: App, screen: Screen) {
 fn copy_summary(app: App) {
     let Some((answer, link)) = app.answer().map(|answer| (answer, app.link())) else { return };
     spawn_local(async move {
-        let (query, mut summary) = (&answer.query, answer.summary.clone());
+        let query = &answer.query;
+        let mut summary = answer.summary.clone();
         let text = async {
-            let (environment, from) = (Some(query.scope.environment().to_owned()), Some(query.scope.range().from()));
+            let environment = Some(query.scope.environment().to_owned());
+            let from = Some(query.scope.range().from());
             let filter = HistoryFilter { environment, from, ..HistoryFilter::default() };
             let history: Vec<Replay> = api::get(&api::with_query("replays", &filter)).await?;
             if !query.filter.0.is_empty() && !answer.is_triage {

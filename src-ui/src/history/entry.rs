@@ -15,7 +15,8 @@ use crate::{
 };
 
 pub fn day(app: App, time: Time) -> impl IntoView {
-    let (clock, now) = (app.clock.get(), app.server_time());
+    let clock = app.clock.get();
+    let now = app.server_time();
     let relative = [(0, "Today"), (1, "Yesterday")]
         .into_iter()
         .find(|(days, _)| clock.same_day(time, now - TimeDelta::days(*days)));
@@ -24,7 +25,8 @@ pub fn day(app: App, time: Time) -> impl IntoView {
 
 /// The events, the filters and the time that a plan was made from.
 pub fn describe_selection(app: App, plan: &Plan) -> String {
-    let (clock, steps) = (app.clock.get(), &plan.query.filter.0);
+    let clock = app.clock.get();
+    let steps = &plan.query.filter.0;
     let in_plan = |id: &str| plan.patterns.iter().find(|pattern| pattern.id == id).map(|pattern| pattern.label.clone());
     let label = |id: &str| in_plan(id).or_else(|| app.pattern_labels.read_untracked().get(id).cloned());
     let whole_range = Some(Narrowing::Died(plan.query.scope.range()))
@@ -50,7 +52,8 @@ pub fn row<C: Fn(usize) + Copy + 'static>(
     cursor: Signal<usize>,
     choose: C,
 ) -> impl IntoView + use<C> {
-    let (clock, plan) = (app.clock.get(), &replay.plan);
+    let clock = app.clock.get();
+    let plan = &replay.plan;
     let is_dismissal = replay.action == Action::Dismiss;
     let from = |cell: String| {
         let tasks = plan.routes.iter().filter(|route| route.cell == cell).map(|route| route.tasks).sum();

@@ -22,17 +22,21 @@ const POLL_MS: u32 = 5000;
 #[component]
 pub fn History() -> impl IntoView {
     let app = App::get();
-    let (page, poll, wanted) = (Remote::<Vec<Replay>>::new(), Delay::new(), RwSignal::new(PAGE));
+    let page = Remote::<Vec<Replay>>::new();
+    let poll = Delay::new();
+    let wanted = RwSignal::new(PAGE);
     let triaged = RwSignal::new(Vec::<TriageEntry>::new());
     let entries = Memo::new(move |_| app.view.read().entries.clone());
     // Every entry on screen is asked for each time, since an old replay can still be resumed or gain returns.
     let load = move || {
-        let (filter, wanted) = (entries.read_untracked().filter(app.server_time()), wanted.get_untracked() as usize);
+        let filter = entries.read_untracked().filter(app.server_time());
+        let wanted = wanted.get_untracked() as usize;
         page.load(async move {
-            let (mut filter, mut all) = (HistoryFilter { limit: Some(PAGE), ..filter? }, Vec::<Replay>::new());
+            let mut filter = HistoryFilter { limit: Some(PAGE), ..filter? };
+            let mut all = Vec::<Replay>::new();
             let entries = HistoryFilter { limit: Some(wanted as u32), ..filter.clone() };
             let entries: Vec<TriageEntry> = api::get(&api::with_query("triage/entries", &entries)).await?;
-            while all.len() < wanted && all.len() % PAGE as usize == 0 {
+            while all.len() < wanted && all.len().is_multiple_of(PAGE as usize) {
                 let more: Vec<Replay> = api::get(&api::with_query("replays", &filter)).await?;
                 let Some(oldest) = more.last() else { break };
                 filter.before = Some(oldest.id);
@@ -45,7 +49,9 @@ pub fn History() -> impl IntoView {
         });
     };
     Effect::new(move || {
-        _ = (app.refreshes.track(), entries.track(), wanted.track());
+        app.refreshes.track();
+        entries.track();
+        wanted.track();
         load();
     });
     // What was known stays while the server is away.
@@ -76,7 +82,8 @@ pub fn History() -> impl IntoView {
             // A countdown moves on with every answer, changed or not.
             page.value();
         }
-        let (replays, clock) = (replays.read(), app.clock.get());
+        let replays = replays.read();
+        let clock = app.clock.get();
         // Below the oldest replay of a full page, others may be missing.
         let oldest = replays.last().filter(|_| replays.len() >= wanted.get() as usize).map(|replay| replay.started_at);
         let decisions = triaged.get().into_iter().filter(|entry| Some(entry.at) > oldest);
@@ -84,7 +91,8 @@ pub fn History() -> impl IntoView {
         let row = |(index, replay): (usize, &Replay)| {
             (replay.started_at, entry::row(app, index, replay, cursor, choose).into_any())
         };
-        let (mut rows, mut above) = (Vec::from_iter(replays.iter().enumerate().map(row).chain(decisions)), None);
+        let mut rows = Vec::from_iter(replays.iter().enumerate().map(row).chain(decisions));
+        let mut above = None;
         rows.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
         let with_day = |(at, row)| {
             let starts_day = above.replace(at).is_none_or(|above| !clock.same_day(above, at));

@@ -39,7 +39,8 @@ pub fn look(replay: &Replay) -> (&'static str, &'static str) {
 
 pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
     let (tone, _) = look(replay);
-    let (tried, has_failures) = (replay.sent + replay.failed + replay.in_doubt, replay.failed + replay.in_doubt > 0);
+    let tried = replay.sent + replay.failed + replay.in_doubt;
+    let has_failures = replay.failed + replay.in_doubt > 0;
     let label =
         if replay.state == ReplayState::Done && has_failures { "Finished with failures" } else { replay.state.label() };
     let is_dismissal = replay.action == Recovery::Dismiss;
@@ -55,7 +56,9 @@ pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
     let mut buttons: Vec<_> =
         replay.controls.iter().copied().map(command_of).filter(|_| !app.setup.read_value().read_only).collect();
     if replay.rollout.delay_seconds > 0 && replay.last_sent_at.is_none() {
-        buttons.iter_mut().filter(|(command, _)| *command == Command::GoOn).for_each(|(_, label)| *label = "Start now");
+        for (_, label) in buttons.iter_mut().filter(|(command, _)| *command == Command::GoOn) {
+            *label = "Start now";
+        }
     }
     if replay.controls.contains(&Control::Pause) || replay.state == ReplayState::Paused {
         buttons.push((Command::ChangeRate, "Rate"));
@@ -75,10 +78,8 @@ pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
 }
 
 fn timing(app: App, replay: &Replay) -> Option<String> {
-    let (left, due_in) = (
-        replay.planned.saturating_sub(replay.settled()),
-        replay.due_at.map(|due| (due - app.server_time()).num_seconds()),
-    );
+    let left = replay.planned.saturating_sub(replay.settled());
+    let due_in = replay.due_at.map(|due| (due - app.server_time()).num_seconds());
     Some(match (replay.state, &replay.cancelled_by) {
         (ReplayState::Interrupted, _) => "Its runner stopped.".to_owned(),
         (ReplayState::Cancelled, Some(who)) => format!("Cancelled by {who}."),

@@ -64,7 +64,10 @@ impl Brushing {
             );
             let current = spikes.iter().position(|spike| Some(*spike) == app.question.read().selected_time());
             match spikes.get(current.map_or(0, |current| (current + 1) % spikes.len())) {
-                Some(spike) => _ = (Pane::Main.focus(), app.narrow(Narrowing::Died(*spike))),
+                Some(spike) => {
+                    Pane::Main.focus();
+                    app.narrow(Narrowing::Died(*spike));
+                }
                 None => app.notice.set(Some("Nothing in this range is far above its usual height".to_owned())),
             }
         });

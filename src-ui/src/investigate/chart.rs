@@ -26,9 +26,11 @@ pub fn Chart(compact: bool) -> impl IntoView {
     let brushing = Brushing { app, buckets, has_focus: RwSignal::new(false), moved: RwSignal::new(None) };
     brushing.handle_commands();
 
-    let (plot, hovered) = (NodeRef::<Div>::new(), RwSignal::new(None));
+    let plot = NodeRef::<Div>::new();
+    let hovered = RwSignal::new(None);
     let bar_under = move |event: &PointerEvent| {
-        let (frame, bars) = (plot.get_untracked()?.get_bounding_client_rect(), buckets.read_untracked().len());
+        let frame = plot.get_untracked()?.get_bounding_client_rect();
+        let bars = buckets.read_untracked().len();
         Some(
             (((f64::from(event.client_x()) - frame.left()) / frame.width() * bars as f64) as usize)
                 .min(bars.checked_sub(1)?),
@@ -88,7 +90,10 @@ pub fn Chart(compact: bool) -> impl IntoView {
                 role="application"
                 aria-label="Time brush. Arrows move it, Shift and arrows resize it, Enter selects."
                 on:focus=move |_| brushing.has_focus.set(true)
-                on:blur=move |_| _ = (brushing.has_focus.try_set(false), brushing.moved.try_set(None))
+                on:blur=move |_| {
+                    brushing.has_focus.try_set(false);
+                    brushing.moved.try_set(None);
+                }
                 on:pointerdown=press
                 on:pointermove=drag
                 on:pointerup=release
@@ -128,7 +133,8 @@ fn legend(app: App, series: &[Series], buckets: &[Bucket]) -> impl IntoView + us
 }
 
 fn selection(brushing: Brushing) -> impl IntoView {
-    let (app, draft) = (brushing.app, brushing.selection());
+    let app = brushing.app;
+    let draft = brushing.selection();
     let range = draft.map(|(range, _)| range).or(app.question.read().selected_time())?;
     let [left, right] = [range.from(), range.to()].map(|time| chart::position(time, &brushing.buckets.read()));
     (right > left).then(|| view! {
@@ -152,7 +158,8 @@ fn spike_marks(app: App, buckets: &[Bucket]) -> impl IntoView + use<> {
 
 /// Labelled from the newest back, as far as there is room.
 fn replay_marks(app: App, buckets: &[Bucket]) -> impl IntoView + use<> {
-    let (replays, mut free_below) = (app.answer()?.summary.replays.clone(), f64::MAX);
+    let replays = app.answer()?.summary.replays.clone();
+    let mut free_below = f64::MAX;
     let mark = |replay: ReplayMark| {
         let at = chart::position(replay.at, buckets);
         let label = (at < free_below).then(|| {
@@ -186,7 +193,8 @@ fn bars(series: &[Series], buckets: &[Bucket], lines: u64) -> impl IntoView + us
 }
 
 fn axis(app: App, buckets: &[Bucket], most_ticks: i64) -> impl IntoView + use<> {
-    let (clock, range) = (app.clock.get(), TimeRange::new(buckets.first()?.start, buckets.last()?.end).ok()?);
+    let clock = app.clock.get();
+    let range = TimeRange::new(buckets.first()?.start, buckets.last()?.end).ok()?;
     let ticks =
         chart::ticks(range, clock, most_ticks).into_iter().map(|(time, label)| (chart::position(time, buckets), label));
     // The right end is kept clear for the zone's name.

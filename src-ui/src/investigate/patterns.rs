@@ -26,7 +26,8 @@ pub fn Patterns() -> impl IntoView {
     let app = App::get();
     let ordered = Memo::new(move |shown: Option<&(Option<Occasion>, Vec<Pattern>)>| {
         let Some(answer) = app.answer() else { return (None, Vec::new()) };
-        let (occasion, fresh) = (Some(answer.occasion.clone()), answer.summary.patterns.clone());
+        let occasion = Some(answer.occasion.clone());
+        let fresh = answer.summary.patterns.clone();
         let unmoved = shown.filter(|(shown_for, _)| *shown_for == occasion).map_or(&[][..], |(_, rows)| rows);
         (occasion, in_order_of(unmoved, fresh))
     });
@@ -91,9 +92,9 @@ fn handle_commands(app: App, current: impl Fn() -> Option<String> + Copy + 'stat
         });
     });
     app.on(Pane::Main, Command::Exclude, move || {
-        current()
-            .into_iter()
-            .for_each(|value| app.narrow(Narrowing::Facet { facet: Facet::Pattern, value, exclude: true }));
+        if let Some(value) = current() {
+            app.narrow(Narrowing::Facet { facet: Facet::Pattern, value, exclude: true });
+        }
     });
     let open = move |pattern: Option<String>, dialog: fn(Query) -> Dialog| {
         let Ok(mut query) = app.query.get() else { return };
@@ -102,7 +103,11 @@ fn handle_commands(app: App, current: impl Fn() -> Option<String> + Copy + 'stat
         app.dialog.set(Some(dialog(query)));
     };
     let on_pattern = move |command, dialog| {
-        app.on(Pane::Main, command, move || current().into_iter().for_each(|id| open(Some(id), dialog)))
+        app.on(Pane::Main, command, move || {
+            if let Some(id) = current() {
+                open(Some(id), dialog);
+            }
+        })
     };
     on_pattern(Command::Replay, |query| Dialog::Replay(query.into()));
     on_pattern(Command::Dismiss, |query| Dialog::Replay(PreviewRequest { action: Recovery::Dismiss, ..query.into() }));
@@ -142,7 +147,8 @@ fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl
             6.0,
         )
     };
-    let (outside, inside) = (spark(false), spark(true));
+    let outside = spark(false);
+    let inside = spark(true);
     view! {
         <tr id=Pane::Main.row_id(index) class:cursor=is_current aria-selected=move || is_current().to_string() on:click=open>
             <td title=pattern.advice.clone()><ClassMark of=pattern.class /></td>

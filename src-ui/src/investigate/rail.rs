@@ -69,7 +69,8 @@ fn items(summary: &Summary, outliers: &[Outlier], opened: &[Facet]) -> Vec<Item>
 #[component]
 pub fn Rail() -> impl IntoView {
     let app = App::get();
-    let (opened, chosen) = (RwSignal::new(Vec::new()), RwSignal::new(None::<Item>));
+    let opened = RwSignal::new(Vec::new());
+    let chosen = RwSignal::new(None::<Item>);
     let items = Memo::new(move |_| {
         let outliers = app.outliers.value().unwrap_or_default();
         app.answer().map(|answer| items(&answer.summary, &outliers, &opened.read())).unwrap_or_default()
@@ -92,7 +93,9 @@ pub fn Rail() -> impl IntoView {
             opened.write().push(facet);
             return chosen.set(items.get_untracked().get(index).cloned());
         }
-        item.step().into_iter().for_each(|step| app.narrow(if exclude { step.excluding() } else { step }));
+        if let Some(step) = item.step() {
+            app.narrow(if exclude { step.excluding() } else { step });
+        }
         chosen.set(None);
         Pane::Main.focus();
     };
@@ -113,10 +116,12 @@ pub fn Rail() -> impl IntoView {
     app.on(Pane::Rail, Command::Widen, || Pane::Main.focus());
 
     let groups = move || {
-        let (total, items) = (app.answer().map_or(1, |answer| answer.summary.total), items.get());
+        let total = app.answer().map_or(1, |answer| answer.summary.total);
+        let items = items.get();
         let numbered: Vec<_> = items.into_iter().enumerate().collect();
         let group = |members: &[(usize, Item)]| {
-            let (heading, stands_out) = (members[0].1.heading(), matches!(members[0].1, Item::Outlier(_)));
+            let heading = members[0].1.heading();
+            let stands_out = matches!(members[0].1, Item::Outlier(_));
             let options = members.iter().map(|&(index, ref item)| {
                 let exclude = move |event: leptos::ev::MouseEvent| {
                     event.stop_propagation();
@@ -169,7 +174,8 @@ pub fn Rail() -> impl IntoView {
 }
 
 fn comparison(app: App) -> impl IntoView {
-    let (total, outliers) = (app.answer()?.summary.total, app.outliers.value()?);
+    let total = app.answer()?.summary.total;
+    let outliers = app.outliers.value()?;
     let first = outliers.first()?;
     Some(view! {
         <span class="t3 sm end" title="The shares come from at most 1,000 of these tasks, and from a sample of the others">{first.sampled.then_some("sampled")}</span>

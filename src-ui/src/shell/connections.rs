@@ -41,11 +41,13 @@ pub fn Welcome(shell: ShellState) -> impl IntoView {
 
 #[component]
 pub fn Connections(shell: ShellState) -> impl IntoView {
-    let (attempt, form) = (Attempt(Remote::new()), RwSignal::new(None));
+    let attempt = Attempt(Remote::new());
+    let form = RwSignal::new(None);
     let remembered = RwSignal::new(shell.remembered);
     let starts_on_recent = !remembered.read_untracked().is_empty();
     let recent = move |(index, connection): (usize, Connection)| {
-        let (name, held) = (connection.label(), StoredValue::new(connection));
+        let name = connection.label();
+        let held = StoredValue::new(connection);
         let place = if held.read_value().is_local() { "this machine" } else { "team server" };
         let forget = move |_| {
             let connection = held.get_value();
@@ -115,7 +117,9 @@ fn fields(form: Form, attempt: Attempt) -> impl IntoView {
     let browse = move |pick: Pick| {
         attempt.0.load(async move {
             let picked: Result<Option<String>> = api::post("desktop/pick", &pick).await;
-            picked?.into_iter().for_each(|path| _ = place.try_set(path));
+            if let Some(path) = picked? {
+                place.try_set(path);
+            }
             browser::focus(".connections form input");
             Ok(None)
         });
@@ -125,7 +129,8 @@ fn fields(form: Form, attempt: Attempt) -> impl IntoView {
     Effect::new(|| browser::focus(".connections form input"));
 
     let field = |label: &'static str, hint: &'static str, text: RwSignal<String>| {
-        let (kind, list) = (if text == token { "password" } else { "text" }, (text == profile).then_some("profiles"));
+        let kind = if text == token { "password" } else { "text" };
+        let list = (text == profile).then_some("profiles");
         view! { <label>{label}<span class="input"><input type=kind list=list placeholder=hint spellcheck="false" required=text == place bind:value=text /></span></label> }
     };
     let (label, hint, pick) = match form {

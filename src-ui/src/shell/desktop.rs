@@ -42,14 +42,18 @@ pub fn follow_shell(app: App) {
         // A dialog is closed first, so that nothing from outside can act on an open one.
         ShellEvent::Command(name) => {
             app.close_dialog();
-            commands::named(&name).into_iter().for_each(|command| _ = app.run(Pane::focused(), command));
+            if let Some(command) = commands::named(&name) {
+                app.run(Pane::focused(), command);
+            }
         }
         ShellEvent::Link(location) => app.follow_link(&location),
         ShellEvent::Notice(text) => app.notice.set(Some(text)),
     };
     let collect = move || {
         spawn_local(async move {
-            api::post::<Vec<ShellEvent>>("desktop/events", &()).await.into_iter().flatten().for_each(handle)
+            for event in api::post::<Vec<ShellEvent>>("desktop/events", &()).await.unwrap_or_default() {
+                handle(event);
+            }
         });
     };
     collect();

@@ -42,7 +42,9 @@ fn tell_host(kind: &str, fields: &[(&str, &str)]) {
         _ = js_sys::Reflect::set(&message, &(*key).into(), &(*value).into());
     }
     // The browser delivers it only to the one of these that is the host's.
-    allowed_origins().iter().for_each(|origin| _ = host.post_message(&message, origin));
+    for origin in allowed_origins().iter() {
+        _ = host.post_message(&message, origin);
+    }
 }
 
 /// Calls `action` with one text field of each such message from the host.
@@ -51,8 +53,12 @@ fn on_message(kind: &'static str, field: &'static str, action: impl Fn(String) +
         let is_from_host =
             host().zip(event.source()).is_some_and(|(host, source)| JsValue::from(host) == JsValue::from(source));
         let text = |key: &str| js_sys::Reflect::get(&event.data(), &key.into()).ok()?.as_string();
-        if is_from_host && allowed_origins().contains(&event.origin()) && text("type").as_deref() == Some(kind) {
-            text(field).into_iter().for_each(&action);
+        if is_from_host
+            && allowed_origins().contains(&event.origin())
+            && text("type").as_deref() == Some(kind)
+            && let Some(value) = text(field)
+        {
+            action(value);
         }
     });
     on_cleanup(move || listener.remove());
@@ -62,7 +68,9 @@ pub fn greet_host() {
     on_message("dlqx:theme", "theme", |theme| browser::apply_theme(&theme));
     on_message("dlqx:token", "token", |token| {
         TOKEN.set(Some(token));
-        WAITING_FOR_TOKEN.take().into_iter().for_each(|waiting| _ = waiting.send(()));
+        for waiting in WAITING_FOR_TOKEN.take() {
+            _ = waiting.send(());
+        }
     });
     tell_host("dlqx:hello", &[]);
 }

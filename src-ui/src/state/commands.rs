@@ -233,6 +233,8 @@ mod tests {
         let keys: Vec<_> = section.split('`').skip(1).step_by(2).collect();
         let missing = TABLE.iter().filter(|entry| entry.keys.first().is_some_and(|first| !keys.contains(first)));
         assert_eq!(Vec::from_iter(missing.map(|entry| entry.label)), [""; 0]);
-        keys.iter().for_each(|key| assert!(TABLE.iter().any(|entry| entry.keys.contains(key)), "{key}"));
+        for key in keys.iter() {
+            assert!(TABLE.iter().any(|entry| entry.keys.contains(key)), "{key}");
+        }
     }
 }

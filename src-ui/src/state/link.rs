@@ -44,7 +44,8 @@ pub fn read(path: &str, query: &str) -> View {
         _ => Screen::Patterns,
     };
     let mut view = View { screen, ..View::default() };
-    let (mut from, mut to) = (None, None);
+    let mut from = None;
+    let mut to = None;
     for (key, value) in form_urlencoded::parse(query.trim_start_matches('?').as_bytes()) {
         if let Some((field, _)) = Field::ALL.iter().find(|(_, name)| *name == key) {
             view.entries.0[*field as usize] = value.to_string();
@@ -98,7 +99,7 @@ fn read_step(key: &str, value: String) -> Option<Narrowing> {
         ("event_prefix", _) => Some(Narrowing::EventPrefix { prefix: value }),
         ("text", _) => Some(Narrowing::Text { text: value }),
         (_, Some(pointer)) => Some(Narrowing::Payload { pointer: pointer.to_owned(), value, exclude }),
-        _ => Facet::ALL.into_iter().find(|facet| facet.key() == name).map(|facet| Narrowing::Facet {
+        _ => Facet::ALL.iter().copied().find(|facet| facet.key() == name).map(|facet| Narrowing::Facet {
             facet,
             value,
             exclude,

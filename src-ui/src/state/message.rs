@@ -25,7 +25,9 @@ pub fn lines(message: &BrokerMessage) -> Vec<Line> {
         value: if name == "timestamp" { with_time(value) } else { value.clone() },
     };
     lines.extend(message.properties.iter().map(property));
-    message.headers.iter().for_each(|header| add(&mut lines, 0, header.name.to_string(), header));
+    for header in message.headers.iter() {
+        add(&mut lines, 0, header.name.to_string(), header);
+    }
     lines
 }
 

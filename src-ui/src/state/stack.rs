@@ -12,9 +12,11 @@ pub enum Line {
 pub fn lines(chain: &[ErrorLink], is_open: impl Fn(usize) -> bool) -> Vec<Line> {
     let has_own_frame = |link: &ErrorLink| link.frames.iter().any(|frame| frame.library.is_none());
     let deepest = chain.iter().rposition(has_own_frame);
-    let (mut lines, mut folds) = (Vec::new(), 0);
+    let mut lines = Vec::new();
+    let mut folds = 0;
     for (depth, link) in chain.iter().enumerate() {
-        let (error_type, message) = (link.error_type.clone(), link.message.clone());
+        let error_type = link.error_type.clone();
+        let message = link.message.clone();
         lines.push(Line::Error {
             error_type,
             message,

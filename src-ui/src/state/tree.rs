@@ -45,7 +45,8 @@ fn add_children(parent: &str, path: &[usize], pointer: &str, toggled: &HashSet<V
         if rows.len() >= MOST_ROWS {
             return;
         }
-        let (path, pointer) = ([path, &[position]].concat(), json::child_pointer(pointer, &key));
+        let path = [path, &[position]].concat();
+        let pointer = json::child_pointer(pointer, &key);
         let size = json::children(json).map(|children| children.len()).filter(|size| *size > 0);
         let starts_open =
             path.len() <= 2 && size.is_some_and(|size| size <= if json.starts_with('[') { 3 } else { 20 });

@@ -171,7 +171,9 @@ impl Question {
     }
 
     pub fn hide_settled(&mut self) {
-        Status::SETTLED.into_iter().for_each(|status| self.hide(status));
+        for status in Status::SETTLED {
+            self.hide(status);
+        }
     }
 
     pub fn set_period(&mut self, period: Period) {

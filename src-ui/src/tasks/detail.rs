@@ -19,7 +19,8 @@ use crate::{
 #[component]
 pub fn Detail(loaded: Loaded) -> impl IntoView {
     let app = App::get();
-    let (detail, as_stored) = (Remote::<TaskDetail>::new(), RwSignal::new(false));
+    let detail = Remote::<TaskDetail>::new();
+    let as_stored = RwSignal::new(false);
     let current = Memo::new(move |_| loaded.current());
     let request = move |reveal: bool| {
         Some(TaskRequest {
@@ -52,7 +53,9 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
     });
     let copy = move |command, what, text: fn(&TaskDetail) -> &String| {
         app.on(Pane::Main, command, move || {
-            detail.value().into_iter().for_each(|task| app.copy(text(&task).clone(), what))
+            if let Some(task) = detail.value() {
+                app.copy(text(&task).clone(), what);
+            }
         });
     };
     copy(Command::CopyId, "the id", |task| &task.row.id);

@@ -20,7 +20,8 @@ const ROWS_AHEAD: usize = 60;
 #[component]
 pub fn List(loaded: Loaded) -> impl IntoView {
     let app = App::get();
-    let (scroller, first_in_view) = (NodeRef::<Div>::new(), RwSignal::new(0));
+    let scroller = NodeRef::<Div>::new();
+    let first_in_view = RwSignal::new(0);
     let length = Signal::derive(move || loaded.rows.read().len());
     let rendered = Memo::new(move |_| {
         let screenful =
@@ -29,7 +30,9 @@ pub fn List(loaded: Loaded) -> impl IntoView {
         first.saturating_sub(SPARE_ROWS).min(length.get())..(first + screenful + SPARE_ROWS).min(length.get())
     });
     let note_scroll = move || {
-        scroller.get_untracked().into_iter().for_each(|list| first_in_view.set(list.scroll_top() as usize / ROW_HEIGHT))
+        if let Some(list) = scroller.get_untracked() {
+            first_in_view.set(list.scroll_top() as usize / ROW_HEIGHT);
+        }
     };
     handle_commands(app, loaded, length);
     Effect::new(move || Pane::Main.focus());
@@ -50,7 +53,9 @@ pub fn List(loaded: Loaded) -> impl IntoView {
     });
 
     let shows_dates = Memo::new(move |_| {
-        let (rows, clock, now) = (loaded.rows.read(), app.clock.get(), app.now.get_untracked());
+        let rows = loaded.rows.read();
+        let clock = app.clock.get();
+        let now = app.now.get_untracked();
         [rows.first(), rows.last()].into_iter().flatten().any(|row| !clock.same_day(row.dead_at, now))
     });
     let state = move || match (loaded.page.error(), length.get()) {
@@ -83,7 +88,11 @@ pub fn List(loaded: Loaded) -> impl IntoView {
 
 fn handle_commands(app: App, loaded: Loaded, length: Signal<usize>) {
     app.on_moves(Pane::Main, loaded.cursor.into(), length, move |index| loaded.move_to(index));
-    app.on(Pane::Main, Command::Select, move || loaded.position().into_iter().for_each(|index| loaded.toggle(index)));
+    app.on(Pane::Main, Command::Select, move || {
+        if let Some(index) = loaded.position() {
+            loaded.toggle(index);
+        }
+    });
     app.on(Pane::Main, Command::SelectAll, move || loaded.toggle_all());
     for (command, action) in [(Command::Replay, Recovery::Resend), (Command::Dismiss, Recovery::Dismiss)] {
         app.on(Pane::Main, command, move || {
@@ -95,7 +104,10 @@ fn handle_commands(app: App, loaded: Loaded, length: Signal<usize>) {
     });
     app.on(Pane::Main, Command::Advice, move || app.dialog.set(loaded.query.get().map(Dialog::Advice)));
     app.on(Pane::Main, Command::Edit, move || loaded.edit_current());
-    app.on(Pane::Main, Command::Cancel, move || _ = (loaded.page.cancel(), app.summary.cancel()));
+    app.on(Pane::Main, Command::Cancel, move || {
+        loaded.page.cancel();
+        app.summary.cancel();
+    });
     for (command, movement) in [(Command::ExtendOn, Command::Next), (Command::ExtendBack, Command::Previous)] {
         app.on(Pane::Main, command, move || {
             let from = loaded.cursor.get();

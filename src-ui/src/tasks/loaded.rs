@@ -79,7 +79,8 @@ impl Loaded {
                     self.app.tasks_listed_for.set_value(Some(occasion));
                     return Ok(page.next);
                 }
-                (after, limit) = (page.next, SEEKING_PAGE);
+                after = page.next;
+                limit = SEEKING_PAGE;
             }
         });
     }
@@ -105,7 +106,7 @@ impl Loaded {
         self.linked.get().or_else(|| self.rows.read().get(self.cursor.get()).map(|row| row.locator.clone()))
     }
 
-    /// Nothing while the detail shows a linked task that is not among the rows.
+    /// `None` while the detail shows a linked task that is not among the rows.
     pub fn position(self) -> Option<usize> {
         self.linked.read().is_none().then(|| self.cursor.get())
     }
@@ -121,7 +122,8 @@ impl Loaded {
     }
 
     pub fn set_selected(self, rows: RangeInclusive<usize>, selected: bool) {
-        let (mut toggled, length) = (self.toggled.write(), self.rows.read_untracked().len());
+        let mut toggled = self.toggled.write();
+        let length = self.rows.read_untracked().len();
         for index in rows.filter(|index| *index < length) {
             _ = if selected == self.all_selected.get_untracked() {
                 toggled.remove(&index)
@@ -142,7 +144,8 @@ impl Loaded {
 
     /// The selection, or with none the task in the detail.
     pub fn selection(self) -> Option<PreviewRequest> {
-        let (rows, all) = (self.rows.read(), PreviewRequest::from(self.query.get()?));
+        let rows = self.rows.read();
+        let all = PreviewRequest::from(self.query.get()?);
         let toggled: Vec<_> = self.toggled.read().iter().map(|index| rows[*index].locator.clone()).collect();
         Some(match (self.all_selected.get(), toggled.is_empty()) {
             (true, _) => PreviewRequest { except: toggled, ..all },

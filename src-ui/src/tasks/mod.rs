@@ -49,13 +49,16 @@ fn pattern(app: App) -> Option<Pattern> {
 }
 
 fn heading(app: App) -> impl IntoView {
-    let (answer, question, pattern) = (app.answer(), app.question.get(), pattern(app));
+    let answer = app.answer();
+    let question = app.question.get();
+    let pattern = pattern(app);
     let about = pattern.as_ref().map(|pattern| {
         view! { <StateBadge of=pattern.triage.clone() /><Action command=Command::About class="btn roomy">"Why"</Action> }
     });
     let title = match pattern {
         Some(pattern) => {
-            let (clock, now) = (app.clock.get(), app.now.get_untracked());
+            let clock = app.clock.get();
+            let now = app.now.get_untracked();
             let seen = |time| clock.near(time, now, "%T");
             let reach = plural(pattern.workspaces, "workspace");
             let facts = format!(

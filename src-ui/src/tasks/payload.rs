@@ -36,7 +36,8 @@ pub fn Payload(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl In
     let message = Memo::new(move |_| detail.value().and_then(|task| task.record.message()));
     let chosen = RwSignal::new(Tab::Payload);
     let tab = Memo::new(move |_| if message.read().is_some() { chosen.get() } else { Tab::Payload });
-    let (toggled, cursor) = (RwSignal::new(HashSet::new()), RwSignal::new(0));
+    let toggled = RwSignal::new(HashSet::new());
+    let cursor = RwSignal::new(0);
     let nodes =
         Memo::new(move |_| payload.read().as_ref().map(|json| tree::rows(json, &toggled.read())).unwrap_or_default());
     let length = Signal::derive(move || nodes.read().len());
@@ -56,7 +57,9 @@ pub fn Payload(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl In
         None => {}
     };
     let set_open = move |open: bool| {
-        current().filter(|node| node.branch.is_some_and(|branch| branch.1 != open)).into_iter().for_each(toggle)
+        if let Some(node) = current().filter(|node| node.branch.is_some_and(|branch| branch.1 != open)) {
+            toggle(node);
+        }
     };
     app.on_moves(Pane::Payload, cursor.into(), length, move |index| cursor.set(index));
     app.on(Pane::Main, Command::Payload, move || match chosen.try_update(std::mem::take) {
@@ -75,9 +78,16 @@ pub fn Payload(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl In
     app.on(Pane::Payload, Command::Exclude, move || choose(true));
     app.on(Pane::Payload, Command::Right, move || set_open(true));
     app.on(Pane::Payload, Command::Left, move || set_open(false));
-    app.on(Pane::Payload, Command::Copy, move || match as_stored.get() {
-        true => payload.get().into_iter().for_each(|json| app.copy(json, "the payload")),
-        false => current().into_iter().for_each(|node| app.copy(json::text(&node.json).into_owned(), "the value")),
+    app.on(Pane::Payload, Command::Copy, move || {
+        if !as_stored.get()
+            && let Some(node) = current()
+        {
+            app.copy(json::text(&node.json).into_owned(), "the value");
+        } else if as_stored.get()
+            && let Some(json) = payload.get()
+        {
+            app.copy(json, "the payload");
+        }
     });
 
     let body = move || {
@@ -105,16 +115,17 @@ pub fn Payload(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl In
     let tab_button = move |of: Tab, command, label: &'static str| {
         view! { <Action command class="tab" attr:aria-current=move || (tab.get() == of).then_some("true")>{label}</Action> }
     };
-    let heading = move || match message.read().is_some() {
-        true => view! {
+    let heading = move || {
+        if message.read().is_none() {
+            return view! { <h3>"Payload"</h3><Key of=Command::Payload /><span class="t3 sm cut">{size}</span> }
+                .into_any();
+        }
+        view! {
             {tab_button(Tab::Payload, Command::Payload, "Payload")}
             {tab_button(Tab::Headers, Command::Headers, "Headers")}
             {tab_button(Tab::Bytes, Command::Bytes, "Hex")}
         }
-        .into_any(),
-        false => {
-            view! { <h3>"Payload"</h3><Key of=Command::Payload /><span class="t3 sm cut">{size}</span> }.into_any()
-        }
+        .into_any()
     };
     view! {
         <section aria-label="Payload">

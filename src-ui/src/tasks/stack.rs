@@ -18,7 +18,9 @@ use crate::{
 pub fn Stack(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl IntoView {
     let app = App::get();
     let chain = Memo::new(move |_| detail.value().map(|task| task.errors.clone()).unwrap_or_default());
-    let (all_open, toggled, cursor) = (RwSignal::new(false), RwSignal::new(HashSet::new()), RwSignal::new(0));
+    let all_open = RwSignal::new(false);
+    let toggled = RwSignal::new(HashSet::new());
+    let cursor = RwSignal::new(0);
     let lines =
         Memo::new(move |_| stack::lines(&chain.read(), |fold| all_open.get() != toggled.read().contains(&fold)));
     let length = Signal::derive(move || lines.read().len());
@@ -31,14 +33,21 @@ pub fn Stack(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl Into
     // The message is not always part of the stack.
     let stored = move || {
         let task = detail.value()?;
-        let (message, stack) = (&task.record.error_message, &task.record.stack);
+        let message = &task.record.error_message;
+        let stack = &task.record.stack;
         Some(if stack.contains(message) { stack.clone() } else { format!("{message}\n{stack}") })
     };
     app.on_moves(Pane::Stack, cursor.into(), length, move |index| cursor.set(index));
     app.on(Pane::Main, Command::Stack, || Pane::Stack.focus());
     app.on(Pane::Stack, Command::Widen, || Pane::Main.focus());
-    app.on(Pane::Stack, Command::Copy, move || stored().into_iter().for_each(|text| app.copy(text, "the stack")));
-    [Command::Open, Command::Left, Command::Right].into_iter().for_each(|command| app.on(Pane::Stack, command, toggle));
+    app.on(Pane::Stack, Command::Copy, move || {
+        if let Some(text) = stored() {
+            app.copy(text, "the stack");
+        }
+    });
+    for command in [Command::Open, Command::Left, Command::Right] {
+        app.on(Pane::Stack, command, toggle);
+    }
     app.on(Pane::Main, Command::Unfold, move || {
         toggled.write().clear();
         all_open.update(|open| *open ^= true);
@@ -71,9 +80,12 @@ pub fn Stack(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl Into
         }
         .into_any(),
     };
-    let counts = move || match has_frames.get() {
-        true => format!("{} · {}", plural(frames(false), "application frame"), plural(frames(true), "library frame")),
-        false => "no frames".to_owned(),
+    let counts = move || {
+        if has_frames.get() {
+            format!("{} · {}", plural(frames(false), "application frame"), plural(frames(true), "library frame"))
+        } else {
+            "no frames".to_owned()
+        }
     };
     view! {
         <section aria-label="Stack trace">

@@ -13,7 +13,8 @@ use crate::{
 
 #[component]
 pub fn About(pattern: Pattern) -> impl IntoView {
-    let (app, wording) = (App::get(), Remote::<Wording>::new());
+    let app = App::get();
+    let wording = Remote::<Wording>::new();
     if let Ok(mut query) = app.query.get_untracked() {
         query.filter.0.push(Narrowing::is(Facet::Pattern, &pattern.id));
         wording.load(async move { api::post("wording", &query).await });
@@ -57,7 +58,8 @@ fn message((depth, shape): (usize, MessageShape)) -> impl IntoView {
         // Values that never repeat are alike, and one of them is enough.
         let is_unique = values.first().is_some_and(|commonest| commonest.count == 1);
         let (shown, rest) = values.split_at(if is_unique { 1 } else { values.len() });
-        let (others, tasks) = (other.values + rest.len() as u64, other.count + rest.len() as u64);
+        let others = other.values + rest.len() as u64;
+        let tasks = other.count + rest.len() as u64;
         let others = (others > 0).then(
             || view! { <p class="row t3 sm">{plural(others, "other")}<span class="num end">{count(tasks)}</span></p> },
         );

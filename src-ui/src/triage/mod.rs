@@ -39,7 +39,8 @@ pub fn Triage() -> impl IntoView {
 }
 
 pub fn current(app: App) -> Option<Pattern> {
-    let (answer, id) = (app.answer()?, app.pattern_cursor.get());
+    let answer = app.answer()?;
+    let id = app.pattern_cursor.get();
     let patterns = &answer.summary.patterns;
     patterns.iter().find(|pattern| Some(&pattern.id) == id.as_ref()).or(patterns.first()).cloned()
 }

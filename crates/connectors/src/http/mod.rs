@@ -1,19 +1,32 @@
 //! POSTs one task a request.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use dlqx_model::{Broker, Error, Header, Result, format::shortened, time::parse_duration};
+use dlqx_cell::destination::{Delivery, Destination, Health, Limits, Message};
+use dlqx_model::{Broker, Error, Header, Result, SendFailure, format::shortened, time::parse_duration};
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
 use reqwest::{
     Client, Response,
     header::{HeaderMap, HeaderValue},
     redirect::Policy,
 };
+use serde::Deserialize;
 use tokio::net::TcpStream;
 use url::Url;
 
-use crate::{Delivery, Destination, Health, HttpConfig, Limits, Message};
+use crate::{
+    connector::{Connector, DestinationConfig, destination_kind},
+    urls,
+};
+
+pub const CONNECTOR: Connector = Connector {
+    destinations: &[destination_kind::<HttpConfig>("http")],
+    destination_from_url: |url, _| {
+        Some(Box::new(HttpConfig { url: url.clone(), headers: BTreeMap::new(), timeout: None }))
+    },
+    ..Connector::NONE
+};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -22,13 +35,30 @@ const HEADER_ESCAPES: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
 
 const PROPERTIES: [(&str, &str); 2] = [("content_type", "content-type"), ("content_encoding", "content-encoding")];
 
-pub struct Http {
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct HttpConfig {
+    url: Url,
+    /// Sent with every request, such as `Authorization`.
+    #[serde(default)]
+    headers: BTreeMap<String, String>,
+    timeout: Option<String>,
+}
+
+impl DestinationConfig for HttpConfig {
+    fn open(&self) -> Result<Arc<dyn Destination>> {
+        urls::check_destination_is_web(&self.url)?;
+        Ok(Arc::new(Http::new(self)?))
+    }
+}
+
+struct Http {
     client: Client,
     url: Url,
 }
 
 impl Http {
-    pub fn new(config: &HttpConfig) -> Result<Self> {
+    fn new(config: &HttpConfig) -> Result<Self> {
         let mut headers = HeaderMap::new();
         for (name, value) in &config.headers {
             let (Ok(name), Ok(value)) = (name.parse::<reqwest::header::HeaderName>(), value.parse()) else {
@@ -55,17 +85,20 @@ impl Http {
             request = request.header(self.header_name(name), utf8_percent_encode(value, HEADER_ESCAPES).to_string());
         }
         for (property, header) in PROPERTIES {
-            let value = message.property(property).and_then(|value| HeaderValue::from_str(value).ok());
-            request = value.into_iter().fold(request, |request, value| request.header(header, value));
+            if let Some(value) = message.property(property).and_then(|value| HeaderValue::from_str(value).ok()) {
+                request = request.header(header, value);
+            }
         }
         match request.body(message.body.clone()).send().await {
             Ok(response) => judge(response).await,
-            Err(error) if error.is_connect() => {
-                Delivery::TryAgain(format!("Cannot connect: {}", Error::root_cause(&error.without_url())))
-            }
-            Err(error) => Delivery::InDoubt(format!("No answer: {}", Error::root_cause(&error.without_url()))),
+            Err(error) if error.is_connect() => Delivery::TryAgain(failure("Cannot connect", error)),
+            Err(error) => Delivery::InDoubt(failure("No answer", error)),
         }
     }
+}
+
+fn failure(headline: &str, error: reqwest::Error) -> SendFailure {
+    SendFailure::new(headline).because(Error::root_cause(&error.without_url()))
 }
 
 async fn judge(mut response: Response) -> Delivery {
@@ -73,7 +106,7 @@ async fn judge(mut response: Response) -> Delivery {
     let retry_after = response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
     let start_of_body = response.chunk().await.ok().flatten().unwrap_or_default();
     let said = shortened(String::from_utf8_lossy(&start_of_body).trim(), 200);
-    let cause = format!("HTTP {status}{}{said}", if said.is_empty() { "" } else { ": " });
+    let cause = SendFailure { quote: (!said.is_empty()).then_some(said), ..SendFailure::new(format!("HTTP {status}")) };
     match status.as_u16() {
         200..300 => Delivery::Confirmed,
         // A gateway gives these when it lost the worker's answer, which may have been yes.
@@ -88,6 +121,10 @@ async fn judge(mut response: Response) -> Delivery {
 
 #[async_trait]
 impl Destination for Http {
+    fn label(&self) -> String {
+        format!("HTTP {}", urls::public(&self.url))
+    }
+
     fn usual_limits(&self) -> Limits {
         Limits { batch_messages: 1, ..Limits::NONE }
     }
@@ -111,7 +148,7 @@ impl Destination for Http {
         let port = self.url.port_or_known_default().unwrap_or_default();
         let connecting = TcpStream::connect(format!("{}:{port}", self.url.host_str().unwrap_or_default()));
         let connected = tokio::time::timeout(CONNECT_TIMEOUT, connecting).await.unwrap_or_else(|late| Err(late.into()));
-        connected.map_err(|error| Error::unavailable(format!("Cannot connect: {error}")))?;
+        connected.map_err(|error| Error::unavailable(format!("Cannot connect: {error}")).with_source(error))?;
         Ok(self.usual_limits().into())
     }
 

@@ -1,5 +1,6 @@
 //! Kafka through librdkafka: the settings that reading and sending share, and the wording of its errors.
 
+mod config;
 mod sender;
 mod topic;
 
@@ -16,9 +17,8 @@ use rdkafka::{
     error::{KafkaError, RDKafkaErrorCode},
 };
 
-use crate::KafkaConfig;
-pub use sender::Sender;
-pub use topic::Topic;
+pub use config::CONNECTOR;
+use config::KafkaConfig;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -54,7 +54,9 @@ fn settings(config: &KafkaConfig, usual: &[(&str, &str)], fixed: &[(&str, &str)]
         settings.set("sasl.mechanism", sasl.mechanism.to_uppercase());
         settings.set("sasl.username", &sasl.username).set("sasl.password", &sasl.password);
     }
-    usual.iter().for_each(|(key, value)| _ = settings.set(*key, *value));
+    for (key, value) in usual.iter() {
+        settings.set(*key, *value);
+    }
     settings.extend(config.properties.clone());
     for (key, value) in fixed.iter().chain(&[("allow.auto.create.topics", "false")]) {
         if config.properties.get(*key).is_some_and(|own| own != value) {
@@ -74,9 +76,9 @@ fn settings(config: &KafkaConfig, usual: &[(&str, &str)], fixed: &[(&str, &str)]
 
 /// Keeps why the last connection failed. A request itself only says that it timed out.
 #[derive(Clone, Default)]
-struct Trouble(Arc<Mutex<Option<String>>>);
+struct LastError(Arc<Mutex<Option<String>>>);
 
-impl ClientContext for Trouble {
+impl ClientContext for LastError {
     fn error(&self, error: KafkaError, reason: &str) {
         if error.rdkafka_error_code() != Some(RDKafkaErrorCode::AllBrokersDown) {
             *self.0.lock().expect("nothing panics under this lock") = Some(reason.to_owned());
@@ -84,9 +86,9 @@ impl ClientContext for Trouble {
     }
 }
 
-impl ConsumerContext for Trouble {}
+impl ConsumerContext for LastError {}
 
-impl Trouble {
+impl LastError {
     fn explain(&self, label: &str, error: &KafkaError) -> Error {
         let cause = self.0.lock().expect("nothing panics under this lock").clone().unwrap_or_else(|| error.to_string());
         Error::unavailable(format!("{label}: {cause}. Check `brokers`, `tls` and `sasl`."))

@@ -1,7 +1,10 @@
 //! Produces with acknowledgements from all replicas, keeping each record's key, partition and headers.
 
+use std::collections::HashMap;
+
 use async_trait::async_trait;
-use dlqx_model::{Broker, BrokerMessage, Error, Header, Result};
+use dlqx_cell::destination::{Delivery, Destination, Health, Limits, Message, Unsendable};
+use dlqx_model::{Broker, BrokerMessage, Channel, Error, ErrorKind, Header, Lane, Purpose, Result, SendFailure};
 use rdkafka::{
     ClientConfig,
     error::{KafkaError, RDKafkaErrorCode as Code},
@@ -10,8 +13,7 @@ use rdkafka::{
 };
 use tokio::sync::Mutex;
 
-use super::{PATIENCE, Trouble, blocking, partitions_of, settings};
-use crate::{Delivery, Destination, Health, KafkaConfig, Limits, Message};
+use super::{KafkaConfig, LastError, PATIENCE, blocking, partitions_of, settings};
 
 /// Room for a record's key and framing within `message.max.bytes`.
 const OVERHEAD: usize = 512;
@@ -20,8 +22,8 @@ pub struct Sender {
     topic: Option<String>,
     label: String,
     settings: ClientConfig,
-    trouble: Trouble,
-    producer: Mutex<Option<FutureProducer<Trouble>>>,
+    last_error: LastError,
+    producer: Mutex<Option<FutureProducer<LastError>>>,
 }
 
 impl Sender {
@@ -38,14 +40,14 @@ impl Sender {
             topic: config.topic.clone(),
             label: config.label(),
             settings,
-            trouble: Trouble::default(),
+            last_error: LastError::default(),
             producer: Mutex::default(),
         })
     }
 
-    async fn producer(&self) -> Result<FutureProducer<Trouble>> {
+    async fn producer(&self) -> Result<FutureProducer<LastError>> {
         let mut kept = self.producer.lock().await;
-        let create = || self.settings.create_with_context(self.trouble.clone());
+        let create = || self.settings.create_with_context(self.last_error.clone());
         // An idempotent producer is of no use after a fatal error.
         let producer = kept.take().filter(|producer| producer.client().fatal_error().is_none()).map_or_else(create, Ok);
         Ok(kept.insert(producer.map_err(|error| Error::invalid(format!("{}: {error}.", self.label)))?).clone())
@@ -53,27 +55,27 @@ impl Sender {
 
     /// Fails if the brokers do not answer, or the topic is missing.
     async fn reach(&self, topic: Option<String>) -> Result<()> {
-        let (producer, trouble, label) = (self.producer().await?, self.trouble.clone(), self.label.clone());
+        let producer = self.producer().await?;
+        let last_error = self.last_error.clone();
+        let label = self.label.clone();
         blocking(move || {
             let answer = match &topic {
                 Some(topic) => partitions_of(producer.client(), topic).map(|found| found.map(drop)),
                 None => producer.client().fetch_metadata(None, PATIENCE).map(|_| Ok(())),
             };
-            answer.map_err(|error| trouble.explain(&label, &error))?
+            answer.map_err(|error| last_error.explain(&label, &error))?
         })
         .await
     }
 
-    fn topic<'a>(&'a self, original: Option<&'a BrokerMessage>) -> Result<&'a str, String> {
+    fn topic<'a>(&'a self, original: Option<&'a BrokerMessage>) -> Result<&'a str, Unsendable> {
         let topic = self.topic.as_deref().or(original.and_then(|original| original.origin.topic.as_deref()));
-        topic.ok_or_else(|| {
-            "The task does not tell the topic that it died in. Give the destination a `topic`".to_owned()
-        })
+        topic.ok_or(Unsendable::NoAddress { unknown: "the topic that it died in", key: "topic" })
     }
 
-    fn enqueue(&self, producer: &FutureProducer<Trouble>, message: &Message) -> Result<DeliveryFuture, Delivery> {
+    fn enqueue(&self, producer: &FutureProducer<LastError>, message: &Message) -> Result<DeliveryFuture, Delivery> {
         let original = message.original.as_ref();
-        let topic = self.topic(original).map_err(Delivery::Refused)?;
+        let topic = self.topic(original).map_err(|why| Delivery::Refused(why.into()))?;
         let mut headers = OwnedHeaders::new();
         for header in message.headers() {
             headers = headers.insert(message::Header { key: &header.name, value: header.bytes().as_deref() });
@@ -99,7 +101,7 @@ impl Sender {
         producer.send_result(record).map_err(|(error, _)| self.judge(&error, Delivery::TryAgain))
     }
 
-    fn judge(&self, error: &KafkaError, otherwise: fn(String) -> Delivery) -> Delivery {
+    fn judge(&self, error: &KafkaError, otherwise: fn(SendFailure) -> Delivery) -> Delivery {
         use Code::*;
         match error.rdkafka_error_code() {
             Some(
@@ -112,14 +114,22 @@ impl Sender {
                 | MessageSizeTooLarge
                 | InvalidRecord
                 | PolicyViolation),
-            ) => Delivery::Refused(code.to_string()),
-            _ => otherwise(self.trouble.explain(&self.label, error).message),
+            ) => Delivery::Refused(SendFailure::new(code.to_string())),
+            _ => otherwise(self.last_error.explain(&self.label, error).into()),
         }
     }
 }
 
 #[async_trait]
 impl Destination for Sender {
+    fn label(&self) -> String {
+        self.label.clone()
+    }
+
+    fn usual_lane(&self) -> Lane {
+        Lane { channel: Channel::Stream, purpose: Purpose::Shared, lossy: false }
+    }
+
     fn usual_limits(&self) -> Limits {
         let most =
             self.settings.get("message.max.bytes").and_then(|bytes| bytes.parse().ok()).unwrap_or(1_000_000_usize);
@@ -130,8 +140,8 @@ impl Destination for Sender {
         self.reach(self.topic.clone()).await.map(|()| self.usual_limits().into())
     }
 
-    fn address(&self, original: Option<&BrokerMessage>) -> Result<Option<String>, String> {
-        Ok(Some(self.topic(original)?.to_owned()).filter(|_| self.topic.is_none()))
+    fn address(&self, original: Option<&BrokerMessage>) -> Result<Option<String>, Unsendable> {
+        if self.topic.is_some() { Ok(None) } else { Ok(Some(self.topic(original)?.to_owned())) }
     }
 
     async fn probe_address(&self, topic: &str) -> Result<()> {
@@ -149,20 +159,19 @@ impl Destination for Sender {
     async fn send(&self, batch: &[&Message]) -> Vec<Delivery> {
         let producer = match self.producer().await {
             Ok(producer) => producer,
-            Err(error) => return vec![Delivery::Refused(error.message); batch.len()],
+            Err(error) => return vec![Delivery::Refused(error.into()); batch.len()],
         };
         // A record that times out in librdkafka's queue looks like one that got no answer, so this is asked first.
-        let (mut reached, mut pending) = (std::collections::HashMap::new(), Vec::new());
+        let mut reached = HashMap::new();
+        let mut pending = Vec::new();
         for message in batch {
             let topic = self.topic(message.original.as_ref()).ok();
             if let Some(topic) = topic.filter(|topic| !reached.contains_key(topic)) {
                 reached.insert(topic, self.reach(Some(topic.to_owned())).await);
             }
             pending.push(match topic.map(|topic| reached[topic].clone()) {
-                Some(Err(error)) if error.kind == dlqx_model::ErrorKind::Unavailable => {
-                    Err(Delivery::TryAgain(error.message))
-                }
-                Some(Err(error)) => Err(Delivery::Refused(error.message)),
+                Some(Err(error)) if error.kind == ErrorKind::Unavailable => Err(Delivery::TryAgain(error.into())),
+                Some(Err(error)) => Err(Delivery::Refused(error.into())),
                 _ => self.enqueue(&producer, message),
             });
         }
@@ -173,7 +182,7 @@ impl Destination for Sender {
                 Ok(report) => match report.await {
                     Ok(Ok(_)) => Delivery::Confirmed,
                     Ok(Err((error, _))) => self.judge(&error, Delivery::InDoubt),
-                    Err(_) => Delivery::InDoubt("The producer closed before it answered".to_owned()),
+                    Err(_) => Delivery::InDoubt(SendFailure::new("The producer closed before it answered")),
                 },
             });
         }

@@ -8,6 +8,7 @@ use std::{
 
 use async_trait::async_trait;
 use dlqx_model::{Broker, BrokerMessage, Error, Header, Result, Time};
+use dlqx_records::Letter;
 use rdkafka::{
     ClientConfig, Message, Offset, TopicPartitionList,
     consumer::{BaseConsumer, Consumer},
@@ -16,10 +17,10 @@ use rdkafka::{
 };
 use tokio::sync::Mutex;
 
-use super::{PATIENCE, Trouble, blocking, partitions_of, settings};
-use crate::{Bounds, KafkaConfig, Letter, Retention, Stream};
+use super::{KafkaConfig, LastError, PATIENCE, blocking, partitions_of, settings};
+use crate::stream::{Bounds, Retention, Stream};
 
-type Reader = BaseConsumer<Trouble>;
+type Reader = BaseConsumer<LastError>;
 
 pub struct Topic {
     name: String,
@@ -30,7 +31,7 @@ pub struct Topic {
 }
 
 impl Topic {
-    pub fn new(config: &KafkaConfig) -> Result<Self> {
+    pub fn new(config: &KafkaConfig, name: &str) -> Result<Self> {
         // librdkafka wants a group's name even to assign.
         let usual = [
             ("group.id", "dlq-explorer"),
@@ -44,8 +45,9 @@ impl Topic {
             ("enable.partition.eof", "true"),
             ("auto.offset.reset", "earliest"),
         ];
-        let (name, settings) = (config.topic.clone().unwrap_or_default(), settings(config, &usual, &fixed)?);
-        Ok(Self { name, label: config.label(), settings, reader: Arc::default() })
+
+        let settings = settings(config, &usual, &fixed)?;
+        Ok(Self { name: name.to_owned(), label: config.label(), settings, reader: Arc::default() })
     }
 
     /// `work` is given the reader and the topic's name, and may block.
@@ -54,17 +56,23 @@ impl Topic {
         work: impl FnOnce(&Reader, &str) -> Result<T, KafkaError> + Send + 'static,
     ) -> Result<T> {
         let mut kept = self.reader.clone().lock_owned().await;
-        let (name, label, settings) = (self.name.clone(), self.label.clone(), self.settings.clone());
+        let name = self.name.clone();
+        let label = self.label.clone();
+        let settings = self.settings.clone();
         blocking(move || {
             let create = || {
                 settings
-                    .create_with_context(Trouble::default())
+                    .create_with_context(LastError::default())
                     .map_err(|error| Error::invalid(format!("{label}: {error}.")))
             };
             let reader: Reader = kept.take().map_or_else(create, Ok)?;
             let done = work(&reader, &name).map_err(|error| {
                 // The causes wait in its queue, behind its log.
-                (0..20).map_while(|_| reader.poll(Duration::from_millis(50))).for_each(drop);
+                for _ in 0..20 {
+                    if reader.poll(Duration::from_millis(50)).is_none() {
+                        break;
+                    }
+                }
                 reader.context().explain(&label, &error)
             })?;
             *kept = Some(reader);
@@ -95,7 +103,9 @@ impl Stream for Topic {
         self.with_reader(move |reader, topic| {
             let (first, end) = reader.fetch_watermarks(topic, number, PATIENCE)?;
             let mut start = first;
-            if let Some(since) = since.filter(|_| first < end) {
+            if let Some(since) = since
+                && first < end
+            {
                 let found =
                     reader.offsets_for_times(only(topic, number, since.timestamp_millis().max(0))?, PATIENCE)?;
                 // A broker that cannot search by time answers like one that found nothing, so only an offset is trusted.
@@ -109,15 +119,19 @@ impl Stream for Topic {
     }
 
     async fn read(&self, partition: &str, offsets: Range<u64>) -> Result<Vec<Letter>> {
-        let (number, partition) = (self.number(partition)?, partition.to_owned());
+        let number = self.number(partition)?;
+        let partition = partition.to_owned();
         self.with_reader(move |reader, topic| {
             reader.assign(&only(topic, number, offsets.start as i64)?)?;
-            let (mut letters, mut heard) = (Vec::new(), Instant::now());
+            let mut letters = Vec::new();
+            let mut heard = Instant::now();
             loop {
                 match reader.poll(Duration::from_millis(100)) {
                     Some(Ok(record)) => {
                         let offset = record.offset() as u64;
-                        letters.extend(offsets.contains(&offset).then(|| letter(&record).at(&partition, offset)));
+                        if offsets.contains(&offset) {
+                            letters.push(letter(&record).at(&partition, offset));
+                        }
                         heard = Instant::now();
                         if offset + 1 >= offsets.end {
                             break;
@@ -160,8 +174,7 @@ fn letter(record: &BorrowedMessage) -> Letter {
         .map(|header| Header::new(header.key, "bytes", header.value));
     let message = BrokerMessage::new(Broker::Kafka, record.payload(), headers.collect()).with_key(record.key());
     let time = record.timestamp().to_millis().and_then(Time::from_timestamp_millis).unwrap_or_default();
-    Letter {
-        other_time: Some((time, "the record's timestamp")),
-        ..Letter::new(message, record.payload().map(Into::into), record.topic())
-    }
+    let mut letter = Letter::new(message, record.payload().map(Into::into), record.topic());
+    letter.other_time = Some((time, "the record's timestamp"));
+    letter
 }

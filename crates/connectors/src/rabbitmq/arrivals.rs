@@ -7,11 +7,11 @@ use std::collections::HashMap;
 
 use chrono::Utc;
 use dlqx_model::{Result, Time};
+use dlqx_records::Letter;
 use lapin::types::AMQPValue;
 use tokio::sync::Mutex;
 
-use super::{Reader, stream::Boundary};
-use crate::Letter;
+use super::stream::{Boundary, Reader};
 
 const MOST_REMEMBERED: usize = 200_000;
 
@@ -33,7 +33,9 @@ impl Reader {
             let Some(last) = letters.last().map(|letter| offset(letter)) else { continue };
             if seconds.end - seconds.start == 1 {
                 let time = Time::from_timestamp_secs(seconds.start as i64).unwrap_or_default();
-                letters.iter_mut().for_each(|letter| letter.other_time = Some((time, "when it reached the stream")));
+                for letter in letters.iter_mut() {
+                    letter.other_time = Some((time, "when it reached the stream"));
+                }
                 continue;
             }
             let key = (partition.to_owned(), u64::midpoint(seconds.start, seconds.end));

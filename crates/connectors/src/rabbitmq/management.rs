@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 use url::Url;
 
 use super::{Link, read_pem};
-use crate::config::{decoded, public};
+use crate::urls::{decoded, is_web, public};
 
 pub struct Management {
     url: Url,
@@ -19,9 +19,7 @@ pub struct Management {
 impl Management {
     pub fn new(url: &Option<Url>) -> Result<Option<Self>> {
         match url {
-            Some(url) if !matches!(url.scheme(), "http" | "https") => {
-                Err(Error::invalid("`management_url` must start with https:// or http://."))
-            }
+            Some(url) if !is_web(url) => Err(Error::invalid("`management_url` must start with https:// or http://.")),
             _ => Ok(url.clone().map(|url| Self { url, client: OnceCell::new() })),
         }
     }
@@ -35,7 +33,8 @@ impl Management {
         let mut url = self.url.clone();
         url.set_query(None);
         url.set_path(self.url.path().trim_end_matches('/').trim_end_matches("/api"));
-        _ = (url.set_username(""), url.set_password(None));
+        _ = url.set_username("");
+        _ = url.set_password(None);
         if let Ok(mut segments) = url.path_segments_mut() {
             segments.pop_if_empty().extend(["api", kind, &link.uri.vhost]).extend(path);
         }

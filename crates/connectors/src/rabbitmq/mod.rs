@@ -1,6 +1,7 @@
 //! RabbitMQ over AMQP 0-9-1: the connection that reading and publishing share, and the wording of its errors.
 
 mod arrivals;
+mod config;
 mod management;
 mod publisher;
 mod queue;
@@ -20,10 +21,8 @@ use lapin::{
 use tokio::sync::Mutex;
 use url::Url;
 
-use crate::{TlsConfig, config::public};
-pub use publisher::Publisher;
-pub use queue::DeadLetters;
-pub use stream::Reader;
+use crate::{tls::TlsConfig, urls::public};
+pub use config::CONNECTOR;
 
 /// How long the broker may stay silent.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -128,7 +127,7 @@ impl Link {
             ),
             _ => (ErrorKind::Unavailable, Error::root_cause(error)),
         };
-        Error::new(kind, format!("{}: {}.", self.label, said.trim_end_matches('.')))
+        Error::new(kind, format!("{}: {}.", self.label, said.trim_end_matches('.'))).with_source(error.clone())
     }
 }
 

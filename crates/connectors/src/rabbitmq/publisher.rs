@@ -1,15 +1,15 @@
 //! Publishes as mandatory and waits for the confirm. The broker also confirms what it could not route.
 
 use async_trait::async_trait;
-use dlqx_model::{Broker, BrokerMessage, Error, ErrorKind, Header, Result};
+use dlqx_cell::destination::{Delivery, Destination, Health, Limits, Message, Unsendable};
+use dlqx_model::{Broker, BrokerMessage, Channel, Error, ErrorKind, Header, Lane, Purpose, Result, SendFailure};
 use lapin::{
     BasicProperties, Confirmation, ExchangeKind,
     options::{BasicPublishOptions, ExchangeDeclareOptions},
     types::{FieldTable, ShortString},
 };
 
-use super::{Link, short, values};
-use crate::{Delivery, Destination, Health, Limits, Message, config::RabbitDestinationConfig};
+use super::{Link, config::RabbitDestinationConfig, short, values};
 
 /// The broker's default since 4.0.
 const LARGEST_MESSAGE: usize = 16 << 20;
@@ -17,10 +17,39 @@ const PERSISTENT: u8 = 2;
 
 pub struct Publisher {
     pub(super) link: Link,
-    /// Empty for the default exchange, which routes to the one queue of that name.
-    exchange: String,
-    routing_key: Option<String>,
+    recipient: Recipient,
     message_bytes: usize,
+}
+
+enum Recipient {
+    /// The queue that each task died in.
+    OwnQueue,
+    Queue(String),
+    Stream(String),
+    /// Without a routing key, each task keeps its own.
+    Exchange {
+        name: String,
+        routing_key: Option<String>,
+    },
+}
+
+impl Recipient {
+    /// Empty for the default exchange, which routes to the one queue that the key names.
+    fn exchange(&self) -> &str {
+        match self {
+            Self::OwnQueue | Self::Queue(_) | Self::Stream(_) => "",
+            Self::Exchange { name, .. } => name,
+        }
+    }
+
+    /// The key that every task is sent with, if there is one.
+    fn routing_key(&self) -> Option<&str> {
+        match self {
+            Self::OwnQueue => None,
+            Self::Queue(name) | Self::Stream(name) => Some(name),
+            Self::Exchange { routing_key, .. } => routing_key.as_deref(),
+        }
+    }
 }
 
 impl Publisher {
@@ -33,35 +62,39 @@ impl Publisher {
         if routing_key.is_some() && exchange.is_none() {
             return Err(Error::invalid("`routing_key` needs an `exchange`. To send to one queue, set `queue`."));
         }
+        let recipient = match (queue, stream, exchange) {
+            (Some(queue), _, _) => Recipient::Queue(queue),
+            (_, Some(stream), _) => Recipient::Stream(stream),
+            (_, _, Some(name)) => Recipient::Exchange { name, routing_key },
+            (None, None, None) => Recipient::OwnQueue,
+        };
         Ok(Self {
             link: Link::new(&url, &tls)?,
-            exchange: exchange.unwrap_or_default(),
-            routing_key: queue.or(stream).or(routing_key),
+            recipient,
             message_bytes: max_message_bytes.unwrap_or(LARGEST_MESSAGE),
         })
     }
 
     pub(super) fn to_queue(link: Link, queue: &str) -> Self {
-        Self { link, exchange: String::new(), routing_key: Some(queue.to_owned()), message_bytes: LARGEST_MESSAGE }
+        Self { link, recipient: Recipient::Queue(queue.to_owned()), message_bytes: LARGEST_MESSAGE }
     }
 
-    fn routing_key(&self, original: Option<&BrokerMessage>) -> Result<String, String> {
+    fn routing_key(&self, original: Option<&BrokerMessage>) -> Result<String, Unsendable> {
+        if let Some(key) = self.recipient.routing_key() {
+            return Ok(key.to_owned());
+        }
         let origin = original.map(|original| &original.origin);
-        let (own, missing) = match self.exchange.is_empty() {
-            true => (
-                origin.and_then(|origin| origin.queue.clone()),
-                "the queue that it died in. Give the destination a `queue`",
-            ),
-            false => (
-                origin.and_then(|origin| origin.routing_key.clone()),
-                "its routing key. Give the destination a `routing_key`",
-            ),
-        };
-        self.routing_key.clone().or(own).ok_or_else(|| format!("The task does not tell {missing}"))
+        if self.recipient.exchange().is_empty() {
+            let queue = origin.and_then(|origin| origin.queue.clone());
+            queue.ok_or(Unsendable::NoAddress { unknown: "the queue that it died in", key: "queue" })
+        } else {
+            let key = origin.and_then(|origin| origin.routing_key.clone());
+            key.ok_or(Unsendable::NoAddress { unknown: "its routing key", key: "routing_key" })
+        }
     }
 
-    fn frame(&self, message: &Message) -> Result<(ShortString, BasicProperties), String> {
-        let key = short(&self.routing_key(message.original.as_ref())?).map_err(|error| error.message)?;
+    fn frame(&self, message: &Message) -> Result<(ShortString, BasicProperties), SendFailure> {
+        let key = short(&self.routing_key(message.original.as_ref())?)?;
         let ours = message
             .attributes
             .iter()
@@ -74,18 +107,21 @@ impl Publisher {
                 BasicProperties::default().with_delivery_mode(PERSISTENT).with_content_type("application/json".into()),
             ),
         };
-        let (properties, headers) =
-            properties.zip(headers).ok_or("A stored header or property does not fit its type")?;
+        let (properties, headers) = properties
+            .zip(headers)
+            .ok_or_else(|| SendFailure::new("A stored header or property does not fit its type"))?;
         Ok((key, if headers.inner().is_empty() { properties } else { properties.with_headers(headers) }))
     }
 
     /// Fails if nothing was published. The channel is the batch's own, so that each return belongs to it.
     async fn publish(&self, batch: &[&Message]) -> Result<Vec<Delivery>> {
-        let (link, exchange) = (&self.link, short(&self.exchange)?);
+        let link = &self.link;
+        let exchange = short(self.recipient.exchange())?;
         let channel = link.channel().await?;
         link.ask(channel.confirm_select(Default::default())).await?;
         let frames = Vec::from_iter(batch.iter().map(|message| self.frame(message)));
-        let (mut pending, mut failure) = (Vec::new(), None);
+        let mut pending = Vec::new();
+        let mut failure = None;
         for (message, frame) in batch.iter().zip(&frames) {
             pending.push(match (frame.clone(), &failure) {
                 (Err(cause), _) => Err(Delivery::Refused(cause)),
@@ -102,11 +138,12 @@ impl Publisher {
             .into_iter()
             .map(async |confirm| link.ask(confirm?).await.map_err(|error| judge_failure(&error, Delivery::InDoubt)));
         // The client hands a return to whichever confirm comes next, so it is matched by its content.
-        let (mut deliveries, mut returned) = (Vec::new(), Vec::new());
+        let mut deliveries = Vec::new();
+        let mut returned = Vec::new();
         for confirmation in futures::future::join_all(Vec::from_iter(confirms)).await {
             deliveries.push(match &confirmation {
                 Ok(Confirmation::Ack(_)) => Delivery::Confirmed,
-                Ok(_) => Delivery::TryAgain("The broker refused it: the queue may be full".to_owned()),
+                Ok(_) => Delivery::TryAgain(SendFailure::new("The broker refused it").because("the queue may be full")),
                 Err(failure) => failure.clone(),
             });
             returned.extend(confirmation.ok().and_then(Confirmation::take_message));
@@ -123,12 +160,11 @@ impl Publisher {
                     && batch[*index].body == back.data
                     && frames[*index].as_ref().is_ok_and(has_frame)
             };
-            let cause = match self.exchange.as_str() {
-                "" => format!("{}: there is no queue {:?}", back.reply_text, back.routing_key.as_str()),
-                exchange => {
-                    format!("{}: {exchange} has no binding for {:?}", back.reply_text, back.routing_key.as_str())
-                }
-            };
+            let key = back.routing_key.as_str();
+            let cause = SendFailure::new(back.reply_text.as_str()).because(match self.recipient.exchange() {
+                "" => format!("there is no queue {key:?}"),
+                exchange => format!("{exchange} has no binding for {key:?}"),
+            });
             match (0..batch.len()).find(is_it) {
                 Some(index) => deliveries[index] = Delivery::Refused(cause),
                 None => return Ok(vec![Delivery::InDoubt(cause); batch.len()]),
@@ -139,30 +175,54 @@ impl Publisher {
 }
 
 /// A missing or forbidden exchange takes none of a batch. Any other failure is as `otherwise` says.
-fn judge_failure(error: &Error, otherwise: fn(String) -> Delivery) -> Delivery {
+fn judge_failure(error: &Error, otherwise: fn(SendFailure) -> Delivery) -> Delivery {
     let is_final = matches!(error.kind, ErrorKind::NotFound | ErrorKind::Forbidden);
-    if is_final { Delivery::Refused(error.message.clone()) } else { otherwise(error.message.clone()) }
+    if is_final { Delivery::Refused(error.clone().into()) } else { otherwise(error.clone().into()) }
 }
 
 #[async_trait]
 impl Destination for Publisher {
+    fn label(&self) -> String {
+        let recipient = match &self.recipient {
+            Recipient::OwnQueue => "each task's own queue".to_owned(),
+            Recipient::Queue(name) => format!("queue {name}"),
+            Recipient::Stream(name) => format!("stream {name}"),
+            Recipient::Exchange { name, routing_key: None } => format!("exchange {name}"),
+            Recipient::Exchange { name, routing_key: Some(key) } => format!("exchange {name}, routing key {key}"),
+        };
+        format!("{}, {recipient}", self.link.label)
+    }
+
+    fn usual_lane(&self) -> Lane {
+        match self.recipient {
+            Recipient::OwnQueue | Recipient::Queue(_) => Lane::default(),
+            Recipient::Stream(_) => Lane { channel: Channel::Stream, purpose: Purpose::Shared, lossy: false },
+            Recipient::Exchange { .. } => Lane { purpose: Purpose::Shared, ..Lane::default() },
+        }
+    }
+
+    fn tells_backlog(&self) -> bool {
+        matches!(self.recipient, Recipient::Queue(_))
+    }
+
     fn usual_limits(&self) -> Limits {
         Limits { message_bytes: self.message_bytes, ..Limits::NONE }
     }
 
     async fn probe(&self) -> Result<Health> {
-        let (link, health) = (&self.link, Health::from(self.usual_limits()));
+        let link = &self.link;
+        let health = Health::from(self.usual_limits());
         let channel = link.channel().await?;
-        if !self.exchange.is_empty() {
+        if !self.recipient.exchange().is_empty() {
             let options = ExchangeDeclareOptions { passive: true, ..Default::default() };
             link.ask(channel.exchange_declare(
-                short(&self.exchange)?,
+                short(self.recipient.exchange())?,
                 ExchangeKind::Direct,
                 options,
                 FieldTable::default(),
             ))
             .await?;
-        } else if let Some(queue) = &self.routing_key {
+        } else if let Some(queue) = self.recipient.routing_key() {
             return Ok(Health { backlog: Some(link.find(&channel, queue).await?.message_count().into()), ..health });
         }
         Ok(health)
@@ -170,11 +230,18 @@ impl Destination for Publisher {
 
     /// The broker checks the right when a message is published, even in a transaction that is then rolled back.
     async fn check_rights(&self) -> Result<bool> {
-        let (link, channel) = (&self.link, self.link.channel().await?);
+        let link = &self.link;
+        let channel = self.link.channel().await?;
         link.ask(channel.tx_select()).await?;
-        let key = short(self.routing_key.as_deref().unwrap_or_default())?;
-        link.ask(channel.basic_publish(short(&self.exchange)?, key, Default::default(), &[], Default::default()))
-            .await?;
+        let key = short(self.recipient.routing_key().unwrap_or_default())?;
+        link.ask(channel.basic_publish(
+            short(self.recipient.exchange())?,
+            key,
+            Default::default(),
+            &[],
+            Default::default(),
+        ))
+        .await?;
         // A refusal that arrives before the rollback is sent leaves only a closed channel, without its reason.
         let roll_back = async {
             match channel.tx_rollback().await {
@@ -185,14 +252,16 @@ impl Destination for Publisher {
         if link.ask(roll_back).await? {
             return Ok(true);
         }
-        let exchange = if self.exchange.is_empty() { "amq.default" } else { &self.exchange };
+        let exchange = if self.recipient.exchange().is_empty() { "amq.default" } else { self.recipient.exchange() };
         Err(Error::forbidden(format!(
             "The broker closed the channel. The login needs write access to exchange '{exchange}'."
         )))
     }
 
-    fn address(&self, original: Option<&BrokerMessage>) -> Result<Option<String>, String> {
-        Ok(Some(self.routing_key(original)?).filter(|_| self.exchange.is_empty() && self.routing_key.is_none()))
+    fn address(&self, original: Option<&BrokerMessage>) -> Result<Option<String>, Unsendable> {
+        let goes_to_own_queue = self.recipient.exchange().is_empty() && self.recipient.routing_key().is_none();
+        let key = self.routing_key(original)?;
+        Ok(goes_to_own_queue.then_some(key))
     }
 
     async fn probe_address(&self, queue: &str) -> Result<()> {

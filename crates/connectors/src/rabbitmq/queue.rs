@@ -3,6 +3,10 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
+use dlqx_cell::{
+    destination::{Destination, Message},
+    source::{Hold, Queue, Receipt, Received, RemovableHold, Remove},
+};
 use dlqx_model::{BrokerMessage, Depth, Error, ErrorKind, Header, Result};
 use lapin::{
     Channel,
@@ -12,8 +16,7 @@ use lapin::{
 use tokio::time::Instant;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Link, Publisher, management::Management, short, values};
-use crate::{Delivery, Destination, Hold, Letter, Message, Queue, RabbitQueueConfig, Receipt};
+use super::{Link, config::RabbitQueueConfig, management::Management, publisher::Publisher, short, values};
 
 /// Under the broker's default acknowledgement timeout of 30 minutes.
 const LONGEST_HOLD: Duration = Duration::from_secs(25 * 60);
@@ -76,7 +79,8 @@ impl Queue for DeadLetters {
 
     async fn depth(&self) -> Result<Depth> {
         let found = self.link().look_up(&self.name).await?;
-        let (waiting, consumers) = (found.message_count().into(), found.consumer_count().into());
+        let waiting = found.message_count().into();
+        let consumers = found.consumer_count().into();
         Ok(Depth { waiting, in_progress: 0, consumers, retention_seconds: None })
     }
 
@@ -114,7 +118,8 @@ impl Queue for DeadLetters {
 
     /// The broker checks the right to read before it refuses the argument, so no consumer starts.
     async fn check_rights(&self) -> Result<()> {
-        let (channel, mut arguments) = (self.link().channel().await?, FieldTable::default());
+        let channel = self.link().channel().await?;
+        let mut arguments = FieldTable::default();
         arguments.insert("x-priority".into(), AMQPValue::LongString("none".into()));
         match self.link().ask(channel.basic_consume(short(&self.name)?, "".into(), Default::default(), arguments)).await
         {
@@ -124,6 +129,13 @@ impl Queue for DeadLetters {
     }
 
     async fn hold(&self) -> Result<Box<dyn Hold>> {
+        Ok(self.hold_to_remove().await?)
+    }
+}
+
+#[async_trait]
+impl Remove for DeadLetters {
+    async fn hold_to_remove(&self) -> Result<Box<dyn RemovableHold>> {
         Ok(Box::new(Held { channel: self.link().channel().await?, queue: self.clone(), tags: BTreeSet::new() }))
     }
 
@@ -139,9 +151,7 @@ impl Queue for DeadLetters {
         };
         let messages = Vec::from_iter(messages.into_iter().map(message));
         let deliveries = self.publisher.send(&Vec::from_iter(&messages)).await.into_iter();
-        deliveries
-            .map(|delivery| if delivery == Delivery::Confirmed { Ok(None) } else { Err(delivery.into_error()) })
-            .collect()
+        deliveries.map(|delivery| delivery.into_result().map(|()| None)).collect()
     }
 }
 
@@ -171,8 +181,10 @@ impl Hold for Held {
     }
 
     /// By `basic.get`, which says when the queue is empty and fetches nothing ahead.
-    async fn take(&mut self, most: usize) -> Result<Vec<(Receipt, Letter)>> {
-        let (name, mut taken, mut bytes) = (short(&self.queue.name)?, Vec::new(), 0);
+    async fn take(&mut self, most: usize) -> Result<Vec<Received>> {
+        let name = short(&self.queue.name)?;
+        let mut taken = Vec::new();
+        let mut bytes = 0;
         while taken.len() < most
             && bytes < 32 << 20
             && let Some(got) = self.queue.link().ask(self.channel.basic_get(name.clone(), Default::default())).await?
@@ -182,14 +194,24 @@ impl Hold for Held {
             self.tags.insert(receipt.0);
             let mut letter = values::letter(got.delivery, &self.queue.name);
             letter.message.identity = content_hash(&letter.message);
-            taken.push((receipt, letter));
+            taken.push(Received { receipt, letter });
         }
         Ok(taken)
     }
 
+    async fn release(self: Box<Self>) -> Result<()> {
+        self.queue.link().ask(self.channel.close(200, "Released".into())).await
+    }
+}
+
+#[async_trait]
+impl RemovableHold for Held {
     async fn remove(&mut self, receipts: &[Receipt]) -> Result<()> {
-        let (link, mut tags) = (self.queue.link(), Vec::from_iter(receipts.iter().map(|receipt| receipt.0)));
-        tags.iter().for_each(|tag| _ = self.tags.remove(tag));
+        let link = self.queue.link();
+        let mut tags = Vec::from_iter(receipts.iter().map(|receipt| receipt.0));
+        for tag in tags.iter() {
+            self.tags.remove(tag);
+        }
         let multiple = self.tags.is_empty();
         if multiple {
             tags = Vec::from_iter(tags.into_iter().max());
@@ -202,9 +224,5 @@ impl Hold for Held {
             link.find(&self.channel, &self.queue.name).await?;
         }
         Ok(())
-    }
-
-    async fn release(self: Box<Self>) -> Result<()> {
-        self.queue.link().ask(self.channel.close(200, "Released".into())).await
     }
 }

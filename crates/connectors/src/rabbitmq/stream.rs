@@ -5,6 +5,7 @@ use std::{ops::Range, time::Duration};
 use async_trait::async_trait;
 use chrono::TimeDelta;
 use dlqx_model::{Error, ErrorKind, Result, Time, format};
+use dlqx_records::Letter;
 use futures::StreamExt;
 use lapin::{
     Channel, Consumer,
@@ -13,8 +14,8 @@ use lapin::{
 };
 use serde_json::Value;
 
-use super::{Link, PATIENCE, arrivals::Arrivals, management::Management, short, values};
-use crate::{Bounds, Letter, RabbitStreamConfig, Retention, Stream};
+use super::{Link, PATIENCE, arrivals::Arrivals, config::RabbitStreamConfig, management::Management, short, values};
+use crate::stream::{Bounds, Retention, Stream};
 
 /// A stream has no end marker, so one that says it is empty and stays silent this long is taken to be.
 const SILENCE: Duration = Duration::from_secs(1);
@@ -29,7 +30,8 @@ pub struct Reader {
 
 impl Reader {
     pub fn new(config: &RabbitStreamConfig) -> Result<Self> {
-        let (link, management) = (Link::new(&config.url, &config.tls)?, Management::new(&config.management_url)?);
+        let link = Link::new(&config.url, &config.tls)?;
+        let management = Management::new(&config.management_url)?;
         Ok(Self { link, name: config.stream.clone(), management, arrivals: Arrivals::default() })
     }
 
@@ -59,7 +61,7 @@ impl Reader {
         next.transpose().map_err(|error| self.link.explain(&error))
     }
 
-    /// Nothing for an empty stream. A chunk is delivered whole, so it ends before the answer to a cancel.
+    /// `None` for an empty stream. A chunk is delivered whole, so it ends before the answer to a cancel.
     async fn last_chunk(&self, stream: &str) -> Result<Option<Range<u64>>> {
         let channel = self.link.channel().await?;
         let patience = if self.link.find(&channel, stream).await?.message_count() > 0 { PATIENCE } else { SILENCE };
@@ -82,7 +84,8 @@ impl Reader {
     /// anything for the first consumer comes before the answer to a cancel, and no timeout has to mark the end.
     pub(super) async fn seek(&self, stream: &str, start: AMQPValue) -> Result<Boundary> {
         let channel = self.link.channel().await?;
-        let (mut wanted, mut patience) = (self.consume(&channel, stream, start, 1).await?, PATIENCE / 256);
+        let mut wanted = self.consume(&channel, stream, start, 1).await?;
+        let mut patience = PATIENCE / 256;
         let reached = |delivery| Ok(Boundary { offset: offset_of(&delivery)?, is_final: true });
         // A second consumer's message can overtake its `consume-ok`, and the client then drops it. So it may take several.
         while patience <= PATIENCE {
@@ -171,7 +174,8 @@ impl Stream for Reader {
     }
 
     async fn read(&self, partition: &str, offsets: Range<u64>) -> Result<Vec<Letter>> {
-        let (channel, mut letters) = (self.link.channel().await?, Vec::new());
+        let channel = self.link.channel().await?;
+        let mut letters = Vec::new();
         let most =
             u16::try_from(offsets.end - offsets.start).map_err(|_| Error::invalid("Too many offsets at once."))?;
         let mut consumer =

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use dlqx_model::{Broker, BrokerMessage, Header, Time};
+use dlqx_records::Letter;
 use lapin::{
     BasicProperties,
     message::Delivery,
     types::{AMQPValue, DecimalValue, FieldTable, ShortString},
 };
-
-use crate::Letter;
 
 pub fn letter(delivery: Delivery, found_in: &str) -> Letter {
     let headers = delivery.properties.headers().as_ref().map(table).unwrap_or_default();
@@ -17,8 +16,10 @@ pub fn letter(delivery: Delivery, found_in: &str) -> Letter {
     message.properties = stored_properties(&delivery.properties);
     // The broker's timestamp interceptor adds it, and it keeps the first arrival's.
     let arrival = message.text("timestamp_in_ms").and_then(|time| Time::from_timestamp_millis(time.parse().ok()?));
-    let other_time = arrival.map(|time| (time, "when it first reached the broker"));
-    Letter { other_time, is_redelivered: delivery.redelivered, ..Letter::new(message, Some(delivery.data), found_in) }
+    let mut letter = Letter::new(message, Some(delivery.data), found_in);
+    letter.other_time = arrival.map(|time| (time, "when it first reached the broker"));
+    letter.is_redelivered = delivery.redelivered;
+    letter
 }
 
 fn table(table: &FieldTable) -> Vec<Header> {
@@ -51,7 +52,7 @@ fn header(name: &str, value: &AMQPValue) -> Header {
     }
 }
 
-/// Nothing if a name is too long, or a value does not fit its type.
+/// `None` if a name is too long, or a value does not fit its type.
 pub fn field_table<'a>(headers: impl IntoIterator<Item = &'a Header>) -> Option<FieldTable> {
     let entry = |header: &Header| Some((ShortString::try_new(&*header.name).ok()?, value(header)?));
     headers.into_iter().map(entry).collect::<Option<BTreeMap<_, _>>>().map(Into::into)
@@ -94,7 +95,7 @@ macro_rules! properties {
             all.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
         }
 
-        /// Nothing if one is unknown, or does not fit its type.
+        /// `None` if one is unknown, or does not fit its type.
         pub fn basic_properties(stored: &BTreeMap<String, String>) -> Option<BasicProperties> {
             stored.iter().try_fold(BasicProperties::default(), |properties, (name, value)| match name.as_str() {
                 $($text => Some(properties.$set_text(ShortString::try_new(value).ok()?)),)*

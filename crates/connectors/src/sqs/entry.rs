@@ -6,10 +6,9 @@ use aws_sdk_sqs::{
     primitives::Blob,
     types::{MessageAttributeValue, MessageSystemAttributeNameForSends, MessageSystemAttributeValue},
 };
+use dlqx_cell::destination::Message;
 use dlqx_model::Header;
 use xxhash_rust::xxh3::xxh3_128;
-
-use crate::Message;
 
 pub type Entry = aws_sdk_sqs::types::SendMessageBatchRequestEntry;
 
@@ -25,7 +24,9 @@ pub fn build(index: usize, message: &Message, fifo: bool) -> Result<Entry, Strin
         let value = attribute(&header)?;
         attributes.insert(header.name.into_owned(), value);
     }
-    entry = entry.set_message_attributes(Some(attributes).filter(|all| !all.is_empty()));
+    if !attributes.is_empty() {
+        entry = entry.set_message_attributes(Some(attributes));
+    }
     if let Some(trace) = message.property(TRACE) {
         let value = MessageSystemAttributeValue::builder().data_type("String").string_value(trace).build();
         let value = value.map_err(|error| error.to_string())?;
@@ -50,7 +51,7 @@ pub fn is_attribute(header: &Header) -> bool {
 
 /// One that came from SQS keeps its type.
 fn attribute(header: &Header) -> Result<MessageAttributeValue, String> {
-    let own_type = Some(&*header.kind).filter(|kind| kind.starts_with(char::is_uppercase));
+    let own_type = header.kind.starts_with(char::is_uppercase).then_some(&*header.kind);
     let is_binary = own_type.is_some_and(|kind| kind.starts_with("Binary"));
     let attribute = match header.value.as_deref().filter(|text| is_sendable(text) && !is_binary) {
         Some(text) => MessageAttributeValue::builder().data_type(own_type.unwrap_or("String")).string_value(text),
@@ -73,8 +74,9 @@ fn group_id(group: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use dlqx_cell::destination::Attributes;
+
     use super::*;
-    use crate::Attributes;
 
     fn message(body: &'static str, text: &str) -> Message {
         Message {
@@ -82,7 +84,7 @@ mod tests {
             key: "k".into(),
             group: text.into(),
             attributes: Attributes::new([("actor", text)]),
-            original: None,
+            ..Message::default()
         }
     }
 

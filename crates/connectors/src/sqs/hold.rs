@@ -8,11 +8,12 @@ use aws_sdk_sqs::types::{
     MessageSystemAttributeName as System,
 };
 use chrono::TimeDelta;
+use dlqx_cell::source::{Hold, Queue, Receipt, Received, RemovableHold};
 use dlqx_model::{Broker, BrokerMessage, Error, Header, Result, Time};
+use dlqx_records::Letter;
 use futures::{StreamExt, future::join_all, stream};
 
-use super::{CONCURRENT_REQUESTS, DeadLetters, entry::TRACE};
-use crate::{Hold, Letter, Queue, Receipt};
+use super::{CONCURRENT_REQUESTS, entry::TRACE, queue::DeadLetters};
 
 /// One empty answer does not mean that the queue is empty.
 const EMPTY_ROUNDS: usize = 2;
@@ -34,7 +35,7 @@ impl Held {
     }
 
     async fn receive(&self) -> Result<Vec<aws_sdk_sqs::types::Message>> {
-        let link = &self.queue.sender.0;
+        let link = &self.queue.sender.link;
         let request = link.client().await.receive_message().queue_url(link.url()).max_number_of_messages(10);
         // Only a long poll asks every server.
         let request = request.wait_time_seconds(1).visibility_timeout(self.queue.hold_seconds);
@@ -42,16 +43,17 @@ impl Held {
         Ok(answer.map_err(|error| self.queue.failed("ReceiveMessage", &error))?.messages.unwrap_or_default())
     }
 
-    /// Nothing for a message that was received before. Only its newest handle works.
-    fn keep(&mut self, received: aws_sdk_sqs::types::Message) -> Option<(Receipt, Letter)> {
-        let (id, next) = (received.message_id.clone()?, self.handles.len());
+    /// `None` for a message that was received before. Only its newest handle works.
+    fn keep(&mut self, received: aws_sdk_sqs::types::Message) -> Option<Received> {
+        let id = received.message_id.clone()?;
+        let next = self.handles.len();
         let receipt = *self.receipts.entry(id).or_insert(next);
         if receipt < next {
             self.handles[receipt] = received.receipt_handle;
             return None;
         }
         self.handles.push(received.receipt_handle.clone());
-        Some((Receipt(receipt as u64), self.letter(received)))
+        Some(Received { receipt: Receipt(receipt as u64), letter: self.letter(received) })
     }
 
     fn letter(&self, received: aws_sdk_sqs::types::Message) -> Letter {
@@ -70,24 +72,24 @@ impl Held {
             system.get(&System::DeadLetterQueueSourceArn).and_then(|arn| Some(arn.rsplit(':').next()?.into()));
         message.properties.extend(system.get(&System::AwsTraceHeader).map(|trace| (TRACE.into(), trace.clone())));
 
-        let link = &self.queue.sender.0;
+        let link = &self.queue.sender.link;
         let sent_at =
             system.get(&System::SentTimestamp).and_then(|time| Time::from_timestamp_millis(time.parse().ok()?));
         let basis =
             if link.is_fifo() { "when it entered this queue" } else { "when it was first sent, which SQS keeps" };
         let receives = system.get(&System::ApproximateReceiveCount).and_then(|count| count.parse::<u64>().ok());
-        Letter {
-            other_time: sent_at.map(|time| (time, basis)),
-            expires_at: sent_at.zip(self.retention).map(|(time, retention)| time + retention),
-            // Less our own.
-            receives: receives.map(|count| count.saturating_sub(1)).filter(|count| *count > 0),
-            ..Letter::new(message, Some(body), link.url().rsplit('/').next().unwrap_or_default())
-        }
+        let mut letter = Letter::new(message, Some(body), link.url().rsplit('/').next().unwrap_or_default());
+        letter.other_time = sent_at.map(|time| (time, basis));
+        letter.expires_at = sent_at.zip(self.retention).map(|(time, retention)| time + retention);
+        // Less our own.
+        letter.receives = receives.map(|count| count.saturating_sub(1)).filter(|count| *count > 0);
+        letter
     }
 
     /// Ten handles a request. Every request is made, whatever becomes of the others.
     async fn settle(&self, handles: Vec<String>, delete: bool) -> Result<()> {
-        let (client, url) = (self.queue.sender.0.client().await, self.queue.sender.0.url());
+        let client = self.queue.sender.link.client().await;
+        let url = self.queue.sender.link.url();
         let request = |batch: Vec<String>| async move {
             let numbered = batch.into_iter().enumerate().map(|(index, handle)| (index.to_string(), handle));
             let failed: Vec<BatchResultErrorEntry> = if delete {
@@ -123,13 +125,17 @@ impl Hold for Held {
         Duration::from_secs(self.queue.hold_seconds as u64)
     }
 
-    async fn take(&mut self, most: usize) -> Result<Vec<(Receipt, Letter)>> {
-        self.failure.take().map_or(Ok(()), Err)?;
-        let (is_fifo, started) = (self.queue.sender.0.is_fifo(), std::time::Instant::now());
-        let (mut taken, mut empty_rounds) = (Vec::new(), 0);
+    async fn take(&mut self, most: usize) -> Result<Vec<Received>> {
+        if let Some(error) = self.failure.take() {
+            return Err(error);
+        }
+        let is_fifo = self.queue.sender.link.is_fifo();
+        let started = std::time::Instant::now();
+        let mut taken = Vec::new();
+        let mut empty_rounds = 0;
         while taken.len() < most && empty_rounds < EMPTY_ROUNDS && self.failure.is_none() {
-            let (before, at_once) =
-                (taken.len(), if is_fifo { 1 } else { (most - taken.len()).div_ceil(10).min(CONCURRENT_REQUESTS) });
+            let before = taken.len();
+            let at_once = if is_fifo { 1 } else { (most - taken.len()).div_ceil(10).min(CONCURRENT_REQUESTS) };
             for answer in join_all((0..at_once).map(|_| self.receive())).await {
                 match answer {
                     Ok(messages) => taken.extend(messages.into_iter().filter_map(|message| self.keep(message))),
@@ -142,17 +148,27 @@ impl Hold for Held {
                 break;
             }
         }
-        self.failure.take_if(|_| taken.is_empty()).map_or(Ok(taken), Err)
-    }
-
-    async fn remove(&mut self, receipts: &[Receipt]) -> Result<()> {
-        self.settle(receipts.iter().filter_map(|receipt| self.handles[receipt.0 as usize].clone()).collect(), true)
-            .await?;
-        receipts.iter().for_each(|receipt| self.handles[receipt.0 as usize] = None);
-        Ok(())
+        if taken.is_empty()
+            && let Some(error) = self.failure.take()
+        {
+            return Err(error);
+        }
+        Ok(taken)
     }
 
     async fn release(self: Box<Self>) -> Result<()> {
         self.settle(self.handles.iter().flatten().cloned().collect(), false).await
+    }
+}
+
+#[async_trait]
+impl RemovableHold for Held {
+    async fn remove(&mut self, receipts: &[Receipt]) -> Result<()> {
+        self.settle(receipts.iter().filter_map(|receipt| self.handles[receipt.0 as usize].clone()).collect(), true)
+            .await?;
+        for receipt in receipts.iter() {
+            self.handles[receipt.0 as usize] = None;
+        }
+        Ok(())
     }
 }

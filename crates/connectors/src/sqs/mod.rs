@@ -1,5 +1,6 @@
 //! The client that sending to a queue and collecting from one share, and the wording of its errors.
 
+mod config;
 mod entry;
 mod hold;
 mod queue;
@@ -12,15 +13,12 @@ use aws_sdk_sqs::{
     Client,
     error::{ProvideErrorMetadata, SdkError},
 };
-use dlqx_model::{Error, Result};
+use dlqx_model::{Error, Result, SendFailure};
 use tokio::sync::OnceCell;
 
-use crate::{
-    SqsConfig,
-    aws::{self, causes, lacks_credentials},
-};
-pub use queue::DeadLetters;
-pub use sender::Sender;
+use crate::aws::{self, causes, lacks_credentials};
+pub use config::CONNECTOR;
+use config::SqsConfig;
 
 const CONCURRENT_REQUESTS: usize = 8;
 
@@ -72,7 +70,7 @@ fn allowed<T, E: ProvideErrorMetadata + std::error::Error + 'static>(
             Err(Error::forbidden(format!("These credentials need sqs:{action} on the queue.")))
         }
         Ok(_) | Err(SdkError::ServiceError(_)) => Ok(()),
-        Err(error) => Err(Error::unavailable(cause(&error))),
+        Err(error) => Err(Error::unavailable(cause(&error).detail())),
     }
 }
 
@@ -85,6 +83,6 @@ fn never_connected(error: &(dyn std::error::Error + 'static)) -> bool {
     causes(error).any(|cause| cause.to_string().contains("(Connect)"))
 }
 
-fn cause<E: ProvideErrorMetadata + std::error::Error + 'static>(error: &SdkError<E>) -> String {
+fn cause<E: ProvideErrorMetadata + std::error::Error + 'static>(error: &SdkError<E>) -> SendFailure {
     aws::cause("SQS", error)
 }

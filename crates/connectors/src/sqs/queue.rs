@@ -8,11 +8,14 @@ use aws_sdk_sqs::{
     types::QueueAttributeName as Name,
 };
 use chrono::TimeDelta;
+use dlqx_cell::{
+    destination::Message,
+    source::{Hold, Queue, RemovableHold, Remove},
+};
 use dlqx_model::{BrokerMessage, Depth, Error, Result};
 use futures::{StreamExt, stream};
 
-use super::{CONCURRENT_REQUESTS, Sender, allowed, cause, hold::Held};
-use crate::{Delivery, Hold, Message, Queue, SqsConfig};
+use super::{CONCURRENT_REQUESTS, SqsConfig, allowed, cause, hold::Held, sender::Sender};
 
 const USUAL_HOLD: TimeDelta = TimeDelta::minutes(5);
 
@@ -24,14 +27,15 @@ pub struct DeadLetters {
 
 impl DeadLetters {
     pub fn new(config: SqsConfig, hold: Option<TimeDelta>) -> Result<Self> {
-        let hold_seconds =
-            Some(hold.unwrap_or(USUAL_HOLD).num_seconds()).filter(|seconds| (5..=43_200).contains(seconds));
-        let hold_seconds = hold_seconds.ok_or_else(|| Error::invalid("`hold` must be between 5s and 12h."))? as i32;
-        Ok(Self { sender: Arc::new(Sender::new(config)), hold_seconds })
+        let seconds = hold.unwrap_or(USUAL_HOLD).num_seconds();
+        if !(5..=43_200).contains(&seconds) {
+            return Err(Error::invalid("`hold` must be between 5s and 12h."));
+        }
+        Ok(Self { sender: Arc::new(Sender::new(config)), hold_seconds: seconds as i32 })
     }
 
     async fn attributes(&self) -> Result<HashMap<Name, String>> {
-        let request = self.sender.0.client().await.get_queue_attributes().queue_url(self.sender.0.url());
+        let request = self.sender.link.client().await.get_queue_attributes().queue_url(self.sender.link.url());
         let answer = request.attribute_names(Name::All).send().await;
         Ok(answer.map_err(|error| self.failed("GetQueueAttributes", &error))?.attributes.unwrap_or_default())
     }
@@ -41,7 +45,11 @@ impl DeadLetters {
         action: &str,
         error: &SdkError<E>,
     ) -> Error {
-        let cause = if super::is_denied(error) { format!("these credentials need sqs:{action}") } else { cause(error) };
+        let cause = if super::is_denied(error) {
+            format!("these credentials need sqs:{action}")
+        } else {
+            cause(error).detail()
+        };
         Error::unavailable(format!("{}: {}.", self.label(), cause.trim_end_matches('.')))
     }
 }
@@ -49,11 +57,11 @@ impl DeadLetters {
 #[async_trait]
 impl Queue for DeadLetters {
     fn label(&self) -> String {
-        self.sender.0.config.label()
+        self.sender.link.config.label()
     }
 
     fn name(&self) -> String {
-        self.sender.0.config.queue_url.path().trim_matches('/').to_owned()
+        self.sender.link.config.queue_url.path().trim_matches('/').to_owned()
     }
 
     fn has_ids(&self) -> bool {
@@ -72,13 +80,13 @@ impl Queue for DeadLetters {
     }
 
     async fn check_look_is_safe(&self) -> Result<()> {
-        let danger = if self.sender.0.is_fifo() {
+        let danger = if self.sender.link.is_fifo() {
             "is a FIFO queue: a message that is held blocks its group, so a look would miss the rest. Move its messages instead".to_owned()
         } else if self.attributes().await?.get(&Name::RedrivePolicy).is_some_and(|policy| !policy.is_empty()) {
             format!(
                 "has a redrive policy of its own, and each look counts towards its maxReceiveCount. Move its messages instead, \
                  or remove the policy: aws sqs set-queue-attributes --queue-url {} --attributes '{{\"RedrivePolicy\":\"\"}}'",
-                crate::config::public(&self.sender.0.config.queue_url)
+                crate::urls::public(&self.sender.link.config.queue_url)
             )
         } else {
             return Ok(());
@@ -87,7 +95,8 @@ impl Queue for DeadLetters {
     }
 
     async fn check_rights(&self) -> Result<()> {
-        let (client, url) = (self.sender.0.client().await, self.sender.0.url());
+        let client = self.sender.link.client().await;
+        let url = self.sender.link.url();
         allowed("ReceiveMessage", client.receive_message().queue_url(url).max_number_of_messages(11).send().await)?;
         allowed("DeleteMessage", client.delete_message().queue_url(url).receipt_handle("none").send().await)?;
         let change = client.change_message_visibility().queue_url(url).receipt_handle("none").visibility_timeout(0);
@@ -95,6 +104,13 @@ impl Queue for DeadLetters {
     }
 
     async fn hold(&self) -> Result<Box<dyn Hold>> {
+        Ok(self.hold_to_remove().await?)
+    }
+}
+
+#[async_trait]
+impl Remove for DeadLetters {
+    async fn hold_to_remove(&self) -> Result<Box<dyn RemovableHold>> {
         let retention = self.depth().await?.retention_seconds.map(TimeDelta::seconds);
         Ok(Box::new(Held::new(self.clone(), retention)))
     }
@@ -102,13 +118,16 @@ impl Queue for DeadLetters {
     /// One at a time, which keeps a FIFO queue's order and any size within the limit of a request.
     async fn put_back(&self, messages: Vec<BrokerMessage>) -> Vec<Result<Option<String>>> {
         let send = |original: BrokerMessage| async {
-            let (body, group) =
-                (original.body_bytes().unwrap_or_default().into(), original.group.clone().unwrap_or_default());
+            let body = original.body_bytes().unwrap_or_default().into();
+            let group = original.group.clone().unwrap_or_default();
             let key = format!("{:032x}", rand::random::<u128>());
             let message = Message { body, key, group, original: Some(original), ..Message::default() };
-            self.sender.send_for_ids(&[&message]).await.remove(0).map(Some).map_err(Delivery::into_error)
+            match self.sender.send_for_ids(&[&message]).await.remove(0) {
+                Ok(id) => Ok(Some(id)),
+                Err(delivery) => delivery.into_result().map(|()| None),
+            }
         };
-        let at_once = if self.sender.0.is_fifo() { 1 } else { CONCURRENT_REQUESTS };
+        let at_once = if self.sender.link.is_fifo() { 1 } else { CONCURRENT_REQUESTS };
         stream::iter(Vec::from_iter(messages.into_iter().map(send))).buffered(at_once).collect().await
     }
 }

@@ -6,40 +6,42 @@ use aws_sdk_sqs::{
     operation::send_message_batch::SendMessageBatchOutput,
     types::QueueAttributeName,
 };
-use dlqx_model::{Broker, Error, Header, Result};
+use dlqx_cell::destination::{Delivery, Destination, Health, Limits, Message};
+use dlqx_model::{Broker, Error, Header, Result, SendFailure};
 
-use super::{Link, allowed, cause, entry, is_denied, lacks_credentials, never_connected};
-use crate::{Delivery, Destination, Health, Limits, Message, SqsConfig};
+use super::{Link, SqsConfig, allowed, cause, entry, is_denied, lacks_credentials, never_connected};
 
 const LARGEST_MESSAGE: usize = 1_048_576;
 
-pub struct Sender(pub(super) Link);
+pub struct Sender {
+    pub(super) link: Link,
+}
 
 impl Sender {
     pub fn new(config: SqsConfig) -> Self {
-        Self(Link::new(config))
+        Self { link: Link::new(config) }
     }
 
     /// The id that each message was given, or why it has none.
     pub(super) async fn send_for_ids(&self, batch: &[&Message]) -> Vec<Result<String, Delivery>> {
         let mut sendable = Vec::new();
         let build = |(index, message): (usize, &&Message)| {
-            sendable.push(entry::build(index, message, self.0.is_fifo())?);
+            sendable.push(entry::build(index, message, self.link.is_fifo())?);
             Ok(index.to_string())
         };
         let entries: Vec<Result<String, String>> = batch.iter().enumerate().map(build).collect();
         let answer = if sendable.is_empty() {
-            Err(Delivery::Refused(String::new()))
+            Err(Delivery::Refused(SendFailure::new("No message of the batch can be sent")))
         } else {
-            let request = self.0.client().await.send_message_batch().queue_url(self.0.url());
+            let request = self.link.client().await.send_message_batch().queue_url(self.link.url());
             // In a task of its own, so that a window's requests are encoded and signed on every core.
             match tokio::spawn(request.set_entries(Some(sendable)).send()).await {
                 Ok(answer) => answer.map_err(|error| judge_failure(&error)),
-                Err(error) => Err(Delivery::InDoubt(error.to_string())),
+                Err(error) => Err(Delivery::InDoubt(SendFailure::new(error.to_string()))),
             }
         };
-        let judge = |entry: Result<String, _>| match (entry, &answer) {
-            (Err(cause), _) => Err(Delivery::Refused(cause)),
+        let judge = |entry: Result<String, String>| match (entry, &answer) {
+            (Err(cause), _) => Err(Delivery::Refused(SendFailure::new(cause))),
             (Ok(_), Err(for_all)) => Err(for_all.clone()),
             (Ok(id), Ok(answer)) => judge_entry(&id, answer),
         };
@@ -49,20 +51,29 @@ impl Sender {
 
 #[async_trait]
 impl Destination for Sender {
+    fn label(&self) -> String {
+        self.link.config.label()
+    }
+
+    fn tells_backlog(&self) -> bool {
+        true
+    }
+
     fn usual_limits(&self) -> Limits {
-        let (batch_bytes, message_bytes) = (LARGEST_MESSAGE, LARGEST_MESSAGE);
-        Limits { batch_messages: 10, batch_bytes, message_bytes, headers: 10, ordered: self.0.is_fifo() }
+        let batch_bytes = LARGEST_MESSAGE;
+        let message_bytes = LARGEST_MESSAGE;
+        Limits { batch_messages: 10, batch_bytes, message_bytes, headers: 10, ordered: self.link.is_fifo() }
     }
 
     async fn probe(&self) -> Result<Health> {
         use QueueAttributeName::*;
         let names = [MaximumMessageSize, ApproximateNumberOfMessages, ApproximateNumberOfMessagesNotVisible];
-        let request = self.0.client().await.get_queue_attributes().queue_url(self.0.url());
+        let request = self.link.client().await.get_queue_attributes().queue_url(self.link.url());
         let answer = match request.set_attribute_names(Some(names.to_vec())).send().await {
             Ok(answer) => answer,
             // The right to send does not include the right to ask.
             Err(error) if is_denied(&error) => return Ok(self.usual_limits().into()),
-            Err(error) => return Err(Error::unavailable(cause(&error))),
+            Err(error) => return Err(Error::unavailable(cause(&error).detail())),
         };
         let [size, backlog, in_progress] = names.map(|name| answer.attributes()?.get(&name)?.parse::<u64>().ok());
         let message_bytes = size.map_or(LARGEST_MESSAGE, |size| size as usize);
@@ -70,7 +81,7 @@ impl Destination for Sender {
     }
 
     async fn check_rights(&self) -> Result<bool> {
-        let request = self.0.client().await.send_message_batch().queue_url(self.0.url());
+        let request = self.link.client().await.send_message_batch().queue_url(self.link.url());
         allowed("SendMessage", request.set_entries(Some(Vec::new())).send().await).map(|()| true)
     }
 
@@ -97,9 +108,9 @@ fn judge_entry(id: &str, answer: &SendMessageBatchOutput) -> Result<String, Deli
         return Ok(sent.message_id().to_owned());
     }
     let Some(failure) = answer.failed().iter().find(|failure| failure.id() == id) else {
-        return Err(Delivery::InDoubt("SQS did not answer for this message".to_owned()));
+        return Err(Delivery::InDoubt(SendFailure::new("SQS did not answer for this message")));
     };
-    let cause = format!("{}: {}", failure.code(), failure.message().unwrap_or_default());
+    let cause = SendFailure::new(failure.code()).because(failure.message().unwrap_or_default());
     Err(if failure.sender_fault() { Delivery::Refused(cause) } else { Delivery::TryAgain(cause) })
 }
 

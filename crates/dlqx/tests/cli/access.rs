@@ -25,9 +25,11 @@ const ABOUT_NO_CELL: [&str; 8] = [
 #[tokio::test]
 async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
     let team = Team::new("");
-    let (server, issuer) = (team.serve(), &team.issuer);
+    let server = team.serve();
+    let issuer = &team.issuer;
     let admin = server.with_token(issuer.token("admin"));
-    let (all, plan) = (query(json!({})), admin.preview(query(json!({}))).await);
+    let all = query(json!({}));
+    let plan = admin.preview(query(json!({}))).await;
     admin.ended(&admin.confirm(&plan).await).await;
     let locator = admin.post("tasks", json!({"query": all})).await["tasks"][0]["locator"].clone();
     let rule = |route: &str| match route {
@@ -236,7 +238,8 @@ async fn masked_values_leave_only_by_an_audited_reveal_or_in_a_replay() {
     let server = team.serve();
     let [operator, admin] = ["operator", "admin"].map(|group| server.with_token(team.issuer.token(group)));
 
-    let (all, mut answers) = (query(json!({})), Vec::new());
+    let all = query(json!({}));
+    let mut answers = Vec::new();
     let first = operator.post("tasks", json!({"query": all, "limit": 1})).await;
     let second = operator.post("tasks", json!({"query": all, "limit": 1, "after": first["next"]})).await;
     let locator = &second["tasks"][0]["locator"];
@@ -275,7 +278,8 @@ async fn masked_values_leave_only_by_an_audited_reveal_or_in_a_replay() {
         .iter()
         .map(|event| (event["action"].as_str().unwrap(), event["actor"].as_str()))
         .collect();
-    let (by_admin, by_operator) = (Some("admin@example.test"), Some("operator@example.test"));
+    let by_admin = Some("admin@example.test");
+    let by_operator = Some("operator@example.test");
     assert_eq!(
         events,
         [

@@ -121,7 +121,8 @@ async fn slack_gets_no_markup_from_a_task_and_is_tried_again() {
 
 #[tokio::test]
 async fn a_halt_on_the_command_line_is_told_by_the_server_to_whoever_asked_for_halts() {
-    let (hook, site) = (Receiver::accepting(), Site::new(""));
+    let hook = Receiver::accepting();
+    let site = Site::new("");
     let worker = site.worker(|_| Some(json!({})));
     let source = "url = 'dead', delivery_lag = '0s'";
     site.configure(&(cell("a", source, &worker.destination()) + &webhook(&hook, "on = ['replay_halted']")));

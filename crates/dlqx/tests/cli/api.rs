@@ -22,7 +22,8 @@ async fn the_summary_route_answers_as_the_command_does() {
     let mut printed =
         run(site.on_day(&["summary", "--json", "--event-prefix", "mail.", "--workspace", "ws_1", "--text", "TIMED"]))
             .json();
-    (answered["scan"], printed["scan"]) = (Value::Null, Value::Null);
+    answered["scan"] = Value::Null;
+    printed["scan"] = Value::Null;
     assert_eq!((&answered["total"], &answered), (&json!(10), &printed));
 
     let (status, error) = server.try_post("summary", query(json!({"from": DAY[3], "to": DAY[1]}))).await;
@@ -53,7 +54,8 @@ async fn other_hosts_and_origins_are_refused() {
 
 #[tokio::test]
 async fn a_long_scan_reports_its_progress_and_can_be_cancelled() {
-    let (silent_s3, site) = (Receiver::holding_after(0), Site::new(""));
+    let silent_s3 = Receiver::holding_after(0);
+    let site = Site::new("");
     site.add("part", [task(1)]);
     site.configure(
         &(cell("a", "url = 'dead'", "")
@@ -74,11 +76,14 @@ async fn in_the_demo_an_unfixed_incident_dies_again_and_a_fixed_one_mostly_does_
     let site = Site::new("");
     let mut command = site.dlqx(&["demo", "--no-browser"]);
     command.env("TMPDIR", site.path(""));
-    let (server, now) = (Server::start(command), Utc::now());
+    let server = Server::start(command);
+    let now = Utc::now();
     let scope = |from, more: Value| {
         let mut scope = query(more);
-        (scope["environment"], scope["cells"]) = (json!("demo"), json!(["cell-1", "cell-2", "cell-3"]));
-        (scope["from"], scope["to"]) = (json!(from), json!(now + TimeDelta::hours(1)));
+        scope["environment"] = json!("demo");
+        scope["cells"] = json!(["cell-1", "cell-2", "cell-3"]);
+        scope["from"] = json!(from);
+        scope["to"] = json!(now + TimeDelta::hours(1));
         scope
     };
     let total = server.post("summary", scope(now - TimeDelta::days(6), json!({}))).await["total"].as_u64().unwrap();

@@ -112,7 +112,8 @@ async fn a_source_that_cannot_be_read_leaves_the_verdict_to_the_operator() {
     ];
     for damage in damages {
         let site = Site::new("");
-        let (archive, is_first) = (site.path("dead"), AtomicBool::new(true));
+        let archive = site.path("dead");
+        let is_first = AtomicBool::new(true);
         let worker = Receiver::answering(move |_| {
             is_first.swap(false, SeqCst).then(|| damage(&archive));
             (200, String::new())

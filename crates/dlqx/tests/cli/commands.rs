@@ -95,7 +95,8 @@ fn nothing_is_sent_on_a_dry_run_or_without_a_yes() {
 
 #[test]
 fn a_folder_without_a_configuration_has_a_history_of_its_own() {
-    let (receiver, site) = (Receiver::accepting(), Site::new(""));
+    let receiver = Receiver::accepting();
+    let site = Site::new("");
     site.add("part", (0..2).map(task));
     let replay = || {
         run(site.dlqx(

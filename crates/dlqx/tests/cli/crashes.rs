@@ -40,9 +40,9 @@ fn resume(site: &Site) -> Command {
 /// Every task arrived, each duplicate under its first key and named as one, and the history says the same.
 pub fn assert_accounted_for(site: &Site, received: &[Received], tasks: usize) -> usize {
     let mut keys: HashMap<&str, Vec<&str>> = HashMap::new();
-    received
-        .iter()
-        .for_each(|request| keys.entry(request.task_id()).or_default().push(request.header("idempotency-key")));
+    for request in received.iter() {
+        keys.entry(request.task_id()).or_default().push(request.header("idempotency-key"));
+    }
     assert!(keys.len() == tasks && ids(0..tasks).iter().all(|id| keys[&**id].iter().all(|key| *key == keys[&**id][0])));
 
     let listing = ["history", "--config", "dlqx.toml", "--replay", "R-1", "--outcome", "possibly-duplicated", "--json"];
@@ -75,7 +75,8 @@ async fn a_server_resumes_it_on_start() {
 
 #[tokio::test]
 async fn it_is_never_resumed_to_another_destination_and_cancelling_keeps_the_doubt() {
-    let ((site, _), elsewhere) = (killed().await, Receiver::accepting());
+    let (site, _) = killed().await;
+    let elsewhere = Receiver::accepting();
     site.configure(&cell("a", "url = 'dead'", &elsewhere.destination()));
     run(resume(&site)).fails_with(&["destination of a has changed"]);
 
@@ -132,7 +133,8 @@ async fn a_destination_that_times_out_halts_the_replay_with_its_tasks_in_doubt()
 
 #[test]
 fn a_destination_that_throttles_gets_every_task_once() {
-    let (requests, taken) = (AtomicUsize::new(0), std::sync::Arc::new(Mutex::new(Vec::new())));
+    let requests = AtomicUsize::new(0);
+    let taken = std::sync::Arc::new(Mutex::new(Vec::new()));
     let noted = taken.clone();
     let receiver = Receiver::answering(move |request| match requests.fetch_add(1, SeqCst) % 3 {
         0 => (429, String::new()),
@@ -174,7 +176,8 @@ async fn nothing_is_sent_that_the_journal_could_not_record() {
     site.history();
     let log_blocks = std::fs::metadata(site.path("journal.db-wal")).map_or(0, |file| file.len() / 512);
 
-    let (dlqx, mut limited) = (resume(&site), Command::new("/bin/sh"));
+    let dlqx = resume(&site);
+    let mut limited = Command::new("/bin/sh");
     limited.arg("-c").arg(format!(r#"trap '' XFSZ; ulimit -f {}; exec "$@""#, log_blocks + 600)).arg("sh");
     limited.arg(dlqx.get_program()).args(dlqx.get_args()).current_dir(site.path(""));
     run(limited).fails_with(&["The journal failed"]);

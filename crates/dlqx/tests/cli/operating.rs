@@ -73,7 +73,8 @@ async fn the_public_url_is_the_only_other_host_and_origin_and_probes_need_neithe
 
 #[tokio::test]
 async fn each_limit_refuses_with_its_figure() {
-    let (silent_s3, site) = (Receiver::holding_after(0), Site::new(""));
+    let silent_s3 = Receiver::holding_after(0);
+    let site = Site::new("");
     let slow = cell("slow", &format!("url = 's3://b', endpoint = '{}'", silent_s3.url), "");
     site.configure(&format!(
         "[server]\nmax_request_mb = 1\nmax_range = '2d'\nmax_scans = 1\n{}{slow}",
@@ -112,7 +113,8 @@ async fn logs_and_metrics_count_requests_and_hold_no_payload_search_or_token() {
     team.site.add("part", [crate::support::task_with(1, json!({"payload": {"note": "needle-in-payload"}}))]);
     let mut command = team.site.dlqx(&["serve", "--config", "dlqx.toml"]);
     command.stderr(fs::File::create(team.site.path("log")).unwrap());
-    let (server, token) = (Server::start(command), team.issuer.token("operator"));
+    let server = Server::start(command);
+    let token = team.issuer.token("operator");
     let operator = server.with_token(token.clone());
     operator.ended(&operator.confirm(&operator.preview(query(json!({"text": "needle"}))).await).await).await;
     server.try_post("summary", Value::Null).await;

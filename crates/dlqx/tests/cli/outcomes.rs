@@ -94,8 +94,8 @@ fn the_history_is_filtered_and_exported_with_its_text_as_text() {
         lines.iter().map(|replay| replay["id"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
     };
     let second = site.history().remove(0);
-    let (actor, started_at) =
-        (second["actor"].as_str().unwrap().to_uppercase(), second["started_at"].as_str().unwrap());
+    let actor = second["actor"].as_str().unwrap().to_uppercase();
+    let started_at = second["started_at"].as_str().unwrap();
     assert_eq!(
         [
             listed(&["--actor", &actor, "--cell", "a", "--since", "1h"]),

@@ -34,7 +34,9 @@ fn a_plain_replay_has_no_caution_and_the_probe_sends_no_request() {
     );
     let checks = checks(&site);
     assert_eq!(Vec::from_iter(checks.as_object().unwrap().keys()), ["destination", "still-failing", "strategy"]);
-    checks.as_object().unwrap().values().for_each(|check| assert_starts(check, "ok"));
+    for check in checks.as_object().unwrap().values() {
+        assert_starts(check, "ok");
+    }
     assert!(receiver.received().is_empty());
 
     receiver.go_away();

@@ -128,7 +128,8 @@ fn a_profile_signs_in_through_sso_and_assumes_its_role() {
         };
         (200, answer)
     });
-    let (site, start_url) = (Site::new(""), "https://sso.example.test/start");
+    let site = Site::new("");
+    let start_url = "https://sso.example.test/start";
     site.configure(&cell("a", "url = 's3://bucket', profile = 'reader'", ""));
     fs::create_dir_all(site.path(".aws/sso/cache")).unwrap();
     let profiles = format!(
@@ -205,7 +206,9 @@ fn odd_entries_in_a_folder_cost_only_themselves_and_no_file_counts_twice() {
         ("../outside", "two"),
         ("gone", "dangling"),
     ];
-    links.into_iter().for_each(|(target, name)| symlink(target, site.path("dead").join(name)).unwrap());
+    for (target, name) in links {
+        symlink(target, site.path("dead").join(name)).unwrap();
+    }
 
     let ran = run(site.on_day(&["tasks", "--json"]));
     assert!(

@@ -36,6 +36,35 @@ async fn what_each_release_stored_opens_whole() {
     }
 }
 
+#[tokio::test]
+#[ignore]
+async fn a_workers_answer_in_a_journal_of_schema_1_stays_whole_and_masking_still_hides_it() {
+    const ANSWERED: &str = "HTTP 422 Unprocessable Entity: no such user: ann";
+    let update = format!("UPDATE plan_tasks SET detail = '{ANSWERED}' WHERE state = 'failed'");
+    let release = Path::new(RELEASES).join("0.1.0");
+    for postgres in [None, Some(postgres::empty_journal())] {
+        let site = Site::with_journal("", postgres.clone());
+        if let Some(url) = postgres {
+            let dump = fs::read_to_string(release.join("postgres/journal.sql")).unwrap();
+            postgres::execute(&url, dump + &update).unwrap();
+        } else {
+            copy(&release.join("sqlite"), &site.path(""));
+            run_in_sqlite(&site, &update);
+        }
+        for (masking, shown) in [("", ANSWERED), ("[masking]\npaths = ['/user']", "HTTP 422 Unprocessable Entity")] {
+            site.configure(&(cell("a", "url = 'dead'", "kind = 'http', url = 'http://127.0.0.1:1'") + masking));
+            assert_eq!(Server::of(&site).get("replays/R-1/tasks?outcome=failed").await[0]["detail"], shown);
+        }
+    }
+}
+
+fn run_in_sqlite(site: &Site, statement: &str) {
+    let script = "import sqlite3, sys; sqlite3.connect('journal.db').executescript(sys.argv[1])";
+    let mut command = Command::new("python3");
+    command.args(["-c", script, statement]).current_dir(site.path(""));
+    run(command).text();
+}
+
 async fn check_journal(stored: &Path, postgres: Option<String>) {
     let (site, queue) = site_with_journal(postgres);
     copy(stored, &site.path(""));
@@ -62,21 +91,14 @@ async fn check_archive(stored: &Path) {
 
 async fn write(folder: &Path) {
     for (name, postgres) in [("sqlite", None), ("postgres", Some(postgres::empty_journal()))] {
-        let ((site, _queue), folder) = (site_with_journal(postgres.clone()), folder.join(name));
+        let (site, _queue) = site_with_journal(postgres.clone());
+        let folder = folder.join(name);
         let answers = fill_journal(&site).await;
         keep(&site, "dead", &folder, &answers);
         match postgres {
             Some(url) => fs::write(folder.join("journal.sql"), postgres::dump(&url)).unwrap(),
-            None => {
-                // One file, with what the write-ahead log holds.
-                let fold = format!(
-                    "import sqlite3; sqlite3.connect('journal.db').execute('VACUUM INTO ?', [{:?}])",
-                    folder.join("journal.db")
-                );
-                let mut command = Command::new("python3");
-                command.args(["-c", &fold]).current_dir(site.path(""));
-                run(command).text();
-            }
+            // One file, with what the write-ahead log holds.
+            None => run_in_sqlite(&site, &format!("VACUUM INTO '{}'", folder.join("journal.db").display())),
         }
     }
     let (site, rabbit) = site_with_queue().await;
@@ -130,12 +152,15 @@ async fn read_journal(server: &Server) -> Value {
 /// Later versions may add fields. `checked_at` moves on with every look.
 fn assert_holds(now: &Value, then: &Value, place: &str) {
     match (now, then) {
-        (Value::Object(_), Value::Object(fields)) => fields
-            .iter()
-            .filter(|(key, _)| *key != "checked_at")
-            .for_each(|(key, value)| assert_holds(&now[key], value, &format!("{place}/{key}"))),
+        (Value::Object(_), Value::Object(fields)) => {
+            for (key, value) in fields.iter().filter(|(key, _)| *key != "checked_at") {
+                assert_holds(&now[key], value, &format!("{place}/{key}"));
+            }
+        }
         (Value::Array(now), Value::Array(then)) if now.len() == then.len() => {
-            now.iter().zip(then).for_each(|(now, then)| assert_holds(now, then, place))
+            for (now, then) in now.iter().zip(then) {
+                assert_holds(now, then, place);
+            }
         }
         _ => assert_eq!(now, then, "{place}"),
     }

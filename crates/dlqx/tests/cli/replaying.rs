@@ -154,9 +154,11 @@ async fn tasks_that_arrive_after_the_preview_are_not_sent_and_changed_ones_fail(
 async fn overlapping_and_repeated_confirmations_send_each_task_once() {
     let receiver = Receiver::holding_after(0);
     let site = site_with(300, &receiver);
-    let (one, other) = (Server::of(&site), Server::of(&site));
+    let one = Server::of(&site);
+    let other = Server::of(&site);
     let part = one.preview(query(json!({"workspace_id": "ws_1"}))).await;
-    let (all, late) = (other.preview(query(json!({}))).await, other.preview(query(json!({}))).await);
+    let all = other.preview(query(json!({}))).await;
+    let late = other.preview(query(json!({}))).await;
     let (first, second, repeated) = tokio::join!(one.confirm(&part), other.confirm(&all), other.confirm(&part));
     assert_eq!(first["id"], repeated["id"]);
     let refreshed = one.preview(query(json!({}))).await;

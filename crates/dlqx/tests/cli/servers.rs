@@ -63,7 +63,8 @@ async fn the_replay_of_a_frozen_server_is_taken_over_and_it_changes_nothing_when
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn each_alert_fires_once_though_both_watch() {
-    let (hook, site) = (Receiver::accepting(), Site::with_journal("", Some(postgres::empty_journal())));
+    let hook = Receiver::accepting();
+    let site = Site::with_journal("", Some(postgres::empty_journal()));
     site.configure(&format!(
         "{}[triage]\nlook_every = '20ms'\n[[webhooks]]\nurl = '{}'",
         cell("a", "url = 'dead'", ""),
@@ -88,7 +89,8 @@ async fn each_alert_fires_once_though_both_watch() {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn the_audit_is_append_only_and_a_refused_login_hides_its_password() {
-    let (url, receiver) = (postgres::empty_journal(), Receiver::accepting());
+    let url = postgres::empty_journal();
+    let receiver = Receiver::accepting();
     let site = Site::with_journal(&receiver.destination(), Some(url.clone()));
     site.add("part", [task(0)]);
     run(site.replay(&[])).text();

@@ -22,8 +22,8 @@ fn the_planted_version_stands_out_first_and_a_calm_range_shows_nothing() {
         make.arg(site.path("dead")).args(["--tasks", "20000", "--seed", seed]);
         run(make).text();
         let truth: Value = serde_json::from_slice(&std::fs::read(site.path("dead/_truth.json")).unwrap()).unwrap();
-        let (spike, start) =
-            (&truth["spike"], truth["spike"]["from"].as_str().unwrap().parse::<DateTime<Utc>>().unwrap());
+        let spike = &truth["spike"];
+        let start = truth["spike"]["from"].as_str().unwrap().parse::<DateTime<Utc>>().unwrap();
         let summary = |from: i64, to: i64| {
             let [from, to] = [from, to].map(|hours| (start + TimeDelta::hours(hours)).to_rfc3339());
             run(site.dlqx(&["summary", "dead", "--json", "--from", &from, "--to", &to])).json()

@@ -53,7 +53,8 @@ async fn a_message_just_under_the_limit_goes_without_attributes_and_the_preview_
 #[tokio::test]
 #[ignore = "needs moto"]
 async fn a_message_that_has_ten_attributes_goes_without_ours_and_the_preview_says_so() {
-    let (dead, jobs) = (Queue::new("", &[]).await, Queue::new("", &[]).await);
+    let dead = Queue::new("", &[]).await;
+    let jobs = Queue::new("", &[]).await;
     let full = (0..10).fold(Mail::new("{}"), |mail, number| mail.with(&format!("a{number}"), "x"));
     dead.put(std::slice::from_ref(&full)).await;
     let site = Site::reading(&dead.source(), &jobs.keys());
@@ -73,7 +74,8 @@ fn a_failed_entry_in_a_batch_that_answers_200_is_alone_retried_or_failed() {
     let entries =
         |body: &[u8]| serde_json::from_slice::<Value>(body).unwrap()["Entries"].as_array().cloned().unwrap_or_default();
     let sqs = Receiver::answering(move |request| {
-        let (mut successful, mut failed) = (Vec::new(), Vec::new());
+        let mut successful = Vec::new();
+        let mut failed = Vec::new();
         for entry in entries(&request.body) {
             let failure = |code, sender_fault| json!({"Id": entry["Id"], "Code": code, "SenderFault": sender_fault});
             match entry["MessageBody"].as_str().unwrap() {

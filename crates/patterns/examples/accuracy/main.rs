@@ -12,7 +12,8 @@ fn main() -> labelled::Result<()> {
         "set", "records", "causes", "patterns", "accuracy", "right class", "opposite"
     );
     for (path, set) in labelled::sets(folder.as_ref())? {
-        let (name, wrong) = (path.file_name().unwrap_or_default().to_string_lossy(), labelled::misgrouped(&set));
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let wrong = labelled::misgrouped(&set);
         let accuracy = 1.0 - wrong.len() as f64 / set.len() as f64;
         let causes = HashSet::<_>::from_iter(set.iter().map(|task| &task.cause)).len();
         let patterns = HashSet::<_>::from_iter(set.iter().map(|task| task.key.id)).len();
@@ -25,10 +26,12 @@ fn main() -> labelled::Result<()> {
         );
         if std::env::args().any(|argument| argument == "--causes") {
             let mut by_cause: BTreeMap<_, BTreeMap<_, u32>> = BTreeMap::new();
-            wrong.iter().for_each(|task| {
-                *by_cause.entry(&task.cause).or_default().entry(task.key.id.to_string()).or_default() += 1
-            });
-            by_cause.iter().for_each(|(cause, patterns)| println!("    {cause}: {patterns:?}"));
+            for task in wrong.iter() {
+                *by_cause.entry(&task.cause).or_default().entry(task.key.id.to_string()).or_default() += 1;
+            }
+            for (cause, patterns) in by_cause.iter() {
+                println!("    {cause}: {patterns:?}");
+            }
         }
     }
     if !of_messages.is_empty() {

@@ -37,8 +37,10 @@ pub(crate) fn application_frames(chain: &[ErrorLink]) -> impl Iterator<Item = &F
 
 /// Most runtimes print the error, then its frames from the innermost, then its causes.
 fn parse_error_first(stack: &str) -> Vec<ErrorLink> {
-    let (mut chain, mut link) = (Vec::new(), ErrorLink::default());
-    let (mut lines, mut at_start) = (stack.lines().peekable(), true);
+    let mut chain = Vec::new();
+    let mut link = ErrorLink::default();
+    let mut lines = stack.lines().peekable();
+    let mut at_start = true;
     while let Some(line) = lines.next() {
         let has_frames = !link.frames.is_empty();
         if let Some(cause) = regex!(r"^\s*(?:Caused by:|\[cause\]:|\[errors\]: \[$) ?(.*)").captures(line) {
@@ -50,10 +52,9 @@ fn parse_error_first(stack: &str) -> Vec<ErrorLink> {
             {
                 texts.push(next.trim().trim_start_matches(|c: char| c.is_ascii_digit()).trim_start_matches(": "));
             }
-            texts
-                .iter()
-                .filter(|text| !text.is_empty())
-                .for_each(|text| chain.push(std::mem::replace(&mut link, heading(text))));
+            for text in texts.iter().filter(|text| !text.is_empty()) {
+                chain.push(std::mem::replace(&mut link, heading(text)));
+            }
         } else if let Some(found) =
             regex!(r"^(\S+:[0-9]+:in [`'][^']+'): (.*?)(?: \(([A-Z][A-Za-z0-9_:]*)\))?$").captures(line)
         {
@@ -64,7 +65,10 @@ fn parse_error_first(stack: &str) -> Vec<ErrorLink> {
                 message: found[2].into(),
                 frames,
             };
-            chain.extend(Some(std::mem::replace(&mut link, next)).filter(|_| has_frames));
+            let ended = std::mem::replace(&mut link, next);
+            if has_frames {
+                chain.push(ended);
+            }
         } else if line.starts_with("\tSuppressed: ") {
             while lines.next_if(|next| next.starts_with("\t\t") || next.starts_with("\tCaused by")).is_some() {}
         } else if has_frames && line.starts_with("goroutine ") {

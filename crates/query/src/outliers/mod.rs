@@ -6,12 +6,13 @@ mod values;
 use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
+use dlqx_cell::on_cpu;
 use dlqx_model::{Baseline, Outlier, Query, Result, TimeRange};
 
 use crate::{
     Engine, Progress,
     sample::Sample,
-    scan::{Fold, filter::Steps, on_cpu, segment::Part},
+    scan::{Fold, filter::Steps, part::Part},
     sql::{Contrast, Need},
 };
 use values::Task;
@@ -25,7 +26,8 @@ const HOUR_MICROS: i64 = 3_600_000_000;
 
 impl Engine {
     pub async fn outliers(&self, query: &Query, progress: &Progress) -> Result<Vec<Outlier>> {
-        let (range, filter) = (query.scope.range(), query.filter.clone());
+        let range = query.scope.range();
+        let filter = query.filter.clone();
         let selection = match filter.selected_time() {
             Some(time) => time.overlap(&range),
             None if !filter.0.is_empty() => None,
@@ -33,7 +35,8 @@ impl Engine {
             None => return Ok(Vec::new()),
         };
         let around = selection.map_or(range, |time| time.widened(SURROUNDINGS));
-        let (steps, matching) = (Arc::new(Steps::new(&filter)?), Sample::new(SAMPLE_SIZE));
+        let steps = Arc::new(Steps::new(&filter)?);
+        let matching = Sample::new(SAMPLE_SIZE);
         let blank = Samples { steps, range, around, selection, matching, others: BTreeMap::new() };
         let need = Need::Contrast(Contrast { range, selection, size: SAMPLE_SIZE, size_of_an_hour: SAMPLE_OF_AN_HOUR });
         let surroundings = Query { scope: query.scope.over(around), ..query.clone() };
@@ -62,11 +65,12 @@ struct Samples {
 
 impl Fold for Samples {
     fn visit(&mut self, part: &Part) {
-        let (mut matcher, range) = (self.steps.on(part), self.range.micros());
+        let mut matcher = self.steps.on(part);
+        let range = self.range.micros();
         let selection = self.selection.map(|time| time.micros());
         // Under a selection, each hour has a bound of its own.
         let bound = |samples: &BTreeMap<i64, Sample<Task>>| {
-            samples.get(&0).filter(|_| selection.is_none()).map_or(u64::MAX, Sample::bound)
+            if selection.is_some() { u64::MAX } else { samples.get(&0).map_or(u64::MAX, Sample::bound) }
         };
         let mut highest = self.matching.bound().max(bound(&self.others));
         for row in part.segment.rows_in(self.around) {

@@ -23,7 +23,8 @@ struct Hour<'a> {
 pub fn rank(matching: &Sample<Task>, others: &[Sample<Task>], filter: &Filter, against: Baseline) -> Vec<Outlier> {
     let hour = |sample| Hour { counts: values::count(sample), size: sample.tasks().len() };
     let (hours, counts) = rayon::join(|| Vec::from_iter(others.iter().map(hour)), || values::count(matching));
-    let (groups, size) = (groups(&hours), matching.tasks().len() as f64);
+    let groups = groups(&hours);
+    let size = matching.tasks().len() as f64;
     let other_size = hours.iter().map(|hour| hour.size).sum::<usize>() as f64;
     let mut found = Vec::new();
     for (value, count) in counts.into_iter().filter(|(_, count)| *count >= LEAST_TASKS) {
@@ -64,7 +65,8 @@ pub fn rank(matching: &Sample<Task>, others: &[Sample<Task>], filter: &Filter, a
 
 fn groups<'a>(hours: &'a [Hour<'a>]) -> Vec<&'a [Hour<'a>]> {
     let size = |hours: &[Hour]| hours.iter().map(|hour| hour.size).sum::<usize>();
-    let (mut groups, mut start) = (Vec::new(), 0);
+    let mut groups = Vec::new();
+    let mut start = 0;
     for end in 1..=hours.len() {
         if end == hours.len() || size(&hours[start..end]).min(size(&hours[end..])) >= LEAST_IN_A_GROUP {
             groups.push(&hours[std::mem::replace(&mut start, end)..end]);
@@ -88,7 +90,9 @@ fn is_mostly_unique(value: &Value, hours: &[Hour]) -> bool {
     let Some(pointer) = value.pointer() else { return false };
     let mut counts = HashMap::<_, u32>::default();
     let of_field = hours.iter().flat_map(|hour| &hour.counts).filter(|(other, _)| other.pointer() == Some(pointer));
-    of_field.filter(|(other, _)| *other != value).for_each(|(other, count)| *counts.entry(other).or_default() += count);
+    for (other, count) in of_field.filter(|(other, _)| *other != value) {
+        *counts.entry(other).or_default() += count;
+    }
     let occurrences: u32 = counts.values().sum();
     occurrences as usize >= LEAST_IN_A_GROUP && counts.len() as u32 * 10 > occurrences * 8
 }

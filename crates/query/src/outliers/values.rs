@@ -8,33 +8,35 @@ use regex::Regex;
 
 use crate::{
     sample::Sample,
-    scan::segment::{Column, Part, Row},
+    scan::{part::Part, segment::Row},
 };
 
 const DEEPEST_PATH: usize = 8;
 /// A position further down a list rarely means anything.
 const LIST_ITEMS: usize = 8;
 const LARGEST_PAYLOAD: usize = 64 << 10;
-const FACETS: [Facet; 4] = [Facet::Event, Facet::Workspace, Facet::Actor, Facet::Cell];
 
 /// One allocation, since most tasks that enter a sample are pushed out again.
 #[derive(Clone)]
 pub struct Task {
     /// The facets' values, then the payload.
     text: Box<str>,
-    lengths: [u32; FACETS.len()],
+    /// Zero for a facet that has no outliers.
+    lengths: [u32; Facet::ALL.len()],
 }
 
 impl Task {
     pub fn of(part: &Part, row: &Row) -> Self {
-        let segment = &*part.segment;
-        let [event, workspace, actor, cell]: [&str; 4] =
-            [segment.name(row, Column::Event), segment.workspace(row), segment.actor(row), &part.cell];
-        let payload = Some(segment.payload(row)).filter(|payload| payload.len() <= LARGEST_PAYLOAD).unwrap_or_default();
-        Self {
-            text: [event, workspace, actor, cell, payload].concat().into(),
-            lengths: [event, workspace, actor, cell].map(|text| text.len() as u32),
-        }
+        let payload = part.segment.payload(row);
+        let payload = if payload.len() <= LARGEST_PAYLOAD { payload } else { "" };
+        let values: [_; Facet::ALL.len()] = std::array::from_fn(|index| {
+            let facet = Facet::ALL[index];
+            if facet.has_outliers() { part.value(row, facet) } else { "".into() }
+        });
+        let mut text = String::with_capacity(values.iter().map(|value| value.len()).sum::<usize>() + payload.len());
+        text.extend(values.iter().map(|value| &**value));
+        text.push_str(payload);
+        Self { text: text.into(), lengths: values.map(|value| value.len() as u32) }
     }
 }
 
@@ -47,16 +49,19 @@ pub enum Value<'a> {
 
 /// How many tasks hold each value.
 pub fn count(sample: &Sample<Task>) -> HashMap<Value<'_>, u32> {
-    let (mut counts, mut values) = (HashMap::default(), HashSet::default());
+    let mut counts = HashMap::default();
+    let mut values = HashSet::default();
     for task in sample.tasks() {
         let mut rest = &*task.text;
-        for (facet, length) in FACETS.into_iter().zip(task.lengths) {
+        for (facet, length) in Facet::ALL.iter().copied().zip(task.lengths) {
             let text;
             (text, rest) = rest.split_at(length as usize);
             values.extend((length > 0).then_some(Value::Facet(facet, text)));
         }
         add_leaves(rest, String::new(), 0, &mut values);
-        values.drain().for_each(|value| *counts.entry(value).or_default() += 1);
+        for value in values.drain() {
+            *counts.entry(value).or_default() += 1;
+        }
     }
     counts
 }

@@ -3,21 +3,25 @@
 use std::{hash::Hash, sync::Arc};
 
 use bytes::Bytes;
+use dlqx_cell::{Cell, CellId, on_cpu, source::Object};
 use dlqx_model::{Error, ErrorKind, Result};
+use dlqx_records::{LARGEST_TEXT, text_up_to};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::Cache, sync::DefaultLifecycle};
 use tokio::sync::Semaphore;
 
-use super::{Cell, on_cpu, segment::Segment};
-use crate::{
-    archive::Object,
-    decode::{LARGEST_TEXT, text_up_to},
-};
+use super::segment::Segment;
+use crate::Engine;
 
-/// The cell's number, and the object's name, version and size.
-type Key = (usize, Arc<str>, Arc<str>, u64);
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    cell: CellId,
+    object: Arc<str>,
+    version: Arc<str>,
+    size: u64,
+}
 
 fn key(cell: &Cell, object: &Object) -> Key {
-    (cell.number, object.name.clone(), object.version.clone(), object.size)
+    Key { cell: cell.id(), object: object.name.clone(), version: object.version.clone(), size: object.size }
 }
 
 pub(crate) struct ObjectCache {
@@ -44,6 +48,16 @@ impl Weighter<Key, Bytes> for Memory {
     }
 }
 
+impl Engine {
+    /// The decoded object. Callers that ask for the same one at once share one fetch.
+    pub(crate) async fn segment(&self, cell: &Cell, object: &Object) -> Result<Arc<Segment>> {
+        let name = object.name.clone();
+        let reader = self.reader(cell);
+        let load = self.objects.load(cell, object, move |stored| Arc::new(reader.segment(&name, stored)));
+        self.objects.segments.get_or_insert_async(&key(cell, object), load).await
+    }
+}
+
 impl ObjectCache {
     pub fn new(budget: u64) -> Self {
         let decode_budget = (budget / 32 / 1024).clamp(1, u32::MAX.into()) as u32;
@@ -57,13 +71,6 @@ impl ObjectCache {
 
     pub fn cached(&self, cell: &Cell, object: &Object) -> Option<Arc<Segment>> {
         self.segments.get(&key(cell, object))
-    }
-
-    /// Callers that ask for the same object at once share one fetch.
-    pub async fn segment(&self, cell: &Cell, object: &Object) -> Result<Arc<Segment>> {
-        let (name, reader) = (object.name.clone(), cell.reader.clone());
-        let load = self.load(cell, object, move |stored| Arc::new(reader.segment(&name, stored)));
-        self.segments.get_or_insert_async(&key(cell, object), load).await
     }
 
     pub async fn text(&self, cell: &Cell, object: &Object, length: u64) -> Result<Bytes> {
@@ -84,7 +91,7 @@ impl ObjectCache {
         let needed = (object.size / 1024).clamp(1, self.decode_budget.into()) as u32;
         let room = self.decode_room.clone().acquire_many_owned(needed).await;
         let room = room.map_err(|error| Error::unavailable(error.to_string()))?;
-        let stored = cell.archive.fetch(object).await?;
+        let stored = cell.source.store.fetch(object).await?;
         Ok(on_cpu(move || {
             let _room = room;
             decode(&stored)

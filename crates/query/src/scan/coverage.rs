@@ -1,16 +1,15 @@
 //! What a sweep read, and what it could not.
 
-use std::sync::Arc;
-
 use chrono::{TimeDelta, Utc};
+use dlqx_cell::{
+    Cell,
+    source::{Listing, Object},
+};
 use dlqx_model::{Error, Gaps, Problem, ProblemKind, ScanReport, Time, TimeRange, time::from_micros};
 use futures::future::join_all;
 
-use super::{Cell, segment::Segment};
-use crate::{
-    archive::{Listing, Object, Offsets},
-    sql::Findings,
-};
+use super::segment::Segment;
+use crate::sql::TableAnswer;
 
 const PROBLEMS_KEPT: usize = 100;
 /// An object that is written later than this after its last death is a copy or a backfill.
@@ -22,15 +21,15 @@ pub(crate) struct Coverage<'a> {
     /// How late a death may show in these sources.
     pub delivery_lag: TimeDelta,
     range: TimeRange,
-    /// A table has none.
-    listings: Vec<(&'a Cell, Option<Arc<Listing>>)>,
+    /// The cells that were read, each with the range in which all of its deaths were seen.
+    seen: Vec<(&'a Cell, TimeRange)>,
     closest_death: Option<Time>,
 }
 
 impl<'a> Coverage<'a> {
     pub fn new(range: TimeRange, delivery_lag: TimeDelta) -> Self {
         let report = ScanReport { objects: 0, bytes: 0, records: 0, seconds: 0.0, listed_at: Utc::now(), sql: None };
-        Self { gaps: Gaps::default(), report, delivery_lag, range, listings: Vec::new(), closest_death: None }
+        Self { gaps: Gaps::default(), report, delivery_lag, range, seen: Vec::new(), closest_death: None }
     }
 
     pub fn add_failure(&mut self, cell: &Cell, error: Error) {
@@ -38,35 +37,30 @@ impl<'a> Coverage<'a> {
         self.gaps.problems.push(problem(ProblemKind::Cell, cell, None, error.message));
     }
 
-    pub fn add_listing(&mut self, cell: &'a Cell, listing: Arc<Listing>) {
+    pub fn add_listing(&mut self, cell: &'a Cell, listing: &Listing) {
         self.report.listed_at = self.report.listed_at.min(listing.made_at);
-        self.gaps.objects += listing.problems.len() as u64;
-        let unlisted = |(name, cause): &(String, String)| problem(ProblemKind::Object, cell, Some(name), cause.clone());
-        self.gaps.problems.extend(listing.problems.iter().map(unlisted));
-        self.listings.push((cell, Some(listing)));
+        self.gaps.objects += listing.unlisted.len() as u64;
+        for unlisted in &listing.unlisted {
+            self.gaps.problems.push(problem(ProblemKind::Object, cell, Some(&unlisted.name), unlisted.cause.clone()));
+        }
+        self.seen.push((cell, self.range.widened(cell.source.filing_margin)));
     }
 
-    pub fn add_table(&mut self, cell: &'a Cell, findings: &Findings) {
-        findings.census.segments().for_each(|(object, segment)| self.add_bad_records(cell, object, segment));
-        self.report.listed_at = self.report.listed_at.min(findings.census.made_at);
-        self.report.records += findings.census.records;
-        self.report.bytes += findings.usage.bytes_scanned;
-        self.report.sql.get_or_insert_default().add(findings.usage);
-        self.listings.push((cell, None));
+    pub fn add_table(&mut self, cell: &'a Cell, answer: &TableAnswer) {
+        for (object, segment) in answer.aggregate.segments() {
+            self.add_bad_records(cell, object, segment);
+        }
+        self.report.listed_at = self.report.listed_at.min(answer.aggregate.made_at);
+        self.report.records += answer.aggregate.records;
+        self.report.bytes += answer.usage.bytes_scanned;
+        self.report.sql.get_or_insert_default().add(answer.usage);
+        self.seen.push((cell, self.range));
     }
 
     /// The time with data that is closest to the range, for when the range has none.
     pub async fn nearest_data(&self) -> Option<Time> {
-        let nearest = |index: usize| async move {
-            let (Cell { archive, .. }, listing) = &self.listings[index];
-            let listing = match listing {
-                Some(listing) => listing.clone(),
-                None => Arc::new(archive.list_exactly(self.range).await.ok()?),
-            };
-            archive.nearest_partition(&listing, self.range).await
-        };
-        let partitions = (0..self.listings.len()).map(nearest);
-        let partitions = join_all(partitions.collect::<Vec<_>>()).await;
+        let searches: Vec<_> = self.seen.iter().map(|(cell, seen)| cell.source.store.nearest_outside(*seen)).collect();
+        let partitions = join_all(searches).await;
         partitions.into_iter().chain([self.closest_death]).flatten().min_by_key(|time| self.range.distance_to(*time))
     }
 
@@ -86,13 +80,15 @@ impl<'a> Coverage<'a> {
 
     fn add_segment(&mut self, cell: &Cell, object: &Object, segment: &Segment) {
         self.report.objects += 1;
-        self.report.bytes += if cell.reader.offsets == Offsets::InStream { segment.text_bytes } else { object.size };
+        self.report.bytes += if object.is_size_guessed { segment.text_bytes } else { object.size };
         self.report.records += segment.rows.len() as u64 + segment.unreadable_records;
         self.add_bad_records(cell, &object.name, segment);
 
         if let Some(last) = segment.rows.last().filter(|last| self.range.micros().contains(&last.dead_at)) {
-            let seen = Some(object.modified - from_micros(last.dead_at)).filter(|lag| *lag <= LATEST_DELIVERY);
-            self.delivery_lag = self.delivery_lag.max(cell.archive.delivery_lag(seen.unwrap_or_default()));
+            let lag = object.modified - from_micros(last.dead_at);
+            if lag <= LATEST_DELIVERY {
+                self.delivery_lag = self.delivery_lag.max(cell.source.knowledge.delivery_lag.having_seen(lag));
+            }
         }
 
         if self.closest_death.is_none_or(|time| !self.range.distance_to(time).is_zero()) {
@@ -120,6 +116,6 @@ impl<'a> Coverage<'a> {
 }
 
 fn problem(kind: ProblemKind, cell: &Cell, object: Option<&str>, cause: String) -> Problem {
-    let object = object.map(|object| cell.archive.display_name(object));
+    let object = object.map(|object| cell.source.display_name(object));
     Problem { kind, cell: cell.name.to_string(), object, line: None, cause, excerpt: None }
 }

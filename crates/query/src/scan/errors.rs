@@ -4,17 +4,16 @@ use std::{hash::BuildHasher, sync::Arc};
 
 use dlqx_model::json;
 use dlqx_patterns::{ErrorText, PatternKey, Rules, scrub};
+use dlqx_records::{Field, Record};
 use foldhash::quality::FixedState;
 use memchr::memmem;
 use quick_cache::{Weighter, sync::Cache};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
-use crate::decode::{Field, Record};
-
 /// A stack with the task's message cut out, since the message is what differs between tasks.
 pub(crate) struct Stack {
     pub before: String,
-    /// Nothing when the stack does not quote the message.
+    /// `None` when the stack does not quote the message.
     pub after: Option<String>,
     hash: u64,
 }
@@ -40,7 +39,10 @@ impl<'a> StackKey<'a> {
         let stack = record.json(Field::Stack);
         let unquoted = |json: &'a str| json.strip_prefix('"')?.strip_suffix('"').filter(|text| !text.is_empty());
         let halves = unquoted(stack).zip(unquoted(record.json(Field::ErrorMessage))).and_then(|(stack, message)| {
-            let at = find(message, stack, record.json(Field::ErrorType)).filter(|_| !record.has_deflated_stack())?;
+            if record.has_deflated_stack() {
+                return None;
+            }
+            let at = find(message, stack, record.json(Field::ErrorType))?;
             (!ends_inside_escape(&stack[..at])).then(|| (&stack[..at], &stack[at + message.len()..]))
         });
         let hash = match halves {

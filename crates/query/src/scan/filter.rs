@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use dlqx_model::{Error, Facet, Filter, Narrowing, Result, Status, json};
+use dlqx_model::{Error, Facet, FacetValues, Filter, Narrowing, Result, Status, json};
 use dlqx_patterns::PatternId;
 
 use super::{
+    part::Part,
     search::{Search, Searching},
-    segment::{Column, Kind, Name, Part, Row},
+    segment::{Kind, Name, Row},
 };
+use crate::columns::{Column, index_of};
 
 /// A filter that has been checked and prepared.
 pub(crate) struct Steps(Vec<Step>);
@@ -62,23 +64,22 @@ impl Steps {
     pub fn on<'a>(&'a self, part: &'a Part) -> Matcher<'a> {
         let segment = &*part.segment;
         let kinds = |accept: &dyn Fn(&Kind) -> bool| Test::Kind(segment.kinds.iter().map(accept).collect());
-        let names = |column: Column, accept: &dyn Fn(&str) -> bool| {
+        let names = |column: usize, accept: &dyn Fn(&str) -> bool| {
             let accepted = Vec::from_iter(segment.names.iter().map(|name| accept(&name.text)));
-            kinds(&|kind| accepted[kind.names[column as usize] as usize])
+            kinds(&|kind| accepted[kind.names[column] as usize])
         };
         let tests = self.0.iter().map(|step| match step {
             Step::Died(range) => Test::Died(range),
-            Step::EventPrefix(prefix) => names(Column::Event, &|event| event.starts_with(prefix)),
+            Step::EventPrefix(prefix) => names(Column::EVENT.index, &|event| event.starts_with(prefix)),
             Step::Text(search) => Test::Text(Searching::new(search, segment)),
             Step::Payload { keys, value, exclude } => Test::Payload { keys, value, exclude: *exclude },
             Step::Facet { facet, value, exclude } => {
                 let accept = |text: &str| (text == value) != *exclude;
 
-                match facet {
-                    Facet::Event => names(Column::Event, &accept),
-                    Facet::Actor => Test::Actor { value, exclude: *exclude },
-                    Facet::TaskGroup => names(Column::TaskGroup, &accept),
-                    Facet::Workspace => {
+                match facet.values() {
+                    FacetValues::Grouped => names(index_of(*facet), &accept),
+                    FacetValues::PerTask => Test::PerTask { index: index_of(*facet), value, exclude: *exclude },
+                    FacetValues::Tallied => {
                         let wanted = Name::new(value.as_str().into());
                         let index = segment
                             .workspaces
@@ -86,11 +87,11 @@ impl Steps {
                             .position(|name| name.hash == wanted.hash && name.text == wanted.text);
                         Test::Workspace { index, exclude: *exclude }
                     }
-                    Facet::ErrorType => names(Column::ErrorType, &accept),
-                    Facet::Status => Test::Status(Status::ALL.map(|status| accept(status.key()))),
-                    Facet::Cell => Test::All(accept(&part.cell)),
-                    Facet::Class => kinds(&|kind| accept(kind.pattern.class.key())),
-                    Facet::Pattern => {
+
+                    FacetValues::Status => Test::Status(Status::ALL.map(|status| accept(status.key()))),
+                    FacetValues::Cell => Test::All(accept(&part.cell)),
+                    FacetValues::Class => kinds(&|kind| accept(kind.pattern.class.key())),
+                    FacetValues::Pattern => {
                         let wanted = PatternId::parse(value);
                         kinds(&|kind| (Some(kind.pattern.id) == wanted) != *exclude)
                     }
@@ -111,8 +112,7 @@ enum Test<'a> {
     Died(&'a Range<i64>),
     Kind(Vec<bool>),
     Workspace { index: Option<usize>, exclude: bool },
-    Actor { value: &'a str, exclude: bool },
-
+    PerTask { index: usize, value: &'a str, exclude: bool },
     Status([bool; Status::ALL.len()]),
     Text(Searching<'a>),
     Payload { keys: &'a [String], value: &'a str, exclude: bool },
@@ -154,8 +154,7 @@ impl Test<'_> {
             Self::Died(range) => range.contains(&row.dead_at),
             Self::Kind(accepted) => accepted[row.kind as usize],
             Self::Workspace { index, exclude } => (Some(row.workspace as usize) == *index) != *exclude,
-            Self::Actor { value, exclude } => (segment.actor(row) == *value) != *exclude,
-
+            Self::PerTask { index, value, exclude } => (segment.per_task(row, *index) == *value) != *exclude,
             Self::Status(accepted) => accepted[part.status(row) as usize],
             Self::Text(searching) => searching.finds_in(row),
             Self::Payload { keys, value, exclude } => {

@@ -1,25 +1,24 @@
 //! Reads tasks by locator, from the source as it is now.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use bytes::Bytes;
+use dlqx_cell::{
+    Cell, on_cpu,
+    source::{Addressing, Object},
+};
 use dlqx_model::{BodyKind, BrokerMessage, Error, Locator, Result, TaskDetail, TaskRecord};
 use dlqx_patterns::ErrorText;
+use dlqx_records::{Field, Mapping, Masks, Record, Records};
 use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use xxhash_rust::xxh64::xxh64;
 
 use super::{
-    Cell, Engine,
-    builder::Reader,
-    on_cpu,
+    part::Part,
     segment::{Row, Segment},
 };
-use crate::{
-    Death, Masks,
-    archive::{Object, Offsets},
-    decode::{Field, Record, Records},
-};
+use crate::{Death, Engine};
 
 const CONCURRENT_OBJECTS: usize = 16;
 
@@ -31,6 +30,7 @@ pub enum Exposure {
 
 /// A task as it would be sent.
 pub struct Parcel {
+    /// Its status is not looked up.
     pub death: Death,
     pub body: Bytes,
     /// For a task that came from a broker.
@@ -39,30 +39,43 @@ pub struct Parcel {
 
 impl Engine {
     pub async fn detail(&self, environment: &str, locator: &Locator, exposure: Exposure) -> Result<TaskDetail> {
-        let found = self.records(environment, std::slice::from_ref(locator), exposure).await.pop();
-        let (death, record) = found.ok_or_else(changed)??;
+        let found = self.records(environment, std::slice::from_ref(locator), exposure).await?.pop();
+        let (death, record) = found.ok_or_else(changed)?;
         let error = ErrorText { error_type: &death.error_type, message: &record.error_message, stack: &record.stack };
         Ok(TaskDetail { errors: self.rules.parse(error), row: death.into(), record, links: Vec::new() })
     }
 
-    /// One answer for each locator, in order.
+    /// Each locator's task and record, in order.
     pub async fn records(
         &self,
         environment: &str,
         locators: &[Locator],
         exposure: Exposure,
-    ) -> Vec<Result<(Death, TaskRecord)>> {
-        let decode = |found: Result<(Death, Bytes)>| {
-            let (death, bytes) = found?;
-            let Reader { mapping, masks, .. } = &self.cell(environment, &death.locator.cell)?.reader;
-            let stored = Record::parse(&bytes, mapping).ok_or_else(changed)?;
-            let Some(masked) = masks.record(&stored).filter(|_| exposure == Exposure::Masked) else {
-                return Ok((death, stored.to_task_record()));
-            };
-            let masked = Masks::reread(&masked, mapping);
-            Ok((death.with_values_of(&masked), TaskRecord { masked: true, ..masked.to_task_record() }))
-        };
-        self.stored(environment, locators, BodyKind::Record).await.into_iter().map(decode).collect()
+    ) -> Result<Vec<(Death, TaskRecord)>> {
+        let stored: Vec<_> =
+            self.stored(environment, locators, BodyKind::Record).await.into_iter().collect::<Result<_>>()?;
+        // Which replays bear on a task is known only once its time of death is.
+        let Some(earliest) = stored.iter().map(|(death, _)| death.dead_at).min() else { return Ok(Vec::new()) };
+        let statuses = self.statuses.since(environment, earliest).await?;
+        let mut records = Vec::with_capacity(stored.len());
+        for (mut death, bytes) in stored {
+            death.status = statuses.of(&death.locator.cell).status(
+                &death.id,
+                death.dead_at.timestamp_micros(),
+                death.origin.replay,
+            );
+            let mapping = self.mapping(environment, &death.locator)?;
+            let record = Record::parse(&bytes, mapping).ok_or_else(changed)?;
+            let masked = if exposure == Exposure::Masked { self.masks.record(&record) } else { None };
+            records.push(match masked {
+                Some(masked) => {
+                    let masked = Masks::reread(&masked, mapping);
+                    (death.with_values_of(&masked), TaskRecord { masked: true, ..masked.to_task_record() })
+                }
+                None => (death, record.to_task_record()),
+            });
+        }
+        Ok(records)
     }
 
     /// One answer for each locator, in order. A broker's message is sent in preference to the payload.
@@ -72,8 +85,7 @@ impl Engine {
             if death.origin.message.is_none() {
                 return Ok(Parcel { death, body: bytes, original: None });
             }
-            let record = Record::parse(&bytes, &self.cell(environment, &death.locator.cell)?.archive.mapping)
-                .ok_or_else(changed)?;
+            let record = Record::parse(&bytes, self.mapping(environment, &death.locator)?).ok_or_else(changed)?;
             let damaged =
                 |cause: &dyn std::fmt::Display| Error::invalid(format!("The record's `message` is damaged: {cause}."));
             let mut original: BrokerMessage =
@@ -81,7 +93,8 @@ impl Engine {
             let body = match kind {
                 BodyKind::Record => {
                     // The record holds them all.
-                    (original.headers, original.properties) = Default::default();
+                    original.headers.clear();
+                    original.properties.clear();
                     bytes.clone()
                 }
                 BodyKind::Payload if original.wraps_task => record.payload().into_owned().into(),
@@ -97,9 +110,13 @@ impl Engine {
     pub async fn record_with_payload(&self, environment: &str, locator: &Locator, payload: &str) -> Result<Vec<u8>> {
         let found = self.stored(environment, std::slice::from_ref(locator), BodyKind::Record).await.pop();
         let (_, bytes) = found.ok_or_else(changed)??;
-        let record = Record::parse(&bytes, &self.cell(environment, &locator.cell)?.archive.mapping);
+        let record = Record::parse(&bytes, self.mapping(environment, locator)?);
         let edited = record.ok_or_else(changed)?.with_payload(payload);
         edited.ok_or_else(|| Error::invalid("The record has no payload to edit."))
+    }
+
+    fn mapping(&self, environment: &str, locator: &Locator) -> Result<&Mapping> {
+        Ok(&self.cells.get(environment, &locator.cell)?.source.mapping)
     }
 
     /// The original bytes and unmasked fields for each locator, in order. A task from a broker yields its whole record.
@@ -128,13 +145,13 @@ impl Engine {
         offsets: &HashSet<u32>,
         kind: BodyKind,
     ) -> Result<HashMap<(u32, u64), (Death, Bytes)>> {
-        let cell = self.cell(environment, cell)?;
-        let object = cell.archive.find(object).await?;
-        let segment = self.objects.segment(cell, &object).await?;
+        let cell = self.cells.get(environment, cell)?;
+        let object = cell.source.store.find(object).await?;
+        let segment = self.segment(cell, &object).await?;
         let rows: Vec<_> = segment.rows.iter().filter(|row| offsets.contains(&segment.details(row).offset)).collect();
-        let part = cell.part(&object, segment.clone());
+        let part = Part::whole(cell, &object, segment.clone(), Arc::default());
         let is_whole = |row: &Row| kind == BodyKind::Record || segment.origin(row).message.is_some();
-        if cell.reader.masks.is_empty() && !rows.iter().any(|row| is_whole(row)) {
+        if self.masks.is_empty() && !rows.iter().any(|row| is_whole(row)) {
             let payload = |row| Bytes::copy_from_slice(segment.payload(row).as_bytes());
             return Ok(rows
                 .into_iter()
@@ -143,7 +160,7 @@ impl Engine {
         }
         let records = self.whole_records(cell, &object, &rows, &segment).await?;
         let found = rows.into_iter().zip(records).map(|(row, bytes)| {
-            let record = Record::parse(&bytes, &cell.archive.mapping).ok_or_else(changed)?;
+            let record = Record::parse(&bytes, &cell.source.mapping).ok_or_else(changed)?;
             let body = if is_whole(row) { bytes.clone() } else { record.payload().into_owned().into() };
             Ok(((segment.details(row).offset, row.digest), (part.death(row).with_values_of(&record), body)))
         });
@@ -163,10 +180,10 @@ impl Engine {
         };
         let ranges: Vec<_> = rows.iter().map(range).collect();
         let records = if segment.stored_as_is {
-            cell.archive.fetch_ranges(object, &ranges).await?
-        } else if cell.reader.offsets != Offsets::InText {
-            let (text, mapping) =
-                (self.objects.text(cell, object, segment.records_end).await?, cell.reader.mapping.clone());
+            cell.source.store.fetch_ranges(object, &ranges).await?
+        } else if cell.source.addressing != Addressing::TextOffset {
+            let text = self.objects.text(cell, object, segment.records_end).await?;
+            let mapping = cell.source.mapping.clone();
             let digests = Vec::from_iter(rows.iter().map(|row| row.digest));
             on_cpu(move || {
                 let records = Records::new(&text, &mapping).flatten();
@@ -179,9 +196,8 @@ impl Engine {
             .await
         } else {
             let text = self.objects.text(cell, object, segment.records_end).await?;
-            let copy = |range: &std::ops::Range<u64>| {
-                text.get(range.start as usize..range.end as usize).map(Bytes::copy_from_slice)
-            };
+            let copy =
+                |range: &Range<u64>| text.get(range.start as usize..range.end as usize).map(Bytes::copy_from_slice);
             ranges.iter().map(|range| copy(range).unwrap_or_default()).collect()
         };
         // The object may have been replaced since it was decoded.

@@ -7,8 +7,9 @@ use regex::{Regex, RegexBuilder};
 
 use super::{
     errors::Stack,
-    segment::{Column, Row, Segment},
+    segment::{Row, Segment},
 };
+use crate::columns::Column;
 
 const LONGEST: usize = 1000;
 
@@ -23,11 +24,14 @@ pub(crate) struct Search {
 impl Search {
     pub fn new(text: &str) -> Result<Self> {
         let too_long = || Error::invalid(format!("The search text is over {LONGEST} characters. Use a part of it."));
-        let reach = Some(text.chars().count()).filter(|count| *count <= LONGEST).ok_or_else(too_long)? * 4;
+        let length = text.chars().count();
+        if length > LONGEST {
+            return Err(too_long());
+        }
         let literal = RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build().map_err(|_| too_long())?;
         let characters = Vec::from_iter(text.chars().map(|one| regex::escape(one.encode_utf8(&mut [0; 4])))).join("|");
         let character = RegexBuilder::new(&characters).case_insensitive(true).build().map_err(|_| too_long())?;
-        Ok(Self { literal, reach, character })
+        Ok(Self { literal, reach: length * 4, character })
     }
 
     fn finds(&self, text: &str) -> bool {
@@ -35,11 +39,12 @@ impl Search {
     }
 
     /// Where it occurs in many tasks' joined texts, in order. One search of them all is far quicker than one for each.
-    /// Nothing if that is more than `most` places.
+    /// `None` if that is more than `most` places.
     fn places_in(&self, joined: &str, most: usize) -> Option<Vec<Range<u32>>> {
         let places =
             self.literal.find_iter(joined).take(most + 1).map(|found| found.start() as u32..found.end() as u32);
-        Some(Vec::from_iter(places)).filter(|places| places.len() <= most)
+        let places: Vec<_> = places.collect();
+        (places.len() <= most).then_some(places)
     }
 
     /// Whether a match could lie across an edge of the message in this stack.
@@ -83,13 +88,15 @@ pub(crate) struct Searching<'a> {
 
 impl<'a> Searching<'a> {
     pub fn new(search: &'a Search, segment: &'a Segment) -> Self {
-        let (stacks, names) = (vec![None; segment.stacks.len()], vec![None; segment.names.len()]);
+        let stacks = vec![None; segment.stacks.len()];
+        let names = vec![None; segment.names.len()];
         Self { search, segment, stacks, names, places: OnceCell::new(), buffer: String::new() }
     }
 
     pub fn finds_in(&mut self, row: &Row) -> bool {
-        let (search, segment, error_type) =
-            (self.search, self.segment, self.segment.kind(row).names[Column::ErrorType as usize] as usize);
+        let search = self.search;
+        let segment = self.segment;
+        let error_type = self.segment.kind(row).names[Column::ERROR_TYPE.index] as usize;
         let stack = || segment.stack(row);
         let (is_in_stack, may_cross) = *self.stacks[segment.details(row).stack as usize]
             .get_or_insert_with(|| (search.finds_in_stack(stack()), search.may_cross(stack())));
@@ -97,7 +104,7 @@ impl<'a> Searching<'a> {
             return true;
         }
         // A match may hide behind an earlier one that overlaps it, so touching the row's texts is enough.
-        let [.., start, _, end] = segment.details(row).bounds;
+        let Range { start, end } = segment.details(row).bounds.searched();
         let is_touched = self
             .places
             .get_or_init(|| search.places_in(&segment.arena, segment.rows.len()))

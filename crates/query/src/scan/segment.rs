@@ -1,13 +1,17 @@
 //! One decoded object, compact enough to keep: fixed-size rows over shared text.
 
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
-use dlqx_model::{Locator, Status, TimeRange, time::from_micros};
+use dlqx_model::TimeRange;
 use dlqx_patterns::PatternKey;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::errors::Stack;
-use crate::{Crowd, Death, Marks, Origin, crowd::StandIn};
+use crate::{
+    Group, Origin,
+    columns::{Column, GROUPED, PER_TASK},
+    group::Representative,
+};
 
 #[derive(Default)]
 pub(crate) struct Segment {
@@ -15,7 +19,7 @@ pub(crate) struct Segment {
     pub rows: Vec<Row>,
     /// One for each row.
     pub details: Vec<Details>,
-    /// Each row's id, actor, message group, message and payload, back to back.
+    /// Each row's own texts, back to back.
     pub arena: String,
     pub kinds: Vec<Kind>,
     /// Those that the kinds use.
@@ -24,7 +28,7 @@ pub(crate) struct Segment {
     pub stacks: Vec<Arc<Stack>>,
     pub origins: Vec<Arc<Origin>>,
     /// By each row's offset. Empty unless a SQL engine has made the rows up.
-    pub stand_ins: Vec<StandIn>,
+    pub representatives: Vec<Representative>,
     pub unreadable_records: u64,
     /// The first few of those.
     pub bad_records: Vec<BadRecord>,
@@ -54,10 +58,31 @@ pub(crate) struct Details {
     pub length: u32,
     /// As stored, which is not the arena's length where values are masked.
     pub payload_length: u32,
-    /// Where the row's five texts start in the arena, and where the last one ends.
-    pub bounds: [u32; 6],
+    pub bounds: Bounds,
     pub stack: u32,
     pub origin: u32,
+}
+
+/// Where a row's texts start in the arena, and where each of them ends, in this order.
+pub(crate) struct Bounds {
+    pub start: u32,
+    pub id: u32,
+    pub per_task: [u32; PER_TASK.len()],
+    pub message_group: u32,
+    pub message: u32,
+    pub payload: u32,
+}
+
+impl Bounds {
+    /// The message and the payload.
+    pub fn searched(&self) -> Range<u32> {
+        self.message_group..self.payload
+    }
+
+    /// Where the texts before the per-task column of this index end.
+    fn before_column(&self, index: usize) -> u32 {
+        if index == 0 { self.id } else { self.per_task[index - 1] }
+    }
 }
 
 pub(crate) const UNKNOWN_TIME: i64 = i64::MIN;
@@ -65,16 +90,9 @@ pub(crate) const UNKNOWN_TIME: i64 = i64::MIN;
 /// What many rows have in common, so that it is tested and counted once for them all.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Kind {
-    /// Indices into `names`, by `Column`.
-    pub names: [u32; 3],
+    /// Indices into `names`, one for each grouped column.
+    pub names: [u32; GROUPED.len()],
     pub pattern: PatternKey,
-}
-
-#[derive(Clone, Copy)]
-pub(crate) enum Column {
-    Event,
-    TaskGroup,
-    ErrorType,
 }
 
 /// A value that repeats across rows. The hash lets segments be counted together without comparing text.
@@ -116,101 +134,62 @@ impl Segment {
     }
 
     #[inline]
-    pub fn crowd(&self, row: &Row) -> Option<&Crowd> {
-        if self.stand_ins.is_empty() { None } else { self.stand_ins[self.details(row).offset as usize].crowd.as_ref() }
+    pub fn group(&self, row: &Row) -> Option<&Group> {
+        if self.representatives.is_empty() {
+            None
+        } else {
+            self.representatives[self.details(row).offset as usize].group.as_ref()
+        }
     }
 
     pub fn kind(&self, row: &Row) -> &Kind {
         &self.kinds[row.kind as usize]
     }
 
+    /// The row's value in a grouped column.
     pub fn name(&self, row: &Row, column: Column) -> &Arc<str> {
-        &self.names[self.kind(row).names[column as usize] as usize].text
+        self.grouped(row, column.index)
+    }
+
+    pub(super) fn grouped(&self, row: &Row, index: usize) -> &Arc<str> {
+        &self.names[self.kind(row).names[index] as usize].text
     }
 
     pub fn workspace(&self, row: &Row) -> &Arc<str> {
         &self.workspaces[row.workspace as usize].text
     }
 
-    fn text(&self, row: &Row, index: usize) -> &str {
-        let bounds = &self.details(row).bounds;
-        &self.arena[bounds[index] as usize..bounds[index + 1] as usize]
+    fn text(&self, start: u32, end: u32) -> &str {
+        &self.arena[start as usize..end as usize]
     }
 
     pub fn id(&self, row: &Row) -> &str {
-        self.text(row, 0)
+        let bounds = &self.details(row).bounds;
+        self.text(bounds.start, bounds.id)
     }
 
-    pub fn actor(&self, row: &Row) -> &str {
-        self.text(row, 1)
+    /// The row's value in the per-task column of this index.
+    pub fn per_task(&self, row: &Row, index: usize) -> &str {
+        let bounds = &self.details(row).bounds;
+        self.text(bounds.before_column(index), bounds.per_task[index])
+    }
+
+    pub(super) fn message_group(&self, row: &Row) -> &str {
+        let bounds = &self.details(row).bounds;
+        self.text(bounds.before_column(PER_TASK.len()), bounds.message_group)
     }
 
     pub fn message(&self, row: &Row) -> &str {
-        self.text(row, 3)
+        let bounds = &self.details(row).bounds;
+        self.text(bounds.message_group, bounds.message)
     }
 
     pub fn payload(&self, row: &Row) -> &str {
-        self.text(row, 4)
+        let bounds = &self.details(row).bounds;
+        self.text(bounds.message, bounds.payload)
     }
 
     pub fn stack(&self, row: &Row) -> &Arc<Stack> {
         &self.stacks[self.details(row).stack as usize]
-    }
-}
-
-/// A segment and where it came from.
-#[derive(Clone)]
-pub(crate) struct Part {
-    pub cell: Arc<str>,
-    pub object: Arc<str>,
-    pub segment: Arc<Segment>,
-    pub marks: Arc<Marks>,
-    pub role: Role,
-}
-
-/// A SQL engine may hand tasks over twice: all of them summed up, and then some that it was asked for.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Role {
-    Whole,
-    /// To be counted as if none were among those that follow.
-    Backdrop,
-    /// A time selection, or a sample.
-    Selected,
-}
-
-impl Part {
-    pub fn count(&self, row: &Row) -> u64 {
-        self.segment.crowd(row).map_or(1, |crowd| crowd.count)
-    }
-
-    #[inline]
-    pub fn status(&self, row: &Row) -> Status {
-        if self.marks.is_empty() {
-            return Status::Open;
-        }
-        self.marks.status(self.segment.id(row), row.dead_at, self.segment.origin(row).replay)
-    }
-
-    pub fn death(&self, row: &Row) -> Death {
-        let (segment, details) = (&self.segment, self.segment.details(row));
-        let name = |column| segment.name(row, column).clone();
-        let (cell, object) = (self.cell.to_string(), self.object.to_string());
-        Death {
-            locator: Locator { cell, object, offset: details.offset, digest: row.digest },
-            id: segment.id(row).to_owned(),
-            dead_at: from_micros(row.dead_at),
-            enqueued_at: (details.enqueued_at != UNKNOWN_TIME).then(|| from_micros(details.enqueued_at)),
-            status: self.status(row),
-            origin: segment.origin(row).clone(),
-            event: name(Column::Event),
-            task_group: name(Column::TaskGroup),
-            workspace_id: segment.workspace(row).clone(),
-            actor: segment.actor(row).to_owned(),
-            message_group_id: segment.text(row, 2).to_owned(),
-            error_type: name(Column::ErrorType),
-            pattern: segment.kind(row).pattern,
-            payload_bytes: details.payload_length as usize,
-            record_bytes: details.length as usize,
-        }
     }
 }

@@ -3,35 +3,36 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
+use dlqx_cell::on_cpu;
 use dlqx_model::{Cursor, Gaps, Query, Result, TimeRange};
 
-use super::{Engine, Fold, Progress, filter::Steps, on_cpu, segment::Part};
-use crate::{Crowd, Death, Sieve, sql::Need};
+use super::{Fold, Progress, filter::Steps, part::Part};
+use crate::{BloomFilter, Death, Engine, Group, sql::Need};
 
 /// Takes in deaths in any order. Each thread fills a clone of the blank one, and the clones are merged.
 pub trait Gather: Clone + Send + Sync + 'static {
     fn add(&mut self, death: Death);
     fn merge(&mut self, other: Self);
 
-    fn grain(&self) -> Grain {
-        Grain::Each
+    fn granularity(&self) -> Granularity {
+        Granularity::Each
     }
 
-    /// `latest` is one of the crowd.
-    fn add_crowd(&mut self, latest: Death, _crowd: &Crowd) {
+    /// `latest` is one of the group.
+    fn add_group(&mut self, latest: Death, _group: &Group) {
         self.add(latest);
     }
 }
 
 /// How much a SQL engine may sum up. Unless it is `Each`, a locator names only its cell.
-pub enum Grain {
+pub enum Granularity {
     Each,
     /// In buckets of so many seconds. No status is known.
-    Crowds(i64),
+    Groups(i64),
     /// The tasks that may have a status come one by one.
-    CrowdsOfOpenTasks,
-    /// The tasks that may be in the sieve, or that name a replay, come one by one.
-    CrowdsOutside(Arc<Sieve>),
+    GroupsOfOpenTasks,
+    /// The tasks that may be in the Bloom filter, or that name a replay, come one by one. No status is known.
+    GroupsOutside(Arc<BloomFilter>),
 }
 
 impl Gather for Vec<Death> {
@@ -69,7 +70,7 @@ impl Engine {
 
     pub async fn gather<G: Gather>(&self, query: &Query, progress: &Progress, blank: G) -> Result<Gathered<G>> {
         let blank = Matching { steps: Arc::new(Steps::new(&query.filter)?), range: query.scope.range(), found: blank };
-        let sweep = self.sweep(query, Need::Deaths(blank.found.grain()), progress, blank).await?;
+        let sweep = self.sweep(query, Need::Deaths(blank.found.granularity()), progress, blank).await?;
         Ok(Gathered { found: sweep.fold.found, gaps: sweep.coverage.gaps, delivery_lag: sweep.coverage.delivery_lag })
     }
 
@@ -103,8 +104,8 @@ impl Newest {
     }
 
     fn is_full_of_newer_than(&self, micros: i64) -> bool {
-        let oldest = self.deaths.first_key_value().filter(|_| self.deaths.len() == self.limit);
-        oldest.is_some_and(|(cursor, _)| cursor.dead_at.timestamp_micros() > micros)
+        let oldest = self.deaths.first_key_value();
+        self.deaths.len() == self.limit && oldest.is_some_and(|(cursor, _)| cursor.dead_at.timestamp_micros() > micros)
     }
 }
 
@@ -126,7 +127,9 @@ impl Fold for Newest {
     }
 
     fn merge(&mut self, other: Self) {
-        other.deaths.into_iter().for_each(|(cursor, death)| self.offer(cursor, death));
+        for (cursor, death) in other.deaths {
+            self.offer(cursor, death);
+        }
     }
 }
 
@@ -142,8 +145,8 @@ impl<G: Gather> Fold for Matching<G> {
         let mut matcher = self.steps.on(part);
         let rows = part.segment.rows_in(self.range).iter();
         for row in rows.filter(|row| matcher.matches(row)) {
-            match part.segment.crowd(row) {
-                Some(crowd) => self.found.add_crowd(part.death(row), crowd),
+            match part.segment.group(row) {
+                Some(group) => self.found.add_group(part.death(row), group),
                 None => self.found.add(part.death(row)),
             }
         }

@@ -2,44 +2,32 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use chrono::TimeDelta;
+use dlqx_cell::{Cell, source::Object, sql::Table};
 use dlqx_model::{
-    Error, Filter, Query, Result, Scope, TimeRange,
+    Error, Filter, Query, Result, TimeRange,
     format::{count, plural},
     time::from_micros,
 };
 
-use super::{Inquiry, Table, tasks::Tasks};
-use crate::{
-    Engine,
-    archive::{Object, Partition},
-    scan::{
-        Cell,
-        segment::{Column, Segment},
-    },
-};
+use super::{TableQuery, tasks::Tasks};
+use crate::{Engine, columns::Column, scan::segment::Segment};
 
 const OBJECTS_COMPARED: usize = 5;
 
 impl Engine {
-    /// Nothing for a cell without a table.
-    pub async fn try_table(&self, environment: &str, name: &str) -> Option<Result<String>> {
-        let cell = self.cell(environment, name).ok()?;
-        Some(self.check(environment, cell, cell.archive.table.as_ref()?).await)
-    }
-
-    async fn check(&self, environment: &str, cell: &Cell, table: &Table) -> Result<String> {
-        let query = Query::new(
-            Scope::new(environment.to_owned(), vec![cell.name.to_string()], TimeRange::EVER)?,
-            Filter::default(),
-        );
-        let (inquiry, listing) = (Inquiry::new(self, cell, table, &query), cell.archive.list_newest().await?);
+    /// Says what was compared, or what is wrong with the cell's table.
+    pub async fn try_table(&self, cell: &Cell, table: &Table) -> Result<String> {
+        let query = Query::new(cell.whole_scope()?, Filter::default());
+        let table_query = TableQuery::new(self, cell, table, &query, Arc::default());
+        let listing = cell.source.list_newest().await?;
         let (placed, stray): (Vec<_>, Vec<_>) =
-            listing.objects.iter().partition(|object| hour_of(table, object).is_some());
+            listing.objects.iter().partition(|object| table.hour_of(&object.name).is_some());
         let mut faults = Vec::from_iter(stray.first().map(|object| {
             format!(
                 "The table cannot see {}, such as {}. It looks only in folders like {}, from {} on. Check `location`, `layout` and `first_day`.",
                 plural(stray.len() as u64, "recent object"),
-                cell.archive.display_name(&object.name),
+                cell.source.display_name(&object.name),
                 table.folder_of(object.modified),
                 table.first_day
             )
@@ -53,39 +41,43 @@ impl Engine {
         };
         let newest: BTreeMap<_, _> = placed.iter().rev().map(|object| (writer(object), *object)).collect();
         for object in newest.values().take(OBJECTS_COMPARED) {
-            faults.extend(self.compare(&inquiry, object).await.err().map(|error| format!("{}: {error}", object.name)));
+            faults.extend(
+                self.compare(&table_query, object).await.err().map(|error| format!("{}: {error}", object.name)),
+            );
         }
         if newest.is_empty() {
-            inquiry
-                .census(inquiry.tasks(None), TimeRange::ending_at(inquiry.began, chrono::TimeDelta::hours(1))?, 3600)
+            table_query
+                .aggregate(table_query.tasks(None), TimeRange::ending_at(table_query.began, TimeDelta::hours(1))?, 3600)
                 .await?;
         }
         let compared = plural(newest.len().min(OBJECTS_COMPARED) as u64, "object");
-        match faults.is_empty() {
-            true => Ok(format!("{} answers, and counts {compared} as a direct read does", table.label())),
-            false => Err(Error::invalid(faults.join("\n"))),
+        if !faults.is_empty() {
+            return Err(Error::invalid(faults.join("\n")));
         }
+        Ok(format!("{} answers, and counts {compared} as a direct read does", table.name))
     }
 
-    async fn compare(&self, inquiry: &Inquiry<'_>, object: &Object) -> Result<()> {
-        let (direct, hour) =
-            (self.objects.segment(inquiry.cell, object).await?, hour_of(inquiry.table, object).expect("it is placed"));
-        let census = inquiry.census(Tasks { object: Some(&object.name), ..inquiry.tasks(None) }, hour, 3600).await?;
-        let (expected, found) = (tally([&direct], hour), tally(census.segments().map(|(_, segment)| segment), hour));
+    async fn compare(&self, table_query: &TableQuery<'_>, object: &Object) -> Result<()> {
+        let direct = self.segment(table_query.cell, object).await?;
+        let hour = table_query.table.hour_of(&object.name).expect("it is placed");
+        let aggregate =
+            table_query.aggregate(Tasks { object: Some(&object.name), ..table_query.tasks(None) }, hour, 3600).await?;
+        let expected = tally([&direct], hour);
+        let found = tally(aggregate.segments().map(|(_, segment)| segment), hour);
         let [in_object, in_table] = [&expected, &found]
             .map(|tally| tally.iter().filter(|((what, _), _)| *what == "pattern").map(|(_, count)| count).sum::<u64>());
-        let fault = if let Some(stray) =
-            direct.rows.first().filter(|_| direct.rows_in(hour.widened(inquiry.cell.archive.margin)).is_empty())
+        let fault = if let Some(stray) = direct.rows.first()
+            && direct.rows_in(hour.widened(table_query.cell.source.filing_margin)).is_empty()
         {
             format!(
                 "its tasks died far from its hour, such as at {}. The folders must be in UTC, or `partition_margin` wider.",
                 from_micros(stray.dead_at)
             )
-        } else if census.records == 0 && in_object > 0 {
+        } else if aggregate.records == 0 && in_object > 0 {
             format!(
                 "it holds {}, but {} has no row from it. Its projection matches nothing: compare the table with `dlqx ddl`.",
                 plural(in_object, "task"),
-                inquiry.table.label()
+                table_query.table.name
             )
         } else if in_table != in_object {
             format!(
@@ -102,13 +94,6 @@ impl Engine {
     }
 }
 
-/// Nothing for an object that the projection does not reach.
-fn hour_of(table: &Table, object: &Object) -> Option<TimeRange> {
-    let hour = object.name.split('/').fold(Partition::default(), Partition::enter).span()?;
-    (object.name.starts_with(&table.folder_of(hour.from())) && hour.from().date_naive() >= table.first_day)
-        .then_some(hour)
-}
-
 fn tally<'a>(
     segments: impl IntoIterator<Item = &'a Arc<Segment>>,
     hour: TimeRange,
@@ -116,12 +101,13 @@ fn tally<'a>(
     let mut all = BTreeMap::new();
     for segment in segments {
         for row in segment.rows_in(hour) {
-            let crowd = segment.crowd(row);
-            let (count, own) = (crowd.map_or(1, |crowd| crowd.count), [(row.workspace, 1)]);
+            let group = segment.group(row);
+            let count = group.map_or(1, |group| group.count);
+            let own = [(row.workspace, 1)];
             let mut add = |what, value: String, count| *all.entry((what, value)).or_default() += count;
             add("pattern", segment.kind(row).pattern.id.to_string(), count);
-            add("event", segment.name(row, Column::Event).to_string(), count);
-            for &(name, count) in crowd.map_or(&own[..], |crowd| &crowd.workspaces) {
+            add("event", segment.name(row, Column::EVENT).to_string(), count);
+            for &(name, count) in group.map_or(&own[..], |group| &group.workspaces) {
                 add("workspace", segment.workspaces[name as usize].text.to_string(), count);
             }
         }

@@ -34,9 +34,10 @@ pub fn payload(keys: Option<&[String]>) -> String {
 
 /// Matches JSON that holds this value there. As in `json::same_value`, only a string may be spelt otherwise.
 pub fn holding(keys: &[String], value: &str) -> String {
-    let value = match value.starts_with('"') {
-        true => format!("\"{}\"", spelt_anyhow(&json::text(value))),
-        false => value.chars().map(exactly).collect(),
+    let value = if value.starts_with('"') {
+        format!("\"{}\"", spelt_anyhow(&json::text(value)))
+    } else {
+        value.chars().map(exactly).collect()
     };
     format!(r"{}{value}\s*(?:[,\]}}]|\z)", way_to(keys, spelt_anyhow))
 }

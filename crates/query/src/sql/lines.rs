@@ -1,26 +1,39 @@
-//! The statements that fetch whole lines, aimed by what a census found.
+//! The statements that fetch whole lines, aimed by what an aggregate found.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     sync::Arc,
 };
 
-use dlqx_connectors::sql::Row;
+use dlqx_cell::sql::Row;
 use dlqx_model::{Error, Facet, Filter, Narrowing, Result, TimeRange, time::from_micros};
 
-use super::{Contrast, census::Segments, list};
-use crate::scan::{builder::Reader, filter::Steps, segment::Part};
+use super::{Contrast, aggregate::Segments, list, tasks::DecidedBy};
+use crate::scan::{builder::Reader, filter::Steps, part::Part};
 
 /// Beyond this, a statement names the first and the last of the times.
 const TIMES_NAMED: usize = 1000;
 /// Under a status filter, suspects are sampled in so many shares, since an unknown part of them matches.
 const SHARES: u32 = 16;
 
+/// A statement for whole lines: the time to scan, and what follows the relation `tasks`.
+pub struct Fetch {
+    pub window: TimeRange,
+    pub select: String,
+}
+
+pub struct Line {
+    pub object: String,
+    pub text: String,
+    /// How often it stands in that object.
+    pub copies: u64,
+}
+
 /// Where a filter's tasks are.
-pub struct Aim {
+pub struct LineSelector {
     /// A condition on the two keys.
     keys: String,
-    /// How many of the matching crowds' tasks died in each bucket.
+    /// How many of the matching groups' tasks died in each bucket.
     buckets: BTreeMap<i64, u64>,
     bucket_micros: i64,
     /// When each matching suspect died, oldest first.
@@ -29,45 +42,45 @@ pub struct Aim {
     range: TimeRange,
 }
 
-impl Aim {
-    /// `stand_ins` are those of the census of `range`.
-    pub fn new(stand_ins: &Part, filter: &Filter, range: TimeRange, bucket_seconds: i64) -> Result<Self> {
-        let (steps, segment) = (Steps::new(filter)?, &stand_ins.segment);
-        let (mut matcher, mut keys) = (steps.on(stand_ins), [BTreeSet::new(), BTreeSet::new()]);
-        let (mut buckets, mut suspects) = (BTreeMap::new(), Vec::new());
+impl LineSelector {
+    /// `representatives` are those of the aggregate of `range`.
+    pub fn new(representatives: &Part, filter: &Filter, range: TimeRange, bucket_seconds: i64) -> Result<Self> {
+        let steps = Steps::new(filter)?;
+        let segment = &representatives.segment;
+        let mut matcher = steps.on(representatives);
+        let mut error_keys = BTreeSet::new();
+        let mut facet_keys = BTreeSet::new();
+        let mut buckets = BTreeMap::new();
+        let mut suspects = Vec::new();
         for row in segment.rows.iter().filter(|row| matcher.matches(row)) {
-            let stand_in = &segment.stand_ins[segment.details(row).offset as usize];
-            keys.iter_mut().zip(stand_in.keys).for_each(|(all, key)| _ = all.insert(key));
-            match &stand_in.crowd {
-                Some(crowd) => {
-                    crowd.buckets.iter().for_each(|&(start, count)| *buckets.entry(start).or_default() += count)
+            let representative = &segment.representatives[segment.details(row).offset as usize];
+            error_keys.insert(representative.keys.error);
+            facet_keys.insert(representative.keys.facets);
+            match &representative.group {
+                Some(group) => {
+                    for &(start, count) in group.buckets.iter() {
+                        *buckets.entry(start).or_default() += count;
+                    }
                 }
                 None => suspects.push(row.dead_at),
             }
         }
-        let has = |facets: &[Facet]| {
-            filter.0.iter().any(|step| matches!(step, Narrowing::Facet { facet, .. } if facets.contains(facet)))
-        };
-        let has_prefix = filter.0.iter().any(|step| matches!(step, Narrowing::EventPrefix { .. }));
-        let is_narrowed = [
-            has(&[Facet::Pattern, Facet::Class, Facet::ErrorType]),
-            has_prefix || has(&[Facet::Event, Facet::TaskGroup]),
-        ];
-        let condition = |((column, keys), is_narrowed): ((&str, BTreeSet<i64>), bool)| match is_narrowed {
-            _ if keys.is_empty() => "false".to_owned(),
-            true => format!("{column} IN ({})", list(keys)),
-            false => "true".to_owned(),
-        };
-        let conditions = ["error_key", "event_key"].into_iter().zip(keys).zip(is_narrowed).map(condition);
-        let (keys, bucket_micros) = (Vec::from_iter(conditions).join(" AND "), bucket_seconds * 1_000_000);
-        Ok(Self { keys, buckets, bucket_micros, suspects, filters_by_status: has(&[Facet::Status]), range })
+        let keys = format!(
+            "{} AND {}",
+            key_condition("error_key", error_keys, narrows(filter, DecidedBy::ErrorKey)),
+            key_condition("facet_key", facet_keys, narrows(filter, DecidedBy::FacetKey)),
+        );
+        let filters_by_status = filter.narrows_by(Facet::Status);
+        Ok(Self { keys, buckets, bucket_micros: bucket_seconds * 1_000_000, suspects, filters_by_status, range })
     }
 
-    /// The time to scan, and the rest of the statement. Nothing when there is no task to fetch.
-    /// Singles and odd lines are left out, since the census has them.
-    pub fn newest(&self, until: Option<i64>, limit: Option<usize>) -> Option<(TimeRange, String)> {
-        let (until, wanted) = (until.unwrap_or(i64::MAX), limit.unwrap_or(usize::MAX));
-        let (mut times, mut found) = (Vec::new(), 0);
+    /// Fetches the newest lines, if there is any task to fetch.
+    /// Singles and odd lines are left out, since the aggregate has them.
+    pub fn newest(&self, until: Option<i64>, limit: Option<usize>) -> Option<Fetch> {
+        let until = until.unwrap_or(i64::MAX);
+        let wanted = limit.unwrap_or(usize::MAX);
+        let mut times = Vec::new();
+        let mut found = 0;
         for (&start, &count) in self.buckets.range(..=until).rev() {
             let end = start + self.bucket_micros;
             times.extend([start, (end - 1).min(until)]);
@@ -77,7 +90,7 @@ impl Aim {
                 break;
             }
         }
-        let in_crowd = between(&times);
+        let in_group = between(&times);
         let [before, through] =
             [until, until.saturating_add(1)].map(|time| self.suspects.partition_point(|at| *at < time));
         let suspects = &self.suspects[before.saturating_sub(wanted)..through];
@@ -86,11 +99,12 @@ impl Aim {
             _ => between(suspects),
         };
         times.extend(suspects.first().into_iter().chain(suspects.last()));
-        let (first, last) = (from_micros(*times.iter().min()?), from_micros(times.iter().max()? + 1));
+        let first = from_micros(*times.iter().min()?);
+        let last = from_micros(times.iter().max()? + 1);
         let window = TimeRange::new(first.max(self.range.from()), last.min(self.range.to())).ok()?;
 
         let matching = format!(
-            "FROM tasks WHERE passed AND NOT single AND {} AND if(suspect, {in_suspects}, {in_crowd})",
+            "FROM tasks WHERE passed AND NOT single AND {} AND if(suspect, {in_suspects}, {in_group})",
             self.keys
         );
         let from = match limit {
@@ -101,14 +115,19 @@ impl Aim {
                  ORDER BY if(suspect OR \"at\" = {until}, 0, \"at\") DESC) AS place {matching}) WHERE place <= {limit}"
             ),
         };
-        Some((window, format!("SELECT object, line, CAST(count(*) AS varchar) {from} GROUP BY object, line")))
+        Some(Fetch {
+            window,
+            select: format!("SELECT object, line, CAST(count(*) AS varchar) {from} GROUP BY object, line"),
+        })
     }
 
-    /// One line more than each sample holds, which shows that it is partial. What the census has whole is left out.
+    /// One line more than each sample holds, which shows that it is partial. What the aggregate has whole is left out.
     pub fn samples(&self, size: usize, contrast: Option<Contrast>) -> String {
-        let (by_status, inside, has_crowds) = (self.filters_by_status, self.range.micros(), !self.buckets.is_empty());
+        let by_status = self.filters_by_status;
+        let inside = self.range.micros();
+        let has_groups = !self.buckets.is_empty();
         let is_inside = format!("\"at\" >= {} AND \"at\" < {}", inside.start, inside.end);
-        let matching = format!("({is_inside} AND passed AND {} AND (suspect OR {has_crowds}))", self.keys);
+        let matching = format!("({is_inside} AND passed AND {} AND (suspect OR {has_groups}))", self.keys);
         let (hour, size_of_others) = match contrast.and_then(|contrast| Some((contrast.selection?.micros(), contrast)))
         {
             Some((time, contrast)) => (
@@ -135,22 +154,43 @@ impl Aim {
     }
 }
 
+/// Whether any of the filter's steps is decided by this key.
+fn narrows(filter: &Filter, key: DecidedBy) -> bool {
+    filter.0.iter().any(|step| match step {
+        Narrowing::Facet { facet, .. } => DecidedBy::of(*facet) == key,
+        Narrowing::EventPrefix { .. } => DecidedBy::of(Facet::Event) == key,
+        Narrowing::Died(_) | Narrowing::Text { .. } | Narrowing::Payload { .. } => false,
+    })
+}
+
+fn key_condition(column: &str, matching: BTreeSet<i64>, is_narrowed: bool) -> String {
+    if matching.is_empty() {
+        "false".to_owned()
+    } else if is_narrowed {
+        format!("{column} IN ({})", list(matching))
+    } else {
+        "true".to_owned()
+    }
+}
+
 fn between(times: &[i64]) -> String {
     let ends = times.iter().min().zip(times.iter().max());
     ends.map_or("false".to_owned(), |(first, last)| format!("\"at\" BETWEEN {first} AND {last}"))
 }
 
-/// Each line comes with its object and the number of its copies there.
-pub fn by_object(reader: &Reader, mut lines: Vec<(String, String, u64)>) -> Segments {
-    lines.sort_unstable_by(|a, b| a.0.cmp(&b.0));
-    let segment = |lines: &[(String, String, u64)]| {
-        let mut builder = reader.begin(&lines[0].0);
-        for (_, line, copies) in lines {
-            (0..*copies).for_each(|_| builder.add_line(line.as_bytes()));
+pub fn by_object(reader: &Reader, mut lines: Vec<Line>) -> Segments {
+    lines.sort_unstable_by(|a, b| a.object.cmp(&b.object));
+    let segment = |lines: &[Line]| {
+        let object = lines[0].object.as_str();
+        let mut builder = reader.begin(object);
+        for line in lines {
+            for _ in 0..line.copies {
+                builder.add_line(line.text.as_bytes());
+            }
         }
-        (lines[0].0.as_str().into(), Arc::new(builder.finish()))
+        (object.into(), Arc::new(builder.finish()))
     };
-    lines.chunk_by(|a, b| a.0 == b.0).map(segment).collect()
+    lines.chunk_by(|a, b| a.object == b.object).map(segment).collect()
 }
 
 /// No statement of ours gives NULL a meaning that empty text could have too.

@@ -1,27 +1,26 @@
 //! The SQL engine: Athena or Trino sums the tasks up, and the scan engine's own code judges the sums.
 //!
-//! A *census* is one scan that groups a range's tasks into crowds. It answers the first screen, and tells the later
+//! An *aggregate* is one scan that groups a range's tasks into groups. It answers the first screen, and tells the later
 //! statements, which fetch whole lines, where to look. Whatever SQL cannot be trusted with comes back as it was written.
 
-mod census;
+mod aggregate;
 mod checking;
-mod inquiry;
 mod json;
 mod lines;
-mod table;
+mod table_query;
+
 mod tasks;
 
 use dlqx_model::TimeRange;
 
-use crate::Grain;
-pub(crate) use census::Censuses;
-pub(crate) use inquiry::{Findings, Inquiry};
-pub use table::{Dialect, Layout, Table};
+use crate::Granularity;
+pub(crate) use aggregate::AggregateCache;
+pub(crate) use table_query::{TableAnswer, TableQuery};
 
 /// Which rows a fold cannot do without.
 pub(crate) enum Need {
     Counts,
-    Deaths(Grain),
+    Deaths(Granularity),
     /// So many that died before `until`, and all that died at that instant.
     Newest {
         until: Option<i64>,
@@ -30,6 +29,20 @@ pub(crate) enum Need {
     /// The matching tasks with the smallest digests.
     Sample(usize),
     Contrast(Contrast),
+}
+
+impl Need {
+    /// Whether a fold with this need can tell one status from another.
+    pub fn shows_statuses(&self) -> bool {
+        match self {
+            Self::Deaths(Granularity::Groups(_) | Granularity::GroupsOutside(_)) => false,
+            Self::Deaths(Granularity::Each | Granularity::GroupsOfOpenTasks)
+            | Self::Counts
+            | Self::Newest { .. }
+            | Self::Sample(_)
+            | Self::Contrast(_) => true,
+        }
+    }
 }
 
 /// A sample of the matching tasks, and samples of the others in the query's whole range.
@@ -43,12 +56,12 @@ pub(crate) struct Contrast {
     pub size_of_an_hour: usize,
 }
 
-/// For text of our own or of the configuration. Athena might take a quoted question mark for a parameter.
+/// For text of our own or of the configuration. Athena might take a quoted question handling for a parameter.
 fn literal(text: &str) -> String {
     if text.contains('?') {
         format!("from_utf8(X'{}')", String::from_iter(text.bytes().map(|byte| format!("{byte:02x}"))))
     } else {
-        dlqx_connectors::sql::quoted(text)
+        dlqx_cell::sql::quoted(text)
     }
 }
 

@@ -4,58 +4,99 @@
 //! |---|---|
 //! | `object`, `line`, `digest` | where the record lies, its text and the hash of that |
 //! | `at` | microseconds of its death. NULL for an *odd* line, which SQL cannot read as the scan engine would |
-//! | `error_key`, `event_key` | hashes. Tasks that share both share their pattern, error type, event and task group |
+//! | `error_key`, `facet_key` | hashes. Tasks that share both share their pattern and every grouped facet |
 //! | `depth`, `passed` | how many of the steps that only SQL can judge it passes, and whether that is all |
 //! | `single` | that only its whole line will do |
 //! | `suspect` | that it may have a status |
 
-use dlqx_connectors::sql::{Parameters, Statement};
-use dlqx_model::{Facet, Filter, Narrowing, TimeRange, json::pointer_keys};
+use dlqx_cell::{
+    source::Source,
+    sql::{Parameters, Statement, Table},
+};
+use dlqx_model::{Facet, FacetValues, Filter, Narrowing, TimeRange, json::pointer_keys};
+use dlqx_patterns::{SCRUB_EXPRESSION, SCRUB_REPLACEMENT};
+use dlqx_records::{Field, MASK};
 
-use super::{Table, json, list, literal};
-use crate::{Rules, decode::Field, masks::MASK, scan::Cell};
+use super::{json, list, literal};
+use crate::{
+    Rules,
+    columns::{Column, GROUPED},
+};
 
-const FIELDS: [Field; 11] = [
-    Field::Id,
-    Field::Event,
-    Field::TaskGroup,
-    Field::WorkspaceId,
-    Field::Actor,
-    Field::ErrorType,
-    Field::ErrorMessage,
-    Field::Stack,
-    Field::Attempts,
-    Field::ReplayId,
-    Field::DeadAt,
-];
-/// As `dlqx_patterns::scrub`.
-const SCRUBBED: &str = "(?=[0-9a-fA-F-]*[0-9])[0-9a-fA-F-]{4,}";
+/// What SQL reads of a line besides the facets' fields.
+const OTHER_FIELDS: [Field; 6] =
+    [Field::Id, Field::ErrorMessage, Field::Stack, Field::Attempts, Field::ReplayId, Field::DeadAt];
 const ISO_TIME: &str = r"\A\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.(\d+))?(Z|[+-]\d\d:?\d\d)?\z";
 
 #[derive(Clone, Copy)]
 pub struct Tasks<'a> {
-    pub cell: &'a Cell,
+    pub source: &'a Source,
+    pub is_masked: bool,
     pub table: &'a Table,
     pub rules: &'a Rules,
     pub filter: &'a Filter,
-    /// The sieve's test of `id`, where statuses matter.
-    pub sieve: Option<&'a str>,
+    /// The Bloom filter's test of `id`, where statuses matter.
+    pub bloom_filter: Option<&'a str>,
     /// To look at this object alone.
     pub object: Option<&'a str>,
+}
+
+/// Which part of the relation tells whether a task has a facet's value.
+#[derive(Clone, Copy, PartialEq)]
+pub enum DecidedBy {
+    /// All tasks with the same `error_key` agree.
+    ErrorKey,
+    /// All tasks with the same `facet_key` agree.
+    FacetKey,
+    /// SQL tests each line, and the result is in `depth`.
+    Test,
+    /// The journal or the cell, which SQL does not see.
+    Us,
+}
+
+impl DecidedBy {
+    pub fn of(facet: Facet) -> Self {
+        match facet.values() {
+            FacetValues::Class | FacetValues::Pattern => Self::ErrorKey,
+            FacetValues::Grouped if facet == Facet::ErrorType => Self::ErrorKey,
+            FacetValues::Grouped => Self::FacetKey,
+            FacetValues::Tallied | FacetValues::PerTask => Self::Test,
+            FacetValues::Status | FacetValues::Cell => Self::Us,
+        }
+    }
+}
+
+/// The filter's steps that only SQL can judge, as SQL text.
+struct Judgement {
+    /// Every depth that there is.
+    depths: String,
+    /// A task's own.
+    depth: String,
+    passed: String,
+    /// Whether we must see the task's line and judge it ourselves.
+    needs_line: &'static str,
+}
+
+struct StepTest {
+    /// Whether a task holds the step's value.
+    holds: String,
+    exclude: bool,
 }
 
 impl Tasks<'_> {
     /// `rest` selects from `tasks`. It can have no parameters.
     pub fn statement(&self, range: TimeRange, rest: &str) -> Statement {
-        let (mut parameters, micros) = (Parameters::default(), range.micros());
-        let (table, object) = (self.table.in_sql(), self.table.object_in_sql());
-        let partitions = self.table.partitions(range.widened(self.cell.archive.margin));
+        let mut parameters = Parameters::default();
+        let micros = range.micros();
+        let table = self.table.name.quoted('"');
+        let object = self.table.object_in_sql();
+        let partitions = self.table.partitions(range.widened(self.source.filing_margin));
         let only = self.object.map_or(String::new(), |name| format!(" AND {object} = {}", parameters.add(name)));
-        let (depths, condition, passed, is_touched) = self.judgement(&mut parameters);
-        let (is_single, is_suspect) = match self.sieve {
+        let Judgement { depths, depth, passed, needs_line } = self.judgement(&mut parameters);
+        let (is_single, is_suspect) = match self.bloom_filter {
             // A made-up id is known only to us.
-            Some(test) => (format!("{is_touched} OR id = ''"), format!("starts_with(replay_id, 'R-') OR {test}")),
-            None => (is_touched.to_owned(), "false".to_owned()),
+            Some(test) => (format!("{needs_line} OR id = ''"), format!("starts_with(replay_id, 'R-') OR {test}")),
+            None => (needs_line.to_owned(), "false".to_owned()),
         };
         let text = format!(
             "WITH lines AS (
@@ -74,13 +115,13 @@ impl Tasks<'_> {
   WHERE \"at\" IS NULL OR \"at\" >= {from} AND \"at\" < {to}
 ), tasks AS (
   SELECT object, line, \"at\", id, workspace_id, replay_id, attempts, depth, {passed} AS passed,
-    xxhash64(to_utf8(line)) AS digest, {error_key} AS error_key, {event_key} AS event_key,
+    xxhash64(to_utf8(line)) AS digest, {error_key} AS error_key, {facet_key} AS facet_key,
     ({is_single}) AS single, ({is_suspect}) AS suspect
-  FROM ranged CROSS JOIN (VALUES {depths}) AS depths (depth) WHERE depth = {condition}
+  FROM ranged CROSS JOIN (VALUES {depths}) AS depths (depth) WHERE depth = {depth}
 )
 {rest}",
             row = self.row_type(),
-            fields = FIELDS.map(|field| format!("coalesce({}, '') AS {}", self.value(field), field.name())).join(", "),
+            fields = self.named_fields(),
             at = time_of_death(),
             payload = self.written_payload(),
             inner_payload = "if(starts_with(written_payload, '\"'), try(if(regexp_like(json_extract_scalar(written_payload, '$'), '\\A\\s*[\\[{]') \
@@ -88,20 +129,26 @@ impl Tasks<'_> {
             from = micros.start,
             to = micros.end,
             error_key = self.error_key(),
-            event_key = key(&["event".into(), "task_group".into()]),
+            facet_key = facet_key(),
         );
         Statement { text, parameters }
     }
 
+    fn named_fields(&self) -> String {
+        let named: Vec<_> =
+            fields().map(|field| format!("coalesce({}, '') AS {}", self.value(field), field.name())).collect();
+        named.join(", ")
+    }
+
     /// The cast parses a line once, ignores the case of keys, and fails on a repeated key or a value that is no text.
     fn row_type(&self) -> String {
-        let unmapped = FIELDS.into_iter().filter(|field| self.cell.reader.mapping.keys(*field).is_none());
+        let unmapped = fields().filter(|field| self.source.mapping.keys(*field).is_none());
         let keys = unmapped.flat_map(spellings).map(|key| format!("{key} varchar, "));
         format!("ROW({}error json)", String::from_iter(keys))
     }
 
     fn value(&self, field: Field) -> String {
-        match self.cell.reader.mapping.keys(field) {
+        match self.source.mapping.keys(field) {
             Some(keys) => {
                 let path = json_path(keys);
                 let lines = format!("array_join(CAST(json_extract(line, {path}) AS array(varchar)), chr(10))");
@@ -119,15 +166,17 @@ impl Tasks<'_> {
         if !self.filter.0.iter().any(|step| matches!(step, Narrowing::Text { .. } | Narrowing::Payload { .. })) {
             return "''".to_owned();
         }
-        let keys = self.cell.reader.mapping.keys(Field::Payload);
-        let (as_written, path) = (literal(&json::payload(keys)), json_path(keys.unwrap_or(&["payload".into()])));
+        let keys = self.source.mapping.keys(Field::Payload);
+        let as_written = literal(&json::payload(keys));
+        let path = json_path(keys.unwrap_or(&["payload".into()]));
         format!(
             "if(is_parsed, coalesce(regexp_extract(line, {as_written}, 1), json_format(json_extract(line, {path}))))"
         )
     }
 
     fn error_key(&self) -> String {
-        let scrubbed = |column| format!("regexp_replace({column}, {}, '0000')", literal(SCRUBBED));
+        let scrubbed =
+            |column| format!("regexp_replace({column}, {}, '{SCRUB_REPLACEMENT}')", literal(SCRUB_EXPRESSION));
         let mut parts = vec!["error_type".to_owned(), scrubbed("error_message"), scrubbed("stack")];
         for (column, expressions) in ["error_message", "stack"].into_iter().zip(self.rules.expressions()) {
             // Java names a group without the P.
@@ -139,50 +188,72 @@ impl Tasks<'_> {
         key(&parts)
     }
 
-    /// The depths there are, a task's own, whether that passes, and whether its line is needed.
-    ///
     /// Athena takes parameters only in a WHERE clause, so the depth becomes a column by a join.
-    fn judgement(&self, parameters: &mut Parameters) -> (String, String, String, &'static str) {
-        let tests = Vec::from_iter(self.filter.0.iter().filter_map(|step| self.test(step, parameters)));
+    fn judgement(&self, parameters: &mut Parameters) -> Judgement {
+        let tests: Vec<_> = self.filter.0.iter().filter_map(|step| self.test(step, parameters)).collect();
         if tests.is_empty() {
-            return ("0".into(), "0".into(), "true".into(), "false");
+            return Judgement { depths: "0".into(), depth: "0".into(), passed: "true".into(), needs_line: "false" };
         }
-        if !self.cell.reader.masks.is_empty() {
+        if self.is_masked {
             // SQL sees what is masked, and a count would give it away. So a task that it finds anything in is judged by us.
-            let any = Vec::from_iter(tests.iter().map(|(test, _)| format!("({test})"))).join(" OR ");
-            return ("0,1".into(), format!("if({any}, 1, 0)"), "true".into(), "depth = 1");
+            let any: Vec<_> = tests.iter().map(|test| format!("({})", test.holds)).collect();
+            let depth = format!("if({}, 1, 0)", any.join(" OR "));
+            return Judgement { depths: "0,1".into(), depth, passed: "true".into(), needs_line: "depth = 1" };
         }
-        let fails =
-            |(depth, (test, exclude)): (usize, &(String, bool))| format!("WHEN ({test}) = {exclude} THEN {depth} ");
-        let (cases, all) = (String::from_iter(tests.iter().enumerate().map(fails)), tests.len());
-        (list(0..=all as i64), format!("CASE {cases}ELSE {all} END"), format!("depth = {all}"), "false")
+        let mut cases = String::new();
+        for (depth, StepTest { holds, exclude }) in tests.iter().enumerate() {
+            cases += &format!("WHEN ({holds}) = {exclude} THEN {depth} ");
+        }
+        let all = tests.len();
+        Judgement {
+            depths: list(0..=all as i64),
+            depth: format!("CASE {cases}ELSE {all} END"),
+            passed: format!("depth = {all}"),
+            needs_line: "false",
+        }
     }
 
-    /// Whether a task holds the step's value, and whether the step excludes those. Nothing if the keys or `at` decide it.
-    fn test(&self, step: &Narrowing, parameters: &mut Parameters) -> Option<(String, bool)> {
-        let (value, exclude) = match step {
-            Narrowing::Text { text } => (text, false),
-            Narrowing::Payload { value, exclude, .. }
-            | Narrowing::Facet { facet: Facet::Workspace | Facet::Actor, value, exclude } => (value, *exclude),
-            _ => return None,
+    /// The test of a step, unless the keys, `at` or we decide it.
+    fn test(&self, step: &Narrowing, parameters: &mut Parameters) -> Option<StepTest> {
+        // Any line may show a mask, so a step that looks for one is left to us.
+        let mut test = |value: &str, exclude: bool, holds: &dyn Fn(&mut Parameters) -> String| {
+            let seeks_mask = self.is_masked && value.contains(&MASK[..3]);
+            Some(StepTest { holds: if seeks_mask { "true".to_owned() } else { holds(parameters) }, exclude })
         };
-        let test = match step {
-            _ if !self.cell.reader.masks.is_empty() && value.contains(&MASK[..3]) => "true".to_owned(),
-            Narrowing::Facet { facet, .. } => format!("{} = {}", facet.key(), parameters.add(value)),
-            Narrowing::Payload { pointer, .. } => {
-                format!("regexp_like(payload, {})", parameters.add(&json::holding(&pointer_keys(pointer)?, value)))
+        match step {
+            Narrowing::Died(_) | Narrowing::EventPrefix { .. } => None,
+            Narrowing::Facet { facet, value, exclude } => match DecidedBy::of(*facet) {
+                DecidedBy::Test => {
+                    test(value, *exclude, &|parameters| format!("{} = {}", facet.key(), parameters.add(value)))
+                }
+                DecidedBy::ErrorKey | DecidedBy::FacetKey | DecidedBy::Us => None,
+            },
+            Narrowing::Payload { pointer, value, exclude } => {
+                let expression = json::holding(&pointer_keys(pointer)?, value);
+                test(value, *exclude, &|parameters| format!("regexp_like(payload, {})", parameters.add(&expression)))
             }
-            // Going up and then down folds case as a regular expression would.
-            _ => format!(
-                "any_match(ARRAY[error_type, error_message, stack, payload] || if(strpos(payload, '\\') = 0, ARRAY[], \
-                 transform(regexp_extract_all(payload, {}), string -> coalesce(json_extract_scalar(string, '$'), ''))), \
-                 text -> strpos(lower(upper(text)), lower(upper({}))) > 0)",
-                literal(json::STRING),
-                parameters.add(value)
-            ),
-        };
-        Some((test, exclude))
+            Narrowing::Text { text } => test(text, false, &|parameters| holds_text(&parameters.add(text))),
+        }
     }
+}
+
+fn fields() -> impl Iterator<Item = Field> {
+    Column::all().map(|column| column.field).chain(OTHER_FIELDS)
+}
+
+fn facet_key() -> String {
+    let in_key = GROUPED.iter().filter(|column| DecidedBy::of(column.facet) == DecidedBy::FacetKey);
+    key(&in_key.map(|column| column.field.name().to_owned()).collect::<Vec<_>>())
+}
+
+/// Going up and then down folds case as a regular expression would.
+fn holds_text(wanted: &str) -> String {
+    format!(
+        "any_match(ARRAY[error_type, error_message, stack, payload] || if(strpos(payload, '\\') = 0, ARRAY[], \
+         transform(regexp_extract_all(payload, {}), string -> coalesce(json_extract_scalar(string, '$'), ''))), \
+         text -> strpos(lower(upper(text)), lower(upper({wanted}))) > 0)",
+        literal(json::STRING),
+    )
 }
 
 fn spellings(field: Field) -> impl Iterator<Item = String> {
@@ -200,9 +271,10 @@ fn key(parts: &[String]) -> String {
     format!("bitwise_right_shift(from_big_endian_64(xxhash64(to_utf8(concat({})))), 16)", parts.join(", chr(0), "))
 }
 
-/// As `decode::time`, for the usual spellings. The others make a line odd.
+/// As the decoder reads a time, for the usual spellings. The others make a line odd.
 fn time_of_death() -> String {
-    let (iso, number) = (literal(ISO_TIME), "try_cast(dead_at AS double)");
+    let iso = literal(ISO_TIME);
+    let number = "try_cast(dead_at AS double)";
     format!(
         "if(regexp_like(dead_at, {iso}),
       CAST(to_unixtime(from_iso8601_timestamp(concat(substr(dead_at, 1, 10), 'T', substr(dead_at, 12, 8),

@@ -8,17 +8,19 @@ use std::{
     sync::Arc,
 };
 
+use dlqx_cell::on_cpu;
 use dlqx_model::{
-    Class, Facet, FacetCounts, Query, Result, Spike, Status, Summary, TimeRange, ValueCount, time::Buckets,
+    Class, Facet, FacetCounts, FacetValues, Query, Result, Spike, Status, Summary, TimeRange, ValueCount, time::Buckets,
 };
 
 use crate::{
     Engine, Progress,
+    columns::{GROUPED, index_of},
     scan::{
         Fold, Listed,
         filter::Steps,
-        on_cpu,
-        segment::{Name, Part, Role},
+        part::{Part, Role},
+        segment::Name,
     },
     sql::Need,
 };
@@ -26,9 +28,8 @@ use names::{NAMELESS, Names};
 use patterns::Patterns;
 
 const FACET_VALUES: usize = 20;
-/// In the order of `Column`, and then the workspace.
-const COLUMNS: [Facet; 4] = [Facet::Event, Facet::TaskGroup, Facet::ErrorType, Facet::Workspace];
-const WORKSPACE: usize = 3;
+/// The grouped columns are counted first, and then the workspace.
+const WORKSPACE: usize = GROUPED.len();
 
 impl Engine {
     /// Without the outliers, which may need more than the query's range.
@@ -43,20 +44,25 @@ impl Engine {
         query: &Query,
         progress: &Progress,
     ) -> Result<Summary> {
-        let (blank, listed) = (Counts::new(query)?, self.list(query, progress).await?);
+        let blank = Counts::new(query)?;
+        let listed = self.list(query, progress).await?;
         let key = listed.fingerprint(BTreeSet::from_iter(&set_aside));
         self.summaries.join(key, self.count(listed, blank, set_aside)).await
     }
 
     async fn count(&self, listed: Listed<'_, '_>, blank: Counts, set_aside: HashSet<String>) -> Result<Summary> {
         let sweep = listed.sweep(Need::Counts, blank).await?;
-        let (counts, coverage) = (sweep.fold, sweep.coverage);
+        let counts = sweep.fold;
+        let coverage = sweep.coverage;
         let left_after = |steps: usize| counts.by_steps_passed[steps..].iter().sum::<i64>().max(0) as u64;
-        let (in_range, total) = (left_after(0), left_after(counts.steps.count()));
+        let in_range = left_after(0);
+        let total = left_after(counts.steps.count());
         let after_step = (1..=counts.steps.count()).map(left_after).collect();
         let nearest = if in_range == 0 { coverage.nearest_data().await } else { None };
 
-        let (rules, gaps, scan) = (self.rules.clone(), coverage.gaps, coverage.report);
+        let rules = self.rules.clone();
+        let gaps = coverage.gaps;
+        let scan = coverage.report;
         Ok(on_cpu(move || {
             let (series, histogram) = counts.patterns.histogram(&rules, &counts.names);
             let (patterns, other_patterns) = counts.patterns.table(&rules, &counts.names, &set_aside);
@@ -96,13 +102,14 @@ struct Counts {
     names: Names,
     cells: HashMap<u32, u64>,
     statuses: [u64; Status::ALL.len()],
-    /// By the name's number, then in the order of `COLUMNS`.
-    columns: Vec<[u64; COLUMNS.len()]>,
+    /// By the name's number, then by column.
+    columns: Vec<[u64; WORKSPACE + 1]>,
 }
 
 impl Counts {
     fn new(query: &Query) -> Result<Self> {
-        let (steps, range) = (Steps::new(&query.filter)?, query.scope.range());
+        let steps = Steps::new(&query.filter)?;
+        let range = query.scope.range();
         Ok(Self {
             by_steps_passed: vec![0; steps.count() + 1],
             steps: Arc::new(steps),
@@ -120,40 +127,45 @@ impl Counts {
     }
 
     fn facets(&self) -> Vec<FacetCounts> {
-        let ranked = |facet, (values, other)| FacetCounts { facet, values, other };
-        let classes = Class::ALL.map(|class| (class.key(), self.patterns.count_of(class)));
-        let mut facets = vec![
-            ranked(Facet::Class, ValueCount::rank(classes, FACET_VALUES)),
-            ranked(
-                Facet::Status,
-                ValueCount::rank(Status::ALL.map(Status::key).into_iter().zip(self.statuses), FACET_VALUES),
-            ),
-            ranked(Facet::Cell, self.names.rank(self.cells.clone().into_iter(), FACET_VALUES)),
-        ];
-        facets.extend(
-            COLUMNS
-                .iter()
-                .enumerate()
-                .map(|(index, facet)| ranked(*facet, self.names.rank(self.column(index), FACET_VALUES))),
-        );
-        facets.sort_by_key(|counts| counts.facet);
-        facets
+        Facet::ALL.iter().filter_map(|facet| self.counts_of(*facet)).collect()
+    }
+
+    /// The facet's largest values, if it is one that is counted.
+    fn counts_of(&self, facet: Facet) -> Option<FacetCounts> {
+        let (values, other) = match facet.values() {
+            FacetValues::Grouped => self.names.rank(self.column(index_of(facet)), FACET_VALUES),
+            FacetValues::Tallied => self.names.rank(self.column(WORKSPACE), FACET_VALUES),
+            FacetValues::Class => {
+                ValueCount::rank(Class::ALL.map(|class| (class.key(), self.patterns.count_of(class))), FACET_VALUES)
+            }
+            FacetValues::Status => {
+                ValueCount::rank(Status::ALL.map(Status::key).into_iter().zip(self.statuses), FACET_VALUES)
+            }
+            FacetValues::Cell => self.names.rank(self.cells.clone().into_iter(), FACET_VALUES),
+            FacetValues::PerTask | FacetValues::Pattern => return None,
+        };
+        Some(FacetCounts { facet, values, other })
     }
 }
 
 impl Fold for Counts {
     fn visit(&mut self, part: &Part) {
-        let (segment, rows) = (&*part.segment, part.segment.rows_in(self.range));
+        let segment = &*part.segment;
+        let rows = part.segment.rows_in(self.range);
         if rows.is_empty() {
             return;
         }
 
-        let (mut matcher, mut patterns) = (self.steps.on(part), self.patterns.on(segment));
-        let (mut by_kind, mut by_workspace) = (vec![0; segment.kinds.len()], vec![0; segment.workspaces.len()]);
+        let mut matcher = self.steps.on(part);
+        let mut patterns = self.patterns.on(segment);
+        let mut by_kind = vec![0; segment.kinds.len()];
+        let mut by_workspace = vec![0; segment.workspaces.len()];
         let before_time = self.steps.before_time();
         // Newest first, so that each pattern meets its latest task before the others.
         for row in rows.iter().rev() {
-            let (verdict, crowd, count) = (matcher.judge(row), segment.crowd(row), part.count(row));
+            let verdict = matcher.judge(row);
+            let group = segment.group(row);
+            let count = part.count(row);
             let if_unselected = verdict.steps_passed.min(before_time);
             let passed = if part.role == Role::Backdrop { if_unselected } else { verdict.steps_passed };
             let matches = passed == self.steps.count();
@@ -162,15 +174,17 @@ impl Fold for Counts {
                 self.by_steps_passed[if_unselected] -= count as i64;
             }
             if verdict.passes_all_but_time {
-                patterns.add(row, crowd, matches, part.role != Role::Selected);
+                patterns.add(row, group, matches, part.role != Role::Selected);
             }
 
             if matches {
                 by_kind[row.kind as usize] += count;
                 self.statuses[part.status(row) as usize] += count;
-                match crowd {
-                    Some(crowd) => {
-                        crowd.workspaces.iter().for_each(|&(name, count)| by_workspace[name as usize] += count)
+                match group {
+                    Some(group) => {
+                        for &(name, count) in group.workspaces.iter() {
+                            by_workspace[name as usize] += count;
+                        }
                     }
                     None => by_workspace[row.workspace as usize] += count,
                 }
@@ -186,7 +200,9 @@ impl Fold for Counts {
         let matched: u64 = by_kind.iter().sum();
         let mut by_name = vec![[0; WORKSPACE]; segment.names.len()];
         for (kind, count) in segment.kinds.iter().zip(&by_kind) {
-            kind.names.iter().enumerate().for_each(|(column, name)| by_name[*name as usize][column] += count);
+            for (column, name) in kind.names.iter().enumerate() {
+                by_name[*name as usize][column] += count;
+            }
         }
         let mut names = vec![NAMELESS; by_name.len()];
         for (index, counts) in by_name.into_iter().enumerate() {
@@ -202,17 +218,22 @@ impl Fold for Counts {
     }
 
     fn merge(&mut self, other: Self) {
-        self.by_steps_passed.iter_mut().zip(other.by_steps_passed).for_each(|(count, more)| *count += more);
+        for (count, more) in self.by_steps_passed.iter_mut().zip(other.by_steps_passed) {
+            *count += more;
+        }
         let numbers = self.names.numbers(other.names.all());
         self.columns.resize(self.names.all().len(), Default::default());
         self.patterns.merge(other.patterns, &numbers);
-        other
-            .cells
-            .into_iter()
-            .for_each(|(cell, count)| *self.cells.entry(numbers[cell as usize]).or_default() += count);
-        self.statuses.iter_mut().zip(other.statuses).for_each(|(count, more)| *count += more);
+        for (cell, count) in other.cells {
+            *self.cells.entry(numbers[cell as usize]).or_default() += count;
+        }
+        for (count, more) in self.statuses.iter_mut().zip(other.statuses) {
+            *count += more;
+        }
         for (number, more) in numbers.iter().zip(other.columns) {
-            self.columns[*number as usize].iter_mut().zip(more).for_each(|(count, more)| *count += more);
+            for (count, more) in self.columns[*number as usize].iter_mut().zip(more) {
+                *count += more;
+            }
         }
     }
 }

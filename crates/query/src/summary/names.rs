@@ -65,7 +65,9 @@ impl NumberSet {
         if 4 * (self.bits.len() + self.beyond.len()) > number as usize / 64 && self.beyond.len() >= 16 {
             let largest = self.beyond.iter().max().copied().unwrap_or_default() as usize;
             self.bits.resize((largest / 64 + 1).next_power_of_two(), 0);
-            std::mem::take(&mut self.beyond).into_iter().for_each(|number| self.insert(number));
+            for number in std::mem::take(&mut self.beyond) {
+                self.insert(number);
+            }
         }
     }
 
@@ -90,7 +92,7 @@ mod tests {
         #[test]
         fn a_set_holds_each_number_once(numbers in prop::collection::vec(prop_oneof![0..200u32, 0..50_000u32], 0..400)) {
             let mut set = NumberSet::default();
-            numbers.iter().for_each(|number| set.insert(*number));
+            for number in numbers.iter() { set.insert(*number); }
             let mut held = Vec::from_iter(set.iter());
             held.sort_unstable();
             prop_assert_eq!(held, Vec::from_iter(BTreeSet::from_iter(numbers)));

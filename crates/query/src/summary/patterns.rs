@@ -11,10 +11,11 @@ use foldhash::HashMap;
 
 use super::names::{NAMELESS, Names, NumberSet};
 use crate::{
-    Crowd,
+    Group,
+    columns::Column,
     scan::{
         errors::Stack,
-        segment::{Column, Row, Segment},
+        segment::{Row, Segment},
     },
 };
 
@@ -65,24 +66,28 @@ pub struct Adder<'a> {
 impl Adder<'_> {
     /// `matches` is false for a row that only the time selection leaves out.
     #[inline]
-    pub fn add(&mut self, row: &Row, crowd: Option<&Crowd>, matches: bool, is_charted: bool) {
-        let (segment, patterns) = (self.segment, &mut *self.patterns);
+    pub fn add(&mut self, row: &Row, group: Option<&Group>, matches: bool, is_charted: bool) {
+        let segment = self.segment;
+        let patterns = &mut *self.patterns;
         let rank = (matches, row.dead_at, row.digest);
         let example = || Example {
             rank,
-            error_type: segment.name(row, Column::ErrorType).clone(),
+            error_type: segment.name(row, Column::ERROR_TYPE).clone(),
             message: segment.message(row).to_owned(),
             stack: segment.stack(row).clone(),
         };
         let position = *self.positions[row.kind as usize]
             .get_or_insert_with(|| patterns.position(segment.kind(row).pattern, example));
-        let (buckets, stats) = (patterns.buckets, &mut patterns.all[position]);
-        let (own_time, own_workspace) = ([(row.dead_at, 1)], [(row.workspace, 1)]);
-        let (first, times, workspaces) = match crowd {
-            Some(crowd) => (crowd.first, &crowd.buckets[..], &crowd.workspaces[..]),
+        let buckets = patterns.buckets;
+        let stats = &mut patterns.all[position];
+        let own_time = [(row.dead_at, 1)];
+        let own_workspace = [(row.workspace, 1)];
+        let (first, times, workspaces) = match group {
+            Some(group) => (group.first, &group.buckets[..], &group.workspaces[..]),
             None => (row.dead_at, &own_time[..], &own_workspace[..]),
         };
-        for &(time, deaths) in times.iter().filter(|_| is_charted) {
+        let charted = if is_charted { times } else { &[] };
+        for &(time, deaths) in charted {
             // Rows come in the order of time, and a division costs as much as the rest of a row.
             if !self.bucket.1.contains(&time) {
                 let index = buckets.index(time);
@@ -103,17 +108,20 @@ impl Adder<'_> {
         if matches {
             stats.first_seen = stats.first_seen.min(first);
 
-            workspaces.iter().for_each(|(name, _)| self.workspaces.push((position as u32, *name)));
+            for (name, _) in workspaces.iter() {
+                self.workspaces.push((position as u32, *name));
+            }
         }
     }
 
     /// Takes how many rows of each kind matched, and the numbers of the segment's names and workspaces.
     pub fn finish(self, by_kind: &[u64], names: &[u32], workspaces: &[u32]) {
-        let (all, kinds) = (&mut self.patterns.all, self.segment.kinds.iter().zip(by_kind).zip(self.positions));
+        let all = &mut self.patterns.all;
+        let kinds = self.segment.kinds.iter().zip(by_kind).zip(self.positions);
         for ((kind, count), position) in kinds.filter(|((_, count), _)| **count > 0) {
             let stats = &mut all[position.expect("a matching row was added")];
             stats.count += count;
-            *stats.events.entry(names[kind.names[Column::Event as usize] as usize]).or_default() += count;
+            *stats.events.entry(names[kind.names[Column::EVENT.index] as usize]).or_default() += count;
         }
         for (position, workspace) in self.workspaces {
             all[position as usize].workspaces.insert(workspaces[workspace as usize]);
@@ -138,8 +146,15 @@ impl Patterns {
 
     fn position(&mut self, key: PatternKey, example: impl FnOnce() -> Example) -> usize {
         *self.positions.entry(key).or_insert_with(|| {
-            let (runs, workspaces, events) = Default::default();
-            self.all.push(Stats { key, runs, count: 0, first_seen: i64::MAX, workspaces, events, example: example() });
+            self.all.push(Stats {
+                key,
+                runs: Vec::new(),
+                count: 0,
+                first_seen: i64::MAX,
+                workspaces: NumberSet::default(),
+                events: HashMap::default(),
+                example: example(),
+            });
             self.all.len() - 1
         })
     }
@@ -152,10 +167,12 @@ impl Patterns {
             stats.runs.extend(more.runs);
             stats.count += more.count;
             stats.first_seen = stats.first_seen.min(more.first_seen);
-            more.workspaces.iter().for_each(|name| stats.workspaces.insert(numbers[name as usize]));
-            more.events
-                .into_iter()
-                .for_each(|(name, count)| *stats.events.entry(numbers[name as usize]).or_default() += count);
+            for name in more.workspaces.iter() {
+                stats.workspaces.insert(numbers[name as usize]);
+            }
+            for (name, count) in more.events {
+                *stats.events.entry(numbers[name as usize]).or_default() += count;
+            }
             if more.example.rank > stats.example.rank {
                 stats.example = more.example;
             }
@@ -194,7 +211,9 @@ impl Patterns {
             for &(index, count) in &stats.runs {
                 let bucket = &mut buckets[index as usize];
                 bucket.count += u64::from(count);
-                bucket.by_series.iter_mut().skip(position).take(1).for_each(|series| *series += u64::from(count));
+                if let Some(series) = bucket.by_series.get_mut(position) {
+                    *series += u64::from(count);
+                }
             }
         }
         let rows: Vec<_> = top.iter().map(|stats| self.describe(stats, rules, names)).collect();
@@ -219,7 +238,8 @@ impl Patterns {
     fn describe(&self, stats: &Stats, rules: &Rules, names: &Names) -> Pattern {
         let Example { rank: (_, last_seen, _), error_type, message, stack } = &stats.example;
         let error = ErrorText { error_type, message, stack: &stack.with(message) };
-        let (mut chain, explained) = (rules.parse(error), rules.explain(error));
+        let mut chain = rules.parse(error);
+        let explained = rules.explain(error);
         let frame = application_frame(&chain).cloned();
         // Under one wrapper, only the root cause tells two patterns apart.
         let has_no_error = error_type.starts_with(dlqx_model::WITHOUT_ERROR);
@@ -234,7 +254,9 @@ impl Patterns {
 
         let buckets_per_bar = self.buckets.count().div_ceil(SPARK_BARS);
         let mut spark = vec![0; self.buckets.count().div_ceil(buckets_per_bar)];
-        stats.runs.iter().for_each(|&(bucket, count)| spark[bucket as usize / buckets_per_bar] += u64::from(count));
+        for &(bucket, count) in stats.runs.iter() {
+            spark[bucket as usize / buckets_per_bar] += u64::from(count);
+        }
         let (mut top_event, other_events) = names.rank(stats.events.clone().into_iter(), 1);
         Pattern {
             id: stats.key.id.to_string(),

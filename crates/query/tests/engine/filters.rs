@@ -61,7 +61,8 @@ async fn a_time_selection_narrows_the_counts_but_not_the_histogram() {
 
 #[tokio::test]
 async fn pages_join_up_exactly_even_among_equal_times() {
-    let (rig, mut paged) = (varied().await, Vec::<dlqx_query::Death>::new());
+    let rig = varied().await;
+    let mut paged = Vec::<dlqx_query::Death>::new();
     loop {
         let (page, _) = rig
             .engine

@@ -29,7 +29,8 @@ async fn seen(rig: &Rig) -> Vec<Value> {
     assert_eq!(rig.summary(&day([])).await.gaps.problems, []);
     let details = rig.details().await.into_iter();
     let fields = |task: dlqx_model::TaskDetail| {
-        let (row, record) = (task.row, task.record);
+        let row = task.row;
+        let record = task.record;
         json!([row.id, row.dead_at, row.event, row.workspace_id, row.pattern, record.payload, task.errors])
     };
     details.map(fields).collect()
@@ -43,7 +44,9 @@ async fn every_way_of_storing_records_reads_like_the_clean_file() {
     let all: Vec<_> = (0..3).map(task).collect();
     let changed = |change: &dyn Fn(&mut serde_json::Map<String, Value>)| {
         let mut all = all.clone();
-        all.iter_mut().for_each(|task| change(task.as_object_mut().unwrap()));
+        for task in all.iter_mut() {
+            change(task.as_object_mut().unwrap());
+        }
         serde_json::to_vec(&all).unwrap()
     };
     let nested = |keys: [&'static str; 3]| {
@@ -78,7 +81,7 @@ async fn every_way_of_storing_records_reads_like_the_clean_file() {
         ("CRLF and blank lines", clean.replace('\n', "\r\n\r\n").into()),
         ("array", serde_json::to_vec(&all).unwrap()),
         ("pretty array", serde_json::to_vec_pretty(&all).unwrap()),
-        ("byte-order mark", format!("\u{feff}{clean}").into()),
+        ("byte-order handling", format!("\u{feff}{clean}").into()),
         ("UTF-16", format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
         ("gzip", gzip(&clean)),
         ("gzip members", [gzip(&lines(0..1)), gzip(&lines(1..3))].concat()),
@@ -160,7 +163,8 @@ async fn identical_records_without_ids_are_separate_tasks_with_stable_ids() {
         let deaths = Rig::holding(record.repeat(copies)).await.all(&day([])).await;
         deaths.iter().rev().map(|death| (death.id.clone(), death.key())).collect::<Vec<_>>()
     };
-    let (two, three) = (ids(2).await, ids(3).await);
+    let two = ids(2).await;
+    let three = ids(3).await;
     assert!(two[0].0 != two[1].0 && two[0].1 != two[1].1);
     assert_eq!(two, three[..2]);
 }
@@ -173,7 +177,8 @@ async fn a_payload_that_is_a_string_of_json_stands_for_that_json() {
 
 async fn only_task(record: Value) -> Value {
     let task = Rig::holding(record.to_string()).await.details().await.remove(0);
-    let (row, error) = (task.row, &task.errors[0]);
+    let row = task.row;
+    let error = &task.errors[0];
     json!([
         row.id,
         row.event,

@@ -13,8 +13,8 @@ fn with_payload(payload: &str) -> String {
 
 #[tokio::test]
 async fn a_record_past_a_limit_costs_only_itself() {
-    let (text, nested) =
-        (|mib: usize| format!("\"{}\"", "x".repeat(mib << 20)), |depth| "[".repeat(depth) + &"]".repeat(depth));
+    let text = |mib: usize| format!("\"{}\"", "x".repeat(mib << 20));
+    let nested = |depth| "[".repeat(depth) + &"]".repeat(depth);
     for (payload, cause) in [
         (text(15), None),
         (text(17), Some("16 MiB")),
@@ -40,7 +40,8 @@ async fn a_record_past_a_limit_costs_only_itself() {
 
 #[tokio::test]
 async fn an_object_that_inflates_past_a_limit_keeps_its_first_records() {
-    let (blank, large) = (gzip(&" ".repeat(32 << 20)), gzip(&with_payload(&format!("\"{}\"", "x".repeat(8 << 20)))));
+    let blank = gzip(&" ".repeat(32 << 20));
+    let large = gzip(&with_payload(&format!("\"{}\"", "x".repeat(8 << 20))));
     for (member, total, cause) in [(&blank, 2, "first 2 GiB"), (&large, 66, "512 MiB")] {
         let rig = Rig::holding([gzip(&lines(1..3)), member.repeat(70)].concat()).await;
         let summary = rig.summary(&day([])).await;

@@ -1,5 +1,6 @@
 use dlqx_model::{BodyKind, Facet, Narrowing};
-use dlqx_query::{Exposure, MasksConfig};
+use dlqx_query::Exposure;
+use dlqx_records::MasksConfig;
 use serde_json::json;
 
 use crate::support::{Rig, day};
@@ -33,7 +34,8 @@ async fn masked() -> Rig {
 #[tokio::test]
 async fn no_answer_holds_a_masked_value_and_no_filter_finds_one() {
     let rig = masked().await;
-    let (summary, details) = (rig.summary(&day([])).await, rig.details().await);
+    let summary = rig.summary(&day([])).await;
+    let details = rig.details().await;
     let everything = json!([summary, details]).to_string();
     for secret in SECRETS {
         assert!(!everything.contains(secret), "{secret} in {everything}");
@@ -53,7 +55,8 @@ async fn no_answer_holds_a_masked_value_and_no_filter_finds_one() {
 
 #[tokio::test]
 async fn replay_and_reveal_get_the_original_and_the_pattern_is_unchanged() {
-    let (rig, plain) = (masked().await, Rig::holding(record()).await);
+    let rig = masked().await;
+    let plain = Rig::holding(record()).await;
     let death = rig.all(&day([])).await.remove(0);
     assert_eq!((death.pattern, death.payload_bytes), (plain.all(&day([])).await[0].pattern, PAYLOAD.len()));
 

@@ -13,11 +13,12 @@ static RECORDS: LazyLock<Vec<String>> = LazyLock::new(|| {
         &include_bytes!("../../../../testdata/stacks.jsonl.gz")[..],
         include_bytes!("../../../../testdata/libraries.jsonl.gz"),
     ] {
-        niffler::get_reader(Box::new(set)).unwrap().0.read_to_string(&mut text).unwrap();
+        flate2::read::GzDecoder::new(set).read_to_string(&mut text).unwrap();
     }
     let on_the_day = |(number, line): (usize, &str)| {
         let mut record: Value = serde_json::from_str(line).unwrap();
-        (record["id"], record["dead_at"]) = (number.into(), (1_796_119_200 + number % 5).into());
+        record["id"] = number.into();
+        record["dead_at"] = (1_796_119_200 + number % 5).into();
         record.to_string()
     };
     text.lines().enumerate().map(on_the_day).collect()
@@ -33,7 +34,8 @@ proptest! {
         per_file in 1..40usize,
     ) {
         tokio::runtime::Runtime::new().unwrap().block_on(async {
-            let (whole, split) = (Rig::holding(records.concat()).await, Rig::new());
+            let whole = Rig::holding(records.concat()).await;
+            let split = Rig::new();
             for (number, part) in shuffled.chunks(per_file).enumerate() {
                 split.put(&format!("part-{number}"), part.concat()).await;
             }
@@ -69,8 +71,8 @@ async fn a_hundred_thousand_different_messages_fill_only_the_table() {
 #[tokio::test]
 async fn a_patterns_variables_have_their_common_values() {
     let task = |number: usize| {
-        let (message, host) =
-            (format!("Sync of page {number} failed"), if number < 30 { "db-1.internal" } else { "db-2.internal" });
+        let message = format!("Sync of page {number} failed");
+        let host = if number < 30 { "db-1.internal" } else { "db-2.internal" };
         let stack = format!(
             "SyncError: {message}\n\tat com.acme.Sync.run(Sync.java:5)\nCaused by: java.io.IOException: no route to {host}"
         );

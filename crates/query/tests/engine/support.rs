@@ -1,7 +1,10 @@
 use std::sync::{Arc, Mutex};
 
+use dlqx_cell::{Cell, Cells};
+use dlqx_connectors::{archive::ArchiveConfig, s3::source_on_store};
 use dlqx_model::{Filter, Narrowing, Query, Scope, Summary, TaskDetail, TimeRange};
-use dlqx_query::{Archive, ArchiveConfig, Death, Engine, Exposure, Masks, MasksConfig, Progress};
+use dlqx_query::{AllOpen, Death, Engine, EngineOptions, Exposure, Progress};
+use dlqx_records::{Masks, MasksConfig};
 use futures::stream::BoxStream;
 use object_store::{
     CopyOptions, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt,
@@ -23,15 +26,17 @@ impl Rig {
     }
 
     pub fn build(fields: &[(&str, &str)], masks: MasksConfig, memory: u64) -> Self {
-        let masks = Arc::new(Masks::new(&masks).unwrap());
+        let options = EngineOptions {
+            masks: Masks::new(&masks).unwrap(),
+            rules: Default::default(),
+            statuses: Arc::new(AllOpen),
+            cache_bytes: memory,
+        };
         let store = Arc::new(Watched::default());
         let fields = fields.iter().map(|(field, pointer)| (field.to_string(), pointer.to_string())).collect();
-        let archive =
-            Archive::on_store(ArchiveConfig { url: "s3://test".into(), fields, ..Default::default() }, store.clone());
-        Self {
-            engine: Engine::new([("prod".into(), "a".into(), archive.unwrap())], masks, Default::default(), memory),
-            store,
-        }
+        let config = ArchiveConfig { url: "s3://test".into(), fields, ..Default::default() };
+        let cell = Cell::new("prod", "a", source_on_store(config, store.clone()).unwrap());
+        Self { engine: Engine::new(Arc::new(Cells::new([cell])), options), store }
     }
 
     pub async fn holding(bytes: impl Into<Vec<u8>>) -> Self {

@@ -19,7 +19,8 @@ impl Replayer {
         };
         let not_json = |error| Error::invalid(format!("The edited payload is not JSON: {error}."));
         let payload = serde_json::from_str::<&RawValue>(payload).map_err(not_json)?.get();
-        let (environment, locator) = (plan.query.scope.environment(), &death.locator);
+        let environment = plan.query.scope.environment();
+        let locator = &death.locator;
         let parcel =
             self.engine.parcels(environment, std::slice::from_ref(locator), BodyKind::Payload).await.remove(0)?;
         let stored = String::from_utf8_lossy(&parcel.body);
@@ -50,12 +51,14 @@ impl Replayer {
 
 /// By words, since a payload is often one long line.
 fn diff(before: &str, after: &str) -> Vec<Change> {
-    let (before, after) = (words(before), words(after));
+    let before = words(before);
+    let after = words(after);
     let deadline = std::time::Instant::now() + std::time::Duration::from_secs(1);
     let mut changes = Vec::new();
     for operation in capture_diff_slices_deadline(Algorithm::Myers, &before, &after, Some(deadline)) {
         let (tag, old, new) = operation.as_tag_tuple();
-        let (old, new) = (before[old].concat(), after[new].concat());
+        let old = before[old].concat();
+        let new = after[new].concat();
         if tag == DiffTag::Equal {
             changes.push(Change::Kept(ends_of(old)));
         } else {

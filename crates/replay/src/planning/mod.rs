@@ -11,7 +11,7 @@ mod strategy;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use chrono::Utc;
+use dlqx_cell::Cell;
 use dlqx_journal::PlannedTask;
 use dlqx_model::{
     Action, Locator, Plan, PlanPattern, PreviewRequest, Purpose, Remainder, Result, Route, ValueCount, Watch,
@@ -21,6 +21,7 @@ use dlqx_query::{Death, Progress};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::{Replayer, envelope::order_group};
+pub(crate) use screening::is_too_old;
 
 const NAMED_EVENTS: usize = 20;
 const NAMED_PATTERNS: usize = 5;
@@ -28,6 +29,7 @@ const NAMED_PATTERNS: usize = 5;
 /// A task on its way into a plan.
 #[derive(Clone, Copy)]
 struct Routed<'a> {
+    cell: &'a Cell,
     death: &'a Death,
     /// An index into the plan's routes.
     route: usize,
@@ -40,14 +42,14 @@ impl Replayer {
         let PreviewRequest { mut query, action, tasks: picked, except, include_replayed, payload } = request;
         let environment = query.scope.environment().to_owned();
         let (mut deaths, gaps) = self.engine.all(&query, progress).await?;
-        (query.scan_id, query.listed_since) = (None, None);
+        query.scan_id = None;
+        query.listed_since = None;
         let mut warnings = Vec::from_iter(pick(&mut deaths, picked.as_deref(), &except));
-        let unread = gaps.describe();
-        warnings.extend(
-            unread.map(|what| format!("Not everything could be read ({what}). Tasks there are not in this plan.")),
-        );
+        if let Some(unread) = gaps.describe() {
+            warnings.push(format!("Not everything could be read ({unread}). Tasks there are not in this plan."));
+        }
 
-        let frozen_at = Utc::now();
+        let frozen_at = self.clock.now();
         let include_replayed = include_replayed && action != Action::Dismiss;
         let screened = self.screen(&environment, &deaths, action, include_replayed).await?;
         let to_send = &screened.to_send;
@@ -96,33 +98,37 @@ impl Replayer {
         Ok(Plan { changes, ..plan })
     }
 
+    /// The plan's routes, by cell and event prefix, and each task with its own.
     fn route<'a>(
-        &self,
+        &'a self,
         environment: &str,
         deaths: &[&'a Death],
         action: Action,
     ) -> Result<(Vec<Route>, Vec<Routed<'a>>)> {
-        let key = |death: &'a Death| {
-            (&death.locator.cell, self.routing.cell(environment, &death.locator.cell).lane(&death.event).0)
-        };
-        let examples: BTreeMap<_, _> = deaths.iter().map(|death| (key(death), *death)).collect();
-        let (mut routes, mut known) = (Vec::new(), HashMap::new());
-        for ((name, prefix), death) in examples {
-            let cell = self.routing.cell(environment, name);
-            let route = cell.route(name, &death.event, action)?;
-            let is_fifo = cell.target(prefix, action).is_some_and(|target| target.destination.usual_limits().ordered);
-            known.insert((name, prefix), (routes.len(), is_fifo));
-            routes.push(route);
+        let mut routed = Vec::with_capacity(deaths.len());
+        for &death in deaths {
+            let cell = self.engine.cells.get(environment, &death.locator.cell)?;
+            routed.push(Routed { cell, death, route: 0, order_key: None });
         }
-        let routed = deaths.iter().map(|&death| {
-            let (route, is_fifo) = known[&key(death)];
+        let key = |task: &Routed<'a>| (&*task.cell.name, task.cell.routes.prefix(&task.death.event));
+        let examples: BTreeMap<_, _> = routed.iter().map(|task| (key(task), *task)).collect();
+        let mut routes = Vec::new();
+        let mut known = HashMap::new();
+        for ((name, prefix), Routed { cell, death, .. }) in examples {
+            let is_fifo =
+                cell.routes.target(prefix, action).is_some_and(|target| target.destination.usual_limits().ordered);
+            known.insert((name, prefix), (routes.len(), is_fifo));
+            routes.push(cell.route(&death.event, action)?);
+        }
+        for task in &mut routed {
+            let (route, is_fifo) = known[&key(task)];
             routes[route].tasks += 1;
+            let group = order_group(task.death);
             // On a read channel, tasks without a key keep their order among each other.
-            let is_ordered = routes[route].lane.purpose == Purpose::Read || (is_fifo && !order_group(death).is_empty());
-            let order_key = is_ordered.then(|| xxh3_64_with_seed(order_group(death).as_bytes(), route as u64) as i64);
-            Routed { death, route, order_key }
-        });
-        let routed = routed.collect();
+            let is_ordered = routes[route].lane.purpose == Purpose::Read || (is_fifo && !group.is_empty());
+            task.route = route;
+            task.order_key = is_ordered.then(|| xxh3_64_with_seed(group.as_bytes(), route as u64) as i64);
+        }
         Ok((routes, routed))
     }
 }
@@ -138,7 +144,7 @@ fn pick(deaths: &mut Vec<Death>, picked: Option<&[Locator]>, except: &[Locator])
         .then(|| format!("{} can no longer be found and will be left out.", plural(missing as u64, "selected task")))
 }
 
-fn planned(Routed { death, route, order_key }: Routed) -> PlannedTask {
+fn planned(Routed { death, route, order_key, .. }: Routed) -> PlannedTask {
     PlannedTask {
         locator: &death.locator,
         task_id: &death.id,
@@ -153,7 +159,9 @@ fn planned(Routed { death, route, order_key }: Routed) -> PlannedTask {
 
 fn count_by<'a, K: Eq + std::hash::Hash>(deaths: &[&'a Death], key: impl Fn(&'a Death) -> K) -> HashMap<K, u64> {
     let mut counts = HashMap::new();
-    deaths.iter().for_each(|death| *counts.entry(key(death)).or_default() += 1);
+    for death in deaths.iter() {
+        *counts.entry(key(death)).or_default() += 1;
+    }
     counts
 }
 

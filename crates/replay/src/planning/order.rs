@@ -19,16 +19,20 @@ pub fn sending_order(mut tasks: Vec<Routed>) -> Vec<Routed> {
         (death.enqueued_at.or(offset.is_none().then_some(death.dead_at)), offset)
     });
     let mut queues: HashMap<i64, VecDeque<Routed>> = HashMap::new();
-    tasks
-        .iter()
-        .for_each(|task| task.order_key.into_iter().for_each(|key| queues.entry(key).or_default().push_back(*task)));
+    for task in &tasks {
+        if let Some(key) = task.order_key {
+            queues.entry(key).or_default().push_back(*task);
+        }
+    }
 
     let by_key = in_turns(&tasks, |task| order_group(task.death));
     let tasks: Vec<_> = by_key.into_iter().map(|index| tasks[index]).collect();
     let mut front = in_turns(&tasks, |task| (task.death.pattern, task.route));
     front.truncate(LARGEST_CANARY as usize);
     let mut is_in_front = vec![false; tasks.len()];
-    front.iter().for_each(|index| is_in_front[*index] = true);
+    for index in front.iter() {
+        is_in_front[*index] = true;
+    }
     let places = front.into_iter().chain((0..tasks.len()).filter(|index| !is_in_front[*index]));
 
     // Where order matters, a key keeps its places but fills them oldest first.

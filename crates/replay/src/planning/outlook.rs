@@ -2,12 +2,12 @@
 
 use std::collections::HashMap;
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use dlqx_model::{
     Check, CheckName, Filter, Plan, Query, Scope, Time, TimeRange, Verdict, Watch,
     format::{duration, plural},
 };
-use dlqx_query::{CLOCK_SKEW, Death, Gather, Grain, PatternKey, Progress};
+use dlqx_query::{CLOCK_SKEW, Death, Gather, Granularity, PatternKey, Progress};
 
 use super::{Routed, preflight::check};
 use crate::Replayer;
@@ -20,6 +20,8 @@ const SHORTEST_WATCH_SECONDS: i64 = 5;
 const LONGEST_WATCH_SECONDS: i64 = 3600;
 
 pub struct Recent {
+    /// When the look ended.
+    now: Time,
     latest: Latest,
     /// What could not be read.
     blind_spot: Option<String>,
@@ -41,12 +43,14 @@ impl Gather for Latest {
         self.note(death.pattern, death.dead_at);
     }
 
-    fn grain(&self) -> Grain {
-        Grain::Crowds(LOOK_BACK.num_seconds())
+    fn granularity(&self) -> Granularity {
+        Granularity::Groups(LOOK_BACK.num_seconds())
     }
 
     fn merge(&mut self, other: Self) {
-        other.0.into_iter().for_each(|(pattern, time)| self.note(pattern, time));
+        for (pattern, time) in other.0 {
+            self.note(pattern, time);
+        }
     }
 }
 
@@ -55,28 +59,30 @@ impl Replayer {
     pub(super) async fn recent_deaths(&self, plan: &Plan) -> Recent {
         let environment = plan.query.scope.environment();
         let look = async {
-            let range = TimeRange::ending_at(Utc::now() + CLOCK_SKEW, LOOK_BACK)?;
+            let range = TimeRange::ending_at(self.clock.now() + CLOCK_SKEW, LOOK_BACK)?;
             let query = Query::new(Scope::new(environment.to_owned(), plan.cells(), range)?, Filter::default());
             self.engine.gather(&query, &Progress::default(), Latest::default()).await
         };
-        let usual_lag = self.engine.delivery_lag(environment, &plan.cells());
-        match look.await {
-            Ok(read) => {
-                let blind_spot = read
-                    .gaps
-                    .describe()
-                    .filter(|_| read.gaps.cells > 0)
-                    .map(|what| format!("{what} could not be read."));
-                let stale =
-                    self.stalest_queue(plan).await.ok().flatten().filter(|(_, until)| Utc::now() - *until > QUIET);
-                let blind_spot =
-                    blind_spot.or(stale.map(|(cell, _)| format!("the queue of {cell} has not been collected lately.")));
-                Recent { latest: read.found, blind_spot, delivery_lag: read.delivery_lag }
-            }
+        let read = look.await;
+        let now = self.clock.now();
+        let read = match read {
+            Ok(read) => read,
             Err(error) => {
-                Recent { latest: Latest::default(), blind_spot: Some(error.message), delivery_lag: usual_lag }
+                let lags = self.cells_of(plan).into_iter().map(|cell| cell.source.knowledge.delivery_lag.least());
+                let delivery_lag = lags.max().unwrap_or_default();
+                return Recent { now, latest: Latest::default(), blind_spot: Some(error.message), delivery_lag };
             }
-        }
+        };
+        let blind_spot = if read.gaps.cells > 0 {
+            read.gaps.describe().map(|what| format!("{what} could not be read."))
+        } else if let Ok(Some(stalest)) = self.stalest_queue(plan).await
+            && now - stalest.until > QUIET
+        {
+            Some(format!("the queue of {} has not been collected lately.", stalest.name))
+        } else {
+            None
+        };
+        Recent { now, latest: read.found, blind_spot, delivery_lag: read.delivery_lag }
     }
 }
 
@@ -84,7 +90,7 @@ impl Recent {
     pub(super) fn still_failing(&self, tasks: &[Routed]) -> Check {
         let examples: HashMap<_, _> = tasks.iter().map(|task| (task.death.pattern, task.death)).collect();
         let mut seen: Vec<_> =
-            examples.iter().filter_map(|(key, death)| Some((Utc::now() - *self.latest.0.get(key)?, *death))).collect();
+            examples.iter().filter_map(|(key, death)| Some((self.now - *self.latest.0.get(key)?, *death))).collect();
         seen.sort_by_key(|(ago, _)| *ago);
         let failing = seen.iter().filter(|(ago, _)| *ago < QUIET + self.delivery_lag).count() as u64;
         let words = |length: TimeDelta| duration(length.num_seconds());

@@ -1,18 +1,18 @@
 //! Packs each task as the runner will, to tell beforehand what will go out and what cannot.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use chrono::Utc;
-use dlqx_connectors::Limits;
+use dlqx_cell::{Target, destination::Limits};
 use dlqx_journal::Edit;
 use dlqx_model::{
     BodyKind, BrokerMessage, Check, CheckName, Envelopes, Plan, ReplayId, Time, ValueCount, Verdict,
     format::{bytes, plural},
 };
 use dlqx_query::Death;
+use dlqx_records::conventions::{self, Deadline};
 
 use super::{Routed, preflight::check};
-use crate::{Replayer, envelope, routing::Target};
+use crate::{Replayer, envelope};
 
 const READ_AT_ONCE: usize = 4096;
 const MOST_LISTED: usize = 200;
@@ -28,7 +28,8 @@ pub struct Packing {
     largest: Option<usize>,
     bare: u64,
     possible_duplicates: u64,
-    expired: u64,
+    /// By the deadline that they have missed.
+    expired: BTreeMap<Deadline, u64>,
 }
 
 #[derive(Default)]
@@ -57,10 +58,16 @@ impl Replayer {
         let mut packing = Packing::default();
         let key = envelope::idempotency_key("", "", "");
         for (route, (target, limits)) in targets.iter().zip(limits).enumerate() {
-            let (kind, mut packer) = (
-                plan.routes[route].body,
-                Packer { packing: &mut packing, route, target, limits: *limits, key: &key, added: HashMap::new() },
-            );
+            let kind = plan.routes[route].body;
+            let mut packer = Packer {
+                packing: &mut packing,
+                route,
+                target,
+                limits: *limits,
+                key: &key,
+                now: self.clock.now(),
+                added: HashMap::new(),
+            };
             let deaths = tasks.iter().filter(|task| task.route == route).map(|task| task.death);
             let (mut from_brokers, plain): (Vec<_>, Vec<_>) = deaths.partition(|death| death.origin.message.is_some());
             let size = |stored: usize| edit.map_or(stored, |edit| edit.body.len());
@@ -81,10 +88,9 @@ impl Replayer {
                     }
                 }
             }
-            packer
-                .added
-                .into_iter()
-                .for_each(|(name, tasks)| packing.added.add(target.destination.header_name(name), tasks));
+            for (name, tasks) in packer.added {
+                packing.added.add(target.destination.header_name(name), tasks);
+            }
         }
         packing
     }
@@ -96,6 +102,7 @@ struct Packer<'a> {
     target: &'a Target,
     limits: Limits,
     key: &'a str,
+    now: Time,
     added: HashMap<&'static str, u64>,
 }
 
@@ -104,29 +111,34 @@ impl Packer<'_> {
         let packing = &mut *self.packing;
         if let Some(original) = &original {
             packing.possible_duplicates += u64::from(original.possible_duplicate);
-            let expiry =
-                original.header("task").and(original.text("expires")).and_then(|time| time.parse::<Time>().ok());
-            packing.expired += u64::from(expiry.is_some_and(|time| time < Utc::now()));
+            if let Some(deadline) = conventions::missed_deadline(original, self.now) {
+                *packing.expired.entry(deadline).or_default() += 1;
+            }
         }
         // The replay has no id or keys yet, so these stand in with at least their length.
         let attributes = envelope::attributes(death, ReplayId(9_999_999), self.key);
         let packed = match self.target.destination.pack(self.limits, size, original, attributes) {
             Ok(packed) => packed,
-            Err(why) => return packing.unsendable.add(why, 1),
+            Err(why) => return packing.unsendable.add(why.to_string(), 1),
         };
-        packed.attributes.iter().for_each(|(name, _)| *self.added.entry(name).or_default() += 1);
-        BTreeSet::from_iter(packed.removed).into_iter().for_each(|name| packing.removed.add(name, 1));
-        packed
-            .address
-            .into_iter()
-            .for_each(|address| *packing.addresses.entry((self.route, address)).or_default() += 1);
+        for (name, _) in packed.attributes.iter() {
+            *self.added.entry(name).or_default() += 1;
+        }
+        for name in BTreeSet::from_iter(packed.removed) {
+            packing.removed.add(name, 1);
+        }
+        if let Some(address) = packed.address {
+            *packing.addresses.entry((self.route, address)).or_default() += 1;
+        }
         packing.bare += u64::from(packed.is_bare);
-        packing.largest = packing.largest.max(Some(size).filter(|_| self.limits.message_bytes < usize::MAX));
+        if self.limits.message_bytes < usize::MAX {
+            packing.largest = packing.largest.max(Some(size));
+        }
     }
 }
 
 impl Packing {
-    /// Nothing where there is neither a limit nor a fault.
+    /// `None` where there is neither a limit nor a fault.
     pub fn check(&self) -> Option<Check> {
         let faults = self.unsendable.ranked().into_iter().take(3);
         let faults = faults
@@ -150,20 +162,26 @@ impl Packing {
         faults
     }
 
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let all = [
-            (self.bare, "will be sent without attributes of ours, to stay within the destination's limits"),
-            (self.possible_duplicates, "may be a second copy, from a move that was interrupted"),
-            (self.expired, "will be dropped by Celery, being past `expires`"),
-        ];
-        all.into_iter()
-            .filter(|(tasks, _)| *tasks > 0)
-            .map(|(tasks, what)| format!("{} {what}.", plural(tasks, "task")))
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = Vec::new();
+        let mut warn = |tasks: u64, what: &str| {
+            if tasks > 0 {
+                warnings.push(format!("{} {what}.", plural(tasks, "task")));
+            }
+        };
+        warn(self.bare, "will be sent without attributes of ours, to stay within the destination's limits");
+        warn(self.possible_duplicates, "may be a second copy, from a move that was interrupted");
+        for (Deadline { framework, header, .. }, tasks) in &self.expired {
+            warn(*tasks, &format!("will be dropped by {framework}, being past `{header}`"));
+        }
+        warnings
     }
 
     pub fn envelopes(&self) -> Envelopes {
         let mut addresses = Counts::default();
-        self.addresses.iter().for_each(|((_, address), tasks)| addresses.add(address.clone(), *tasks));
+        for ((_, address), tasks) in self.addresses.iter() {
+            addresses.add(address.clone(), *tasks);
+        }
         Envelopes {
             addresses: addresses.ranked(),
             headers_added: self.added.ranked(),

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use chrono::Utc;
-use dlqx_model::{Action, ReplayId, Result, Status, TaskReplay, TaskState};
+use dlqx_cell::Cell;
+use dlqx_model::{Action, ReplayId, Result, Status, TaskReplay, TaskState, Time};
 use dlqx_query::Death;
 
 use crate::Replayer;
@@ -43,11 +43,12 @@ impl Replayer {
     ) -> Result<Screened<'a>> {
         let mut tasks = HashSet::new();
         let latest: Vec<_> = deaths.iter().filter(|death| tasks.insert((&*death.locator.cell, &*death.id))).collect();
-        let pasts = self.journal.pasts(environment, tasks.into_iter().collect()).await?;
-        let (mut screened, now) =
-            (Screened { earlier_deaths: (deaths.len() - latest.len()) as u64, ..Screened::default() }, Utc::now());
+        let history = self.journal.task_history(environment, tasks.into_iter().collect()).await?;
+        let mut screened = Screened { earlier_deaths: (deaths.len() - latest.len()) as u64, ..Screened::default() };
+        let now = self.clock.now();
         for death in latest {
-            let past = pasts.of(&death.locator.cell, &death.id);
+            let cell = self.engine.cells.get(environment, &death.locator.cell)?;
+            let past = history.of(&death.locator.cell, &death.id);
             let covers = |state| past.iter().any(|task| task.state == state && task.dead_at >= death.dead_at);
             let left_out = if past.iter().any(|task| matches!(task.state, TaskState::Pending | TaskState::InFlight)) {
                 Some(&mut screened.in_other_replay)
@@ -55,7 +56,7 @@ impl Replayer {
                 Some(&mut screened.already_replayed)
             } else if covers(TaskState::Dismissed) && !include_replayed {
                 Some(&mut screened.already_dismissed)
-            } else if action != Action::Dismiss && self.routing.is_too_old(death, now) {
+            } else if action != Action::Dismiss && is_too_old(cell, death, now) {
                 Some(&mut screened.too_old)
             } else {
                 None
@@ -68,6 +69,11 @@ impl Replayer {
         }
         Ok(screened)
     }
+}
+
+/// Whether the task is past its event's `max_age`. Age counts from when it was enqueued, or else from its death.
+pub fn is_too_old(cell: &Cell, death: &Death, now: Time) -> bool {
+    cell.rules.max_age(&death.event).is_some_and(|most| now - death.enqueued_at.unwrap_or(death.dead_at) > most)
 }
 
 impl Earlier {

@@ -1,21 +1,22 @@
 //! The playbook applied to a plan, whose tasks may lie on several kinds of channel.
 
+use dlqx_cell::Cells;
 use dlqx_model::{Action, Choice, Judgement, Plan, Purpose, Route, Strategy, Verdict};
 
-use crate::Routing;
-
 /// The strictest verdict on any of the plan's routes, or why the action is not possible.
-pub fn judge(routing: &Routing, plan: &Plan, action: Action) -> Result<Judgement, String> {
+pub fn judge(cells: &Cells, plan: &Plan, action: Action) -> Result<Judgement, String> {
     let on_route = |route: &Route| {
-        let cell = routing.cell(plan.query.scope.environment(), &route.cell);
-        let (mut lane, mut strategy) = (route.lane, action.strategy());
-        match (action, cell.target(&route.event_prefix, action)) {
+        let cell = cells.find(plan.query.scope.environment(), &route.cell);
+        let mut lane = route.lane;
+        let mut strategy = action.strategy();
+        match (action, cell.and_then(|cell| cell.routes.target(&route.event_prefix, action))) {
             (Action::Dismiss, _) => {}
             (Action::ErrorChannel, None) => return Err(format!("{} names no error channel.", route.cell)),
             (_, None) => return Err(format!("{} names no destination.", route.cell)),
             // An error channel that is not private is just another shared topic.
-            (Action::ErrorChannel, Some(target)) if target.config.lane().purpose == Purpose::Shared => {
-                (lane, strategy) = (target.config.lane(), Strategy::Resend);
+            (Action::ErrorChannel, Some(target)) if target.lane.purpose == Purpose::Shared => {
+                lane = target.lane;
+                strategy = Strategy::Resend;
             }
             _ => {}
         }
@@ -35,10 +36,10 @@ pub fn judge(routing: &Routing, plan: &Plan, action: Action) -> Result<Judgement
     Ok(strictest)
 }
 
-pub fn choices(routing: &Routing, plan: &Plan) -> Vec<Choice> {
+pub fn choices(cells: &Cells, plan: &Plan) -> Vec<Choice> {
     let largest = plan.routes.iter().max_by_key(|route| route.tasks).zip(plan.patterns.first());
     let advised = largest.map(|(route, pattern)| route.lane.recommend(pattern.class).0);
-    let choice = |action| match judge(routing, plan, action) {
+    let choice = |action| match judge(cells, plan, action) {
         Ok(Judgement { verdict, why, .. }) => {
             let recommended = verdict == Verdict::Ok && advised == Some(action.strategy());
             Choice { action, verdict: Some(verdict), why, recommended }

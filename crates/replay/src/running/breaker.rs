@@ -3,10 +3,10 @@
 use std::{collections::VecDeque, time::Duration};
 
 use dlqx_journal::{Ending, Sending, Settled};
-use dlqx_model::{Gaps, Result, format::count};
+use dlqx_model::{Gaps, Result};
 use tokio::time::Instant;
 
-use super::{Runner, Step, new_orders};
+use super::{Runner, Step, next_change, verdict::too_many_returns};
 use crate::returns::METERED_REST;
 
 pub const LOOK_EVERY: Duration = Duration::from_secs(5);
@@ -38,8 +38,8 @@ impl SendBreaker {
         let failures = self.0.iter().filter(|failed| **failed).count();
         let in_a_row = self.0.iter().rev().take_while(|failed| **failed).count();
         let (failures, of) = if failures * 2 > self.0.len() { (failures, self.0.len()) } else { (in_a_row, in_a_row) };
-        // Only the status: a destination's answer may quote a payload, and the history is open to viewers.
-        let cause = last_cause?.split(':').next().unwrap_or_default();
+        // Only the headline: the rest may quote a payload, and the history is open to viewers.
+        let cause = last_cause?.headline.trim_end_matches('.');
         (failures >= FEWEST_FAILURES).then(|| format!("{failures} of the last {of} sends failed ({cause})."))
     }
 }
@@ -48,16 +48,16 @@ impl Runner<'_> {
     /// Reads the source for returns. Nothing if an operator cut that short; otherwise what could not be read.
     pub(super) async fn look(&mut self, least_rest: Duration) -> Result<Option<Result<Gaps>>> {
         self.flush().await?;
-        let (started, replays) = (Instant::now(), [&self.replay]);
+        let started = Instant::now();
+        let replays = [&self.replay];
         let read = tokio::select! {
-            read = self.lookout.look(self.replayer, &replays) => read,
-            orders = new_orders(self.journal, &self.lease, &self.orders, &self.stop) => {
-                self.orders = orders?;
+            read = self.return_finder.look(self.replayer, &replays) => read,
+            row = next_change(self.journal, &self.lease, &self.row, &self.stop) => {
+                self.row = row?;
                 return Ok(None);
             }
         };
-        let plan = &self.replay.plan;
-        let is_metered = self.replayer.engine.is_metered(plan.query.scope.environment(), &plan.cells());
+        let is_metered = self.replayer.is_metered(&self.replay.plan);
         let least_rest = if is_metered { METERED_REST.to_std().unwrap_or_default() } else { least_rest };
         self.next_look = Instant::now() + least_rest.max(started.elapsed() * REST_AFTER_LOOK).min(LOOK_EVERY * 12);
         Ok(Some(read))
@@ -65,31 +65,33 @@ impl Runner<'_> {
 
     pub(super) async fn check_returns(&mut self) -> Step {
         let Some(read) = self.look(LOOK_EVERY).await? else { return Ok(None) };
-        let returned = self.journal.returns_in_round(&self.orders).await?;
-        if let Some(why) = self.too_many(returned).filter(|_| returned >= FEWEST_RETURNS) {
+        let returned = self.journal.returns_in_round(&self.row).await?;
+        let limit = self.row.progress.rollout.halt_over_percent;
+        if returned >= FEWEST_RETURNS
+            && let Some(why) = too_many_returns(returned, self.row.sent_in_round(), limit)
+        {
             return Ok(Some(Ending::Halt(why)));
         }
         let is_blind = !read.is_ok_and(|gaps| gaps.cells + gaps.objects == 0);
         self.note(is_blind.then(|| "Returns may go unnoticed: the source cannot be read whole.".to_owned())).await?;
         Ok(None)
     }
-
-    pub(super) fn too_many(&self, returned: u64) -> Option<String> {
-        let (sent, percent) = (self.orders.sent_in_round(), self.orders.course.rollout.halt_over_percent);
-        let is_over = percent < 100 && returned * 100 > sent * u64::from(percent);
-        is_over.then(|| format!("{} of {} died again (limit {percent}%).", count(returned), count(sent)))
-    }
 }
 
 #[cfg(test)]
 mod tests {
+    use dlqx_model::SendFailure;
+
     use super::*;
 
     fn window(results: &str) -> Vec<Settled> {
         let result = |letter| match letter {
             'y' => Sending::Confirmed,
             'u' => Sending::Unsendable("no payload".into()),
-            _ => Sending::Failed { cause: "HTTP 500: secret".into(), temporary: true },
+            _ => Sending::Failed {
+                cause: SendFailure { quote: Some("secret".into()), ..SendFailure::new("HTTP 500") },
+                temporary: true,
+            },
         };
         results
             .chars()
@@ -103,5 +105,14 @@ mod tests {
         assert_eq!(breaker.judge(&window(&"ynyuu".repeat(40))), None);
         assert_eq!(breaker.judge(&window("nnnnnnnnn")), None);
         assert_eq!(breaker.judge(&window("n")).unwrap(), "10 of the last 10 sends failed (HTTP 500).");
+    }
+
+    #[test]
+    fn a_headline_is_kept_whole_and_its_explanation_is_left_out() {
+        let cause = SendFailure::new("RabbitMQ amqp://mq does not answer.").because("order 17");
+        let failed =
+            Settled { seq: 0, result: Sending::Failed { cause, temporary: true }, doubted: false, holds_back: None };
+        let note = SendBreaker::default().judge(&vec![failed; 10]).unwrap();
+        assert_eq!(note, "10 of the last 10 sends failed (RabbitMQ amqp://mq does not answer).");
     }
 }

@@ -6,8 +6,9 @@ use std::{
 };
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use dlqx_connectors::{Delivery, Destination, Limits, Message};
+use dlqx_cell::destination::{Delivery, Destination, Limits, Message};
 use dlqx_journal::{Sending, Settled};
+use dlqx_model::SendFailure;
 use futures::{StreamExt, stream};
 use tokio_util::sync::CancellationToken;
 
@@ -34,17 +35,23 @@ pub async fn deliver(
 ) -> Vec<Settled> {
     let backoff =
         ExponentialBuilder::new().with_min_delay(Duration::from_millis(200)).with_jitter().with_max_times(RETRIES);
-    let (mut delays, mut settled) = (backoff.build(), Vec::new());
+    let mut delays = backoff.build();
+    let mut settled = Vec::new();
     loop {
         let deliveries = send_once(destination, limits, &tasks, interrupt).await;
         // A destination that takes some is throttling, not failing.
         if deliveries.contains(&Delivery::Confirmed) {
             delays = backoff.build();
         }
-        let (delay, mut asked_for, mut again) = (delays.next(), Duration::ZERO, Vec::new());
+        let delay = delays.next();
+        let mut asked_for = Duration::ZERO;
+        let mut again = Vec::new();
         for (mut task, delivery) in tasks.into_iter().zip(deliveries) {
             match delivery {
-                Delivery::InDoubt(_) => (task.settled.doubted, task.unanswered) = (true, task.unanswered + 1),
+                Delivery::InDoubt(_) => {
+                    task.settled.doubted = true;
+                    task.unanswered += 1;
+                }
                 Delivery::Throttled(_, wait) => asked_for = asked_for.max(wait.min(LONGEST_WAIT)),
                 _ => {}
             }
@@ -76,12 +83,15 @@ async fn send_once(
     tasks: &[Outgoing],
     interrupt: &CancellationToken,
 ) -> Vec<Delivery> {
-    let (batches, silences) = (batches(limits, tasks), &AtomicUsize::new(0));
+    let batches = batches(limits, tasks);
+    let silences = &AtomicUsize::new(0);
     let sends = batches.iter().map(|batch| async move {
         // More requests to a destination that has gone silent would only add waiting, and tasks in doubt.
         if interrupt.is_cancelled() || silences.load(Relaxed) >= CONCURRENT_REQUESTS {
             return vec![
-                Delivery::TryAgain("Not tried: the destination had stopped answering".to_owned());
+                Delivery::TryAgain(
+                    SendFailure::new("Not tried").because("the destination had stopped answering")
+                );
                 batch.len()
             ];
         }
@@ -128,11 +138,15 @@ mod tests {
 
     #[async_trait::async_trait]
     impl Destination for Scripted {
+        fn label(&self) -> String {
+            "scripted".to_owned()
+        }
+
         fn usual_limits(&self) -> Limits {
             LIMITS
         }
 
-        async fn probe(&self) -> dlqx_model::Result<dlqx_connectors::Health> {
+        async fn probe(&self) -> dlqx_model::Result<dlqx_cell::destination::Health> {
             Ok(LIMITS.into())
         }
 

@@ -5,16 +5,16 @@ mod canary;
 mod delivery;
 mod outbox;
 mod sending;
+mod verdict;
 
 use std::{mem::take, time::Duration};
 
-use chrono::Utc;
-use dlqx_journal::{Ending, Journal, Lease, Orders, Phase, Report, Settled};
+use dlqx_journal::{Ending, Journal, Lease, Phase, ReplayRow, Report, Settled};
 use dlqx_model::{Replay, Result};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use crate::{Replayer, returns::Lookout};
+use crate::{Replayer, returns::ReturnFinder};
 use breaker::SendBreaker;
 use outbox::Outbox;
 
@@ -28,14 +28,16 @@ struct Runner<'a> {
     stop: CancellationToken,
     /// As it was when this runner began.
     replay: Replay,
-    orders: Orders,
+    row: ReplayRow,
     outbox: Outbox<'a>,
     /// The last window, until the journal has it.
     settled: Vec<Settled>,
     /// When the next window's turn begins.
     next_turn: Instant,
+    /// What the replay was last noted to wait for, if that is a backlog.
+    backlog_note: Option<String>,
     breaker: SendBreaker,
-    lookout: Lookout,
+    return_finder: ReturnFinder,
     next_look: Instant,
 }
 
@@ -46,22 +48,24 @@ impl Replayer {
     /// Returns when the replay has ended, paused or halted. After an error or `stop` it is interrupted, and can be resumed.
     pub async fn run(&self, lease: Lease, stop: CancellationToken) -> Result<()> {
         let journal = &self.journal;
-        let (replay, orders) = (journal.replay(lease.replay()).await?, journal.orders(&lease).await?);
+        let replay = journal.replay(lease.replay()).await?;
+        let row = journal.replay_row(&lease).await?;
         let outbox = Outbox::new(self, &replay, journal.edited_body(&lease).await?).await?;
         // What an earlier runner sent may have died since.
-        let first_look = if orders.sent_in_round() > 0 { Duration::ZERO } else { breaker::LOOK_EVERY };
+        let first_look = if row.sent_in_round() > 0 { Duration::ZERO } else { breaker::LOOK_EVERY };
         let mut runner = Runner {
             replayer: self,
             journal,
             lease,
             stop,
             replay,
-            orders,
+            row,
             outbox,
             settled: Vec::new(),
             next_turn: Instant::now(),
+            backlog_note: None,
             breaker: SendBreaker::default(),
-            lookout: Lookout::new(),
+            return_finder: ReturnFinder::new(),
             next_look: Instant::now() + first_look,
         };
         while !runner.stop.is_cancelled() {
@@ -69,7 +73,7 @@ impl Replayer {
             let Some(lease) = journal.leave(runner.lease, &take(&mut runner.settled), ending).await? else {
                 return Ok(());
             };
-            runner.orders = journal.orders(&lease).await?;
+            runner.row = journal.replay_row(&lease).await?;
             runner.lease = lease;
         }
         runner.flush().await
@@ -78,8 +82,8 @@ impl Replayer {
 
 impl Runner<'_> {
     async fn step(&mut self) -> Step {
-        match self.orders.course.stage.phase {
-            _ if !self.orders.course.may_go_on() => Ok(Some(Ending::Told)),
+        match self.row.progress.stage.phase {
+            _ if !self.row.progress.may_go_on() => Ok(Some(Ending::Told)),
             Phase::Scheduled => self.wait_for_start().await,
             Phase::Canary => self.send_canary().await,
             Phase::Watching => self.watch_canary().await,
@@ -90,7 +94,7 @@ impl Runner<'_> {
 
     async fn wait_for_start(&mut self) -> Step {
         // By the wall clock, which goes on while a laptop sleeps.
-        match self.orders.course.due_at.and_then(|due| (due - Utc::now()).to_std().ok()) {
+        match self.row.progress.due_at.and_then(|due| (due - self.replayer.clock.now()).to_std().ok()) {
             Some(left) => self.rest(left.min(Duration::from_secs(5))).await.map(drop)?,
             None => self.report(Report::DelayOver).await?,
         }
@@ -99,19 +103,19 @@ impl Runner<'_> {
 
     async fn flush(&mut self) -> Result<()> {
         if !self.settled.is_empty() {
-            self.orders = self.journal.advance(&self.lease, &take(&mut self.settled), &[]).await?.0;
+            self.row = self.journal.advance(&self.lease, &take(&mut self.settled), &[]).await?.0;
         }
         Ok(())
     }
 
     async fn report(&mut self, report: Report) -> Result<()> {
         self.flush().await?;
-        self.orders = self.journal.report(&self.lease, report).await?;
+        self.row = self.journal.report(&self.lease, report).await?;
         Ok(())
     }
 
     async fn note(&mut self, waiting_for: Option<String>) -> Result<()> {
-        if waiting_for == self.orders.course.note { Ok(()) } else { self.report(Report::WaitingFor(waiting_for)).await }
+        if waiting_for == self.row.progress.note { Ok(()) } else { self.report(Report::WaitingFor(waiting_for)).await }
     }
 
     /// False if an operator or a shutdown cut it short.
@@ -119,23 +123,31 @@ impl Runner<'_> {
         let over = sleep(length);
         // What is confirmed should not look in flight for the length of the wait.
         self.flush().await?;
-        if !self.orders.course.may_go_on() {
+        if !self.row.progress.may_go_on() {
             return Ok(false);
         }
         tokio::select! {
             () = over => Ok(true),
-            orders = new_orders(self.journal, &self.lease, &self.orders, &self.stop) => orders.map(|orders| self.orders = orders).map(|()| false),
+            row = next_change(self.journal, &self.lease, &self.row, &self.stop) => {
+                self.row = row?;
+                Ok(false)
+            }
         }
     }
 }
 
-/// Waits until an operator changes the course, or the process is told to stop.
-async fn new_orders(journal: &Journal, lease: &Lease, known: &Orders, stop: &CancellationToken) -> Result<Orders> {
+/// Waits until an operator changes the progress, or the process is told to stop.
+async fn next_change(
+    journal: &Journal,
+    lease: &Lease,
+    known: &ReplayRow,
+    stop: &CancellationToken,
+) -> Result<ReplayRow> {
     loop {
         stop.run_until_cancelled(sleep(POLL)).await;
-        let orders = journal.orders(lease).await?;
-        if stop.is_cancelled() || orders.course != known.course {
-            return Ok(orders);
+        let row = journal.replay_row(lease).await?;
+        if stop.is_cancelled() || row.progress != known.progress {
+            return Ok(row);
         }
     }
 }

@@ -6,8 +6,10 @@ use std::{
 };
 
 use bytes::Bytes;
-use chrono::Utc;
-use dlqx_connectors::{Limits, Message, Packed};
+use dlqx_cell::{
+    Target,
+    destination::{DeathId, Limits, Message, Packed},
+};
 use dlqx_journal::{Lease, PendingTask, Sending, Settled};
 use dlqx_model::{BodyKind, ErrorKind, Purpose, Replay, Result, format::count};
 use dlqx_query::Parcel;
@@ -16,12 +18,11 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::delivery::{Outgoing, deliver};
-use crate::{Replayer, envelope, routing::Target};
+use crate::{Replayer, envelope, planning::is_too_old};
 
 /// Bodies are read this many at a time, since neighbours in sending order lie in different objects.
 const READ_AHEAD: u32 = 1000;
 const PROBE_EVERY: Duration = Duration::from_secs(5);
-pub const BACKLOG_NOTE: &str = "Waiting for the backlog";
 
 type Loaded = (PendingTask, Result<Parcel>);
 
@@ -46,7 +47,7 @@ struct Outlet<'a> {
 impl<'a> Outbox<'a> {
     pub async fn new(replayer: &'a Replayer, replay: &Replay, edited_body: Option<Vec<u8>>) -> Result<Self> {
         let mut outlets = Vec::new();
-        for target in replayer.routing.targets(&replay.plan)? {
+        for target in replayer.targets(&replay.plan)? {
             // A destination that does not answer is for the sends to find, and to record.
             let health = target.destination.probe().await.unwrap_or_else(|_| target.destination.usual_limits().into());
             outlets.push(Outlet {
@@ -70,8 +71,8 @@ impl<'a> Outbox<'a> {
     }
 
     pub async fn load(&mut self, lease: &Lease) -> Result<()> {
-        let (plan, mut tasks) =
-            (&self.replay.plan, self.replayer.journal.pending(lease, self.next_seq, READ_AHEAD).await?);
+        let plan = &self.replay.plan;
+        let mut tasks = self.replayer.journal.pending(lease, self.next_seq, READ_AHEAD).await?;
         self.next_seq = tasks.last().map_or(self.next_seq, |last| last.seq + 1);
         let mut loaded = Vec::new();
         for kind in [BodyKind::Payload, BodyKind::Record] {
@@ -100,7 +101,7 @@ impl<'a> Outbox<'a> {
         let routes: HashSet<_> = self.loaded.iter().take(tasks).map(|(task, _)| task.route as usize).collect();
         for route in routes {
             let outlet = &mut self.outlets[route];
-            let Some(most) = outlet.target.config.max_backlog else { continue };
+            let Some(most) = outlet.target.max_backlog else { continue };
             if outlet.backlog > most || outlet.probed_at.elapsed() > PROBE_EVERY {
                 outlet.backlog =
                     outlet.target.destination.probe().await.ok().and_then(|health| health.backlog).unwrap_or(0);
@@ -109,7 +110,7 @@ impl<'a> Outbox<'a> {
             if outlet.backlog > most {
                 let cell = &self.replay.plan.routes[route].cell;
                 return Some(format!(
-                    "{BACKLOG_NOTE} of {cell} to fall from {} to {}.",
+                    "Waiting for the backlog of {cell} to fall from {} to {}.",
                     count(outlet.backlog),
                     count(most)
                 ));
@@ -120,11 +121,13 @@ impl<'a> Outbox<'a> {
 
     /// Takes the next `tasks`, and sends those that the journal has `opened`.
     pub async fn send(&mut self, tasks: usize, opened: &[i64], interrupt: &CancellationToken) -> Vec<Settled> {
-        let (mut settled, mut by_route) = (Vec::new(), Vec::from_iter(self.outlets.iter().map(|_| Vec::new())));
+        let mut settled = Vec::new();
+        let mut by_route = Vec::from_iter(self.outlets.iter().map(|_| Vec::new()));
         for (task, loaded) in Vec::from_iter(self.loaded.drain(..tasks).filter(|(task, _)| opened.contains(&task.seq)))
         {
             let route = task.route as usize;
-            let holds_back = task.order_key.filter(|_| self.replay.plan.routes[route].lane.purpose == Purpose::Read);
+            let is_read_lane = self.replay.plan.routes[route].lane.purpose == Purpose::Read;
+            let holds_back = if is_read_lane { task.order_key } else { None };
             let unsettled = Settled { seq: task.seq, result: Sending::Postponed, doubted: task.doubted, holds_back };
             match self.message(&task, loaded) {
                 Ok(message) => by_route[route].push(Outgoing { message, settled: unsettled, unanswered: 0 }),
@@ -142,10 +145,11 @@ impl<'a> Outbox<'a> {
 
     fn message(&self, task: &PendingTask, loaded: Result<Parcel>) -> Result<Message, Sending> {
         let Parcel { death, body: stored, original } = loaded.map_err(|error| match error.kind {
-            ErrorKind::Unavailable => Sending::Failed { cause: error.message, temporary: true },
+            ErrorKind::Unavailable => Sending::Failed { cause: error.into(), temporary: true },
             _ => Sending::Unsendable(error.message),
         })?;
-        if self.replayer.routing.is_too_old(&death, Utc::now()) {
+        let cell = self.replayer.engine.cells.find(self.replay.plan.query.scope.environment(), &task.locator.cell);
+        if cell.is_some_and(|cell| is_too_old(cell, &death, self.replayer.clock.now())) {
             return Err(Sending::Skipped("It passed its max_age while it waited".to_owned()));
         }
         let body = self.edited_body.clone().unwrap_or(stored);
@@ -153,9 +157,12 @@ impl<'a> Outbox<'a> {
         let Outlet { target, limits, .. } = self.outlets[task.route as usize];
         let packed =
             target.destination.pack(limits, body.len(), original, envelope::attributes(&death, self.replay.id, &key));
-        let Packed { attributes, original, .. } = packed.map_err(Sending::Unsendable)?;
-        let group =
-            Some(envelope::order_group(&death)).filter(|group| !group.is_empty()).unwrap_or(&death.id).to_owned();
-        Ok(Message { body, key, group, attributes, original })
+        let Packed { attributes, original, .. } = packed.map_err(|why| Sending::Unsendable(why.to_string()))?;
+        let group = match envelope::order_group(&death) {
+            "" => death.id.clone(),
+            group => group.to_owned(),
+        };
+        let death = Some(DeathId { task_id: death.id, dead_at: death.dead_at });
+        Ok(Message { body, key, group, attributes, original, death })
     }
 }

@@ -6,7 +6,7 @@ use dlqx_journal::{Ending, Phase, Sending};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::{Runner, Step, new_orders};
+use super::{Runner, Step, next_change};
 
 /// The most tasks that a crash can leave in doubt.
 const LARGEST_WINDOW: u64 = 100;
@@ -20,8 +20,9 @@ impl Runner<'_> {
             self.flush().await?;
             self.outbox.load(&self.lease).await?;
         }
-        let (mut rollout, planned) = (self.orders.course.rollout, self.replay.planned);
-        if self.orders.course.stage.phase == Phase::Canary {
+        let mut rollout = self.row.progress.rollout;
+        let planned = self.replay.planned;
+        if self.row.progress.stage.phase == Phase::Canary {
             rollout.jitter_seconds = 0;
         }
         let usual = (1.0 / rollout.seconds_to_send(1, planned) / WINDOWS_PER_SECOND).round() as u64;
@@ -31,7 +32,8 @@ impl Runner<'_> {
         }
 
         // Each window has a turn, and with jitter goes at a random moment of it.
-        let (now, tasks) = (Instant::now(), seqs.len() as f64);
+        let now = Instant::now();
+        let tasks = seqs.len() as f64;
         let turn = self.next_turn.max(now);
         let jitter =
             Duration::from_secs_f64(tasks * f64::from(rollout.jitter_seconds) / planned as f64 * rand::random::<f64>());
@@ -39,17 +41,18 @@ impl Runner<'_> {
             return Ok(None);
         }
         if let Some(backlog) = self.outbox.backlog_in_the_way(seqs.len()).await {
+            self.backlog_note = Some(backlog.clone());
             self.note(Some(backlog)).await?;
             return self.rest(BACKLOG_WAIT).await.map(|_| None);
         }
-        if self.orders.course.note.as_deref().is_some_and(|note| note.starts_with(super::outbox::BACKLOG_NOTE)) {
+        if self.backlog_note.take().is_some_and(|note| self.row.progress.note == Some(note)) {
             self.note(None).await?;
         }
         self.next_turn = turn + Duration::from_secs_f64(rollout.seconds_to_send(seqs.len() as u64, planned));
 
         let opened;
-        (self.orders, opened) = self.journal.advance(&self.lease, &take(&mut self.settled), &seqs).await?;
-        if !self.orders.course.may_go_on() {
+        (self.row, opened) = self.journal.advance(&self.lease, &take(&mut self.settled), &seqs).await?;
+        if !self.row.progress.may_go_on() {
             return Ok(None);
         }
         let interrupt = CancellationToken::new();
@@ -57,7 +60,7 @@ impl Runner<'_> {
             let mut sending = pin!(self.outbox.send(seqs.len(), &opened, &interrupt));
             tokio::select! {
                 settled = &mut sending => settled,
-                _ = new_orders(self.journal, &self.lease, &self.orders, &self.stop) => {
+                _ = next_change(self.journal, &self.lease, &self.row, &self.stop) => {
                     interrupt.cancel();
                     sending.await
                 }

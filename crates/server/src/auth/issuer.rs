@@ -116,7 +116,8 @@ impl Issuer {
         validation.set_issuer(&[&self.config.issuer]);
         validation.set_audience(audiences);
         validation.set_required_spec_claims(&["exp", "iss", "aud"]);
-        (validation.validate_nbf, validation.leeway) = (true, 30);
+        validation.validate_nbf = true;
+        validation.leeway = 30;
         jsonwebtoken::decode(token, &key, &validation).map(|token| token.claims).map_err(|error| match error.kind() {
             ErrorKind::ExpiredSignature => refused("has expired"),
             ErrorKind::InvalidAudience => refused("is meant for another audience"),

@@ -35,10 +35,10 @@ impl Authenticator {
             return Ok(Actor::os_user());
         }
         if let Some((issuer, token)) = self.issuer.as_ref().zip(bearer_token(headers)) {
-            return match Signer::may_have_signed(token) {
-                true => explorer.signer().await?.open(Purpose::Session, token),
-                false => issuer.bearer(token).await,
-            };
+            if Signer::may_have_signed(token) {
+                return explorer.signer().await?.open(Purpose::Session, token);
+            }
+            return issuer.bearer(token).await;
         }
         if let Some(actor) = self.proxy.as_ref().and_then(|proxy| proxy::identify(proxy, headers, peer)) {
             return actor;

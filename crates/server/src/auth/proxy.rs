@@ -10,7 +10,7 @@ use crate::{Actor, config::ProxyConfig};
 
 const SECRET_HEADER: &str = "dlqx-proxy-secret";
 
-/// Nothing when the request names no user. Where both an address and a secret are configured, both must hold.
+/// `None` when the request names no user. Where both an address and a secret are configured, both must hold.
 pub fn identify(proxy: &ProxyConfig, headers: &HeaderMap, peer: Option<IpAddr>) -> Option<Result<Actor>> {
     let values = |name: &str| {
         headers

@@ -68,8 +68,16 @@ pub fn repeat_cells(document: &mut DeTable) -> Result<(), String> {
 
 fn fill_in_name(value: &mut DeValue, name: &str) {
     match value {
-        DeValue::Table(table) => table.iter_mut().for_each(|(_, item)| fill_in_name(item.get_mut(), name)),
-        DeValue::Array(items) => items.iter_mut().for_each(|item| fill_in_name(item.get_mut(), name)),
+        DeValue::Table(table) => {
+            for (_, item) in table.iter_mut() {
+                fill_in_name(item.get_mut(), name);
+            }
+        }
+        DeValue::Array(items) => {
+            for item in items.iter_mut() {
+                fill_in_name(item.get_mut(), name);
+            }
+        }
         DeValue::String(text) => {
             let around_variables = text.split("${cell}").map(|part| part.replace("{cell}", name));
             *text = Vec::from_iter(around_variables).join("${cell}").into();
@@ -91,7 +99,8 @@ pub fn expand(
                 return Err(format!("it uses {}, but that environment variable is not set.", &unset[0]));
             }
             let expanded = reference.replace_all(text, |found: &regex::Captures| {
-                let (value, place) = (variable(&found[1]).unwrap_or_default(), found.get_match());
+                let value = variable(&found[1]).unwrap_or_default();
+                let place = found.get_match();
                 let is_password = text[..place.start()].contains("://") && text[place.end()..].starts_with('@');
                 if is_password { utf8_percent_encode(&value, ENDS_A_LOGIN).to_string() } else { value }
             });

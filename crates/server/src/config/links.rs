@@ -61,7 +61,7 @@ impl LinkConfig {
         unknown.map_or(Ok(()), |name| fault(format!("names the environment {name:?}, which no cell has.")))
     }
 
-    /// Nothing when the task lacks one of the values.
+    /// `None` when the task lacks one of the values.
     pub fn fill(&self, environment: &str, task: &TaskDetail) -> Option<Link> {
         let mut applies = self.environments.as_ref().is_none_or(|names| names.iter().any(|name| name == environment));
         let url = PLACEHOLDER.replace_all(&self.url, |found: &Captures| {
@@ -75,7 +75,8 @@ impl LinkConfig {
 }
 
 fn value(name: &str, pointer: &str, environment: &str, TaskDetail { row, record, .. }: &TaskDetail) -> Option<String> {
-    let (from, to) = (record.enqueued_at.unwrap_or(row.dead_at) - MARGIN, row.dead_at + MARGIN);
+    let from = record.enqueued_at.unwrap_or(row.dead_at) - MARGIN;
+    let to = row.dead_at + MARGIN;
     let inside = |json: &str| {
         let found = json::values_at(json, &json::pointer_keys(pointer)?).pop().filter(|found| *found != "null")?;
         Some(json::text(found).into_owned())

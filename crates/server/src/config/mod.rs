@@ -1,36 +1,32 @@
 //! The configuration: read from a TOML file, or made up for a single source.
 
 mod ad_hoc;
+mod cell;
 mod document;
 mod links;
 mod secrets;
 mod server;
-mod source;
-mod table;
+
 mod triage;
 
-use std::{
-    collections::HashSet,
-    fs::File,
-    path::{Path, PathBuf},
-};
+use std::{collections::HashSet, fs::File, path::Path};
 
-use dlqx_connectors::DestinationConfig;
+use dlqx_cell::EventRule;
+use dlqx_connectors::archive::ArchiveConfig;
 use dlqx_journal::Location;
 use dlqx_model::{Error, Result};
-use dlqx_query::{ArchiveConfig, MasksConfig, Rules};
-use dlqx_replay::{EventRule, RouteConfig};
+use dlqx_query::Rules;
+use dlqx_records::MasksConfig;
 use encoding_rs_io::DecodeReaderBytes;
 use regex::Regex;
 use serde::Deserialize;
 use toml::de::DeTable;
-use url::Url;
 
 use crate::access::Grant;
+pub(crate) use cell::CellConfig;
 use document::{expand, repeat_cells, resolve, resolve_tls_files};
 pub(crate) use links::LinkConfig;
 pub(crate) use server::{AuthConfig, OidcConfig, ProxyConfig, ServerConfig, is_loopback};
-pub(crate) use source::{Source, SourceConfig};
 pub(crate) use triage::{TriageConfig, WebhookConfig, WebhookFormat};
 
 const DEFAULT_CACHE_MB: u32 = 1024;
@@ -68,22 +64,6 @@ pub struct Config {
     /// Opened by one user, not by the team's server, so no queue is moved unasked.
     #[serde(skip)]
     pub(crate) is_personal: bool,
-}
-
-#[derive(Debug, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct CellConfig {
-    pub environment: String,
-    pub name: String,
-    pub source: SourceConfig,
-    pub destination: Option<DestinationConfig>,
-    #[serde(default)]
-    pub routes: Vec<RouteConfig>,
-    pub error_channel: Option<DestinationConfig>,
-    #[serde(default)]
-    pub allow_edit: bool,
-    /// The team server that must run this cell's replays, so that its history is the only one.
-    pub replay_through: Option<Url>,
 }
 
 impl Config {
@@ -138,12 +118,14 @@ impl Config {
         let is_environment = |name: &str| self.cells.iter().any(|cell| cell.environment == name);
         self.triage.check(&self.webhooks, is_environment)?;
         self.links.iter().try_for_each(|link| link.check(is_environment))?;
-        match (self.auth.is_on(), self.roles.is_empty()) {
-            (true, true) => {
-                return Err("with [auth] and no [[roles]], nobody could see anything. Add a role.".to_owned());
-            }
-            (false, false) => return Err("[[roles]] need [auth], which says who is in which group.".to_owned()),
-            _ => self.roles.iter().try_for_each(|grant| grant.check(&self.cells))?,
+        if self.auth.is_on() && self.roles.is_empty() {
+            return Err("with [auth] and no [[roles]], nobody could see anything. Add a role.".to_owned());
+        }
+        if !self.auth.is_on() && !self.roles.is_empty() {
+            return Err("[[roles]] need [auth], which says who is in which group.".to_owned());
+        }
+        for grant in &self.roles {
+            grant.check(&self.cells)?;
         }
         let mut seen = HashSet::new();
         for CellConfig { environment, name, .. } in &self.cells {
@@ -158,20 +140,21 @@ impl Config {
     }
 
     /// Two queues in one archive would take each other's messages for their own.
-    fn check_archives(&mut self) -> Result<(), String> {
+    fn check_archives(&self) -> Result<(), String> {
         let mut seen = HashSet::new();
-        let mut urls =
-            self.cells.iter_mut().filter(|cell| cell.source.is_queue()).filter_map(|cell| cell.source.archive_url());
-        let shared = urls.find(|url| !seen.insert(PathBuf::from(&**url)));
-        shared
-            .map_or(Ok(()), |url| Err(format!("two queues are collected into {url}. Give each an archive of its own.")))
+        for url in self.cells.iter().filter_map(|cell| cell.source.0.collects_into()) {
+            if !seen.insert(Path::new(url)) {
+                return Err(format!("two queues are collected into {url}. Give each an archive of its own."));
+            }
+        }
+        Ok(())
     }
 
     fn resolve_paths(&mut self, folder: &Path) {
         if let Location::Sqlite(path) = &mut self.journal {
             *path = resolve(folder, path);
         }
-        for url in self.cells.iter_mut().filter_map(|cell| cell.source.archive_url()) {
+        for url in self.cells.iter_mut().filter_map(|cell| cell.source.0.archive_url()) {
             if let Some(path) = (ArchiveConfig { url: url.clone(), ..ArchiveConfig::default() }).local_path() {
                 *url = resolve(folder, &path).display().to_string();
             }
@@ -189,14 +172,13 @@ mod tests {
         Config::parse(&text, Path::new(""), |name| (name == "BUCKET").then(|| "b\"'".to_owned()))
     }
 
-    fn url(config: &Config) -> &str {
-        let SourceConfig::Archive(archive) = &config.cells[0].source else { panic!("it is no archive") };
-        &archive.url
+    fn url(config: &mut Config) -> String {
+        config.cells[0].source.0.archive_url().unwrap().clone()
     }
 
     #[test]
     fn variables_are_read_as_text_and_a_missing_one_is_named() {
-        assert_eq!(url(&parse("url = 's3://${BUCKET}/$x'").unwrap()), "s3://b\"'/$x");
+        assert_eq!(url(&mut parse("url = 's3://${BUCKET}/$x'").unwrap()), "s3://b\"'/$x");
         assert!(parse("url = '${OTHER}'").err().unwrap().contains("${OTHER}"));
     }
 
@@ -223,8 +205,8 @@ mod tests {
             );
             Config::parse(&text, Path::new(""), |name| Some(format!("the variable {name}")))
         };
-        let config = parse("names = ['a', 'b']").unwrap();
-        assert_eq!((url(&config), &*config.cells[1].name), ("the variable cell/a", "b"));
+        let mut config = parse("names = ['a', 'b']").unwrap();
+        assert_eq!((&*url(&mut config), &*config.cells[1].name), ("the variable cell/a", "b"));
         assert!(parse("names = []").err().unwrap().contains("`names`"));
         assert!(parse("name = 'c'\nnames = ['a']").err().unwrap().contains("`names`"));
     }
@@ -233,7 +215,7 @@ mod tests {
     fn relative_paths_start_at_the_file() {
         let mut config = parse("url = 'dead'").unwrap();
         config.resolve_paths(Path::new("/etc/dlqx"));
-        assert_eq!((url(&config), &*config.journal.to_string()), ("/etc/dlqx/dead", "/etc/dlqx/journal.db"));
+        assert_eq!((&*url(&mut config), &*config.journal.to_string()), ("/etc/dlqx/dead", "/etc/dlqx/journal.db"));
     }
 
     #[test]

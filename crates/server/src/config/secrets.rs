@@ -3,15 +3,20 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use url::Url;
 
-static IN_URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(\w:/+[^:/\s]*:)\S+@").expect("it is valid"));
+static IN_URL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"(\w+:/+[^:/\s]*:)\S+@([^\s"']*)"#).expect("it is valid"));
 static AS_KEY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?i)((?:pass\w*|secret|authorization)"?\s*=\s*)("[^"\n]*"?|'[^'\n]*'?)"#).expect("it is valid")
 });
 
 pub fn without_passwords(message: &str) -> String {
-    let shown = IN_URL.replace_all(message, "${1}••••@");
-    let is_bad_url = shown != message && ["invalid", "not an archive"].iter().any(|words| message.contains(words));
-    let hint = if is_bad_url { "\nCheck the URL's scheme. In a password, write / ? # as %2F %3F %23." } else { "" };
-    format!("{}{hint}", AS_KEY.replace_all(&shown, "${1}••••"))
+    let shown = IN_URL.replace_all(message, "${1}••••@${2}");
+    let mut shown = AS_KEY.replace_all(&shown, "${1}••••").into_owned();
+    // With its password hidden, such a URL would look right.
+    if IN_URL.find_iter(message).any(|url| Url::parse(url.as_str()).is_err()) {
+        shown.push_str("\nIn a password, write / ? # as %2F %3F %23.");
+    }
+    shown
 }

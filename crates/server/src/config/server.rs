@@ -85,9 +85,9 @@ impl AuthConfig {
 impl ServerConfig {
     /// Empty, or with a slash before and none after. It defaults to the path of `public_url`.
     pub fn base_path(&self) -> String {
-        let written =
-            Some(self.base_path.as_str()).filter(|path| !path.is_empty()).or(self.public_url.as_ref().map(Url::path));
-        written.unwrap_or_default().split('/').filter(|part| !part.is_empty()).flat_map(|part| ["/", part]).collect()
+        let of_public_url = self.public_url.as_ref().map_or("", Url::path);
+        let written = if self.base_path.is_empty() { of_public_url } else { &self.base_path };
+        written.split('/').filter(|part| !part.is_empty()).flat_map(|part| ["/", part]).collect()
     }
 
     pub fn public_origin(&self) -> Option<String> {
@@ -104,7 +104,8 @@ impl ServerConfig {
             |url: &Url| matches!(url.scheme(), "http" | "https") && is_plain(url.host_str().unwrap_or("?"), "-._:[]");
         let is_safe_issuer =
             |oidc: &OidcConfig| Url::parse(&oidc.issuer).is_ok_and(|url| url.scheme() == "https" || is_loopback(&url));
-        let (oidc, proxy) = (auth.oidc.as_ref(), auth.proxy.as_ref());
+        let oidc = auth.oidc.as_ref();
+        let proxy = auth.proxy.as_ref();
         let rules = [
             (is_plain(&self.base_path(), "/-._~"), "`base_path` may hold only letters, digits and / - . _ ~"),
             (self.public_url.iter().all(is_web), "`public_url` must start with https:// or http://"),

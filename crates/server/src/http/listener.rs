@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{middleware, serve::ListenerExt};
-use dlqx_model::{Error, Result};
+use dlqx_model::{Error, Result, page::Page};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
@@ -46,16 +46,17 @@ impl Listener {
     }
 
     /// Resumes interrupted replays, keeps watch and answers requests. After `stop`, it lets requests and replay windows end.
-    pub async fn serve(self, stop: impl Future) -> Result<()> {
-        let (own_url, Self { socket, explorer, .. }) = (self.url(), self);
+    pub async fn serve(self, page: Page, stop: impl Future) -> Result<()> {
+        let own_url = self.url();
+        let Self { socket, explorer, .. } = self;
         let public_url = explorer.server.public_origin().map(|origin| origin + &explorer.server.base_path());
         explorer.keep_watch(&public_url.unwrap_or(own_url)).await?;
         explorer.resume_interrupted().await?;
         explorer.stand_by();
-        let guarded =
-            router(explorer.clone())?.layer(middleware::from_fn_with_state(explorer.server.public_url.clone(), guard));
-        let (socket, stopping) =
-            (socket.tap_io(|connection| _ = connection.set_nodelay(true)), CancellationToken::new());
+        let guarded = router(explorer.clone(), page)?
+            .layer(middleware::from_fn_with_state(explorer.server.public_url.clone(), guard));
+        let socket = socket.tap_io(|connection| _ = connection.set_nodelay(true));
+        let stopping = CancellationToken::new();
         let service = guarded.into_make_service_with_connect_info::<SocketAddr>();
         let serving = tokio::spawn(
             axum::serve(socket, service).with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future(),

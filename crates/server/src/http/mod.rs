@@ -19,7 +19,7 @@ use axum::{
     response::Redirect,
     routing::get,
 };
-use dlqx_model::Result;
+use dlqx_model::{Result, page::Page};
 
 use crate::{Actor, Explorer, auth::Authenticator};
 pub use listener::Listener;
@@ -40,8 +40,9 @@ impl Site {
 }
 
 /// Checks neither Host nor Origin: `Listener` does, around it.
-pub fn router(explorer: Arc<Explorer>) -> Result<Router> {
-    let (base, hosts) = (explorer.server.base_path(), explorer.server.frame_origins());
+pub fn router(explorer: Arc<Explorer>, page: Page) -> Result<Router> {
+    let base = explorer.server.base_path();
+    let hosts = explorer.server.frame_origins();
     let site =
         Arc::new(Site { authenticator: Authenticator::new(&explorer)?, explorer, metrics: observe::Metrics::new() });
     let routes = Router::new()
@@ -51,7 +52,7 @@ pub fn router(explorer: Arc<Explorer>) -> Result<Router> {
         .nest("/api/v1", api::routes())
         .route_layer(middleware::from_fn_with_state(site.clone(), observe::record))
         .with_state(site.clone())
-        .merge(page::routes(hosts).layer(middleware::from_fn_with_state(site, sign_in::invite)));
+        .merge(page::routes(page, hosts).layer(middleware::from_fn_with_state(site, sign_in::invite)));
     if base.is_empty() {
         return Ok(routes);
     }
@@ -65,6 +66,6 @@ pub fn router(explorer: Arc<Explorer>) -> Result<Router> {
 }
 
 /// The page alone, for a shell that answers the API itself.
-pub fn page_router() -> Router {
-    page::routes(Vec::new())
+pub fn page_router(page: Page) -> Router {
+    page::routes(page, Vec::new())
 }

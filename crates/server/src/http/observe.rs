@@ -61,24 +61,29 @@ pub(super) async fn show_metrics(State(site): State<Arc<Site>>) -> impl IntoResp
     site.metrics.scans.set(site.explorer.running_scans() as i64);
     site.metrics.replays.set(site.explorer.running_replays() as i64);
     site.metrics.open_tasks.clear();
-    for (environment, cell, tasks) in site.explorer.open_tasks() {
-        // The encoder leaves escaping to us.
-        let [environment, cell] =
-            [environment, cell].map(|name| name.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"));
-        site.metrics.open_tasks.get_or_create(&vec![("environment", environment), ("cell", cell)]).set(tasks);
+    for (cell, tasks) in site.explorer.open_tasks() {
+        let labels = vec![("environment", escaped(&cell.environment)), ("cell", escaped(&cell.name))];
+        site.metrics.open_tasks.get_or_create(&labels).set(tasks as i64);
     }
     let mut text = String::new();
     encode(&mut text, &site.metrics.registry).expect("writing to a string cannot fail");
     ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
 }
 
+/// The encoder leaves escaping to us.
+fn escaped(label: &str) -> String {
+    label.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n")
+}
+
 pub(super) async fn record(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
     let route = request.extensions().get::<MatchedPath>().map_or("", MatchedPath::as_str);
     let route = route.strip_prefix(&site.explorer.server.base_path()).unwrap_or(route).to_owned();
-    let (method, started) = (request.method().clone(), Instant::now());
+    let method = request.method().clone();
+    let started = Instant::now();
     let response = next.run(request).await;
 
-    let (status, seconds) = (response.status().as_u16(), started.elapsed().as_secs_f64());
+    let status = response.status().as_u16();
+    let seconds = started.elapsed().as_secs_f64();
     if !matches!(route.as_str(), "/healthz" | "/metrics") {
         let actor = response.extensions().get::<Actor>().map(|actor| actor.name.as_str());
         tracing::info!(target: "dlqx_request", %method, route, status, seconds, actor, "request");

@@ -2,24 +2,18 @@
 
 use axum::{
     Router,
-    extract::Path,
+    extract::{Path, State},
     http::{HeaderMap, StatusCode, header},
     response::{AppendHeaders, Html, IntoResponse, Response},
     routing::get,
 };
-use rust_embed::Embed;
+use dlqx_model::page::Page;
 
-const INDEX: &str = include_str!(concat!(env!("OUT_DIR"), "/index.html"));
 const POLICY: &str = "default-src 'none'; script-src 'self' 'wasm-unsafe-eval'; style-src 'self'; img-src 'self'; \
                       connect-src 'self'; base-uri 'none'; form-action 'none'";
 
-/// In a folder that is named after their hash, each beside its compressed forms.
-#[derive(Embed)]
-#[folder = "$OUT_DIR/assets"]
-struct Assets;
-
 /// `hosts` are the origins that may frame the page and talk to it.
-pub fn routes(hosts: Vec<String>) -> Router {
+pub fn routes(page: Page, hosts: Vec<String>) -> Router {
     let hosts = hosts.join(" ");
     let policy = format!("{POLICY}; frame-ancestors {}", if hosts.is_empty() { "'none'" } else { &hosts });
     let headers = [
@@ -28,29 +22,30 @@ pub fn routes(hosts: Vec<String>) -> Router {
         // The URL holds what someone searched for.
         (header::REFERRER_POLICY, "same-origin".to_owned()),
     ];
-    let index = get((headers, Html(INDEX.replace("{hosts}", &hosts))));
+    let index = get((headers, Html(page.index.replace("{hosts}", &hosts))));
     Router::new()
         .route("/", index.clone())
         .route("/tasks", index.clone())
         .route("/triage", index.clone())
         .route("/history", index)
         .route("/assets/{*name}", get(asset))
+        .with_state(page)
 }
 
-async fn asset(Path(name): Path<String>, request: HeaderMap) -> Response {
-    let Some(plain) = Assets::get(&name) else { return StatusCode::NOT_FOUND.into_response() };
+async fn asset(State(page): State<Page>, Path(name): Path<String>, request: HeaderMap) -> Response {
+    let Some(plain) = (page.asset)(&name) else { return StatusCode::NOT_FOUND.into_response() };
     let accepted = request.get(header::ACCEPT_ENCODING).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let is_accepted = |encoding: &&str| accepted.split(',').any(|offer| offer.trim() == *encoding);
     let compressed = ["br", "gzip"]
         .into_iter()
         .filter(is_accepted)
-        .find_map(|encoding| Some((encoding, Assets::get(&format!("{name}.{encoding}"))?)));
+        .find_map(|encoding| Some((encoding, (page.asset)(&format!("{name}.{encoding}"))?)));
     let headers = [
-        (header::CONTENT_TYPE, plain.metadata.mimetype()),
+        (header::CONTENT_TYPE, plain.content_type.as_str()),
         (header::CACHE_CONTROL, "public, max-age=31536000, immutable"),
         (header::VARY, "Accept-Encoding"),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
     ];
     let encoding = AppendHeaders(compressed.as_ref().map(|(encoding, _)| (header::CONTENT_ENCODING, *encoding)));
-    (headers, encoding, compressed.map_or(plain.data, |(_, file)| file.data)).into_response()
+    (headers, encoding, compressed.map_or(plain.bytes, |(_, file)| file.bytes)).into_response()
 }

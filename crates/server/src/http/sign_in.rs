@@ -89,7 +89,8 @@ async fn begin(State(site): State<Arc<Site>>, Query(mut wish): Query<Wish>) -> R
     if wish.next.len() > LONGEST_RETURN || !wish.next.bytes().all(|byte| byte.is_ascii_graphic()) {
         wish.next.clear();
     }
-    let (state, attempt) = (random_token(), Attempt { nonce: random_token(), verifier: random_token(), wish });
+    let state = random_token();
+    let attempt = Attempt { nonce: random_token(), verifier: random_token(), wish };
     let url =
         site.issuer()?.sign_in_url(&site.public("auth/callback"), &state, &attempt.nonce, &attempt.verifier).await?;
     let signed = site.explorer.signer().await?.sign(Purpose::SignIn, TIME_TO_SIGN_IN, &attempt)?;
@@ -101,7 +102,9 @@ async fn complete(
     headers: HeaderMap,
     Query(callback): Query<Callback>,
 ) -> Result<Response> {
-    let (issuer, signer, name) = (site.issuer()?, site.explorer.signer().await?, attempt_cookie(&callback.state));
+    let issuer = site.issuer()?;
+    let signer = site.explorer.signer().await?;
+    let name = attempt_cookie(&callback.state);
     let attempt: Attempt = signer.open(Purpose::SignIn, &auth::cookie(&headers, &name).unwrap_or_default())?;
     let code = callback.code.ok_or_else(|| {
         Error::unauthenticated(format!("The issuer refused: {}.", callback.error.unwrap_or_default()))
@@ -122,7 +125,8 @@ async fn complete(
 }
 
 async fn hand_over(State(site): State<Arc<Site>>, Json(handover): Json<Handover>) -> Result<Json<String>, Failure> {
-    let (lifetime, signer) = (site.issuer()?.config.session.unwrap_or(DEFAULT_SESSION), site.explorer.signer().await?);
+    let lifetime = site.issuer()?.config.session.unwrap_or(DEFAULT_SESSION);
+    let signer = site.explorer.signer().await?;
     let (challenge, actor): (String, Actor) = signer.open(Purpose::Handover, &handover.code)?;
     if challenge != challenge_of(&handover.verifier) {
         return Err(Error::unauthenticated("This sign-in was started by another app. Sign in again.").into());

@@ -25,7 +25,7 @@ const GIVE_UP_AFTER: TimeDelta = TimeDelta::days(1);
 impl Explorer {
     pub async fn alerts(&self, actor: &Actor, request: AlertsRequest) -> Result<AlertPage> {
         self.policy.visible_to(actor)?;
-        let found = match self.existing_journal().await? {
+        let found = match self.journal.existing().await? {
             Some(journal) => journal.alerts(request.after).await?,
             None => Vec::new(),
         };
@@ -38,21 +38,21 @@ impl Explorer {
     }
 
     pub(super) async fn start_webhooks(&self, dashboard: &str) -> Result<()> {
-        for config in self.webhooks.iter().cloned() {
+        for config in self.watcher.webhooks.iter().cloned() {
             let http = Client::builder().redirect(Policy::none()).timeout(TIMEOUT).build();
             // Two sections may share an address and differ in what they are told.
             let name = format!("{} {:?} {:?}", config.url, config.on, config.environments);
             let webhook = Webhook {
                 name: format!("{:032x}", xxh3_128(name.as_bytes())),
                 http: http.map_err(|error| Error::unavailable(error.to_string()))?,
-                journal: self.journal().await?.clone(),
+                journal: self.journal.open().await?.clone(),
                 dashboard: format!("{}/", dashboard.trim_end_matches('/')),
                 config,
             };
             webhook.journal.add_webhook(&webhook.name).await?;
-            let stop = self.stop.clone();
+            let stop = self.background.stop.clone();
             // A delivery under way is seen through, so that a restart does not repeat it.
-            self.errands.spawn(async move {
+            self.background.jobs.spawn(async move {
                 while !stop.is_cancelled() {
                     let has_more =
                         webhook.deliver_next().await.inspect_err(|error| tracing::warn!("Alerts wait: {error}"));
@@ -74,6 +74,12 @@ struct Webhook {
     dashboard: String,
 }
 
+struct PostFailure {
+    cause: String,
+    /// Whether another try might succeed.
+    may_pass: bool,
+}
+
 impl Webhook {
     /// False when there was nothing to do.
     async fn deliver_next(&self) -> Result<bool> {
@@ -81,11 +87,11 @@ impl Webhook {
         let is_wanted = self.config.on.as_ref().is_none_or(|kinds| kinds.contains(&alert.kind))
             && self.config.environments.as_ref().is_none_or(|names| names.contains(&alert.environment));
         let age = Utc::now() - alert.at;
-        if is_wanted && let Err((cause, may_pass)) = self.post(&alert).await {
+        if is_wanted && let Err(PostFailure { cause, may_pass }) = self.post(&alert).await {
             let tries_again = may_pass && age < GIVE_UP_AFTER;
             // The rest of the address is a secret.
-            let (host, fate) =
-                (self.config.url.host_str(), if tries_again { "will be tried again" } else { "is given up" });
+            let host = self.config.url.host_str();
+            let fate = if tries_again { "will be tried again" } else { "is given up" };
             tracing::warn!("The webhook at {} {cause}; the alert {} {fate}", host.unwrap_or_default(), alert.id);
             if tries_again {
                 let pause = (age / 2).clamp(TimeDelta::seconds(1), LONGEST_PAUSE);
@@ -95,18 +101,17 @@ impl Webhook {
         self.journal.settle_alerts(&self.name, number, TimeDelta::zero()).await.map(|()| true)
     }
 
-    /// Fails with the cause, and whether it may pass.
-    async fn post(&self, alert: &Alert) -> Result<(), (String, bool)> {
+    async fn post(&self, alert: &Alert) -> Result<(), PostFailure> {
         let key = format!("{:032x}", xxh3_128(alert.id.as_bytes()));
         let request = self.http.post(self.config.url.clone()).header("idempotency-key", key).json(&self.body(alert));
-        let answer = request
-            .send()
-            .await
-            .map_err(|error| (format!("does not answer ({})", Error::root_cause(&error.without_url())), true))?;
+        let answer = request.send().await.map_err(|error| PostFailure {
+            cause: format!("does not answer ({})", Error::root_cause(&error.without_url())),
+            may_pass: true,
+        })?;
         let status = answer.status();
         let may_pass =
             status.is_server_error() || matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::REQUEST_TIMEOUT);
-        if status.is_success() { Ok(()) } else { Err((format!("answered {status}"), may_pass)) }
+        if status.is_success() { Ok(()) } else { Err(PostFailure { cause: format!("answered {status}"), may_pass }) }
     }
 
     fn body(&self, alert: &Alert) -> Value {

@@ -1,15 +1,13 @@
 //! Cells that read from a broker: how they stand, and collecting those that are queues.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, AtomicI64, Ordering::Relaxed},
-};
+use std::sync::Arc;
 
-use chrono::TimeDelta;
-use dlqx_collect::{Collected, Collector};
+use dlqx_cell::{Cell, source::Collect};
+use dlqx_collect::{Collector, ability_of, move_warnings};
+use dlqx_journal::Collected;
 use dlqx_model::{
-    CollectAction, CollectRequest, Collection, Error, ErrorKind, Filter, Narrowing, Query, QueueState, Result, Scope,
-    SourceState, SourcesRequest, Status, TimeRange,
+    Clock, CollectAction, CollectRequest, Collection, Error, ErrorKind, Filter, Narrowing, Query, QueueState, Result,
+    SourceState, SourcesRequest, Status,
 };
 use dlqx_query::{Death, Gather, Progress};
 use futures::future::try_join_all;
@@ -17,133 +15,142 @@ use futures::future::try_join_all;
 use super::Explorer;
 use crate::{Actor, access::Role};
 
-pub struct QueueCell {
-    pub collector: Collector,
-    pub move_every: Option<TimeDelta>,
-    /// Whether this process is the one that moves it unasked.
-    moves_here: bool,
-    is_stuck: AtomicBool,
-    /// Below zero until it is known.
-    open_tasks: AtomicI64,
-}
-
-impl QueueCell {
-    pub fn new(collector: Collector, move_every: Option<TimeDelta>, moves_here: bool) -> Self {
-        Self { collector, move_every, moves_here, is_stuck: false.into(), open_tasks: (-1).into() }
-    }
-
-    fn scope(&self) -> Result<Scope> {
-        Scope::new(self.collector.environment.clone(), vec![self.collector.cell.clone()], TimeRange::EVER)
-    }
-}
-
 impl Explorer {
     /// Only the cells that read from a broker. No message is received.
     pub async fn sources(&self, actor: &Actor, request: SourcesRequest) -> Result<Vec<SourceState>> {
-        let (environment, mut cells) = (&request.environment, request.cells);
-        self.policy.require(actor, Role::Viewer, environment, &cells)?;
-        let known = self.policy.environments.iter().find(|known| known.name == *environment);
-        cells.retain(|cell| known.is_some_and(|known| known.broker_cells.contains(cell)));
-        try_join_all(Vec::from_iter(cells.into_iter().map(|cell| self.source_state(environment, cell)))).await
+        self.policy.require(actor, Role::Viewer, &request.environment, &request.cells)?;
+        let mut states = Vec::new();
+        for name in &request.cells {
+            let cell = self.engine.cells.get(&request.environment, name)?;
+            if cell.source.reports_state() {
+                states.push(self.source_state(cell));
+            }
+        }
+        try_join_all(states).await
     }
 
-    async fn source_state(&self, environment: &str, cell: String) -> Result<SourceState> {
-        let archive = self.engine.archive(environment, &cell)?;
-        let Some(queue) = self.queue(environment, &cell) else {
-            let (label, partitions) = (archive.label().to_owned(), archive.partitions().await);
-            let problem = partitions.as_ref().err().map(ToString::to_string);
-            return Ok(SourceState { cell, label, problem, partitions: partitions.unwrap_or_default(), queue: None });
+    async fn source_state(&self, cell: &Cell) -> Result<SourceState> {
+        if let Some(collect) = &cell.source.abilities.collect {
+            return self.queue_state(cell, collect).await;
+        }
+        let partitions = match &cell.source.abilities.report_partitions {
+            Some(stream) => stream.partitions().await,
+            None => Ok(Vec::new()),
         };
-        let (last_collection, collected_until) = match self.existing_journal().await? {
-            Some(journal) => journal.collected(environment, &cell).await?,
-            None => (None, None),
+        Ok(SourceState {
+            cell: cell.name.to_string(),
+            label: cell.source.label.clone(),
+            problem: partitions.as_ref().err().map(ToString::to_string),
+            partitions: partitions.unwrap_or_default(),
+            queue: None,
+        })
+    }
+
+    async fn queue_state(&self, cell: &Cell, collect: &Collect) -> Result<SourceState> {
+        let collected = match self.journal.existing().await? {
+            Some(journal) => journal.collected(&cell.environment, &cell.name).await?,
+            None => Collected::default(),
         };
-        let (collector, depth) = (&queue.collector, queue.collector.queue.depth().await);
-        let stuck = (queue.is_stuck.load(Relaxed) && queue.move_every.is_some())
-            .then(|| "Moving has stopped. Mend the cause, then move once by hand.".to_owned());
-        let state = QueueState {
-            depth: depth.clone().ok(),
-            archive: archive.label().to_owned(),
-            move_every_seconds: queue.move_every.map(|pause| pause.num_seconds()),
-            move_warnings: collector.move_warnings(),
-            last_collection,
-            collected_until,
+        let depth = collect.queue.depth().await;
+        let problem = match &depth {
+            Err(error) => Some(error.to_string()),
+            Ok(_) if collect.activity().is_stuck && collect.move_every.is_some() => {
+                Some("Moving has stopped. Mend the cause, then move once by hand.".to_owned())
+            }
+            Ok(_) => None,
         };
-        let problem = depth.err().map(|error| error.message).or(stuck);
-        Ok(SourceState { cell, label: collector.queue.label(), problem, partitions: Vec::new(), queue: Some(state) })
+        let queue = QueueState {
+            depth: depth.ok(),
+            archive: collect.archive.label().to_owned(),
+            move_every_seconds: collect.move_every.map(|pause| pause.num_seconds()),
+            move_warnings: move_warnings(collect),
+            last_collection: collected.last_pass,
+            collected_until: collected.until,
+        };
+        Ok(SourceState {
+            cell: cell.name.to_string(),
+            label: collect.queue.label(),
+            problem,
+            partitions: Vec::new(),
+            queue: Some(queue),
+        })
     }
 
     pub async fn collect(&self, actor: &Actor, request: CollectRequest) -> Result<Collection> {
-        let CollectRequest { environment, cell, action } = request;
-        self.policy.require(actor, Role::Operator, &environment, std::slice::from_ref(&cell))?;
-        let no_queue = || Error::conflict(format!("{cell} is read where it lies, so there is nothing to collect."));
-        let queue = self.queue(&environment, &cell).ok_or_else(no_queue)?;
-        self.check_may_replay(actor, &queue.scope()?)?;
-        if action == CollectAction::Restore && queue.move_every.is_some() {
+        let CollectRequest { environment, cell: name, action } = request;
+        self.policy.require(actor, Role::Operator, &environment, std::slice::from_ref(&name))?;
+        let cell = self.engine.cells.get(&environment, &name)?;
+        let collect = ability_of(cell)?;
+        self.check_may_replay(actor, &cell.whole_scope()?)?;
+        if action == CollectAction::Restore && collect.move_every.is_some() {
             return Err(Error::conflict(format!(
-                "{cell} has `move_every`, so the server would move them again. Remove it first."
+                "{name} has `move_every`, so the server would move them again. Remove it first."
             )));
         }
-        self.run_pass(queue, action, Some(actor.name.clone())).await
+        self.run_pass(cell.clone(), action, Some(actor.name.clone())).await
     }
 
-    async fn run_pass(&self, queue: &QueueCell, action: CollectAction, actor: Option<String>) -> Result<Collection> {
-        let (journal, collector, stop) = (self.journal().await?.clone(), queue.collector.clone(), self.stop.clone());
-        self.update_statuses(&queue.scope()?).await?;
+    async fn run_pass(&self, cell: Arc<Cell>, action: CollectAction, actor: Option<String>) -> Result<Collection> {
+        let collector = Collector {
+            engine: self.engine.clone(),
+            journal: self.journal.open().await?.clone(),
+            clock: Clock::system(),
+            stop: self.background.stop.clone(),
+        };
         // In a task of its own: a client that hangs up must not leave messages held.
-        let pass = self.errands.spawn(async move { collector.run(action, actor, &journal, &stop).await });
-        let Collected { report, is_stuck } = pass.await.map_err(|error| Error::unavailable(error.to_string()))??;
-        queue.is_stuck.store(is_stuck, Relaxed);
-        Ok(report)
+        let pass = self.background.jobs.spawn(async move { collector.run(&cell, action, actor).await });
+        pass.await.map_err(|error| Error::from_typed(ErrorKind::Unavailable, error))?
     }
 
     /// Moves the queues that are set to, and counts every queue's open tasks, until the explorer is shut down or dropped.
     pub(super) fn tend_queues(self: &Arc<Self>) {
-        for (index, queue) in self.queues.iter().enumerate() {
-            let move_every = queue.move_every.filter(|_| queue.moves_here);
-            let (weak, pause) =
-                (Arc::downgrade(self), move_every.unwrap_or(self.triage.look_every()).to_std().unwrap_or_default());
-            let tend = async move {
+        for cell in self.engine.cells.iter().cloned() {
+            let Some(collect) = &cell.source.abilities.collect else { continue };
+            let move_every = collect.move_every.filter(|_| self.watcher.moves_queues);
+            let pause = move_every.unwrap_or(self.watcher.triage.look_every()).to_std().unwrap_or_default();
+            let weak = Arc::downgrade(self);
+            self.background.run_until_stopped(async move {
                 while let Some(explorer) = weak.upgrade() {
-                    let queue = &explorer.queues[index];
-                    if move_every.is_some() && !queue.is_stuck.load(Relaxed) {
-                        let trouble = match explorer.run_pass(queue, CollectAction::Move, None).await {
-                            Ok(report) => report.incomplete,
-                            Err(error) => (error.kind != ErrorKind::Busy).then_some(error.message),
-                        };
-                        trouble.inspect(|cause| tracing::warn!("{} is not moved whole: {cause}", queue.collector.cell));
-                    }
-                    queue.open_tasks.store(explorer.count_open_tasks(queue).await.unwrap_or(-1), Relaxed);
+                    explorer.tend_queue(&cell, move_every.is_some()).await;
                     drop(explorer);
                     tokio::time::sleep(pause).await;
                 }
-            };
-            tokio::spawn(self.stop.clone().run_until_cancelled_owned(tend));
+            });
         }
     }
 
-    /// By environment and cell, for the queues whose archives could be read.
-    pub(crate) fn open_tasks(&self) -> impl Iterator<Item = (&str, &str, i64)> {
-        let all = self
-            .queues
-            .iter()
-            .map(|queue| (&*queue.collector.environment, &*queue.collector.cell, queue.open_tasks.load(Relaxed)));
-        all.filter(|(.., tasks)| *tasks >= 0)
+    async fn tend_queue(&self, cell: &Arc<Cell>, moves: bool) {
+        let Some(collect) = &cell.source.abilities.collect else { return };
+        if moves && !collect.activity().is_stuck {
+            let problem = match self.run_pass(cell.clone(), CollectAction::Move, None).await {
+                Ok(report) => report.incomplete,
+                Err(error) if error.kind == ErrorKind::Busy => None,
+                Err(error) => Some(error.message),
+            };
+            if let Some(cause) = problem {
+                tracing::warn!("{} is not moved whole: {cause}", cell.name);
+            }
+        }
+        let open_tasks = self.count_open_tasks(cell).await.ok();
+        collect.activity().open_tasks = open_tasks;
     }
 
-    async fn count_open_tasks(&self, queue: &QueueCell) -> Result<i64> {
-        let query = Query::new(queue.scope()?, Filter(Status::SETTLED.map(Narrowing::hiding).to_vec()));
-        self.update_statuses(&query.scope).await?;
+    /// For each queue whose archive could be read.
+    pub(crate) fn open_tasks(&self) -> impl Iterator<Item = (&Cell, u64)> {
+        self.engine.cells.iter().filter_map(|cell| {
+            let open_tasks = cell.source.abilities.collect.as_ref()?.activity().open_tasks?;
+            Some((&**cell, open_tasks))
+        })
+    }
+
+    async fn count_open_tasks(&self, cell: &Cell) -> Result<u64> {
+        let query = Query::new(cell.whole_scope()?, Filter(Status::SETTLED.map(Narrowing::hiding).to_vec()));
         Ok(self.engine.gather(&query, &Progress::default(), Count(0)).await?.found.0)
-    }
-
-    pub(super) fn queue(&self, environment: &str, cell: &str) -> Option<&QueueCell> {
-        self.queues.iter().find(|queue| queue.collector.environment == environment && queue.collector.cell == cell)
     }
 }
 
 #[derive(Clone)]
-struct Count(i64);
+struct Count(u64);
 
 impl Gather for Count {
     fn add(&mut self, _: Death) {

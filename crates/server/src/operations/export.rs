@@ -9,7 +9,10 @@ use dlqx_model::{
 use dlqx_query::Exposure;
 use serde_json::json;
 
-use super::{Explorer, File, FileFormat, csv, investigate::LARGEST_PAGE};
+use super::{
+    Explorer, File, FileFormat, csv,
+    investigate::{DeathPage, LARGEST_PAGE},
+};
 use crate::{Actor, access::Role};
 
 /// A file is built in memory, here and in the browser.
@@ -33,7 +36,7 @@ impl Export<'_> {
 impl Explorer {
     /// Still masked.
     pub async fn export_page(&self, actor: &Actor, request: TasksRequest) -> Result<ExportPage> {
-        let (deaths, has_more, gaps) = self.page(actor, Role::Admin, &request).await?;
+        let DeathPage { deaths, has_more, gaps } = self.page(actor, Role::Admin, &request).await?;
         self.audit_export(actor, &request.query, deaths.len()).await?;
         let locators: Vec<_> = deaths.into_iter().map(|death| death.locator).collect();
         let tasks = self.records(request.query.scope.environment(), &locators).await?;
@@ -43,7 +46,6 @@ impl Explorer {
     /// As `export_page`, for a caller in this process: one scan serves every page.
     pub async fn export(&self, actor: &Actor, query: &Query) -> Result<Export<'_>> {
         let scan = self.start_scan(actor, Role::Admin, query)?;
-        self.update_statuses(&query.scope).await?;
         let (deaths, gaps) = scan.unless_cancelled(self.engine.all(query, scan.progress())).await?;
         self.audit_export(actor, query, deaths.len()).await?;
         let locators = deaths.into_iter().map(|death| death.locator).collect();
@@ -52,11 +54,13 @@ impl Explorer {
 
     pub async fn export_file(&self, actor: &Actor, mut request: ExportRequest, format: FileFormat) -> Result<File> {
         let scan = self.start_scan(actor, Role::Admin, &request.query)?;
-        let veil = self.veil().await?;
-        request.tasks.iter_mut().flatten().chain(&mut request.except).for_each(|locator| veil.flip(locator));
-        self.update_statuses(&request.query.scope).await?;
+        let redactor = self.redactor().await?;
+        for locator in request.tasks.iter_mut().flatten().chain(&mut request.except) {
+            redactor.toggle_seal(locator);
+        }
         let (deaths, _) = scan.unless_cancelled(self.engine.all(&request.query, scan.progress())).await?;
-        let (picked, except) = (request.tasks.map(HashSet::<_>::from_iter), HashSet::<_>::from_iter(request.except));
+        let picked = request.tasks.map(HashSet::<_>::from_iter);
+        let except = HashSet::<_>::from_iter(request.except);
         let is_wanted = |locator: &Locator| {
             picked.as_ref().is_none_or(|picked| picked.contains(locator)) && !except.contains(locator)
         };
@@ -80,13 +84,13 @@ impl Explorer {
             return Ok(());
         }
         let what = json!({"tasks": tasks, "query": Query::new(query.scope.clone(), query.filter.clone())});
-        self.journal().await?.record(Some(&actor.name), "tasks.exported", &what.to_string()).await
+        self.journal.open().await?.record(Some(&actor.name), "tasks.exported", &what.to_string()).await
     }
 
     async fn records(&self, environment: &str, locators: &[Locator]) -> Result<Vec<(TaskRow, TaskRecord)>> {
-        let found = self.engine.records(environment, locators, Exposure::Masked).await.into_iter();
+        let found = self.engine.records(environment, locators, Exposure::Masked).await?;
         let (mut rows, records): (Vec<TaskRow>, Vec<_>) =
-            found.map(|task| task.map(|(death, record)| (death.into(), record))).collect::<Result<_>>()?;
+            found.into_iter().map(|(death, record)| (death.into(), record)).unzip();
         self.finish_rows(environment, &mut rows).await?;
         Ok(rows.into_iter().zip(records).collect())
     }

@@ -48,7 +48,7 @@ impl Explorer {
             return Ok(replay);
         }
         self.freshen_outcomes().await?;
-        self.journal().await?.replay(id).await
+        self.journal.open().await?.replay(id).await
     }
 
     pub async fn replay_tasks(
@@ -59,38 +59,41 @@ impl Explorer {
     ) -> Result<Vec<TaskReplay>> {
         self.replay(actor, id).await?;
         let limit = request.limit.unwrap_or(DEFAULT_PAGE).min(LARGEST_TASK_PAGE);
-        let mut tasks = self.journal().await?.replay_tasks(id, request.outcome, request.after, limit).await?;
-        let veil = self.veil().await?;
-        tasks.iter_mut().for_each(|task| veil.replay(task));
+        let mut tasks = self.journal.open().await?.replay_tasks(id, request.outcome, request.after, limit).await?;
+        let redactor = self.redactor().await?;
+        for task in tasks.iter_mut() {
+            redactor.replay(task);
+        }
         Ok(tasks)
     }
 
     /// Oldest first. What an edit changed is for admins, like the payload that it may reveal.
     pub async fn replay_events(&self, actor: &Actor, id: ReplayId) -> Result<Vec<AuditEvent>> {
         let is_admin = self.has_in(actor, Role::Admin, &self.visible_replay(actor, id).await?.plan.query.scope);
-        let mut events = self.journal().await?.replay_events(id).await?;
-        let hides_edits = !is_admin || !self.masks.is_empty();
-        events
-            .iter_mut()
-            .filter(|event| hides_edits && event.action == "payload.edited")
-            .for_each(|event| event.detail = None);
+        let mut events = self.journal.open().await?.replay_events(id).await?;
+        let hides_edits = !is_admin || !self.engine.masks.is_empty();
+        for event in events.iter_mut().filter(|event| hides_edits && event.action == "payload.edited") {
+            event.detail = None;
+        }
         Ok(events)
     }
 
     pub(super) async fn visible_replay(&self, actor: &Actor, id: ReplayId) -> Result<Replay> {
         self.policy.visible_to(actor)?;
-        let replay = Some(self.journal().await?.replay(id).await?)
-            .filter(|replay| self.has_in(actor, Role::Viewer, &replay.plan.query.scope));
-        replay.ok_or_else(|| Error::forbidden(format!("{id} is in a cell that {} has no role for.", actor.name)))
+        let replay = self.journal.open().await?.replay(id).await?;
+        if !self.has_in(actor, Role::Viewer, &replay.plan.query.scope) {
+            return Err(Error::forbidden(format!("{id} is in a cell that {} has no role for.", actor.name)));
+        }
+        Ok(replay)
     }
 
     async fn matching_replays(&self, actor: &Actor, mut filter: HistoryFilter, limit: usize) -> Result<Vec<Replay>> {
         self.policy.visible_to(actor)?;
         let mut found = Vec::new();
-        let Some(journal) = self.existing_journal().await? else { return Ok(found) };
+        let Some(journal) = self.journal.existing().await? else { return Ok(found) };
         self.freshen_outcomes().await?;
-        let [who, text] =
-            [&filter.actor, &filter.text].map(|typed| typed.as_deref().unwrap_or_default().to_lowercase());
+        let who = filter.actor.as_deref().unwrap_or_default().to_lowercase();
+        let text = filter.text.as_deref().unwrap_or_default().to_lowercase();
         let matches = |replay: &Replay| {
             replay.actor.to_lowercase().contains(&who)
                 && (replay.reason.to_lowercase().contains(&text) || replay.id.to_string().eq_ignore_ascii_case(&text))

@@ -1,8 +1,8 @@
-//! Keeps outcomes and statuses fresh, whenever someone asks for either.
+//! Keeps replays' outcomes fresh, whenever someone asks for them.
 
 use std::{sync::Arc, time::Duration};
 
-use dlqx_model::{Replay, Result, Scope};
+use dlqx_model::Result;
 use tokio::{sync::Mutex, time::Instant};
 
 use super::Explorer;
@@ -21,7 +21,7 @@ impl Explorer {
     /// Matches new deaths to recent replays. The error says which source could not be read.
     pub async fn look_for_returns(&self) -> Result<()> {
         let mut due = self.outcomes.0.lock().await;
-        if self.existing_journal().await?.is_none() {
+        if self.journal.existing().await?.is_none() {
             return Ok(());
         }
         let looked = self.replayer().await?.look_for_returns().await;
@@ -30,9 +30,10 @@ impl Explorer {
     }
 
     pub(super) async fn freshen_outcomes(&self) -> Result<()> {
-        let due =
-            self.outcomes.0.clone().try_lock_owned().ok().filter(|due| due.is_none_or(|due| due <= Instant::now()));
-        let Some((mut due, _)) = due.zip(self.existing_journal().await?) else { return Ok(()) };
+        let Ok(mut due) = self.outcomes.0.clone().try_lock_owned() else { return Ok(()) };
+        if due.is_some_and(|due| due > Instant::now()) || self.journal.existing().await?.is_none() {
+            return Ok(());
+        }
         let replayer = self.replayer().await?;
         let look = tokio::spawn(async move {
             let started = Instant::now();
@@ -43,13 +44,5 @@ impl Explorer {
         });
         _ = tokio::time::timeout(PATIENCE, look).await;
         Ok(())
-    }
-
-    /// Returns the replays that can bear on the scope.
-    pub(super) async fn update_statuses(&self, scope: &Scope) -> Result<Vec<Replay>> {
-        match self.existing_journal().await? {
-            Some(_) => self.statuses.update(&self.replayer().await?, scope).await,
-            None => Ok(Vec::new()),
-        }
     }
 }

@@ -15,19 +15,20 @@ impl Explorer {
         let scope = request.query.scope.clone();
         let scan = self.start_scan(actor, Role::Operator, &request.query)?;
         self.check_may_replay(actor, &scope)?;
-        let veil = self.veil().await?;
-        request.tasks.iter_mut().flatten().chain(&mut request.except).for_each(|locator| veil.flip(locator));
+        let redactor = self.redactor().await?;
+        for locator in request.tasks.iter_mut().flatten().chain(&mut request.except) {
+            redactor.toggle_seal(locator);
+        }
         if request.payload.is_some() {
             self.check_may_edit(actor, &request)?;
         }
         let replayer = self.replayer().await?;
         self.freshen_outcomes().await?;
-        self.update_statuses(&scope).await?;
         let mut plan = scan.unless_cancelled(replayer.preview(request, scan.progress())).await?;
         plan.notes = self.entries_in(actor, &scope).await?;
         plan.notes
             .retain(|entry| entry.note.is_some() && plan.patterns.iter().any(|pattern| pattern.id == entry.pattern));
-        if plan.edited && !self.masks.is_empty() {
+        if plan.edited && !self.engine.masks.is_empty() {
             // The diff shows the stored text.
             let what = json!({"environment": scope.environment(), "plan_id": plan.plan_id});
             replayer.journal.record(Some(&actor.name), "task.revealed", &what.to_string()).await?;
@@ -37,7 +38,7 @@ impl Explorer {
 
     pub async fn confirm(&self, actor: &Actor, request: ConfirmRequest) -> Result<Replay> {
         self.policy.visible_to(actor)?;
-        let plan = self.journal().await?.plan(&request.plan_id).await?;
+        let plan = self.journal.open().await?.plan(&request.plan_id).await?;
         self.check_may_replay(actor, &plan.query.scope)?;
         let is_overridden = request.override_reason.is_some() && plan.checks_with(Verdict::No).next().is_some();
         if is_overridden || plan.edited {
@@ -54,7 +55,7 @@ impl Explorer {
         if !obstacles.is_empty() {
             return Err(Error::conflict(obstacles.join("\n")));
         }
-        self.routing.check_unchanged(&plan)?;
+        self.replayer().await?.check_unchanged(&plan)?;
         let name = actor.name.clone();
         self.launch(|replayer| async move { replayer.journal.confirm(&plan, &request, &name).await }).await
     }
@@ -65,7 +66,7 @@ impl Explorer {
         self.check_may_change(actor, &replay.plan.query.scope)?;
         if control.may_send() {
             self.check_may_replay(actor, &replay.plan.query.scope)?;
-            self.routing.check_unchanged(&replay.plan)?;
+            self.replayer().await?.check_unchanged(&replay.plan)?;
         }
         let actor = actor.name.clone();
         self.launch(|replayer| async move { Ok((id, replayer.journal.control(id, control, &actor).await?)) }).await
@@ -73,8 +74,8 @@ impl Explorer {
 
     pub async fn set_rate(&self, actor: &Actor, id: ReplayId, rate: NonZeroU32) -> Result<Replay> {
         self.check_may_change(actor, &self.visible_replay(actor, id).await?.plan.query.scope)?;
-        self.journal().await?.set_rate(id, rate, &actor.name).await?;
-        self.journal().await?.replay(id).await
+        self.journal.open().await?.set_rate(id, rate, &actor.name).await?;
+        self.journal.open().await?.replay(id).await
     }
 
     /// Unlike `Policy::require`, this holds for cells that have since left the configuration.
@@ -95,15 +96,18 @@ impl Explorer {
 
     pub(super) fn check_may_replay(&self, actor: &Actor, scope: &Scope) -> Result<()> {
         self.check_may_change(actor, scope)?;
-        let team_server = |cell: &String| {
-            Some((cell.clone(), self.team_servers.get(&(scope.environment().to_owned(), cell.clone()))?))
-        };
-        match scope.cells().iter().find_map(team_server).filter(|_| actor.is_local) {
-            Some((cell, url)) => {
-                Err(Error::forbidden(format!("Replays in {cell} must go through the team server. Connect to {url}")))
-            }
-            None => Ok(()),
+        if !actor.is_local {
+            return Ok(());
         }
+        for cell in scope.cells().iter().filter_map(|name| self.engine.cells.find(scope.environment(), name)) {
+            if let Some(url) = &cell.policy.replay_through {
+                return Err(Error::forbidden(format!(
+                    "Replays in {} must go through the team server. Connect to {url}",
+                    cell.name
+                )));
+            }
+        }
+        Ok(())
     }
 
     fn check_may_edit(&self, actor: &Actor, request: &PreviewRequest) -> Result<()> {
@@ -113,13 +117,14 @@ impl Explorer {
             None => scope.cells().to_vec(),
         };
         self.policy.require(actor, Role::Admin, scope.environment(), &cells)?;
-        let environment = self.policy.environments.iter().find(|known| known.name == scope.environment());
-        match cells.iter().find(|cell| !environment.is_some_and(|known| known.editable_cells.contains(cell))) {
-            Some(cell) => {
-                Err(Error::forbidden(format!("{cell} does not allow editing payloads. It needs `allow_edit = true`.")))
+        for cell in &cells {
+            if !self.engine.cells.get(scope.environment(), cell)?.policy.allow_edit {
+                return Err(Error::forbidden(format!(
+                    "{cell} does not allow editing payloads. It needs `allow_edit = true`."
+                )));
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 
     /// Makes a change that may yield a lease, whose replay then goes on whether or not anyone waits for it.
@@ -127,7 +132,9 @@ impl Explorer {
     where
         Change: Future<Output = Result<(ReplayId, Option<Lease>)>> + Send + 'static,
     {
-        let (replayer, runners, stop) = (self.replayer().await?, self.runners.clone(), self.stop.clone());
+        let replayer = self.replayer().await?;
+        let runners = self.background.runners.clone();
+        let stop = self.background.stop.clone();
         let change = change(replayer.clone());
         // In a task of its own: a client that hangs up must not leave a replay without its runner.
         let launching = tokio::spawn(async move {
@@ -140,6 +147,6 @@ impl Explorer {
             Ok::<_, Error>(id)
         });
         let id = launching.await.map_err(|error| Error::unavailable(error.to_string()))??;
-        self.journal().await?.replay(id).await
+        self.journal.open().await?.replay(id).await
     }
 }

@@ -79,7 +79,8 @@ impl Drop for Running<'_> {
 impl Explorer {
     /// The only way to a scan's progress, and so to the engine: no scan can skip the role or the limits.
     pub(super) fn start_scan(&self, actor: &Actor, role: Role, query: &Query) -> Result<Running<'_>> {
-        let (scans, scope) = (&self.scans, &query.scope);
+        let scans = &self.scans;
+        let scope = &query.scope;
         self.policy.require(actor, role, scope.environment(), scope.cells())?;
         if let Some(limit) = scans.max_range.filter(|limit| scope.range().length() > *limit) {
             let limit = duration(limit.num_seconds());
@@ -94,12 +95,13 @@ impl Explorer {
             )
         };
         let slot = scans.slots.try_acquire().map_err(busy)?;
-        let (key, scan) = (query.scan_id.clone().map(|id| (actor.name.clone(), id)), Arc::new(Scan::default()));
+        let key = query.scan_id.clone().map(|id| (actor.name.clone(), id));
+        let scan = Arc::new(Scan::default());
         scans.followed().extend(key.clone().map(|key| (key, scan.clone())));
         Ok(Running { scans, key, scan, _slot: slot })
     }
 
-    /// Nothing when the actor has no such scan running.
+    /// How far one of the actor's scans has come, if it is still running.
     pub fn scan_progress(&self, actor: &Actor, id: &str) -> Result<Option<ScanProgress>> {
         self.policy.visible_to(actor)?;
         Ok(self.scans.find(actor, id).map(|scan| scan.progress.now()))
@@ -107,7 +109,9 @@ impl Explorer {
 
     pub fn cancel_scan(&self, actor: &Actor, id: &str) -> Result<()> {
         self.policy.visible_to(actor)?;
-        self.scans.find(actor, id).into_iter().for_each(|scan| scan.cancel.notify_one());
+        if let Some(scan) = self.scans.find(actor, id) {
+            scan.cancel.notify_one();
+        }
         Ok(())
     }
 

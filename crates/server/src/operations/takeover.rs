@@ -19,10 +19,11 @@ impl Explorer {
 
     /// With a journal that several servers share, takes over from any that dies, until shut down.
     pub(crate) fn stand_by(self: &Arc<Self>) {
-        if !matches!(self.journal_location, Location::Postgres(_)) {
+        if !matches!(self.journal.location(), Location::Postgres(_)) {
             return;
         }
-        let (explorer, mut tried) = (self.clone(), HashMap::<ReplayId, (Instant, Duration)>::new());
+        let explorer = self.clone();
+        let mut tried = HashMap::<ReplayId, (Instant, Duration)>::new();
         let standing_by = async move {
             loop {
                 sleep(LOOK_EVERY).await;
@@ -31,7 +32,8 @@ impl Explorer {
                     let (next, rest) = tried.entry(id).or_insert((Instant::now(), LOOK_EVERY));
                     let is_due = *next <= Instant::now();
                     if is_due {
-                        (*next, *rest) = (Instant::now() + *rest, LONGEST_REST.min(*rest * 2));
+                        *next = Instant::now() + *rest;
+                        *rest = LONGEST_REST.min(*rest * 2);
                     }
                     is_due
                 };
@@ -40,17 +42,17 @@ impl Explorer {
                 }
             }
         };
-        tokio::spawn(self.stop.clone().run_until_cancelled_owned(standing_by));
+        self.background.run_until_stopped(standing_by);
     }
 
     async fn resume_those(&self, mut is_due: impl FnMut(ReplayId) -> bool) -> Result<Vec<Replay>> {
-        let Some(journal) = self.existing_journal().await?.filter(|_| !self.server.read_only) else {
+        let Some(journal) = self.journal.existing().await?.filter(|_| !self.server.read_only) else {
             return Ok(Vec::new());
         };
         let mut resumed = Vec::new();
         for id in journal.interrupted().await?.into_iter().filter(|id| is_due(*id)) {
             let resume = async {
-                self.routing.check_unchanged(&journal.replay(id).await?.plan)?;
+                self.replayer().await?.check_unchanged(&journal.replay(id).await?.plan)?;
                 self.launch(|replayer| async move { Ok((id, replayer.journal.take_over(id).await?)) }).await
             };
             match resume.await {

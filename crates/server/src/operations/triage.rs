@@ -8,22 +8,24 @@ use dlqx_model::{
     TriageRequest, Triaged,
 };
 
-use super::{Explorer, standings::Standings};
+use super::{Explorer, triage_states::TriageStates};
 use crate::{Actor, access::Role};
 
 impl Explorer {
     /// The query's counts, with a table of the patterns that are neither muted nor resolved, most urgent first.
     pub async fn open_patterns(&self, actor: &Actor, query: &Query) -> Result<Summary> {
-        let (scan, scope) = (self.start_scan(actor, Role::Viewer, query)?, &query.scope);
+        let scan = self.start_scan(actor, Role::Viewer, query)?;
+        let scope = &query.scope;
         scan.unless_cancelled(async {
             for cell in scope.cells() {
                 // The summary names a cell that cannot be read.
                 _ = self.look_at(scope.environment(), cell, scan.progress()).await;
             }
-            let standings = Standings::read(self.journal().await?, scope.environment(), std::iter::empty()).await?;
+            let states =
+                TriageStates::read(self.journal.open().await?, scope.environment(), std::iter::empty()).await?;
             let is_set_aside =
-                |id: &String| standings.state(id, scope.cells(), None).is_some_and(|state| state.is_set_aside());
-            let triaged: HashSet<_> = standings.entries.iter().map(|entry| entry.pattern.clone()).collect();
+                |id: &String| states.state(id, scope.cells(), None).is_some_and(|state| state.is_set_aside());
+            let triaged: HashSet<_> = states.entries.iter().map(|entry| entry.pattern.clone()).collect();
             let mut summary =
                 self.count(actor, query, triaged.into_iter().filter(is_set_aside).collect(), &scan).await?;
             summary.patterns.sort_by_key(|pattern| pattern.triage.as_ref().map(|triage| triage.state));
@@ -35,7 +37,8 @@ impl Explorer {
     pub async fn triage(&self, actor: &Actor, request: TriageRequest) -> Result<Triaged> {
         let TriageRequest { query, pattern, action, until, note } = request;
         let query = Query { filter: Filter(vec![Narrowing::is(Facet::Pattern, &pattern)]), ..query };
-        let (scan, at) = (self.start_scan(actor, Role::Operator, &query)?, Utc::now());
+        let scan = self.start_scan(actor, Role::Operator, &query)?;
+        let at = Utc::now();
         self.check_may_change(actor, &query.scope)?;
         match (action, until) {
             (TriageAction::Mute, until) if until <= Some(at) => {
@@ -61,7 +64,7 @@ impl Explorer {
             until,
             note: note.map(|note| note.as_str().to_owned()),
         };
-        self.journal().await?.add_triage_entry(&entry).await?;
+        self.journal.open().await?.add_triage_entry(&entry).await?;
         let statuses = summary.values_of(Facet::Status).iter();
         let left = statuses.filter(|status| !Status::SETTLED.map(Status::key).contains(&&*status.value));
         Ok(Triaged { entry, left: left.map(|status| status.count).sum() })
@@ -70,7 +73,7 @@ impl Explorer {
     /// Newest first, and only those whose every cell the actor may see. `before` plays no part.
     pub async fn triage_history(&self, actor: &Actor, filter: HistoryFilter) -> Result<Vec<TriageEntry>> {
         self.policy.visible_to(actor)?;
-        let Some(journal) = self.existing_journal().await? else { return Ok(Vec::new()) };
+        let Some(journal) = self.journal.existing().await? else { return Ok(Vec::new()) };
         let holds = |text: &str, part: &Option<String>| {
             part.as_ref().is_none_or(|part| text.to_lowercase().contains(&part.to_lowercase()))
         };
@@ -90,12 +93,14 @@ impl Explorer {
     }
 
     pub(super) async fn add_triage(&self, actor: &Actor, scope: &Scope, summary: &mut Summary) -> Result<()> {
-        let Some(journal) = self.existing_journal().await? else { return Ok(()) };
+        let Some(journal) = self.journal.existing().await? else { return Ok(()) };
         let ids: Vec<_> = summary.patterns.iter().map(|pattern| pattern.id.as_str()).collect();
-        let standings = Standings::read(journal, scope.environment(), ids.into_iter()).await?;
+        let states = TriageStates::read(journal, scope.environment(), ids.into_iter()).await?;
         let entries = self.entries_in(actor, scope).await?;
-        summary.watching_since = standings.watching_since(scope.cells());
-        summary.patterns.iter_mut().for_each(|row| row.triage = standings.triage(row, scope.cells(), &entries));
+        summary.watching_since = states.watching_since(scope.cells());
+        for row in summary.patterns.iter_mut() {
+            row.triage = states.triage(row, scope.cells(), &entries);
+        }
         Ok(())
     }
 

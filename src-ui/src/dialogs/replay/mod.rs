@@ -41,7 +41,8 @@ impl Form {
             message
         };
         let reason = self.reason.read().parse().map_err(|error: Error| missing("#reason", error.message))?;
-        let (accept, override_reason) = (self.accepted.get(), self.override_reason.read().parse().ok());
+        let accept = self.accepted.get();
+        let override_reason = self.override_reason.read().parse().ok();
         match plan.obstacles(&accept, override_reason.is_some()).first().map(|check| check.verdict) {
             Some(Verdict::No) => {
                 Err(missing("#override", "The playbook says no. Choose another way, or say why to override it.".into()))
@@ -61,8 +62,8 @@ impl Form {
 #[component]
 pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
     let app = App::get();
-    let (environment, is_dismissal) =
-        (request.query.scope.environment().to_owned(), request.action == Recovery::Dismiss);
+    let environment = request.query.scope.environment().to_owned();
+    let is_dismissal = request.action == Recovery::Dismiss;
     let form = Form {
         plan: Remote::new(),
         action: RwSignal::new(request.action),
@@ -96,7 +97,8 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
         });
     });
 
-    let (is_confirming, confirming) = (RwSignal::new(false), Delay::new());
+    let is_confirming = RwSignal::new(false);
+    let confirming = Delay::new();
     app.on(Pane::Dialog, Command::Confirm, move || {
         let request = match form.request() {
             Ok(request) => request,
@@ -137,7 +139,8 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
     };
     let cannot_confirm =
         move || plan.loading.get() || is_confirming.get() || plan.value().is_none_or(|plan| plan.to_send == 0);
-    let (badge, actor) = (environment.clone(), app.setup.read_value().actor.clone());
+    let badge = environment.clone();
+    let actor = app.setup.read_value().actor.clone();
     let saved = format!(
         "Saved to History under {actor}{}.",
         if app.is_history_local() { ", on this machine only" } else { "" }
@@ -179,7 +182,8 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
 /// A replay wants watching, but a triage goes on with its next pattern. A dismissal takes its tasks out of view.
 fn move_on(app: App, replay: &Replay) {
     app.close_dialog();
-    let (is_dismissal, is_triage) = (replay.action == Recovery::Dismiss, app.screen.get_untracked() == Screen::Triage);
+    let is_dismissal = replay.action == Recovery::Dismiss;
+    let is_triage = app.screen.get_untracked() == Screen::Triage;
     if !is_dismissal && !is_triage {
         return app.go(|view| (view.screen, view.entries) = (Screen::History, Default::default()));
     }

@@ -15,10 +15,11 @@ pub fn without_time(mut query: Query) -> Query {
     query
 }
 
-/// Nothing for tasks that were picked one by one.
+/// `None` for tasks that were picked one by one.
 pub fn offer(app: App, form: Form, request: &PreviewRequest) -> impl IntoView + use<> {
     request.query.filter.selected_time().filter(|_| request.tasks.is_none())?;
-    let (outside, query) = (Remote::<u64>::new(), request.query.clone());
+    let outside = Remote::<u64>::new();
+    let query = request.query.clone();
     outside.load(async move {
         // The histogram covers the whole range, whatever time is selected.
         let summary: Summary = api::post("counts", &query).await?;

@@ -30,7 +30,8 @@ async fn each_payload_arrives_once_byte_for_byte_with_its_attributes(place: Plac
     site.add("part", (0..125).map(|number| task_with_payload(number, AWKWARD_PAYLOAD)));
     assert_eq!(outcome(&run(site.replay(&ACCEPT)).json()), ("done", [125, 0, 0, 0]));
 
-    let (mails, task_id) = (place.consume().await, place.header_name("task_id"));
+    let mails = place.consume().await;
+    let task_id = place.header_name("task_id");
     assert!(mails.len() == 125 && mails.iter().all(|mail| mail.body == AWKWARD_PAYLOAD.as_bytes()));
     assert_eq!(HashSet::<_>::from_iter(mails.iter().map(|mail| mail.header(&task_id))).len(), 125);
     let first = mails.iter().find(|mail| mail.header(&task_id) == Some("t-1")).unwrap();
@@ -45,7 +46,8 @@ async fn a_second_replay_arrives_too_under_new_keys(place: Place) {
     run(site.replay(&ACCEPT)).text();
     run(site.replay(&[&ACCEPT[..], &["--include-replayed"]].concat())).text();
 
-    let (mails, key) = (place.consume().await, place.header_name("idempotency_key"));
+    let mails = place.consume().await;
+    let key = place.header_name("idempotency_key");
     let keys = mails.iter().map(|mail| mail.header(&key).or(mail.header("idempotency-key")).unwrap());
     assert_eq!((mails.len(), HashSet::<_>::from_iter(keys).len()), (6, 6));
 }

@@ -35,7 +35,8 @@ pub fn assert_fails(site: &Site, expected: &[(&str, &str)]) {
 #[ignore = "needs RabbitMQ"]
 async fn it_names_each_right_that_a_rabbitmq_login_lacks_and_receives_nothing() {
     let rabbit = Rabbit::new().await;
-    let (user, vhost) = (&rabbit.vhost, &rabbit.vhost);
+    let user = &rabbit.vhost;
+    let vhost = &rabbit.vhost;
     for (name, kind) in [("dead", "classic"), ("jobs", "classic"), ("log", "stream")] {
         rabbit.declare(name, kind, json!({})).await;
     }

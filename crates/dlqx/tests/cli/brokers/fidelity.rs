@@ -105,7 +105,8 @@ async fn bodies_that_are_not_text_cross_between_brokers_unchanged() {
 
 #[tokio::test]
 async fn masking_hides_a_header_and_the_encoded_body_but_not_from_a_replay() {
-    let (from, to) = (Place::kafka().await, Place::kafka().await);
+    let from = Place::kafka().await;
+    let to = Place::kafka().await;
     let mail = Mail::new(r#"{"card":"4111-1111"}"#).with("token", "hunter2");
     from.put(std::slice::from_ref(&mail)).await;
     let site = Site::reading(&from.source(), &to.destination());

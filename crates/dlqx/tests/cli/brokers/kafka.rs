@@ -20,7 +20,8 @@ use crate::support::{
 #[tokio::test]
 async fn a_record_goes_back_to_its_topic_and_partition_with_its_key_its_null_and_its_headers_in_order() {
     let kafka = Kafka::new();
-    let (orders, dead) = (kafka.topic().await, kafka.topic().await);
+    let orders = kafka.topic().await;
+    let dead = kafka.topic().await;
     let own: [(&str, Option<&[u8]>); 4] = [("z", Some(b"1")), ("a", None), ("z", Some(&[0xff, 0])), ("z", Some(b""))];
     let partition = 2_i32.to_be_bytes();
     let spring =
@@ -54,8 +55,10 @@ async fn a_record_goes_back_to_its_topic_and_partition_with_its_key_its_null_and
 
 #[tokio::test]
 async fn a_url_is_enough_and_a_topic_counts_as_shared() {
-    let (kafka, site) = (Kafka::mock(), Site::new(""));
-    let (orders, dead) = (kafka.topic().await, kafka.topic().await);
+    let kafka = Kafka::mock();
+    let site = Site::new("");
+    let orders = kafka.topic().await;
+    let dead = kafka.topic().await;
     kafka.put(&dead, &[Mail::new("{}").with("kafka_dlt-original-topic", &orders)]).await;
     let url = format!("kafka://{}/{dead}", kafka.brokers);
     assert_eq!(run(site.dlqx(&["summary", &url, "--since", "1h", "--json"])).json()["total"], 1);

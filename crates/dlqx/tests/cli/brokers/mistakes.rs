@@ -13,7 +13,8 @@ use crate::support::{
 
 #[test]
 fn an_error_names_the_mistake_and_no_password() {
-    let (site, host) = (Site::new(""), closed_address());
+    let site = Site::new("");
+    let host = closed_address();
     let urls = [
         (format!("amqp://me:hun#ter2@{host}?queue=dead"), "%23"),
         (format!("ampq://me:hunter2@{host}?queue=dead"), "scheme"),
@@ -38,7 +39,8 @@ fn an_error_names_the_mistake_and_no_password() {
 #[tokio::test]
 #[ignore = "needs RabbitMQ"]
 async fn a_variable_may_hold_any_password() {
-    let (rabbit, password) = (Rabbit::new().await, "a/b?c#d@e:f g");
+    let rabbit = Rabbit::new().await;
+    let password = "a/b?c#d@e:f g";
     let user = &rabbit.vhost;
     manage(Method::PUT, &format!("users/{user}"), json!({"password": password, "tags": "management"})).await;
     manage(Method::PUT, &format!("permissions/{user}/{user}"), json!({"configure": "", "read": ".*", "write": ""}))
@@ -54,7 +56,8 @@ async fn a_variable_may_hold_any_password() {
 #[tokio::test]
 #[ignore = "needs RabbitMQ"]
 async fn every_spelling_of_a_url_has_the_same_archive() {
-    let (rabbit, site) = (Rabbit::new().await, Site::new(""));
+    let rabbit = Rabbit::new().await;
+    let site = Site::new("");
     rabbit.declare("dead", "classic", json!({})).await;
     rabbit.put("dead", &Mail::numbered(0..2)).await;
     let added = ["127.0.0.1:5672", "127.0.0.1", "LOCALHOST"].map(|host| {

@@ -180,8 +180,8 @@ async fn what_sqs_redrove_is_moved_to_a_bucket_under_its_own_id_and_tells_its_ex
     )
     .unwrap();
     let copied = run(site.collect(&[])).json();
-    let (task, time) =
-        (site.tasks().remove(0), |time: &Value| time.as_str().unwrap().parse::<dlqx_model::Time>().unwrap());
+    let task = site.tasks().remove(0);
+    let time = |time: &Value| time.as_str().unwrap().parse::<dlqx_model::Time>().unwrap();
     assert_eq!((time(&copied["expires_at"]) - time(&task["dead_at"])).num_hours(), 24);
     assert_eq!(task["dead_at_basis"], "when it was first sent, which SQS keeps");
 

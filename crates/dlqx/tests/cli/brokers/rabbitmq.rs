@@ -115,7 +115,8 @@ async fn from_a_stream() {
 #[tokio::test]
 #[ignore = "needs RabbitMQ"]
 async fn from_a_super_stream() {
-    let (rabbit, keys) = (Rabbit::new().await, ["eu", "us", "asia"]);
+    let rabbit = Rabbit::new().await;
+    let keys = ["eu", "us", "asia"];
     rabbit.declare_super_stream("dead", &keys).await;
     let_four_die(&rabbit, &keys).await;
     investigate_and_replay(&rabbit, "stream").await;
@@ -124,7 +125,8 @@ async fn from_a_super_stream() {
 #[tokio::test]
 #[ignore = "needs RabbitMQ"]
 async fn a_url_is_enough_and_a_queue_that_is_gone_fails_only_its_own_task() {
-    let (rabbit, site) = (with_dead_letters_in("classic").await, Site::new(""));
+    let rabbit = with_dead_letters_in("classic").await;
+    let site = Site::new("");
     rabbit.until_depth("dead", 4).await;
     let url = format!("{}?queue=dead&management_url={MANAGEMENT}", rabbit.url());
     run(site.dlqx(&["collect", &url])).text();

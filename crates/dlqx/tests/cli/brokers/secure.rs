@@ -29,7 +29,8 @@ use crate::support::{
 #[tokio::test]
 #[ignore = "needs RabbitMQ"]
 async fn rabbitmq_is_reached_over_tls_by_password_or_by_certificate() {
-    let (rabbit, folder) = (Rabbit::new().await, services("certificates"));
+    let rabbit = Rabbit::new().await;
+    let folder = services("certificates");
     rabbit.declare("dead", "stream", json!({})).await;
     rabbit.declare("jobs", "classic", json!({})).await;
     rabbit.put("dead", &Mail::numbered([1])).await;
@@ -55,8 +56,10 @@ async fn rabbitmq_is_reached_over_tls_by_password_or_by_certificate() {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs the certificates of scripts/services"]
 async fn kafka_is_reached_over_tls_with_sasl() {
-    let (kafka, folder) = (Kafka::mock(), services("certificates"));
-    let (dead, jobs) = (kafka.topic().await, kafka.topic().await);
+    let kafka = Kafka::mock();
+    let folder = services("certificates");
+    let dead = kafka.topic().await;
+    let jobs = kafka.topic().await;
     kafka.put(&dead, &Mail::numbered([1])).await;
     let port = guard(&kafka.brokers, &folder).await;
     let keys = |topic: &str, password: &str| {
@@ -81,10 +84,12 @@ async fn guard(broker: &str, folder: &str) -> u16 {
     let tls =
         TlsAcceptor::from(Arc::new(config.with_no_client_auth().with_single_cert(vec![certificate], key).unwrap()));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let (port, broker) = (listener.local_addr().unwrap().port(), broker.to_owned());
+    let port = listener.local_addr().unwrap().port();
+    let broker = broker.to_owned();
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
-            let (accepted, broker) = (tls.accept(client), TcpStream::connect(broker.clone()));
+            let accepted = tls.accept(client);
+            let broker = TcpStream::connect(broker.clone());
             tokio::spawn(async move { relay(accepted.await?, broker.await?, port).await });
         }
     });
@@ -100,10 +105,13 @@ async fn relay(
     const VERSIONS: u8 = 18;
     const AUTHENTICATE: u8 = 36;
     let address = |port: u16| [&b"127.0.0.1\0\0"[..], &port.to_be_bytes()].concat();
-    let (inner, mut is_known) = (address(broker.peer_addr()?.port()), false);
+    let inner = address(broker.peer_addr()?.port());
+    let mut is_known = false;
     loop {
         let request = read_frame(&mut client).await?;
-        let (kind, version, id) = (request[1], request[3], &request[4..8]);
+        let kind = request[1];
+        let version = request[3];
+        let id = &request[4..8];
         let answer = match kind {
             // Unsupported, so that the client asks again in the simplest version.
             VERSIONS if version > 0 => [id, &[0, 35, 0, 0, 0, 0]].concat(),

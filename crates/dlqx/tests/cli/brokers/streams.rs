@@ -58,14 +58,17 @@ async fn reading_starts_at_the_first_the_last_an_offset_or_a_time() {
 
 /// Passes connections on to the broker, and counts the bytes that come back.
 async fn metered() -> (u16, Arc<AtomicUsize>) {
-    let (listener, received) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(AtomicUsize::new(0)));
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let received = Arc::new(AtomicUsize::new(0));
     let answer = (listener.local_addr().unwrap().port(), received.clone());
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
             let broker = TcpStream::connect("127.0.0.1:5672").await.unwrap();
-            [&client, &broker].iter().for_each(|socket| socket.set_nodelay(true).unwrap());
-            let ((mut from_client, mut to_client), (mut from_broker, mut to_broker)) =
-                (client.into_split(), broker.into_split());
+            for socket in [&client, &broker].iter() {
+                socket.set_nodelay(true).unwrap();
+            }
+            let (mut from_client, mut to_client) = client.into_split();
+            let (mut from_broker, mut to_broker) = broker.into_split();
             tokio::spawn(async move { tokio::io::copy(&mut from_client, &mut to_broker).await });
             let received = received.clone();
             tokio::spawn(async move {
@@ -83,7 +86,8 @@ async fn metered() -> (u16, Arc<AtomicUsize>) {
 #[tokio::test]
 #[ignore = "needs RabbitMQ"]
 async fn a_refresh_fetches_only_the_new_offsets() {
-    let (rabbit, (port, received)) = (stream(json!({})).await, metered().await);
+    let rabbit = stream(json!({})).await;
+    let (port, received) = metered().await;
     rabbit.put("dead", &large(6000)).await;
     rabbit.put("dead", &large(1)).await;
     let site = Site::reading(&rabbit.source("stream", "dead").replace(":5672", &format!(":{port}")), "");
@@ -110,7 +114,8 @@ async fn it_tells_what_retention_has_removed_and_when_the_oldest_expires() {
     }
     let site = Site::reading(&rabbit.source("stream", "dead"), "");
     let partition = eventually(async || {
-        let (partition, tasks) = (run(site.collect(&["--status"])).json()["partitions"][0].take(), site.tasks());
+        let partition = run(site.collect(&["--status"])).json()["partitions"][0].take();
+        let tasks = site.tasks();
         let offsets = Vec::from_iter(tasks.iter().map(|task| task["stream_offset"].as_u64().unwrap()));
         let is_told = partition["first_offset"] == *offsets.iter().min()?
             && partition["next_offset"] == offsets.iter().max()? + 1;

@@ -19,7 +19,8 @@ const MOTO: &str = "http://127.0.0.1:5000";
 
 /// 120 tasks in as many events, and an unreadable object on another day. Returns the source for a workgroup.
 async fn site_on(athena: &Athena) -> (Site, impl Fn(&str) -> String) {
-    let (site, table) = (Site::new(""), unique_name());
+    let site = Site::new("");
+    let table = unique_name();
     site.add(&format!("{HOUR}/part"), (0..120).map(|number| task_with(number, json!({"event": format!("e{number}")}))));
     site.add("dt=2026-12-03/hour=10/corrupt.gz", ["not gzip"]);
     let location = upload(&site.path("dead")).await;
@@ -138,12 +139,13 @@ async fn a_query_that_nobody_waits_for_is_stopped() {
 #[ignore = "needs moto"]
 async fn it_reads_motos_answer_in_its_own_region_and_under_its_own_role() {
     // moto keeps each account's results apart, so only the assumed role can get these.
-    let (site, account, region) =
-        (Site::new(""), (100_000_000_000 + rand::random::<u32>() as u64).to_string(), "eu-north-1");
+    let site = Site::new("");
+    let account = (100_000_000_000 + rand::random::<u32>() as u64).to_string();
+    let region = "eu-north-1";
     let line = task(0).to_string();
-    let crowd =
-        ["crowd", "", "7", &line, "1", "2", "1796119200000000", r#"{"2993532":7}"#, r#"{"":3,"ws_1":4}"#, "", "", ""];
-    let cells = crowd.map(|text| if text.is_empty() { json!({}) } else { json!({"VarCharValue": text}) });
+    let group =
+        ["group", "", "7", &line, "1", "2", "1796119200000000", r#"{"2993532":7}"#, r#"{"":3,"ws_1":4}"#, "", "", ""];
+    let cells = group.map(|text| if text.is_empty() { json!({}) } else { json!({"VarCharValue": text}) });
     let rows = json!([{"Data": [{"VarCharValue": "form"}]}, {"Data": cells}]);
     let results = json!({"account_id": account, "region": region, "results": [{"rows": rows, "column_info": []}]});
     reqwest::Client::new()

@@ -34,7 +34,8 @@ async fn on_a_generated_archive() {
     let spike = json!({"by": "died", "from": truth["spike"]["from"], "to": truth["spike"]["to"]});
     let ragged = json!({"by": "died", "from": "2026-12-02T03:07:01.5Z", "to": "2026-12-02T09:41:00Z"});
     let pattern = |at: usize, exclude| facet("pattern", all["patterns"][at]["id"].as_str().unwrap(), exclude);
-    let (search, text) = (json!({"by": "event_prefix", "prefix": "search."}), json!({"by": "text", "text": "TIMEOUT"}));
+    let search = json!({"by": "event_prefix", "prefix": "search."});
+    let text = json!({"by": "text", "text": "TIMEOUT"});
     for steps in [
         json!([spike]),
         json!([search, ragged, pattern(0, true), facet("class", "transient", false)]),
@@ -197,7 +198,8 @@ async fn on_statuses_replays_and_outcomes() {
             twins.server.ended(&twins.server.confirm_with(&plan, more).await).await;
         }
     }
-    let (mut sent, received) = (twins.receiver.task_ids(), twins.receiver.received());
+    let mut sent = twins.receiver.task_ids();
+    let received = twins.receiver.received();
     assert_eq!((sent.len(), received.iter().filter(|one| one.body == AWKWARD_PAYLOAD).count()), (204, 2));
     sent.dedup();
     assert_eq!(sent[1..], ids((0..300).step_by(3).chain([303])));
@@ -210,8 +212,8 @@ async fn on_statuses_replays_and_outcomes() {
         assert_eq!((&replay["died_again_other"], &replay["not_seen_again"]), (&json!(1), &json!(100)));
     }
     let until = soon + chrono::TimeDelta::hours(1);
-    let (hidden, today) =
-        ([facet("status", "replayed", true), facet("status", "dismissed", true)], soon - chrono::TimeDelta::hours(1));
+    let hidden = [facet("status", "replayed", true), facet("status", "dismissed", true)];
+    let today = soon - chrono::TimeDelta::hours(1);
     for (more, found) in [
         (json!({}), 303),
         (json!({"narrow": hidden}), 100),

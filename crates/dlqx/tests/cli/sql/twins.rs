@@ -25,7 +25,8 @@ pub struct Twins {
 impl Twins {
     /// Of the site's folder. `settings` go before the cells, and `keys` into both sources.
     pub async fn of(site: Site, settings: &str, keys: &str) -> Self {
-        let (receiver, table) = (Receiver::accepting(), unique_name());
+        let receiver = Receiver::accepting();
+        let table = unique_name();
         let real_athena = std::env::var("DLQX_TEST_ATHENA").ok().map(|setting| RealAthena::new(&setting, &table));
         let (location, source) = match &real_athena {
             Some(athena) => (site.path("dead").display().to_string(), athena.source()),
@@ -69,7 +70,9 @@ impl Twins {
     /// Pages through at most four pages of both, and compares the detail of each page's last task.
     pub async fn agree_on_pages(&self, more: Value, limit: usize) -> Vec<Value> {
         let list = async |environment: &str| {
-            let (mut tasks, mut details, mut after) = (Vec::new(), Vec::new(), Value::Null);
+            let mut tasks = Vec::new();
+            let mut details = Vec::new();
+            let mut after = Value::Null;
             for _ in 0..4 {
                 let mut page = self
                     .server
@@ -118,15 +121,21 @@ fn comparable(mut value: Value) -> Value {
         Value::Object(fields) => {
             let own =
                 ["scan", "locator", "line", "next", "plan_id", "frozen_at", "query", "replays", "checks", "watch"];
-            own.iter().for_each(|key| _ = fields.remove(*key));
-            fields.values_mut().for_each(|field| *field = comparable(field.take()));
-            fields
-                .get_mut("problems")
-                .and_then(Value::as_array_mut)
-                .into_iter()
-                .for_each(|all| all.sort_by_key(Value::to_string));
+            for key in own.iter() {
+                fields.remove(*key);
+            }
+            for field in fields.values_mut() {
+                *field = comparable(field.take());
+            }
+            if let Some(all) = fields.get_mut("problems").and_then(Value::as_array_mut) {
+                all.sort_by_key(Value::to_string);
+            }
         }
-        Value::Array(items) => items.iter_mut().for_each(|item| *item = comparable(item.take())),
+        Value::Array(items) => {
+            for item in items.iter_mut() {
+                *item = comparable(item.take());
+            }
+        }
         _ => {}
     }
     value
@@ -136,13 +145,14 @@ fn comparable(mut value: Value) -> Value {
 fn assert_same(scan: &Value, sql: &Value, place: &str) {
     match (scan, sql) {
         (Value::Object(own), Value::Object(other)) if own.len() == other.len() => {
-            own.iter().rev().for_each(|(key, value)| assert_same(value, &sql[key], &format!("{place}/{key}")));
+            for (key, value) in own.iter().rev() {
+                assert_same(value, &sql[key], &format!("{place}/{key}"));
+            }
         }
         (Value::Array(own), Value::Array(other)) if own.len() == other.len() => {
-            own.iter()
-                .zip(other)
-                .enumerate()
-                .for_each(|(at, (own, other))| assert_same(own, other, &format!("{place}/{at}")));
+            for (at, (own, other)) in own.iter().zip(other).enumerate() {
+                assert_same(own, other, &format!("{place}/{at}"));
+            }
         }
         _ => assert_eq!(scan, sql, "the scan engine, left, and SQL differ at {place}"),
     }

@@ -106,8 +106,8 @@ impl Athena {
             return Err("InvalidRequestException");
         }
         let using = if parameters.is_empty() { String::new() } else { format!(" USING {}", parameters.join(", ")) };
-        let (statement, state) =
-            (format!("EXECUTE IMMEDIATE '{}'{using}", text.replace('\'', "''")), self.state.clone());
+        let statement = format!("EXECUTE IMMEDIATE '{}'{using}", text.replace('\'', "''"));
+        let state = self.state.clone();
         tokio::spawn(async move {
             let outcome = trino::execute(statement).await;
             state.lock().unwrap().queries[number].outcome = Some(outcome);

@@ -47,8 +47,8 @@ impl Kafka {
         if let Some(mock) = &self.mock {
             mock.create_topic(&name, PARTITIONS, 1).unwrap();
         } else {
-            let (admin, topic): (AdminClient<_>, _) =
-                (self.settings().create().unwrap(), NewTopic::new(&name, PARTITIONS, TopicReplication::Fixed(-1)));
+            let admin: AdminClient<_> = self.settings().create().unwrap();
+            let topic = NewTopic::new(&name, PARTITIONS, TopicReplication::Fixed(-1));
             admin.create_topics([&topic], &Default::default()).await.unwrap().remove(0).unwrap();
         }
         name
@@ -83,7 +83,9 @@ impl Kafka {
     }
 
     pub fn records(&self, topic: &str) -> Vec<OwnedMessage> {
-        let (consumer, mut records, mut ended) = (self.consumer(), Vec::new(), 0);
+        let consumer = self.consumer();
+        let mut records = Vec::new();
+        let mut ended = 0;
         consumer.assign(&partitions(topic)).unwrap();
         while ended < PARTITIONS {
             match consumer.poll(PATIENCE).unwrap() {
@@ -116,6 +118,8 @@ pub fn headers<'a>(all: impl IntoIterator<Item = (&'a str, Option<&'a [u8]>)>) -
 
 fn partitions(topic: &str) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
-    (0..PARTITIONS).for_each(|partition| list.add_partition_offset(topic, partition, Offset::Beginning).unwrap());
+    for partition in 0..PARTITIONS {
+        list.add_partition_offset(topic, partition, Offset::Beginning).unwrap();
+    }
     list
 }

@@ -108,7 +108,8 @@ impl Rabbit {
         key: &str,
         messages: impl IntoIterator<Item = (Vec<u8>, BasicProperties)>,
     ) {
-        let (channel, mut confirms) = (self.channel().await, Vec::new());
+        let channel = self.channel().await;
+        let mut confirms = Vec::new();
         channel.confirm_select(Default::default()).await.unwrap();
         for (body, properties) in messages {
             let properties = properties.with_delivery_mode(2);
@@ -148,7 +149,8 @@ impl Rabbit {
     }
 
     pub async fn drain_deliveries(&self, queue: &str) -> Vec<Delivery> {
-        let (channel, mut all) = (self.channel().await, Vec::new());
+        let channel = self.channel().await;
+        let mut all = Vec::new();
         while let Some(got) = channel.basic_get(queue.into(), BasicGetOptions { no_ack: true }).await.unwrap() {
             all.push(got.delivery);
         }
@@ -161,7 +163,8 @@ impl Rabbit {
 
     /// An end mark is appended, since a stream has none, and is left out of the answer.
     pub async fn read_stream(&self, stream: &str) -> Vec<Mail> {
-        let (channel, end) = (self.channel().await, Mail::new(unique_name()));
+        let channel = self.channel().await;
+        let end = Mail::new(unique_name());
         self.put(stream, std::slice::from_ref(&end)).await;
         channel.basic_qos(u16::MAX, Default::default()).await.unwrap();
         let from = table([("x-stream-offset", text("first"))]);

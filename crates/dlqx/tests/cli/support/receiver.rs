@@ -46,7 +46,8 @@ impl Receiver {
         let listener = std::net::TcpListener::bind(address).unwrap();
         listener.set_nonblocking(true).unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
-        let (received, allowed) = (Arc::new(Mutex::new(Vec::new())), Arc::new(Semaphore::new(1 << 30)));
+        let received = Arc::new(Mutex::new(Vec::new()));
+        let allowed = Arc::new(Semaphore::new(1 << 30));
         let shared = (received.clone(), allowed.clone(), Arc::new(answer));
         let routes = Router::new().fallback(move |headers, body| {
             let (received, allowed, answer) = shared.clone();

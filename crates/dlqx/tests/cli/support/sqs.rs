@@ -26,7 +26,8 @@ fn credentials() -> Credentials {
 /// The profile `sqs`, as a section of `~/.aws/config`.
 pub fn profile() -> String {
     let credentials = credentials();
-    let (id, secret) = (credentials.access_key_id(), credentials.secret_access_key());
+    let id = credentials.access_key_id();
+    let secret = credentials.secret_access_key();
     let token = credentials.session_token().map(|token| format!("aws_session_token = {token}\n")).unwrap_or_default();
     format!("[profile sqs]\naws_access_key_id = {id}\naws_secret_access_key = {secret}\n{token}")
 }

@@ -52,7 +52,9 @@ pub struct Team {
 
 impl Team {
     pub fn new(more_config: &str) -> Self {
-        let (site, issuer, receiver) = (Site::new(""), Issuer::new(), Receiver::accepting());
+        let site = Site::new("");
+        let issuer = Issuer::new();
+        let receiver = Receiver::accepting();
         let role = |group, role, cells| {
             format!("[[roles]]\ngroup = '{group}'\nrole = '{role}'\nenvironments = ['prod']\ncells = {cells}\n")
         };

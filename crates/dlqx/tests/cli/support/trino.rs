@@ -6,7 +6,8 @@ pub const TRINO: &str = "http://127.0.0.1:18080";
 
 /// The rows, and the bytes that were scanned.
 pub async fn execute(statement: String) -> Result<(Vec<Value>, u64), String> {
-    let (client, mut rows) = (reqwest::Client::new(), Vec::new());
+    let client = reqwest::Client::new();
+    let mut rows = Vec::new();
     let mut request = client.post(format!("{TRINO}/v1/statement")).header("x-trino-catalog", "hive").body(statement);
     loop {
         let reply: Value = request.header("x-trino-user", "tests").send().await.unwrap().json().await.unwrap();

@@ -1,23 +1,25 @@
 //! Decodes one object into a segment.
 
-mod stand_ins;
+mod representatives;
 
 use std::{ops::ControlFlow, sync::Arc};
 
+use dlqx_cell::source::Addressing;
 use dlqx_model::format::plural;
-
+use dlqx_patterns::PatternKey;
+use dlqx_records::{Broken, Field, Mapping, Masks, Record, Records, read_records};
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 use super::{
     errors::{SharedErrors, StackKey},
-    segment::{BadRecord, Details, Kind, Name, Row, Segment, UNKNOWN_TIME},
+    segment::{BadRecord, Bounds, Details, Kind, Name, Row, Segment, UNKNOWN_TIME},
 };
 use crate::{
-    Death, Masks, Origin, Provenance,
-    archive::{BLOCK, Offsets},
-    decode::{Broken, Field, Mapping, Record, Records, read_records},
+    Death, Origin, Provenance,
+    columns::{Column, GROUPED, PER_TASK},
 };
+pub(crate) use representatives::Suspect;
 
 const BAD_RECORDS_KEPT: usize = 20;
 const LARGEST_SEGMENT: u64 = 512 << 20;
@@ -28,7 +30,7 @@ pub(crate) struct Reader {
     pub mapping: Arc<Mapping>,
     pub masks: Arc<Masks>,
     pub errors: Arc<SharedErrors>,
-    pub offsets: Offsets,
+    pub addressing: Addressing,
 }
 
 impl Reader {
@@ -47,7 +49,7 @@ impl Reader {
                 plural(builder.rows.len() as u64, "record")
             ))
         });
-        let stored_as_is = outcome.stored_as_is && self.offsets == Offsets::InText;
+        let stored_as_is = outcome.stored_as_is && self.addressing == Addressing::TextOffset;
         Segment { problem: outcome.problem, stored_as_is, text_bytes: outcome.text_bytes, ..builder.finish() }
     }
 
@@ -97,7 +99,7 @@ impl Dictionary {
 
 enum Place {
     InText(usize),
-    StandIn(u32),
+    Representative(u32),
 }
 
 impl Builder<'_> {
@@ -119,7 +121,8 @@ impl Builder<'_> {
     }
 
     fn bytes(&self) -> u64 {
-        let (segment, names) = (&self.segment, self.indices.names.bytes + self.indices.workspaces.bytes);
+        let segment = &self.segment;
+        let names = self.indices.names.bytes + self.indices.workspaces.bytes;
         segment.weight
             + (size_of_val(&self.rows[..]) + size_of_val(&segment.kinds[..]) + segment.arena.len() + names) as u64
     }
@@ -132,8 +135,10 @@ impl Builder<'_> {
     /// The id, the time and the pattern come from the stored record, so that masking rules change no identity.
     fn add(&mut self, place: Place, stored: &Record, masked: Option<&Record>) {
         let record = masked.unwrap_or(stored);
-        let (digest, mut id, dead_at) = (stored.digest(), stored.text(Field::Id), stored.dead_at.timestamp_micros());
-        let occurrence = if id.is_empty() || self.reader.offsets == Offsets::ById {
+        let digest = stored.digest();
+        let mut id = stored.text(Field::Id);
+        let dead_at = stored.dead_at.timestamp_micros();
+        let occurrence = if id.is_empty() || self.reader.addressing == Addressing::TaskId {
             *self.indices.occurrences.entry(digest).and_modify(|seen| *seen += 1).or_insert(1)
         } else {
             1
@@ -143,47 +148,68 @@ impl Builder<'_> {
             let hash = xxh3_128(format!("{digest} {occurrence} {}", self.object).as_bytes());
             id = format!("{}{:020x}", Death::MADE_UP_ID, hash >> 48).into();
         }
-        let offset = match (place, self.reader.offsets) {
-            (Place::StandIn(index), _) => index,
-            (Place::InText(at), Offsets::InText) => at as u32,
-            (_, Offsets::InStream) => (stored.json(Field::StreamOffset).parse().unwrap_or(0) % BLOCK) as u32,
-            (_, Offsets::ById) => (xxh3_64_with_seed(id.as_bytes(), dead_at as u64) as u32).wrapping_add(occurrence),
+        let offset = match (place, self.reader.addressing) {
+            (Place::Representative(index), _) => index,
+            (Place::InText(at), Addressing::TextOffset) => at as u32,
+            (Place::InText(_), Addressing::StreamOffset { block }) => {
+                (stored.json(Field::StreamOffset).parse().unwrap_or(0) % block) as u32
+            }
+            (Place::InText(_), Addressing::TaskId) => {
+                (xxh3_64_with_seed(id.as_bytes(), dead_at as u64) as u32).wrapping_add(occurrence)
+            }
         };
-        let (message, payload) = (record.text(Field::ErrorMessage), record.payload());
-        self.segment.has_escaped_payload |= memchr::memchr(b'\\', payload.as_bytes()).is_some();
-        let mut bounds = [self.segment.arena.len() as u32; 6];
-        let (actor, group) = (record.text(Field::Actor), record.text(Field::MessageGroupId));
-        for (text, end) in [&id, &actor, &group, &message, &payload].iter().zip(&mut bounds[1..]) {
-            self.segment.arena.push_str(text);
-            *end = self.segment.arena.len() as u32;
-        }
-        // In the order of `Column`.
-        let names = [Field::Event, Field::TaskGroup, Field::ErrorType]
-            .map(|field| self.indices.names.index(&record.text(field)));
-        let workspace = self.indices.workspaces.index(&record.text(Field::WorkspaceId));
+        let message = record.text(Field::ErrorMessage);
+        let payload = record.payload();
+        let bounds = self.add_texts(record, &id, &message, &payload);
+        let names = GROUPED.map(|column| self.indices.names.index(&record.text(column.field)));
+        let workspace = self.indices.workspaces.index(&record.text(Column::WORKSPACE.field));
         let stack = self.stack(record);
-        let error_type = stored.text(Field::ErrorType);
-        let (pattern, payload_length) = match masked {
-            None => {
-                (self.reader.errors.pattern(&error_type, &message, &self.segment.stacks[stack as usize]), payload.len())
-            }
-            Some(_) => {
-                let (stack, _) = self.reader.errors.stack(&StackKey::of(stored), stored);
-                (
-                    self.reader.errors.pattern(&error_type, &stored.text(Field::ErrorMessage), &stack),
-                    stored.payload().len(),
-                )
-            }
+        let pattern = match masked {
+            None => self.reader.errors.pattern(
+                &stored.text(Field::ErrorType),
+                &message,
+                &self.segment.stacks[stack as usize],
+            ),
+            Some(_) => self.unmasked_pattern(stored),
         };
         let kind = Kind { names, pattern };
         let kind = *self.indices.kinds.entry(kind).or_insert_with(|| push(&mut self.segment.kinds, kind));
-        let [length, payload_length] = [stored.bytes.len(), payload_length].map(|size| size as u32);
-        let enqueued_at = stored.enqueued_at().map_or(UNKNOWN_TIME, |time| time.timestamp_micros());
-        let message =
+        let provenance =
             stored.message_head().map(|head| Provenance { identity: head.identity.into(), moved: head.moved });
-        let origin = self.origin(record, message);
-        let details = Details { enqueued_at, offset, length, payload_length, bounds, stack, origin };
+        let details = Details {
+            enqueued_at: stored.enqueued_at().map_or(UNKNOWN_TIME, |time| time.timestamp_micros()),
+            offset,
+            length: stored.bytes.len() as u32,
+            payload_length: if masked.is_some() { stored.payload().len() } else { payload.len() } as u32,
+            bounds,
+            stack,
+            origin: self.origin(record, provenance),
+        };
         self.rows.push((Row { dead_at, digest, kind, workspace }, details));
+    }
+
+    /// Appends a row's own texts to the arena, in the order that `Bounds` gives.
+    fn add_texts(&mut self, record: &Record, id: &str, message: &str, payload: &str) -> Bounds {
+        self.segment.has_escaped_payload |= memchr::memchr(b'\\', payload.as_bytes()).is_some();
+        let arena = &mut self.segment.arena;
+        let start = arena.len() as u32;
+        let mut append = |text: &str| {
+            arena.push_str(text);
+            arena.len() as u32
+        };
+        Bounds {
+            start,
+            id: append(id),
+            per_task: PER_TASK.map(|column| append(&record.text(column.field))),
+            message_group: append(&record.text(Field::MessageGroupId)),
+            message: append(message),
+            payload: append(payload),
+        }
+    }
+
+    fn unmasked_pattern(&self, stored: &Record) -> PatternKey {
+        let (stack, _) = self.reader.errors.stack(&StackKey::of(stored), stored);
+        self.reader.errors.pattern(&stored.text(Field::ErrorType), &stored.text(Field::ErrorMessage), &stack)
     }
 
     fn origin(&mut self, record: &Record, message: Option<Provenance>) -> u32 {
@@ -224,7 +250,8 @@ impl Builder<'_> {
 
     pub fn finish(mut self) -> Segment {
         let weight = self.bytes() + (size_of::<Segment>() + self.object.len()) as u64;
-        let (names, workspaces) = (self.indices.names.names, self.indices.workspaces.names);
+        let names = self.indices.names.names;
+        let workspaces = self.indices.workspaces.names;
         self.rows.sort_unstable_by_key(|(row, details)| (row.dead_at, details.offset));
         let (rows, details) = self.rows.into_iter().unzip();
         let mut segment = Segment { rows, details, names, workspaces, weight, ..self.segment };

@@ -8,7 +8,7 @@ use std::{
 use chrono::TimeDelta;
 use dlqx_journal::Sighting;
 use dlqx_model::{Bucket, Spike, Time, TimeRange, time::Buckets};
-use dlqx_query::{Crowd, Death, Gather, Grain, PatternKey};
+use dlqx_query::{Death, Gather, Granularity, Group, PatternKey};
 
 /// Spikes that are closer than this are one incident.
 const LULL: TimeDelta = TimeDelta::minutes(15);
@@ -32,8 +32,9 @@ struct Seen {
 
 impl Seen {
     fn add(&mut self, more: Self) {
-        (self.first, self.last, self.count) =
-            (self.first.min(more.first), self.last.max(more.last), self.count + more.count);
+        self.first = self.first.min(more.first);
+        self.last = self.last.max(more.last);
+        self.count += more.count;
     }
 }
 
@@ -75,9 +76,7 @@ impl Deaths {
         });
         spikes
     }
-}
 
-impl Deaths {
     fn note(&mut self, pattern: PatternKey, more: Seen, times: impl Iterator<Item = (Time, u64)>) {
         let blank = || Seen { count: 0, is_muted: self.muted.contains(&pattern.id.to_string()), ..more };
         let seen = self.patterns.entry(pattern).or_insert_with(blank);
@@ -97,17 +96,19 @@ impl Gather for Deaths {
         );
     }
 
-    fn grain(&self) -> Grain {
-        Grain::Crowds(Buckets::of(self.recent).seconds())
+    fn granularity(&self) -> Granularity {
+        Granularity::Groups(Buckets::of(self.recent).seconds())
     }
 
-    fn add_crowd(&mut self, latest: Death, crowd: &Crowd) {
-        let seen = Seen { first: crowd.first_death(), last: latest.dead_at, count: crowd.count, is_muted: false };
-        self.note(latest.pattern, seen, crowd.buckets());
+    fn add_group(&mut self, latest: Death, group: &Group) {
+        let seen = Seen { first: group.first_death(), last: latest.dead_at, count: group.count, is_muted: false };
+        self.note(latest.pattern, seen, group.buckets());
     }
 
     fn merge(&mut self, other: Self) {
-        self.counts.iter_mut().zip(other.counts).for_each(|(count, more)| *count += more);
+        for (count, more) in self.counts.iter_mut().zip(other.counts) {
+            *count += more;
+        }
         for (key, more) in other.patterns {
             self.patterns.entry(key).and_modify(|seen| seen.add(more)).or_insert(more);
         }

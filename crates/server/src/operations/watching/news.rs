@@ -9,7 +9,7 @@ use dlqx_model::{
 };
 use dlqx_query::{Engine, Progress};
 
-use crate::operations::standings::Standings;
+use crate::operations::triage_states::TriageStates;
 
 /// One look names this many new patterns, and counts the rest.
 const NAMED: usize = 5;
@@ -19,37 +19,37 @@ pub struct News<'a> {
     pub query: &'a Query,
     pub cell: &'a String,
     /// As they were before this look.
-    pub standings: &'a Standings,
+    pub states: &'a TriageStates,
 }
 
 impl News<'_> {
     pub async fn alerts(&self, seen: &[Sighting], spikes: &[Spike]) -> Result<Vec<Alert>> {
-        let (environment, cell, standings) = (self.query.scope.environment(), self.cell, self.standings);
+        let environment = self.query.scope.environment();
+        let cell = self.cell;
+        let states = self.states;
         let mut alerts = Vec::new();
 
         // Whoever has triaged a pattern knows of it.
-        let is_new = |id: &&String| !standings.sightings.contains_key(*id) && standings.decision(id, cell).is_none();
+        let is_new = |id: &&String| !states.sightings.contains_key(*id) && states.decision(id, cell).is_none();
         let new: Vec<_> = seen.iter().map(|sighting| &sighting.pattern).filter(is_new).collect();
         let (named, rest) = new.split_at(new.len().min(NAMED));
         for id in named {
             alerts.push(self.about(id, AlertKind::NewPattern, format!("new/{environment}/{id}"), "New pattern").await?);
         }
-        alerts.extend(rest.first().map(|id| {
-            let (title, text) =
-                (plural(rest.len() as u64, "more new pattern"), "They are smaller than those just named.");
-            let alert =
-                self.alert(AlertKind::NewPattern, format!("more/{environment}/{id}"), &title, text.into(), None);
-            Alert { location: alert.location.replacen('?', "triage?", 1), ..alert }
-        }));
+        if let Some(id) = rest.first() {
+            let title = plural(rest.len() as u64, "more new pattern");
+            let text = "They are smaller than those just named.".to_owned();
+            let location = self.location("triage", None);
+            alerts.push(self.alert(AlertKind::NewPattern, format!("more/{environment}/{id}"), &title, text, location));
+        }
 
-        for fresh in seen.iter().filter(|fresh| standings.entries.iter().any(|entry| entry.pattern == fresh.pattern)) {
+        for fresh in seen.iter().filter(|fresh| states.entries.iter().any(|entry| entry.pattern == fresh.pattern)) {
             let id = &fresh.pattern;
-            let Some(resolved) = standings.decision(id, cell).filter(|entry| entry.action == TriageAction::Resolve)
-            else {
+            let Some(resolved) = states.decision(id, cell).filter(|entry| entry.action == TriageAction::Resolve) else {
                 continue;
             };
             if fresh.last_seen > resolved.at
-                && standings.sighting(id, cell).is_none_or(|known| known.last_seen <= resolved.at)
+                && states.sighting(id, cell).is_none_or(|known| known.last_seen <= resolved.at)
             {
                 let name = format!("regression/{environment}/{id}/{}", resolved.at.timestamp_micros());
                 let alert = self.about(id, AlertKind::Regression, name, "A resolved pattern is back").await?;
@@ -65,7 +65,7 @@ impl News<'_> {
                 .await?
                 .patterns
                 .into_iter()
-                .find(|row| !standings.is_muted(&row.id, cell));
+                .find(|row| !states.is_muted(&row.id, cell));
             let largest =
                 largest.map(|row| format!(" {} of them: {}", count(row.count), row.title())).unwrap_or_default();
             let text = format!(
@@ -73,15 +73,15 @@ impl News<'_> {
                 spike.from.format("%F %R"),
                 count(spike.usual)
             );
-            let (name, title) =
-                (format!("spike/{environment}/{cell}/{}", rfc3339(spike.from)), plural(spike.count, "dead task"));
+            let name = format!("spike/{environment}/{cell}/{}", rfc3339(spike.from));
+            let title = plural(spike.count, "dead task");
             let died = format!("{}..{}", rfc3339(spike.from), rfc3339(spike.to));
             alerts.push(self.alert(
                 AlertKind::Spike,
                 name,
                 &format!("A spike of {title}"),
                 text,
-                Some(("died", &died)),
+                self.location("", Some(("died", &died))),
             ));
         }
         Ok(alerts)
@@ -90,19 +90,28 @@ impl News<'_> {
     async fn about(&self, pattern: &str, kind: AlertKind, id: String, title: &str) -> Result<Alert> {
         let row = self.summary(Narrowing::is(Facet::Pattern, pattern)).await?.patterns.pop();
         let text = row.map_or(pattern.to_owned(), |row| {
-            let (tasks, reach) = (plural(row.count, "task"), plural(row.workspaces, "workspace"));
+            let tasks = plural(row.count, "task");
+            let reach = plural(row.workspaces, "workspace");
             format!("{} ({}, {tasks}, {reach})", row.title(), row.class.key())
         });
-        let alert = self.alert(kind, id, title, text, Some(("pattern", pattern)));
-        Ok(Alert { pattern: Some(pattern.to_owned()), location: format!("tasks{}", alert.location), ..alert })
+        let alert = self.alert(kind, id, title, text, self.location("tasks", Some(("pattern", pattern))));
+        Ok(Alert { pattern: Some(pattern.to_owned()), ..alert })
     }
 
-    fn alert(&self, kind: AlertKind, id: String, title: &str, text: String, step: Option<(&str, &str)>) -> Alert {
-        let (scope, cell) = (&self.query.scope, self.cell);
+    /// The address of a view of this cell, relative to the dashboard.
+    fn location(&self, view: &str, narrowing: Option<(&str, &str)>) -> String {
+        let scope = &self.query.scope;
+        let from = rfc3339(scope.range().from());
         // It reaches ahead, so that whoever opens it later also sees what followed.
-        let [from, to] = [scope.range().from(), scope.range().to() + chrono::TimeDelta::hours(6)].map(rfc3339);
-        let view = [("env", scope.environment()), ("cells", cell), ("from", &from), ("to", &to)];
-        let view = serde_urlencoded::to_string(Vec::from_iter(view.into_iter().chain(step))).expect("pairs of text");
+        let to = rfc3339(scope.range().to() + chrono::TimeDelta::hours(6));
+        let mut pairs = vec![("env", scope.environment()), ("cells", self.cell), ("from", &from), ("to", &to)];
+        pairs.extend(narrowing);
+        format!("{view}?{}", serde_urlencoded::to_string(pairs).expect("pairs of text"))
+    }
+
+    fn alert(&self, kind: AlertKind, id: String, title: &str, text: String, location: String) -> Alert {
+        let scope = &self.query.scope;
+        let cell = self.cell;
         Alert {
             id,
             kind,
@@ -112,7 +121,7 @@ impl News<'_> {
             title: format!("{title} in {cell} of {}", scope.environment()),
             text,
             pattern: None,
-            location: format!("?{view}"),
+            location,
         }
     }
 

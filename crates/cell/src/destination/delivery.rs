@@ -1,0 +1,28 @@
+use std::time::Duration;
+
+use dlqx_model::{Error, Result, SendFailure};
+
+/// How one attempt to send one message ended.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Confirmed,
+    /// It did not arrive, and would not on another try.
+    Refused(SendFailure),
+    /// It did not arrive, but might later.
+    TryAgain(SendFailure),
+    /// As `TryAgain`, and the destination said how long to wait.
+    Throttled(SendFailure, Duration),
+    /// It may have arrived.
+    InDoubt(SendFailure),
+}
+
+impl Delivery {
+    pub fn into_result(self) -> Result<()> {
+        match self {
+            Self::Confirmed => Ok(()),
+            Self::Refused(cause) | Self::TryAgain(cause) | Self::Throttled(cause, _) | Self::InDoubt(cause) => {
+                Err(Error::unavailable(cause.detail()))
+            }
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! What every destination can do.
+
+mod delivery;
+mod message;
+mod packing;
+
+use async_trait::async_trait;
+use dlqx_model::{Broker, BrokerMessage, Header, Lane, Result};
+
+pub use delivery::Delivery;
+pub use message::{Attributes, DeathId, Limits, Message};
+pub use packing::{Packed, Unsendable};
+
+#[async_trait]
+pub trait Destination: Send + Sync {
+    /// Its kind and address, safe to show and to journal. A plan is sent only to the label that it was frozen for.
+    fn label(&self) -> String;
+
+    /// Its channel and purpose, unless the configuration declares them.
+    fn usual_lane(&self) -> Lane {
+        Lane::default()
+    }
+
+    /// Whether `probe` tells how many messages wait.
+    fn tells_backlog(&self) -> bool {
+        false
+    }
+
+    /// The limits that hold for every destination of this kind.
+    fn usual_limits(&self) -> Limits;
+
+    /// Asks how it is, without sending anything. Fails if it is missing or cannot be reached.
+    async fn probe(&self) -> Result<Health>;
+
+    /// Fails if the credentials may not send, and is false if that cannot be told. Nothing is delivered.
+    async fn check_rights(&self) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The queue or topic that a task goes back to, if the destination names none. Fails if the task does not tell.
+    fn address(&self, _original: Option<&BrokerMessage>) -> Result<Option<String>, Unsendable> {
+        Ok(None)
+    }
+
+    /// Fails if nothing has that address.
+    async fn probe_address(&self, _address: &str) -> Result<()> {
+        Ok(())
+    }
+
+    fn carries(&self, header: &Header) -> bool;
+
+    fn carries_property(&self, from: Broker, name: &str) -> bool;
+
+    /// The header that one of our attributes travels in.
+    fn header_name(&self, attribute: &str) -> String {
+        format!("dlqx-{}", attribute.replace('_', "-"))
+    }
+
+    /// Sends one batch that is within the limits, and answers for each message in order.
+    async fn send(&self, batch: &[&Message]) -> Vec<Delivery>;
+}
+
+/// What a destination tells about itself.
+#[derive(Clone, Copy, Debug)]
+pub struct Health {
+    pub limits: Limits,
+    /// Messages that wait for a consumer.
+    pub backlog: Option<u64>,
+    /// Messages that consumers are working on.
+    pub in_progress: Option<u64>,
+}
+
+impl From<Limits> for Health {
+    fn from(limits: Limits) -> Self {
+        Self { limits, backlog: None, in_progress: None }
+    }
+}

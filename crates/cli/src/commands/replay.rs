@@ -1,0 +1,178 @@
+use std::{collections::BTreeMap, fs::File, path::Path};
+
+use anyhow::{Context, Result, bail, ensure};
+use dlqx_model::{Action, ConfirmRequest, Control, Outcome, PreviewRequest, Replay, ReplayState, ReplayTasksRequest};
+use encoding_rs_io::DecodeReaderBytes;
+
+use super::plan::preview_and_ask;
+use crate::{
+    arguments,
+    backend::Backend,
+    terminal::{self, note},
+};
+
+const TROUBLED_SHOWN: u32 = 100;
+
+pub async fn run(arguments: arguments::Replay) -> Result<()> {
+    let arguments::Replay { confirmation, rate, how, destination, steering, look } = arguments;
+    let backend = look.place.open(destination)?;
+    let started = match steering.chosen() {
+        Some((id, control)) => {
+            let mut replay = backend.replay(id).await?;
+            // First, so that a replay that is resumed more slowly never has a window at the old rate.
+            if let Some(rate) = rate.filter(|_| replay.ended_at.is_none()) {
+                replay = backend.set_rate(id, rate).await?;
+            }
+            if let Some(control) = control {
+                replay = backend.control(id, control).await?;
+            }
+            if let Some(rate) = rate.filter(|rate| *rate != replay.rollout.rate) {
+                replay = backend.set_rate(id, rate).await?;
+            }
+            match control {
+                Some(Control::Resume | Control::Retry) => replay,
+                _ if backend.has_runner() => replay,
+                Some(Control::Cancel) => return report(&backend, &follow(&backend, replay).await?, look.json).await,
+                _ => return report(&backend, &replay, look.json).await,
+            }
+        }
+        None => {
+            let payload = how.payload.as_deref().map(read_payload).transpose()?;
+            let query = look.query(&backend).await?;
+            let request = PreviewRequest {
+                action: how.action(),
+                include_replayed: how.include_replayed,
+                payload,
+                ..query.into()
+            };
+            let with_rollout = |request| ConfirmRequest {
+                rate,
+                canary: how.canary,
+                watch_seconds: how.watch,
+                halt_over_percent: how.halt_over,
+                delay_seconds: how.delay,
+                jitter_seconds: how.jitter,
+                ..request
+            };
+            let Some(request) = preview_and_ask(&backend, request, confirmation, look.json, with_rollout).await? else {
+                return Ok(());
+            };
+            backend.confirm(request).await?
+        }
+    };
+    let replay = follow(&backend, started).await?;
+    report(&backend, &replay, look.json).await?;
+    let id = replay.id;
+    match replay.state {
+        ReplayState::Done if replay.failed + replay.in_doubt == 0 => Ok(()),
+        ReplayState::Done => bail!("Some tasks of {id} failed or are in doubt. To send only those, pass --retry {id}."),
+        ReplayState::Cancelled => bail!("{id} was cancelled."),
+        state => bail!(
+            "{id} is {}. With the same source and destination, pass --resume {id} or --cancel {id}.",
+            state.label().to_lowercase()
+        ),
+    }
+}
+
+pub async fn dismiss(arguments::Dismiss { confirmation, restore, look }: arguments::Dismiss) -> Result<()> {
+    let backend = look.place.open(None)?;
+    let dismissal = match restore {
+        Some(id) => backend.control(id, Control::Restore).await?,
+        None => {
+            let request = PreviewRequest { action: Action::Dismiss, ..look.query(&backend).await?.into() };
+            let Some(request) = preview_and_ask(&backend, request, confirmation, look.json, |request| request).await?
+            else {
+                return Ok(());
+            };
+            backend.confirm(request).await?
+        }
+    };
+    report(&backend, &dismissal, look.json).await
+}
+
+fn read_payload(path: &Path) -> Result<String> {
+    let text = File::open(path).and_then(|file| std::io::read_to_string(DecodeReaderBytes::new(file)));
+    text.with_context(|| format!("Cannot read {}", path.display()))
+}
+
+/// Until it stops. The first Ctrl+C cancels cleanly; a second one leaves at once, as a crash would.
+async fn follow(backend: &Backend, mut replay: Replay) -> Result<Replay> {
+    let id = replay.id;
+    if replay.cancelled_by.is_none() {
+        note(format!("{id} has begun. Ctrl+C cancels it."));
+    }
+    let bar = terminal::progress_bar("Sending", "tasks")?;
+    bar.set_length(replay.planned);
+    let mut interrupt = Box::pin(crate::interrupt::take());
+    let mut is_cancelling = false;
+    let mut told = None;
+    while replay.state.is_active() {
+        let news = news(&replay);
+        if let Some(text) = news.as_ref().filter(|_| news != told) {
+            bar.suspend(|| note(text));
+        }
+        told = news;
+        if tokio::time::timeout(terminal::TICK, &mut interrupt).await.is_ok() {
+            ensure!(!is_cancelling, "{id} has not finished cancelling. See the history.");
+            interrupt = Box::pin(crate::interrupt::take());
+            is_cancelling = true;
+            bar.set_message("(cancelling)");
+            // It may have ended this instant, which the next line finds out.
+            _ = backend.control(id, Control::Cancel).await;
+        }
+        replay = backend.replay(id).await?;
+        bar.set_position(replay.settled());
+    }
+    bar.finish_and_clear();
+    // A paused runner may still be settling its window.
+    backend.shut_down().await;
+    Ok(backend.replay(id).await?)
+}
+
+fn news(replay: &Replay) -> Option<String> {
+    let Some(due) = replay.due_at else { return replay.note.clone() };
+    let wait = format!("{} until {} UTC.", replay.state.label(), terminal::time(due));
+    let note = replay.note.as_ref().unwrap_or(&wait);
+    Some(format!("{note} To go on now, pass --go-on {} in another terminal.", replay.id))
+}
+
+async fn report(backend: &Backend, replay: &Replay, json: bool) -> Result<()> {
+    let troubles = [
+        (Outcome::PossiblyDuplicated, replay.possibly_duplicated),
+        (Outcome::InDoubt, replay.in_doubt),
+        (Outcome::Failed, replay.failed),
+    ];
+    for (outcome, tasks) in troubles.into_iter().filter(|(_, tasks)| *tasks > 0) {
+        let request = ReplayTasksRequest { outcome: Some(outcome), after: None, limit: Some(TROUBLED_SHOWN) };
+        let shown = backend.replay_tasks(replay.id, request).await?;
+        let mut by_cause = BTreeMap::<_, Vec<_>>::new();
+        for task in &shown {
+            let cause = format!(
+                "in {}: {}: {}",
+                task.locator.cell,
+                task.label(),
+                task.trouble().unwrap_or("No answer was recorded")
+            );
+            by_cause.entry(cause).or_default().push(task.task_id.as_str());
+        }
+        for (cause, ids) in by_cause {
+            note(format!("{} {cause}", ids.join(", ")));
+        }
+        if tasks > shown.len() as u64 {
+            note(format!(
+                "And {} more, which `dlqx history --replay {}` lists.",
+                tasks - shown.len() as u64,
+                replay.id
+            ));
+        }
+    }
+    let outcome = format!("{} {}: {}.", replay.id, replay.state.label().to_lowercase(), replay.describe_counts());
+    let outcome = format!("{outcome} {}", replay.note.as_deref().unwrap_or_default());
+    if json {
+        if let Some(text) = &replay.note {
+            note(text);
+        }
+        return terminal::json_line(replay);
+    }
+    Ok(terminal::line(outcome.trim_end())?)
+}

@@ -1,0 +1,87 @@
+use std::io;
+
+use anyhow::Result;
+use dlqx_model::{ExportPage, Query, TaskPage, TaskRecord, TaskRow, TasksRequest, format::shortened};
+use dlqx_server::{FileFormat, tasks_file};
+
+use crate::{arguments::Tasks, backend::Backend, terminal};
+
+const REMOTE_PAGE: usize = 5000;
+
+/// Printed a page at a time, so that the records need not all fit in memory.
+pub async fn run(Tasks { csv, look }: Tasks) -> Result<()> {
+    let backend = look.place.open(None)?;
+    let query = look.query(&backend).await?;
+    let format = csv.then_some(FileFormat::Csv).or(look.json.then_some(FileFormat::JsonLines));
+    let mut printer = Printer { format, tasks: 0 };
+    let gaps = match &backend {
+        Backend::Local(explorer, actor) => {
+            let mut export = terminal::while_scanning(&backend, explorer.export(actor, &query)).await?;
+            while let tasks @ [_, ..] = &export.next_page().await?[..] {
+                printer.records(tasks)?;
+            }
+            export.gaps
+        }
+        Backend::Remote(server) => {
+            let query = Query { listed_since: Some(backend.setup().await?.now), ..query };
+            let mut request = TasksRequest { query, after: None, limit: Some(REMOTE_PAGE) };
+            loop {
+                // Whole records are an export, which takes an admin. The table makes do with what a viewer sees.
+                let (next, gaps) = if format.is_some() {
+                    let page: ExportPage = terminal::while_scanning(&backend, server.post("export", &request)).await?;
+                    printer.records(&page.tasks)?;
+                    (page.next, page.gaps)
+                } else {
+                    let page: TaskPage = terminal::while_scanning(&backend, server.post("tasks", &request)).await?;
+                    printer.table(page.tasks.iter().map(|row| (row, "")))?;
+                    (page.next, page.gaps)
+                };
+                let Some(next) = next else { break gaps };
+                request.after = Some(next);
+            }
+        }
+    };
+    terminal::warn_of(&gaps);
+    match format {
+        Some(format) if printer.tasks == 0 => terminal::file(&tasks_file(&[], format, true)?)?,
+        None if printer.tasks == 0 => {
+            terminal::line("No dead task matches. `dlqx summary` tells where the nearest ones are.")?
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+struct Printer {
+    format: Option<FileFormat>,
+    tasks: usize,
+}
+
+impl Printer {
+    fn records(&mut self, tasks: &[(TaskRow, TaskRecord)]) -> Result<()> {
+        let Some(format) = self.format else {
+            return Ok(self.table(tasks.iter().map(|(row, record)| (row, record.error_message.as_str())))?);
+        };
+        let is_first = self.tasks == 0 && !tasks.is_empty();
+        self.tasks += tasks.len();
+        Ok(terminal::file(&tasks_file(tasks, format, is_first)?)?)
+    }
+
+    fn table<'a>(&mut self, tasks: impl ExactSizeIterator<Item = (&'a TaskRow, &'a str)>) -> io::Result<()> {
+        if tasks.len() == 0 {
+            return Ok(());
+        }
+        self.tasks += tasks.len();
+        terminal::table(["Died (UTC)", "Task", "Event", "Workspace", "Status", "Error"], tasks.map(table_row))
+    }
+}
+
+fn table_row((row, message): (&TaskRow, &str)) -> [String; 6] {
+    let (label, replay) = row.standing();
+    let status = replay.map_or(label.to_owned(), |replay| format!("{label} {}", replay.replay));
+    let error = format!("{} {}", row.error_type, shortened(message.lines().next().unwrap_or_default(), 80));
+    let id = row.id.clone();
+    let event = row.event.clone();
+    let workspace = row.workspace_id.clone();
+    [terminal::time(row.dead_at), id, event, workspace, status, error]
+}

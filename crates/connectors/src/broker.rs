@@ -1,0 +1,38 @@
+//! What the sources that read a broker's messages have in common.
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use dlqx_cell::source::{AfterReplay, DeliveryLag, Errors, Freshness, Knowledge, ReturnMark, TimeOfDeath};
+use dlqx_model::{Error, Result};
+
+/// A broker's records are filed by their time, and sent by their message.
+const UNMAPPABLE: [&str; 4] = ["dead_at", "payload", "message", "stream_offset"];
+
+/// The part of what a source knows that depends on its broker, and not on whether it is a queue or a stream.
+#[derive(Clone, Copy)]
+pub struct BrokerKnowledge {
+    pub time_of_death: TimeOfDeath,
+    pub errors: Errors,
+    pub return_mark: ReturnMark,
+}
+
+impl BrokerKnowledge {
+    pub fn completed(
+        self,
+        freshness: Freshness,
+        after_replay: AfterReplay,
+        delivery_lag: Option<TimeDelta>,
+    ) -> Knowledge {
+        let Self { time_of_death, errors, return_mark } = self;
+        let delivery_lag = DeliveryLag::Known(delivery_lag.unwrap_or(DeliveryLag::BRIEF));
+        Knowledge { time_of_death, errors, return_mark, freshness, delivery_lag, after_replay, shows_success: false }
+    }
+}
+
+pub fn check_fields(fields: &BTreeMap<String, String>) -> Result<()> {
+    match UNMAPPABLE.into_iter().find(|field| fields.contains_key(*field)) {
+        Some(field) => Err(Error::invalid(format!("`fields.{field}` cannot be mapped for a broker. Remove it."))),
+        None => Ok(()),
+    }
+}

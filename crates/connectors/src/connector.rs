@@ -1,0 +1,77 @@
+//! What a connector's folder offers: its kinds of source and destination, and the URLs that it understands.
+
+use std::{fmt::Debug, path::Path, sync::Arc};
+
+use dlqx_cell::{destination::Destination, source::Source};
+use dlqx_model::Result;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+pub struct Connector {
+    pub sources: &'static [Kind<dyn SourceConfig>],
+    pub destinations: &'static [Kind<dyn DestinationConfig>],
+    /// Reads a URL that was given in place of a configuration. It answers `None` for one that is not its own.
+    pub source_from_url: fn(&SourceUrl) -> Result<Option<UrlSource>>,
+    /// The same for `--destination`, with the AWS profile if one was chosen.
+    pub destination_from_url: fn(&Url, Option<&str>) -> UrlDestination,
+}
+
+pub type UrlDestination = Option<Box<dyn DestinationConfig>>;
+
+impl Connector {
+    pub const NONE: Self =
+        Self { sources: &[], destinations: &[], source_from_url: |_| Ok(None), destination_from_url: |_, _| None };
+}
+
+/// One value of `kind` in the configuration, and how the keys beside it are read.
+pub struct Kind<Config: ?Sized> {
+    pub name: &'static str,
+    pub read: fn(Value) -> serde_json::Result<Box<Config>>,
+}
+
+pub const fn source_kind<C: SourceConfig + DeserializeOwned + 'static>(name: &'static str) -> Kind<dyn SourceConfig> {
+    Kind { name, read: |keys| Ok(Box::new(serde_json::from_value::<C>(keys)?)) }
+}
+
+pub const fn destination_kind<C: DestinationConfig + DeserializeOwned + 'static>(
+    name: &'static str,
+) -> Kind<dyn DestinationConfig> {
+    Kind { name, read: |keys| Ok(Box::new(serde_json::from_value::<C>(keys)?)) }
+}
+
+pub trait SourceConfig: Debug + Send + Sync {
+    /// Checks the keys. It makes no request yet, so that one cell that is down cannot stop the others.
+    fn open(&self, cell: &str) -> Result<Source>;
+
+    /// The folder or URL of its archive, if it has one. A relative path is resolved through this.
+    fn archive_url(&mut self) -> Option<&mut String> {
+        None
+    }
+
+    /// The folder or URL of the archive that it writes to, which no other source may.
+    fn collects_into(&self) -> Option<&str> {
+        None
+    }
+}
+
+pub trait DestinationConfig: Debug + Send + Sync {
+    /// Checks the keys, and makes no request yet.
+    fn open(&self) -> Result<Arc<dyn Destination>>;
+}
+
+#[cfg_attr(not(feature = "sqs"), allow(dead_code, reason = "only the brokers read it, and only SQS all of it"))]
+pub struct SourceUrl<'a> {
+    pub url: &'a Url,
+    pub aws_profile: Option<&'a str>,
+    /// The folder to collect into, if it turns out to be a queue.
+    pub archive: &'a Path,
+}
+
+pub struct UrlSource {
+    /// Of its queue, stream or topic. The cell is named after it.
+    pub name: String,
+    pub config: Box<dyn SourceConfig>,
+    /// Sends each task back to where it died, if the URL is enough for that.
+    pub way_back: UrlDestination,
+}

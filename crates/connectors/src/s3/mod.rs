@@ -1,0 +1,8 @@
+//! S3 as the storage of an archive.
+
+mod bucket;
+mod connection;
+mod failure;
+
+pub(crate) use bucket::Bucket;
+pub use bucket::source_on_store;

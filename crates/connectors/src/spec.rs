@@ -1,0 +1,119 @@
+//! A source or a destination as the user gave it, in the configuration or as a URL, handed to its connector.
+
+use std::path::PathBuf;
+
+use dlqx_cell::{Target, TargetOptions, source::Source};
+use dlqx_model::{BodyKind, Channel, Error, Purpose, Result};
+use serde::{Deserialize, Deserializer, de::Error as _};
+use serde_json::{Map, Value};
+use url::Url;
+
+use crate::{
+    archive::ArchiveConfig,
+    connector::{DestinationConfig, Kind, SourceConfig, SourceUrl},
+    registry::{self, CONNECTORS},
+    urls,
+};
+
+#[derive(Debug)]
+pub struct SourceSpec(pub Box<dyn SourceConfig>);
+
+/// The keys that every destination takes. The others are left to its kind, which refuses unknown ones.
+#[derive(Debug, Deserialize)]
+pub struct DestinationSpec {
+    #[serde(default)]
+    body: BodyKind,
+    channel: Option<Channel>,
+    purpose: Option<Purpose>,
+    #[serde(default)]
+    lossy: bool,
+    max_backlog: Option<u64>,
+    #[serde(flatten, deserialize_with = "destination_of_any_kind")]
+    config: Box<dyn DestinationConfig>,
+}
+
+/// A source that was given as a path or a URL.
+pub struct AdHocSource {
+    pub name: String,
+    /// The same for every spelling of its location.
+    pub place: String,
+    pub source: SourceSpec,
+    pub way_back: Option<DestinationSpec>,
+}
+
+impl SourceSpec {
+    pub fn open(&self, cell: &str) -> Result<Source> {
+        self.0.open(cell)
+    }
+}
+
+impl AdHocSource {
+    /// What no connector takes is an archive. `archive_for` gives the folder into which a queue at a place is collected.
+    pub fn at(location: &str, aws_profile: Option<&str>, archive_for: impl Fn(&str) -> PathBuf) -> Result<Self> {
+        if let Ok(url) = Url::parse(location.trim()) {
+            registry::check_url_is_built(&url)?;
+            let place = urls::place_of(&url);
+            let request = SourceUrl { url: &url, aws_profile, archive: &archive_for(&place) };
+            for connector in CONNECTORS {
+                if let Some(found) = (connector.source_from_url)(&request)? {
+                    let way_back = found.way_back.map(DestinationSpec::undeclared);
+                    return Ok(Self { name: found.name, place, source: SourceSpec(found.config), way_back });
+                }
+            }
+        }
+        let archive = ArchiveConfig::at(location, aws_profile)?;
+        let name = archive.url.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+        Ok(Self { name, place: archive.url.clone(), source: SourceSpec(Box::new(archive)), way_back: None })
+    }
+}
+
+impl DestinationSpec {
+    pub fn from_url(url: &Url, aws_profile: Option<&str>) -> Result<Self> {
+        registry::check_url_is_built(url)?;
+        let config = CONNECTORS.iter().find_map(|connector| (connector.destination_from_url)(url, aws_profile));
+        config.map(Self::undeclared).ok_or_else(|| registry::not_built("HTTP", "http"))
+    }
+
+    fn undeclared(config: Box<dyn DestinationConfig>) -> Self {
+        Self { body: BodyKind::Payload, channel: None, purpose: None, lossy: false, max_backlog: None, config }
+    }
+
+    /// Makes no request yet.
+    pub fn open(&self) -> Result<Target> {
+        let Self { body, channel, purpose, lossy, max_backlog, .. } = *self;
+        let destination = self.config.open()?;
+        if max_backlog.is_some() && !destination.tells_backlog() {
+            return Err(Error::invalid(
+                "Only an SQS queue and a named RabbitMQ queue tell a backlog. Remove `max_backlog`.",
+            ));
+        }
+        Ok(Target::new(destination, TargetOptions { body, channel, purpose, lossy, max_backlog }))
+    }
+}
+
+impl<'de> Deserialize<'de> for SourceSpec {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let kinds: Vec<_> = CONNECTORS.iter().flat_map(|connector| connector.sources).collect();
+        read_by_kind(deserializer, &kinds).map(Self)
+    }
+}
+
+fn destination_of_any_kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<dyn DestinationConfig>, D::Error> {
+    let kinds: Vec<_> = CONNECTORS.iter().flat_map(|connector| connector.destinations).collect();
+    read_by_kind(deserializer, &kinds)
+}
+
+fn read_by_kind<'de, D: Deserializer<'de>, Config: ?Sized>(
+    deserializer: D,
+    kinds: &[&Kind<Config>],
+) -> Result<Box<Config>, D::Error> {
+    let mut keys = Map::deserialize(deserializer)?;
+    let name = keys.remove("kind").ok_or_else(|| D::Error::missing_field("kind"))?;
+    let name = String::deserialize(name).map_err(D::Error::custom)?;
+    let Some(kind) = kinds.iter().find(|kind| kind.name == name) else {
+        registry::check_kind_is_built(&name).map_err(D::Error::custom)?;
+        let known: Vec<_> = kinds.iter().map(|kind| format!("`{}`", kind.name)).collect();
+        return Err(D::Error::custom(format!("unknown variant `{name}`, expected one of {}", known.join(", "))));
+    };
+    (kind.read)(Value::Object(keys)).map_err(D::Error::custom)
+}

@@ -1,0 +1,30 @@
+use serde::{Deserialize, Serialize};
+
+use crate::Time;
+
+/// What the page needs before it can ask anything.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Setup {
+    pub actor: String,
+    /// Only the cells that the actor may see.
+    pub environments: Vec<Environment>,
+    pub read_only: bool,
+    /// Whether the server has a sign-in page of its own.
+    pub has_sign_in: bool,
+    /// The server's clock. Relative ranges end here, so a wrong clock in the browser hides nothing.
+    pub now: Time,
+    /// How far back a triage looks.
+    pub horizon_seconds: i64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Environment {
+    pub name: String,
+    pub cells: Vec<String>,
+    /// Those of `cells` in which the actor may edit a payload before replaying it.
+    pub editable_cells: Vec<String>,
+    /// Those of `cells` that read from a broker.
+    pub broker_cells: Vec<String>,
+}

@@ -1,0 +1,70 @@
+use std::sync::Arc;
+
+use dlqx_cell::{Cell, CellId, Cells, source::Listing};
+use dlqx_model::{Outlier, Summary, TimeRange};
+use dlqx_records::Masks;
+use quick_cache::sync::Cache;
+use tokio::sync::Semaphore;
+
+use crate::{
+    Rules, StatusSource,
+    scan::{builder::Reader, cache::ObjectCache, errors::SharedErrors, single_flight::SingleFlight},
+    sql::AggregateCache,
+};
+
+/// More questions at once would end no sooner, and each holds its counts in memory.
+const FOLDS_AT_ONCE: usize = 3;
+const LISTINGS_KEPT: usize = 256;
+
+pub struct Engine {
+    pub cells: Arc<Cells>,
+    pub masks: Arc<Masks>,
+    pub(crate) rules: Arc<Rules>,
+    pub(crate) statuses: Arc<dyn StatusSource>,
+    errors: Arc<SharedErrors>,
+    pub(crate) listings: Cache<(CellId, TimeRange), Arc<Listing>>,
+    pub(crate) objects: ObjectCache,
+    pub(crate) aggregates: AggregateCache,
+    pub(crate) summaries: SingleFlight<Summary>,
+    pub(crate) outliers: SingleFlight<Vec<Outlier>>,
+    /// To fold cached objects.
+    pub(crate) turns: Semaphore,
+}
+
+pub struct EngineOptions {
+    pub masks: Masks,
+    pub rules: Rules,
+    /// Asked before every answer that shows a status or filters by one.
+    pub statuses: Arc<dyn StatusSource>,
+    pub cache_bytes: u64,
+}
+
+impl Engine {
+    pub fn new(cells: Arc<Cells>, options: EngineOptions) -> Self {
+        let rules = Arc::new(options.rules);
+        let has_table = cells.iter().any(|cell| cell.source.abilities.count_in_sql.is_some());
+        let for_sql = if has_table { options.cache_bytes / 2 } else { 0 };
+        Self {
+            cells,
+            masks: Arc::new(options.masks),
+            errors: Arc::new(SharedErrors::new(rules.clone())),
+            rules,
+            statuses: options.statuses,
+            listings: Cache::new(LISTINGS_KEPT),
+            objects: ObjectCache::new(options.cache_bytes - for_sql),
+            aggregates: AggregateCache::new(for_sql),
+            summaries: SingleFlight::default(),
+            outliers: SingleFlight::default(),
+            turns: Semaphore::new(FOLDS_AT_ONCE),
+        }
+    }
+
+    pub(crate) fn reader(&self, cell: &Cell) -> Reader {
+        Reader {
+            mapping: cell.source.mapping.clone(),
+            masks: self.masks.clone(),
+            errors: self.errors.clone(),
+            addressing: cell.source.addressing,
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Rows that are made up from what a SQL engine has summed.
+
+use dlqx_model::time::from_micros;
+use dlqx_records::{Field, MASK, Masks, Record};
+use serde_json::json;
+
+use super::{Builder, Place, Reader, push};
+use crate::{
+    Group,
+    group::{GroupKeys, Representative},
+};
+
+/// A task that may have a status, by all that tells it from the others of its group.
+pub(crate) struct Suspect {
+    pub dead_at: i64,
+    pub id: String,
+    pub workspace: String,
+    pub replay: String,
+}
+
+impl Builder<'_> {
+    /// `workspaces` are the group's, as stored.
+    pub fn add_group(&mut self, line: &str, keys: GroupKeys, mut group: Group, workspaces: Vec<(String, u64)>) {
+        self.with_example(line, group.count, |builder, stored, shown, workspace| {
+            group.workspaces = workspaces
+                .iter()
+                .map(|(name, count)| (builder.indices.workspaces.index(&workspace(name)), *count))
+                .collect();
+            builder.add_representative(Representative { keys, group: Some(group) }, stored, shown);
+        });
+    }
+
+    /// Tasks that are like the line's but for their time, id, workspace and replay.
+    pub fn add_suspects(&mut self, line: &str, keys: GroupKeys, tasks: &[Suspect]) {
+        self.with_example(line, tasks.len() as u64, |builder, stored, shown, workspace| {
+            for task in tasks {
+                let id = json!(task.id).to_string();
+                let own_workspace = json!(workspace(&task.workspace)).to_string();
+                let replay = json!(task.replay).to_string();
+                let changes = [(Field::Id, &*id), (Field::WorkspaceId, &own_workspace), (Field::ReplayId, &replay)];
+                let dead_at = from_micros(task.dead_at);
+                let shown = shown.map(|shown| shown.with(dead_at, changes));
+                builder.add_representative(
+                    Representative { keys, group: None },
+                    &stored.with(dead_at, changes),
+                    shown.as_ref(),
+                );
+            }
+        });
+    }
+
+    /// Also hands over how the workspace of a task like this one is shown.
+    fn with_example(
+        &mut self,
+        line: &str,
+        tasks: u64,
+        add: impl FnOnce(&mut Self, &Record, Option<&Record>, &dyn Fn(&str) -> String),
+    ) {
+        let Reader { mapping, masks, .. } = self.reader;
+        let Some(stored) = Record::parse(line.as_bytes(), mapping) else {
+            return self
+                .add_unreadable(tasks, "The SQL engine read it otherwise than we do. Run `dlqx doctor`.".into());
+        };
+        let masked = masks.record(&stored);
+        let masked = masked.as_ref().map(|masked| Masks::reread(masked, mapping));
+        let by_pattern_alone = masks.text(&stored.text(Field::WorkspaceId)).into_owned();
+        let is_hidden = masks.hides_field(Field::WorkspaceId.name())
+            || masked.as_ref().is_some_and(|masked| masked.text(Field::WorkspaceId) != by_pattern_alone);
+        let workspace = |name: &str| if is_hidden && !name.is_empty() { MASK.into() } else { masks.text(name).into() };
+        add(self, &stored, masked.as_ref(), &workspace);
+    }
+
+    fn add_representative(&mut self, representative: Representative, stored: &Record, masked: Option<&Record>) {
+        self.segment.weight +=
+            (size_of::<Representative>() + representative.group.as_ref().map_or(0, Group::bytes)) as u64;
+        let index = push(&mut self.segment.representatives, representative);
+        self.add(Place::Representative(index), stored, masked);
+    }
+}

@@ -1,0 +1,95 @@
+//! The first step of every question: what there is to read in each cell, and the statuses to read it with.
+
+use std::{
+    hash::{DefaultHasher, Hash, Hasher},
+    sync::Arc,
+    time::Instant,
+};
+
+use chrono::Utc;
+use dlqx_cell::{Cell, source::Listing, sql::Table};
+use dlqx_model::{Query, Result};
+use futures::future::join_all;
+
+use crate::{Engine, Progress, StatusIndex, Statuses};
+
+/// A query whose cells have been listed.
+pub(crate) struct Listed<'a, 'b> {
+    pub(super) engine: &'a Engine,
+    pub(super) query: &'b Query,
+    pub(super) progress: &'b Progress,
+    pub(super) started: Instant,
+    pub(super) cells: Vec<ListedCell<'a>>,
+}
+
+pub(super) struct ListedCell<'a> {
+    pub cell: &'a Cell,
+    pub statuses: Arc<StatusIndex>,
+    pub contents: Contents<'a>,
+}
+
+pub(super) enum Contents<'a> {
+    Objects(Result<Arc<Listing>>),
+    Table(&'a Table),
+}
+
+impl Engine {
+    /// Lists the query's cells, with their statuses as they are now.
+    pub(crate) async fn list<'b>(&self, query: &'b Query, progress: &'b Progress) -> Result<Listed<'_, 'b>> {
+        let statuses = self.statuses.since(query.scope.environment(), query.scope.range().from()).await?;
+        self.list_with(&statuses, query, progress).await
+    }
+
+    pub(super) async fn list_with<'b>(
+        &self,
+        statuses: &Statuses,
+        query: &'b Query,
+        progress: &'b Progress,
+    ) -> Result<Listed<'_, 'b>> {
+        let started = Instant::now();
+        let mut listings = Vec::new();
+        for cell in self.cells.in_scope(&query.scope)? {
+            listings.push(async move {
+                let contents = match &cell.source.abilities.count_in_sql {
+                    Some(table) => Contents::Table(table),
+                    None => Contents::Objects(self.listing(cell, query, progress).await),
+                };
+                ListedCell { cell, statuses: statuses.of(&cell.name), contents }
+            });
+        }
+        Ok(Listed { engine: self, query, progress, started, cells: join_all(listings).await })
+    }
+
+    /// A new listing, or an earlier one that the query allows.
+    async fn listing(&self, cell: &Cell, query: &Query, progress: &Progress) -> Result<Arc<Listing>> {
+        let range = query.scope.range();
+        let key = (cell.id(), range);
+        let asked_at = Utc::now();
+        let is_recent = |listing: &Arc<Listing>| query.listed_since.is_some_and(|since| listing.made_at >= since);
+        self.listings.remove_if(&key, |listing| !is_recent(listing));
+        // One that is under way may have begun too early.
+        let list = || async { cell.source.list(range).await.map(Arc::new) };
+        let listing = match self.listings.get_or_insert_async(&key, list()).await? {
+            listing if listing.made_at >= query.listed_since.unwrap_or(asked_at).min(asked_at) => listing,
+            _ => list().await?,
+        };
+        progress.add_listed(listing.objects.len());
+        Ok(listing)
+    }
+}
+
+impl Listed<'_, '_> {
+    /// A hash that is equal for equal questions about equal data. A table has none, as its scans are shared anyway.
+    pub fn fingerprint(&self, more: impl Hash) -> Option<u64> {
+        let mut hasher = DefaultHasher::new();
+        (self.query.scope.range(), format!("{:?}", self.query.filter), more).hash(&mut hasher);
+        for ListedCell { cell, statuses, contents } in &self.cells {
+            let Contents::Objects(Ok(listing)) = contents else { return None };
+            (cell.id(), statuses.version).hash(&mut hasher);
+            for object in &listing.objects {
+                (&object.name, &object.version, object.size).hash(&mut hasher);
+            }
+        }
+        Some(hasher.finish())
+    }
+}

@@ -1,0 +1,85 @@
+use std::sync::Arc;
+
+use dlqx_model::{BrokerMessage, MessageOrigin, Time, json};
+use serde::Serialize;
+use serde_json::value::RawValue;
+
+/// What the conventions find out, under the names of a record's keys.
+#[derive(Default, Serialize)]
+pub(crate) struct Facts {
+    pub id: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub event: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_group: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub workspace_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub actor: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub payload: Option<Arc<RawValue>>,
+    pub error_type: String,
+    pub error_message: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub stack: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub enqueued_at: Option<Time>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub attempts: Option<u64>,
+    pub dead_at: Option<Time>,
+    /// What `dead_at` is the time of, when that is not the death.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dead_at_basis: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_group_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replay_id: Option<String>,
+    /// In the topic that the task died in.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partition: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub offset: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stream_partition: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stream_offset: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub expires_at: Option<Time>,
+    pub message: Option<BrokerMessage>,
+    /// The whole body as JSON, which stays when a convention unwraps the payload from it.
+    #[serde(skip)]
+    pub body: Option<Arc<RawValue>>,
+    #[serde(skip)]
+    pub origin: MessageOrigin,
+    /// Names the pattern of a message without an error.
+    #[serde(skip)]
+    pub reason: Option<&'static str>,
+    #[serde(skip)]
+    pub wraps_task: bool,
+}
+
+impl Facts {
+    pub fn set_error(&mut self, error_type: Option<String>, message: Option<String>, stack: Option<String>) {
+        self.error_type = error_type.unwrap_or_default();
+        self.error_message = message.unwrap_or_default();
+        self.stack = stack.unwrap_or_default();
+    }
+
+    /// Takes the time, if there is one, for that of the death itself.
+    pub fn set_death(&mut self, time: Option<Time>) {
+        if time.is_some() {
+            self.dead_at = time;
+            self.dead_at_basis = None;
+        }
+    }
+
+    /// The JSON text at a pointer into the body, unless that is null.
+    pub fn json_in_body(&self, pointer: &str) -> Option<&str> {
+        let found = json::values_at(self.body.as_ref()?.get(), &json::pointer_keys(pointer)?).pop()?;
+        (found != "null").then_some(found)
+    }
+
+    pub fn text_in_body(&self, pointer: &str) -> Option<String> {
+        Some(json::text(self.json_in_body(pointer)?).into_owned())
+    }
+}

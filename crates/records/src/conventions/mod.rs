@@ -1,0 +1,129 @@
+//! What brokers and frameworks write about a task's death. Each has one file here, and nothing else knows its names.
+
+mod aws;
+mod celery;
+mod facts;
+mod kafka;
+mod lambda;
+mod mass_transit;
+mod n_service_bus;
+mod nested_error;
+mod ours;
+mod rabbitmq;
+mod shape;
+pub(crate) mod sidekiq;
+mod spring;
+
+use std::borrow::Cow;
+
+use dlqx_model::{Broker, BrokerMessage, Time};
+
+use crate::{Field, Letter, decode::Values};
+pub(crate) use facts::Facts;
+pub use ours::headers_of_last_replay;
+pub(crate) use rabbitmq::has_broker_death;
+use shape::RecordShape;
+
+/// Each reads a letter in this order, and a later one knows better. Of the shapes of record, the first that fits counts.
+const CONVENTIONS: &[Convention] = &[
+    rabbitmq::DEAD_LETTERING,
+    spring::AMQP,
+    aws::REDRIVE,
+    aws::SNS,
+    lambda::DESTINATION,
+    lambda::DEAD_LETTER_QUEUE,
+    aws::EVENT_BRIDGE,
+    kafka::KEY,
+    spring::KAFKA,
+    kafka::CONNECT,
+    spring::TYPE_ID,
+    mass_transit::FAULT,
+    n_service_bus::FAILURE,
+    celery::TASK,
+    sidekiq::JOB,
+    nested_error::ERROR_OBJECT,
+    ours::REPLAY,
+];
+
+struct Convention {
+    /// The only broker whose messages it reads, if there is one.
+    broker: Option<Broker>,
+    /// Adds what a broker's message tells.
+    read: Option<fn(&Letter, &mut Facts)>,
+    /// Where a stored record of this kind keeps its fields.
+    record: Option<RecordShape>,
+    /// They tell how a message died or was delivered. On a replay they would describe the wrong death, or route copies.
+    /// A name that ends in `*` is a prefix.
+    death_headers: &'static [&'static str],
+    /// The properties that a replay leaves behind, of a message that has the header.
+    death_properties: &'static [DeathProperty],
+    deadline: Option<Deadline>,
+}
+
+struct DeathProperty {
+    property: &'static str,
+    with_header: &'static str,
+}
+
+/// A framework whose workers drop a task after the time in one of its headers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Deadline {
+    pub framework: &'static str,
+    pub header: &'static str,
+    /// The header that shows a message to be the framework's.
+    marker: &'static str,
+}
+
+impl Convention {
+    const NONE: Self =
+        Self { broker: None, read: None, record: None, death_headers: &[], death_properties: &[], deadline: None };
+}
+
+pub(crate) fn read_letter(letter: &Letter, facts: &mut Facts) {
+    for convention in CONVENTIONS {
+        if let Some(read) = convention.read
+            && convention.broker.is_none_or(|broker| broker == letter.message.broker)
+        {
+            read(letter, facts);
+        }
+    }
+}
+
+/// Fills in the fields that a record lacks, if it has a shape that we know.
+pub(crate) fn fill_in_record<'a>(values: &mut Values<'a>, entries: &[(Cow<'a, str>, &'a str)]) {
+    if shape::has_error(values) && shape::has(values, Field::DeadAt) {
+        return;
+    }
+    for shape in CONVENTIONS.iter().filter_map(|convention| convention.record.as_ref()) {
+        if shape.fill_in(values, entries) {
+            return;
+        }
+    }
+}
+
+pub fn describes_a_death(header: &str) -> bool {
+    let mut names = CONVENTIONS.iter().flat_map(|convention| convention.death_headers);
+    names.any(|name| match name.strip_suffix('*') {
+        Some(prefix) => header.starts_with(prefix),
+        None => header == *name,
+    })
+}
+
+/// The message's properties that its death has made untrue.
+pub fn properties_of_death(message: &BrokerMessage) -> Vec<&'static str> {
+    let all = CONVENTIONS.iter().flat_map(|convention| convention.death_properties);
+    all.filter(|stale| message.header(stale.with_header).is_some()).map(|stale| stale.property).collect()
+}
+
+/// The deadline for which the message's framework would drop it now.
+pub fn missed_deadline(message: &BrokerMessage, now: Time) -> Option<Deadline> {
+    CONVENTIONS.iter().filter_map(|convention| convention.deadline).find(|deadline| {
+        let time = message.text(deadline.header).and_then(|time| time.parse::<Time>().ok());
+        message.header(deadline.marker).is_some() && time.is_some_and(|time| time < now)
+    })
+}
+
+/// An integer as Java writes one into a header.
+fn big_endian(bytes: &[u8]) -> Option<i64> {
+    (1..=8).contains(&bytes.len()).then(|| bytes.iter().fold(0, |number, byte| number << 8 | i64::from(*byte)))
+}

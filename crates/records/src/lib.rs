@@ -1,0 +1,13 @@
+//! From stored bytes or a broker's message to the record of a dead task, with its sensitive values hidden.
+//!
+//! This crate does no I/O, and never parses a payload into numbers or maps.
+
+mod body;
+pub mod conventions;
+mod decode;
+mod letter;
+mod masks;
+
+pub use decode::{Broken, Field, LARGEST_TEXT, Mapping, Record, Records, read_records, text_up_to};
+pub use letter::Letter;
+pub use masks::{MASK, Masks, MasksConfig};
