@@ -1,0 +1,5 @@
+//! cfg-if takes this crate for `core`.
+
+#![no_std]
+
+pub use core::*;
