@@ -1,6 +1,6 @@
 //! The SQL engine: Athena or Trino sums the tasks up, and the scan engine's own code judges the sums.
 //!
-//! An *aggregate* is one scan that groups a range's tasks into groups. It answers the first screen, and tells the later
+//! An *aggregate* is one scan that sorts a range's tasks into groups. It answers the first screen, and tells the later
 //! statements, which fetch whole lines, where to look. Whatever SQL cannot be trusted with comes back as it was written.
 
 mod aggregate;
@@ -56,7 +56,7 @@ pub(crate) struct Contrast {
     pub size_of_an_hour: usize,
 }
 
-/// For text of our own or of the configuration. Athena might take a quoted question handling for a parameter.
+/// For text of our own or of the configuration. Athena might take a quoted question mark for a parameter.
 fn literal(text: &str) -> String {
     if text.contains('?') {
         format!("from_utf8(X'{}')", String::from_iter(text.bytes().map(|byte| format!("{byte:02x}"))))

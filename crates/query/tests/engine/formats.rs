@@ -81,7 +81,7 @@ async fn every_way_of_storing_records_reads_like_the_clean_file() {
         ("CRLF and blank lines", clean.replace('\n', "\r\n\r\n").into()),
         ("array", serde_json::to_vec(&all).unwrap()),
         ("pretty array", serde_json::to_vec_pretty(&all).unwrap()),
-        ("byte-order handling", format!("\u{feff}{clean}").into()),
+        ("byte-order mark", format!("\u{feff}{clean}").into()),
         ("UTF-16", format!("\u{feff}{clean}").encode_utf16().flat_map(u16::to_le_bytes).collect()),
         ("gzip", gzip(&clean)),
         ("gzip members", [gzip(&lines(0..1)), gzip(&lines(1..3))].concat()),
