@@ -55,7 +55,7 @@ impl Cell {
     }
 }
 
-/// In the order of the configuration.
+/// In the order of the configuration, with each environment's cells together.
 pub struct Cells {
     all: Vec<Arc<Cell>>,
     /// Indices into `all`, by environment and then by name.
@@ -64,7 +64,9 @@ pub struct Cells {
 
 impl Cells {
     pub fn new(cells: impl IntoIterator<Item = Cell>) -> Self {
-        let all: Vec<_> = cells.into_iter().map(Arc::new).collect();
+        let mut all: Vec<_> = cells.into_iter().map(Arc::new).collect();
+        let environments: Vec<_> = all.iter().map(|cell| cell.environment.clone()).collect();
+        all.sort_by_cached_key(|cell| environments.iter().position(|name| *name == cell.environment));
         let mut indices: HashMap<_, HashMap<_, _>> = HashMap::new();
         for (index, cell) in all.iter().enumerate() {
             indices.entry(cell.environment.clone()).or_default().insert(cell.name.clone(), index);

@@ -79,16 +79,14 @@ impl Pass<'_> {
 
     /// Fails with why the pass ended early.
     async fn drain(&mut self, held: &mut Held, inventory: &mut Inventory, depth: &Depth) -> Result<()> {
-        let clock = &self.collector.clock;
-        let started = clock.now();
+        let elapsed = self.collector.clock.stopwatch();
         let longest = held.hold().longest();
         let holds_on = self.report.action != Move;
         // What arrives meanwhile is for the next pass, or a busy queue would keep this one going for ever.
         let most = depth.waiting + BATCH;
         while self.report.seen < most {
             self.check_not_stopped()?;
-            let elapsed = (clock.now() - started).to_std().unwrap_or_default();
-            if holds_on && elapsed > longest * 3 / 4 {
+            if holds_on && elapsed() > longest * 3 / 4 {
                 let longest = duration(longest.as_secs() as i64);
                 return Err(Error::unavailable(format!(
                     "The queue is too long to hold within {longest}. Move it, or for SQS raise `hold`."

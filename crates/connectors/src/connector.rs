@@ -5,7 +5,7 @@ use std::{fmt::Debug, path::Path, sync::Arc};
 use dlqx_cell::{destination::Destination, source::Source};
 use dlqx_model::Result;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use toml::Table;
 use url::Url;
 
 pub struct Connector {
@@ -27,17 +27,17 @@ impl Connector {
 /// One value of `kind` in the configuration, and how the keys beside it are read.
 pub struct Kind<Config: ?Sized> {
     pub name: &'static str,
-    pub read: fn(Value) -> serde_json::Result<Box<Config>>,
+    pub read: fn(Table) -> Result<Box<Config>, toml::de::Error>,
 }
 
 pub const fn source_kind<C: SourceConfig + DeserializeOwned + 'static>(name: &'static str) -> Kind<dyn SourceConfig> {
-    Kind { name, read: |keys| Ok(Box::new(serde_json::from_value::<C>(keys)?)) }
+    Kind { name, read: |keys| Ok(Box::new(keys.try_into::<C>()?)) }
 }
 
 pub const fn destination_kind<C: DestinationConfig + DeserializeOwned + 'static>(
     name: &'static str,
 ) -> Kind<dyn DestinationConfig> {
-    Kind { name, read: |keys| Ok(Box::new(serde_json::from_value::<C>(keys)?)) }
+    Kind { name, read: |keys| Ok(Box::new(keys.try_into::<C>()?)) }
 }
 
 pub trait SourceConfig: Debug + Send + Sync {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use dlqx_cell::{Target, TargetOptions, source::Source};
 use dlqx_model::{BodyKind, Channel, Error, Purpose, Result};
 use serde::{Deserialize, Deserializer, de::Error as _};
-use serde_json::{Map, Value};
+use toml::Table;
 use url::Url;
 
 use crate::{
@@ -107,7 +107,7 @@ fn read_by_kind<'de, D: Deserializer<'de>, Config: ?Sized>(
     deserializer: D,
     kinds: &[&Kind<Config>],
 ) -> Result<Box<Config>, D::Error> {
-    let mut keys = Map::deserialize(deserializer)?;
+    let mut keys = Table::deserialize(deserializer)?;
     let name = keys.remove("kind").ok_or_else(|| D::Error::missing_field("kind"))?;
     let name = String::deserialize(name).map_err(D::Error::custom)?;
     let Some(kind) = kinds.iter().find(|kind| kind.name == name) else {
@@ -115,5 +115,5 @@ fn read_by_kind<'de, D: Deserializer<'de>, Config: ?Sized>(
         let known: Vec<_> = kinds.iter().map(|kind| format!("`{}`", kind.name)).collect();
         return Err(D::Error::custom(format!("unknown variant `{name}`, expected one of {}", known.join(", "))));
     };
-    (kind.read)(Value::Object(keys)).map_err(D::Error::custom)
+    (kind.read)(keys).map_err(D::Error::custom)
 }

@@ -188,7 +188,7 @@ async fn settle(transaction: &mut Transaction, lease: &Lease, settled: &[Settled
         let state = result.state(doubted);
         let (detail, quote) = match result {
             Sending::Confirmed | Sending::Postponed => (None, None),
-            Sending::Failed { cause, .. } => (Some(cause.detail()), cause.quote.as_ref()),
+            Sending::Failed { cause, .. } => (Some(cause.detail.clone()), cause.quote.as_ref()),
             Sending::Unsendable(why) | Sending::Skipped(why) => (Some(why.clone()), None),
         };
         let temporary = matches!(result, Sending::Failed { temporary: true, .. });

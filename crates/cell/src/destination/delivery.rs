@@ -21,7 +21,7 @@ impl Delivery {
         match self {
             Self::Confirmed => Ok(()),
             Self::Refused(cause) | Self::TryAgain(cause) | Self::Throttled(cause, _) | Self::InDoubt(cause) => {
-                Err(Error::unavailable(cause.detail()))
+                Err(Error::unavailable(cause.detail))
             }
         }
     }

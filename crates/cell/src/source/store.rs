@@ -39,13 +39,15 @@ pub struct Listing {
     pub unlisted: Vec<Unlisted>,
     /// When the listing began.
     pub made_at: Time,
+    /// The store has nothing else, so there is no need to look outside the range.
+    pub is_whole: bool,
 }
 
 impl Listing {
     /// Names must sort in the order of time, as far as they tell one.
     pub fn new(mut objects: Vec<Object>, unlisted: Vec<Unlisted>, made_at: Time) -> Self {
         objects.sort_by(|a, b| b.name.cmp(&a.name));
-        Self { objects, unlisted, made_at }
+        Self { objects, unlisted, made_at, is_whole: false }
     }
 }
 

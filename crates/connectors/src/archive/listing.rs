@@ -17,11 +17,11 @@ const CONCURRENT_LISTINGS: usize = 16;
 impl Archive {
     pub(super) async fn list_partitions(&self, range: TimeRange) -> Result<Listing> {
         let made_at = Utc::now();
-        let Children { mut objects, links, unlisted, .. } = self.walk(Folder::default(), range).await?;
+        let Children { mut objects, links, unlisted, folders: pruned } = self.walk(Folder::default(), range).await?;
         if !links.is_empty() {
             self.add_links(&mut objects, links);
         }
-        Ok(Listing::new(objects, unlisted, made_at))
+        Ok(Listing { is_whole: pruned.is_empty(), ..Listing::new(objects, unlisted, made_at) })
     }
 
     /// A file that has several names counts once, under its own if that is in the archive.

@@ -168,5 +168,5 @@ fn refused(action: &str, error: &(impl ProvideErrorMetadata + std::error::Error 
         "TooManyRequestsException" | "ThrottlingException" => " Athena is at its quota. Try again in a moment.".into(),
         _ => String::new(),
     };
-    Error::unavailable(aws::cause("Athena", error).detail() + &advice)
+    Error::unavailable(aws::cause("Athena", error).detail + &advice)
 }

@@ -70,7 +70,7 @@ fn allowed<T, E: ProvideErrorMetadata + std::error::Error + 'static>(
             Err(Error::forbidden(format!("These credentials need sqs:{action} on the queue.")))
         }
         Ok(_) | Err(SdkError::ServiceError(_)) => Ok(()),
-        Err(error) => Err(Error::unavailable(cause(&error).detail())),
+        Err(error) => Err(Error::unavailable(cause(&error).detail)),
     }
 }
 

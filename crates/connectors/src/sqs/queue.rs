@@ -45,11 +45,8 @@ impl DeadLetters {
         action: &str,
         error: &SdkError<E>,
     ) -> Error {
-        let cause = if super::is_denied(error) {
-            format!("these credentials need sqs:{action}")
-        } else {
-            cause(error).detail()
-        };
+        let cause =
+            if super::is_denied(error) { format!("these credentials need sqs:{action}") } else { cause(error).detail };
         Error::unavailable(format!("{}: {}.", self.label(), cause.trim_end_matches('.')))
     }
 }

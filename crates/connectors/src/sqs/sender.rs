@@ -73,7 +73,7 @@ impl Destination for Sender {
             Ok(answer) => answer,
             // The right to send does not include the right to ask.
             Err(error) if is_denied(&error) => return Ok(self.usual_limits().into()),
-            Err(error) => return Err(Error::unavailable(cause(&error).detail())),
+            Err(error) => return Err(Error::unavailable(cause(&error).detail)),
         };
         let [size, backlog, in_progress] = names.map(|name| answer.attributes()?.get(&name)?.parse::<u64>().ok());
         let message_bytes = size.map_or(LARGEST_MESSAGE, |size| size as usize);

@@ -43,7 +43,9 @@ impl<'a> Coverage<'a> {
         for unlisted in &listing.unlisted {
             self.gaps.problems.push(problem(ProblemKind::Object, cell, Some(&unlisted.name), unlisted.cause.clone()));
         }
-        self.seen.push((cell, self.range.widened(cell.source.filing_margin)));
+        if !listing.is_whole {
+            self.seen.push((cell, self.range.widened(cell.source.filing_margin)));
+        }
     }
 
     pub fn add_table(&mut self, cell: &'a Cell, answer: &TableAnswer) {

@@ -238,7 +238,7 @@ impl Tasks<'_> {
 }
 
 fn fields() -> impl Iterator<Item = Field> {
-    Column::all().map(|column| column.field).chain(OTHER_FIELDS)
+    Column::all().map(|column| column.field).filter(|field| !OTHER_FIELDS.contains(field)).chain(OTHER_FIELDS)
 }
 
 fn facet_key() -> String {

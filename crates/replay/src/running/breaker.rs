@@ -45,7 +45,7 @@ impl SendBreaker {
 }
 
 impl Runner<'_> {
-    /// Reads the source for returns. Nothing if an operator cut that short; otherwise what could not be read.
+    /// Reads the source for returns. `None` if an operator cut that short; otherwise what could not be read.
     pub(super) async fn look(&mut self, least_rest: Duration) -> Result<Option<Result<Gaps>>> {
         self.flush().await?;
         let started = Instant::now();

@@ -34,7 +34,7 @@ struct Runner<'a> {
     settled: Vec<Settled>,
     /// When the next window's turn begins.
     next_turn: Instant,
-    /// What the replay was last noted to wait for, if that is a backlog.
+    /// Cleared before the next window: the backlog that the replay waits for, or what an earlier runner noted.
     backlog_note: Option<String>,
     breaker: SendBreaker,
     return_finder: ReturnFinder,
@@ -59,11 +59,12 @@ impl Replayer {
             lease,
             stop,
             replay,
+            backlog_note: row.progress.note.clone(),
             row,
             outbox,
             settled: Vec::new(),
             next_turn: Instant::now(),
-            backlog_note: None,
+
             breaker: SendBreaker::default(),
             return_finder: ReturnFinder::new(),
             next_look: Instant::now() + first_look,
@@ -136,7 +137,7 @@ impl Runner<'_> {
     }
 }
 
-/// Waits until an operator changes the progress, or the process is told to stop.
+/// Waits until an operator steers the replay, or the process is told to stop.
 async fn next_change(
     journal: &Journal,
     lease: &Lease,

@@ -198,6 +198,17 @@ mod tests {
     }
 
     #[test]
+    fn a_sources_numbers_reach_its_connector_as_toml_has_them() {
+        let open = |limit: &str| {
+            let source = format!("kind = 'athena', location = 's3://a/b', database = 'dlq', max_scan_gb = {limit}");
+            let text = format!("[[cells]]\nenvironment = 'prod'\nname = 'a'\nsource = {{ {source} }}");
+            crate::Explorer::new(Config::parse(&text, Path::new(""), |_| None).unwrap()).map(drop)
+        };
+        assert_eq!(open("inf"), Ok(()));
+        assert!(open("-inf").unwrap_err().message.contains("above zero"));
+    }
+
+    #[test]
     fn one_section_can_stand_for_many_cells() {
         let parse = |names: &str| {
             let text = format!(
@@ -209,6 +220,18 @@ mod tests {
         assert_eq!((&*url(&mut config), &*config.cells[1].name), ("the variable cell/a", "b"));
         assert!(parse("names = []").err().unwrap().contains("`names`"));
         assert!(parse("name = 'c'\nnames = ['a']").err().unwrap().contains("`names`"));
+    }
+
+    #[test]
+    fn environments_keep_their_order_for_someone_who_cannot_see_the_first_cell() {
+        let cells = [("prod", "a"), ("staging", "x"), ("prod", "b")].map(|(environment, name)| {
+format!("[[cells]]\nenvironment = '{environment}'\nname = '{name}'\nsource = {{ kind = 'archive', url = 'dead' }}\n")
+});
+        let mut config = Config::parse(&cells.concat(), Path::new(""), |_| None).unwrap();
+        config.roles.push(toml::from_str("group = '*'\nrole = 'viewer'\ncells = ['x', 'b']").unwrap());
+        let actor = crate::Actor::signed_in("viewer".to_owned(), Vec::new());
+        let setup = crate::Explorer::new(config).unwrap().setup(&actor).unwrap();
+        assert_eq!(Vec::from_iter(setup.environments.iter().map(|environment| &environment.name)), ["prod", "staging"]);
     }
 
     #[test]
