@@ -60,11 +60,13 @@ pub fn check_url_is_built(url: &Url) -> Result<()> {
 
 fn check_is_built(is_wanted: impl Fn(&Optional) -> bool) -> Result<()> {
     match OPTIONAL.iter().find(|connector| !connector.is_built && is_wanted(connector)) {
-        Some(connector) => Err(not_built(connector.name, connector.feature)),
+        Some(connector) => Err(not_built(connector.name)),
         None => Ok(()),
     }
 }
 
-pub fn not_built(name: &str, feature: &str) -> Error {
-    Error::invalid(format!("This build has no {name}. Build it with the `{feature}` feature, which is on by default."))
+pub fn not_built(name: &str) -> Error {
+    Error::invalid(format!(
+        "This build has no {name}. Build `dlqx` with its default features, as `scripts/build` does."
+    ))
 }

@@ -71,7 +71,7 @@ impl DestinationSpec {
     pub fn from_url(url: &Url, aws_profile: Option<&str>) -> Result<Self> {
         registry::check_url_is_built(url)?;
         let config = CONNECTORS.iter().find_map(|connector| (connector.destination_from_url)(url, aws_profile));
-        config.map(Self::undeclared).ok_or_else(|| registry::not_built("HTTP", "http"))
+        config.map(Self::undeclared).ok_or_else(|| registry::not_built("HTTP"))
     }
 
     fn undeclared(config: Box<dyn DestinationConfig>) -> Self {
@@ -115,5 +115,5 @@ fn read_by_kind<'de, D: Deserializer<'de>, Config: ?Sized>(
         let known: Vec<_> = kinds.iter().map(|kind| format!("`{}`", kind.name)).collect();
         return Err(D::Error::custom(format!("unknown variant `{name}`, expected one of {}", known.join(", "))));
     };
-    (kind.read)(keys).map_err(D::Error::custom)
+    (kind.read)(keys).map_err(|error| D::Error::custom(error.to_string().trim_end()))
 }

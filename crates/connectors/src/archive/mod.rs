@@ -68,7 +68,7 @@ fn bucket(config: &ArchiveConfig) -> Result<Box<dyn Storage>> {
 
 #[cfg(not(feature = "s3"))]
 fn bucket(_: &ArchiveConfig) -> Result<Box<dyn Storage>> {
-    Err(crate::registry::not_built("S3", "s3"))
+    Err(crate::registry::not_built("S3"))
 }
 
 #[async_trait]

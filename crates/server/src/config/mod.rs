@@ -200,7 +200,9 @@ mod tests {
     #[test]
     fn a_sources_numbers_reach_its_connector_as_toml_has_them() {
         let open = |limit: &str| {
-            let source = format!("kind = 'athena', location = 's3://a/b', database = 'dlq', max_scan_gb = {limit}");
+            let source = format!(
+                "kind = 'athena', location = 's3://a/b', database = 'dlq', workgroup = 'w', max_scan_gb = {limit}"
+            );
             let text = format!("[[cells]]\nenvironment = 'prod'\nname = 'a'\nsource = {{ {source} }}");
             crate::Explorer::new(Config::parse(&text, Path::new(""), |_| None).unwrap()).map(drop)
         };
