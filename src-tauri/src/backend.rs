@@ -11,7 +11,7 @@ use axum::{
     http::{Method, Request},
 };
 use dlqx_model::{Error, Result, desktop::Connection};
-use dlqx_server::{Client, Config, Explorer};
+use dlqx_server::{Answer, Client, Config, Explorer};
 use tempfile::TempDir;
 use tokio::sync::OnceCell;
 use tower::ServiceExt;
@@ -28,8 +28,8 @@ impl Backend {
         Ok(Self::Local { router: dlqx_server::router(explorer.clone(), dlqx_page::PAGE)?, explorer })
     }
 
-    /// The bytes of a successful answer. `path` starts with `api/v1/`.
-    pub async fn send(&self, method: Method, path: &str, body: Bytes) -> Result<Bytes> {
+    /// `path` starts with `api/v1/`.
+    pub async fn send(&self, method: Method, path: &str, body: Bytes) -> Result<Answer> {
         let router = match self {
             Self::Remote(server) => return server.send(method, path, body).await,
             Self::Local { router, .. } => router.clone(),
@@ -37,10 +37,11 @@ impl Backend {
         let request =
             Request::builder().method(method).uri(format!("/{path}")).body(Body::from(body)).map_err(failed)?;
         let Ok(response) = router.oneshot(request).await;
-        let status = response.status();
-        let body = to_bytes(response.into_body(), usize::MAX).await.map_err(failed)?;
+        let (head, body) = response.into_parts();
+        let status = head.status;
+        let body = to_bytes(body, usize::MAX).await.map_err(failed)?;
         if status.is_success() {
-            Ok(body)
+            Ok(Answer::new(&head.headers, body))
         } else {
             Err(serde_json::from_slice(&body).unwrap_or_else(|_| failed(status)))
         }

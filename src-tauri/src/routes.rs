@@ -7,11 +7,11 @@ use axum::{
     body::{Body, Bytes, to_bytes},
     extract::{DefaultBodyLimit, State},
     http::{Method, Request, Response, Uri, header},
-    response::IntoResponse,
+    response::{AppendHeaders, IntoResponse},
     routing::{any, get, post},
 };
 use dlqx_model::{
-    Action, Control, Error, Replay,
+    Action, Control, Error, GAPS_HEADER, Replay,
     desktop::{ConnectRequest, Connection},
 };
 use dlqx_server::Failure;
@@ -88,10 +88,11 @@ async fn forward(State(shell): App, method: Method, uri: Uri, body: Bytes) -> Re
     let may_start_replay = method == Method::POST && (path == "api/v1/replays" || Control::ALL.iter().any(may_send));
     let answer = backend.send(method, path, body).await?;
     if may_start_replay
-        && let Ok(replay) = serde_json::from_slice::<Replay>(&answer)
+        && let Ok(replay) = serde_json::from_slice::<Replay>(&answer.body)
         && replay.action != Action::Dismiss
     {
         watch::until_it_ends(shell.app.clone(), backend, replay);
     }
-    Ok(([(header::CONTENT_TYPE, "application/json"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")], answer))
+    let headers = [(header::CONTENT_TYPE, "application/json"), (header::X_CONTENT_TYPE_OPTIONS, "nosniff")];
+    Ok((headers, AppendHeaders(answer.gaps.map(|gaps| (GAPS_HEADER, gaps))), answer.body))
 }

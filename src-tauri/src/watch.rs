@@ -33,7 +33,8 @@ pub fn until_it_ends(app: AppHandle, backend: Backend, Replay { id, plan, .. }: 
         };
         let [sent, failed, in_doubt] = [replay.sent, replay.failed, replay.in_doubt].map(count);
         let title = format!("Replay {id} {}", replay.state.label().to_lowercase());
-        let body = format!("{sent} sent, {failed} failed, {in_doubt} in doubt");
+        let left = replay.left.describe().map(|left| format!(". {left}")).unwrap_or_default();
+        let body = format!("{sent} sent, {failed} failed, {in_doubt} in doubt{left}");
         notify(&app, title, body);
     });
 }
@@ -45,7 +46,7 @@ pub fn alerts(app: AppHandle, backend: Backend) -> JoinHandle<()> {
         loop {
             let path = after.map_or("api/v1/alerts".to_owned(), |after| format!("api/v1/alerts?after={after}"));
             let answer = backend.send(Method::GET, &path, Default::default()).await.unwrap_or_default();
-            if let Ok(AlertPage { alerts, last }) = serde_json::from_slice(&answer) {
+            if let Ok(AlertPage { alerts, last }) = serde_json::from_slice(&answer.body) {
                 let fresh = alerts.into_iter().filter(|_| after.is_some());
                 for alert in fresh {
                     notify(&app, alert.title, "DLQ Explorer has the details.".to_owned());
@@ -69,7 +70,7 @@ async fn ended(backend: &Backend, id: ReplayId) -> Option<Replay> {
     loop {
         tokio::time::sleep(POLL).await;
         match backend.send(Method::GET, &format!("api/v1/replays/{id}"), Default::default()).await {
-            Ok(answer) => match serde_json::from_slice::<Replay>(&answer).ok()? {
+            Ok(answer) => match serde_json::from_slice::<Replay>(&answer.body).ok()? {
                 replay if !replay.state.is_active() => return Some(replay),
                 _ => {}
             },

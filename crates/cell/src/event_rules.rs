@@ -34,6 +34,10 @@ impl EventRules {
         self.matching(event).find_map(|rule| rule.max_age)
     }
 
+    pub(crate) fn prefixes(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|rule| rule.prefix.as_str())
+    }
+
     fn matching(&self, event: &str) -> impl Iterator<Item = &EventRule> {
         self.0.iter().filter(move |rule| event.starts_with(&rule.prefix))
     }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use dlqx_model::{Action, BodyKind, Channel, Error, ErrorKind, Lane, Purpose, Result, Route};
 
+use xxhash_rust::xxh3::xxh3_64;
+
 use crate::{Cell, destination::Destination, source::Source};
 
 #[derive(Default)]
@@ -101,6 +103,11 @@ enum NoRoute {
 }
 
 impl Cell {
+    /// Every event prefix that a route or a rule goes by.
+    pub fn event_prefixes(&self) -> impl Iterator<Item = &str> {
+        self.routes.by_prefix.iter().map(|(prefix, _)| prefix.as_str()).chain(self.rules.prefixes())
+    }
+
     /// The route of an event's tasks as a plan records it, with no tasks counted yet.
     pub fn route(&self, event: &str, action: Action) -> Result<Route> {
         let target = self.routes.target(event, action);
@@ -120,6 +127,8 @@ impl Cell {
             event_prefix: self.routes.prefix(event).to_owned(),
             destination: target.map(|target| target.destination.label()).unwrap_or_default(),
             body: target.map(|target| target.body).unwrap_or_default(),
+            address_digest: target
+                .map(|target| format!("{:08x}", xxh3_64(target.destination.unlabelled_address().as_bytes()) as u32)),
             lane: self.routes.lane(event),
             tasks: 0,
         })

@@ -3,9 +3,9 @@
 use std::num::NonZeroU32;
 
 use dlqx_model::{
-    Advice, AuditEvent, CollectRequest, Collection, ConfirmRequest, Control, HistoryFilter, Plan, PreviewRequest,
-    Query, RateRequest, Replay, ReplayId, ReplayTasksRequest, Result, ScanProgress, Setup, SourceState, SourcesRequest,
-    Summary, TaskPage, TaskReplay, TasksRequest, TriageEntry, TriageRequest, Triaged,
+    Advice, AuditEvent, CollectRequest, Collection, ConfirmRequest, Control, GoOnRequest, HistoryFilter, Plan,
+    PreviewRequest, Query, RateRequest, Replay, ReplayId, ReplayTasksRequest, Result, ScanProgress, Setup, SourceState,
+    SourcesRequest, Summary, TaskPage, TaskReplay, TasksRequest, TriageEntry, TriageRequest, Triaged,
 };
 use dlqx_server::{Actor, Client, Explorer, FileFormat};
 use serde::Serialize;
@@ -89,10 +89,11 @@ impl Backend {
         }
     }
 
-    pub async fn advice(&self, query: &Query) -> Result<Vec<Advice>> {
+    /// With its gaps, in words.
+    pub async fn advice(&self, query: &Query) -> Result<(Vec<Advice>, Option<String>)> {
         match self {
-            Local(explorer, actor) => explorer.advice(actor, query).await,
-            Remote(server) => server.post("advice", query).await,
+            Local(explorer, actor) => explorer.advice(actor, query).await.map(|all| (all.answer, all.gaps.describe())),
+            Remote(server) => server.post_for_gaps("advice", query).await,
         }
     }
 
@@ -107,6 +108,13 @@ impl Backend {
         match self {
             Local(explorer, actor) => explorer.control(actor, id, control).await,
             Remote(server) => server.post(&format!("replays/{id}/{}", control.key()), &()).await,
+        }
+    }
+
+    pub async fn go_on(&self, id: ReplayId, request: GoOnRequest) -> Result<Replay> {
+        match self {
+            Local(explorer, actor) => explorer.go_on(actor, id, request).await,
+            Remote(server) => server.post(&format!("replays/{id}/go-on"), &request).await,
         }
     }
 

@@ -19,9 +19,14 @@ const PROBLEMS_SHOWN: usize = 5;
 /// With less room than this, long lines read better than a wrapped column.
 const NARROWEST_WRAP: u16 = 30;
 
-/// Spells out the characters that would move the cursor, change colours or reorder the line.
+/// Whether it would move the cursor, change colours or reorder the line.
+fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// Spells out the unsafe characters.
 pub fn printable(text: &str) -> String {
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
@@ -39,7 +44,25 @@ pub fn note(text: impl AsRef<str>) {
 }
 
 pub fn json_line(value: &impl Serialize) -> Result<()> {
-    Ok(writeln!(io::stdout(), "{}", serde_json::to_string(value)?)?)
+    Ok(writeln!(io::stdout(), "{}", printable_json(&serde_json::to_string(value)?))?)
+}
+
+/// Exact bytes, unless a terminal would show them. It then still reads as the same JSON.
+pub fn json_file(text: &str) -> io::Result<()> {
+    if io::stdout().is_terminal() { file(&printable_json(text)) } else { file(text) }
+}
+
+/// Outside its strings, JSON has no unsafe character but layout, and inside them any may be escaped.
+fn printable_json(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_unsafe(c) && !c.is_ascii_whitespace() {
+            escaped += &format!("\\u{:04x}", u32::from(c));
+        } else {
+            escaped.push(c);
+        }
+    }
+    escaped
 }
 
 pub fn time(time: Time) -> String {
@@ -96,9 +119,19 @@ pub async fn while_scanning<T>(backend: &Backend, scan: impl Future<Output = dlq
 }
 
 pub fn warn_of(gaps: &Gaps) {
-    let Some(unread) = gaps.describe() else { return };
-    note(format!("warning: could not read {unread}; the counts leave that out."));
+    if let Some(unread) = gaps.unread() {
+        note(format!("warning: could not read {unread}; the counts leave that out."));
+    }
+    for gap in gaps.others() {
+        note(format!("warning: {gap}, so the counts are not exact."));
+    }
     for problem in gaps.problems.iter().take(PROBLEMS_SHOWN) {
         note(format!("  {}: {}", problem.place(), problem.cause));
     }
+}
+
+pub fn agrees(question: &str) -> io::Result<bool> {
+    eprint!("{} [y/N] ", printable(question));
+    let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use dlqx_model::{Error, Filter, Locator, Query, Result, Status, Time};
+use dlqx_model::{Error, Filter, Locator, ProblemKind, Query, Result, Status, Time};
 use dlqx_query::{Death, Gather, Progress};
 
 use crate::{Pass, ledger::Change};
@@ -13,6 +13,8 @@ pub struct Inventory {
     /// By what the queue knows a message as: its id, or the hash of its content.
     alike: HashMap<String, Alike>,
     has_ids: bool,
+    /// The archive's records that could not be read.
+    pub unreadable: u64,
 }
 
 #[derive(Default)]
@@ -64,16 +66,19 @@ impl Pass<'_> {
     pub(crate) async fn read_inventory(&self) -> Result<Inventory> {
         let query = Query::new(self.cell.whole_scope()?, Filter::default());
         let read = self.collector.engine.gather(&query, &Progress::default(), Entries(Vec::new())).await?;
-        if read.gaps.objects > 0
-            && let Some(problem) = read.gaps.problems.first()
-        {
+        let (Entries(entries), gaps) = read.into_parts();
+        if let Some(problem) = gaps.problems.iter().find(|problem| problem.kind == ProblemKind::Object) {
             return Err(Error::conflict(format!(
                 "The archive cannot be read whole, so what is new cannot be told. {}: {}",
                 problem.place(),
                 problem.cause
             )));
         }
-        Ok(Inventory::new(read.found.0, self.read_ledger().await?, self.collect.queue.has_ids()))
+        if gaps.stale_statuses {
+            return Err(Error::unavailable("The journal cannot be read, so what is settled cannot be told."));
+        }
+        let inventory = Inventory::new(entries, self.read_ledger().await?, self.collect.queue.has_ids());
+        Ok(Inventory { unreadable: gaps.records, ..inventory })
     }
 }
 
@@ -87,7 +92,7 @@ impl Inventory {
         }
         entries.sort_by(|a, b| (a.is_settled, &a.identity).cmp(&(b.is_settled, &b.identity)));
         entries.dedup_by(|a, b| a.identity == b.identity);
-        let mut inventory = Self { alike: HashMap::new(), has_ids };
+        let mut inventory = Self { alike: HashMap::new(), has_ids, unreadable: 0 };
         for entry in entries {
             inventory.add(latest.remove(&entry.identity), entry);
         }

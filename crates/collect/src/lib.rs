@@ -8,6 +8,7 @@ mod inventory;
 mod ledger;
 mod receiving;
 mod restoring;
+mod writing;
 
 use std::{sync::Arc, time::Duration};
 
@@ -69,6 +70,7 @@ impl Collector {
             possible_duplicates: 0,
             removed: 0,
             restored: 0,
+            archived_in_queue: None,
             expires_at: None,
             incomplete: None,
         };

@@ -1,20 +1,21 @@
 //! One pass over the queue: to copy it, to move it, or to take its settled messages out.
 
-use std::{collections::BTreeMap, io::Write};
+use std::mem::take;
 
 use dlqx_cell::source::{Hold, Receipt, Received, RemovableHold};
 use dlqx_model::{
     CollectAction::{Copy, Move, RemoveSettled},
-    Depth, Error, ErrorKind, Result,
+    Depth, Error, ErrorKind, Result, Time,
     format::{count, duration, plural},
 };
-use flate2::{Compression, write::GzEncoder};
+use dlqx_records::{Letter, can_be_read_back};
 use serde_json::json;
 
 use crate::{
     Pass, claim_archive,
     inventory::{Inventory, Sighting},
     ledger::Change,
+    writing::Unwritten,
 };
 
 /// The most messages that a crash can leave both in the archive and in the queue.
@@ -50,6 +51,7 @@ impl Pass<'_> {
         if action != Move {
             queue.check_look_is_safe().await?;
         }
+        self.report.archived_in_queue = Some(0);
         // SQS only estimates its depth, so someone who asks gets a real look.
         if depth.waiting > 0 || self.report.actor.is_some() {
             claim_archive(self.collect).await?;
@@ -61,7 +63,8 @@ impl Pass<'_> {
                 Held::ToRemove(self.removal()?.hold_to_remove().await?)
             };
             let outcome = self.drain(&mut held, &mut inventory, &depth).await;
-            self.report.incomplete = outcome.and(held.release().await).err().map(|error| error.message);
+            let failure = outcome.and(held.release().await).err().map(|error| error.message);
+            self.report.incomplete = failure.or(self.report.incomplete.take());
         }
         let held_by_others = match depth {
             Depth { consumers: 1.., .. } => {
@@ -123,43 +126,45 @@ impl Pass<'_> {
     async fn archive_batch(&mut self, taken: Vec<Received>, inventory: &mut Inventory) -> Result<Vec<Receipt>> {
         let action = self.report.action;
         let now = self.collector.clock.now();
-        let mut by_hour = BTreeMap::<String, Vec<u8>>::new();
+        let mut unwritten = Unwritten::default();
         let mut leaving = Vec::new();
         let mut changes = Vec::new();
         let mut added = 0;
         let mut possible_duplicates = 0;
-        let mut line = Vec::new();
+        let mut staying = 0;
         for Received { receipt, mut letter } in taken {
             let sighting = inventory.meet(&letter.message.identity);
             let is_settled = matches!(&sighting, Sighting::Archived(entry) if entry.is_settled);
             let leaves = action == Move || (action == RemoveSettled && is_settled);
-            if leaves {
-                leaving.push(receipt);
-            } else {
+            if !leaves {
                 self.report.expires_at = self.report.expires_at.into_iter().chain(letter.expires_at).min();
             }
             match sighting {
                 Sighting::Archived(entry) if leaves => {
                     changes.push(Change { identity: entry.identity, in_queue: false, new_id: None })
                 }
-                Sighting::New { identity, has_gone_twin } if matches!(action, Copy | Move) => {
-                    let message = &mut letter.message;
-                    message.identity = identity;
-                    message.moved = leaves;
-                    message.possible_duplicate = has_gone_twin && letter.is_redelivered;
+                Sighting::Archived(_) => {}
+                Sighting::New { .. } if action == RemoveSettled => continue,
+                Sighting::New { identity, has_gone_twin } => {
+                    let is_possible_duplicate = has_gone_twin && letter.is_redelivered;
+                    letter.message.identity = identity;
+                    letter.message.moved = leaves;
+                    letter.message.possible_duplicate = is_possible_duplicate;
+                    if !self.add_record(letter, now, &mut unwritten).await? {
+                        continue;
+                    }
                     added += 1;
-                    possible_duplicates += u64::from(message.possible_duplicate);
-                    let hour = letter.write_record(now, &mut line).format("dt=%F/hour=%H").to_string();
-                    by_hour.entry(hour).or_default().append(&mut line);
+                    possible_duplicates += u64::from(is_possible_duplicate);
                 }
-                _ => {}
+            }
+            if leaves {
+                leaving.push(receipt);
+            } else {
+                staying += 1;
             }
         }
-        for (hour, lines) in by_hour {
-            let mut gzip = GzEncoder::new(Vec::new(), Compression::fast());
-            let bytes = gzip.write_all(&lines).and_then(|()| gzip.finish()).expect("writing to memory cannot fail");
-            self.collect.archive.put(&format!("{hour}/{}.jsonl.gz", self.new_name()), bytes).await?;
-        }
+        self.write(unwritten).await?;
+        *self.report.archived_in_queue.get_or_insert(0) += staying;
         self.report.added += added;
         self.report.possible_duplicates += possible_duplicates;
         if action == RemoveSettled && !changes.is_empty() {
@@ -169,5 +174,23 @@ impl Pass<'_> {
         // First, or after a crash a later message that is identical would pass for one of these, and never be archived.
         self.add_to_ledger(&changes).await?;
         Ok(leaving)
+    }
+
+    /// False for a message that could not be read back from its record, and so must stay in the queue.
+    async fn add_record(&mut self, letter: Letter, now: Time, unwritten: &mut Unwritten) -> Result<bool> {
+        let mut line = Vec::new();
+        let dead_at = letter.write_record(now, &mut line);
+        if !can_be_read_back(&line, &self.cell.source.mapping) {
+            let why = "A message could not be read back from the archive, so it stays in the queue. \
+                Its headers may be nested too deeply.";
+            self.report.incomplete = Some(why.to_owned());
+            self.is_stuck = true;
+            return Ok(false);
+        }
+        unwritten.add(dead_at, &line);
+        if unwritten.is_full() {
+            self.write(take(unwritten)).await?;
+        }
+        Ok(true)
     }
 }

@@ -1,7 +1,7 @@
 //! Puts moved messages back into their queue. Their records stay in the archive.
 
 use dlqx_cell::source::Remove;
-use dlqx_model::{BodyKind, CollectAction, Error, Result};
+use dlqx_model::{BodyKind, CollectAction, Error, Result, format::plural};
 use serde_json::json;
 
 use crate::{Pass, claim_archive, inventory::Entry, ledger::Change};
@@ -14,7 +14,9 @@ impl Pass<'_> {
         let removal = self.removal()?;
         self.collect.queue.depth().await?;
         claim_archive(self.collect).await?;
-        let entries = self.read_inventory().await?.restorable();
+        let inventory = self.read_inventory().await?;
+        let unreadable = inventory.unreadable;
+        let entries = inventory.restorable();
         let what = json!({"queue": self.collect.queue.label(), "messages": entries.len()});
         self.audit(CollectAction::Restore.event(), what).await?;
         for batch in entries.chunks(BATCH) {
@@ -23,6 +25,15 @@ impl Pass<'_> {
                 break;
             }
         }
+        if unreadable > 0 {
+            let records = plural(unreadable, "record");
+            let why = format!(
+                "{records} of the archive cannot be read, and so cannot be put back. `dlqx summary` names them."
+            );
+            self.report.incomplete.get_or_insert(why);
+        }
+        let before = self.collector.journal.collected(&self.cell.environment, &self.cell.name).await?;
+        self.report.archived_in_queue = Some(before.archived_in_queue() + self.report.restored);
         Ok(())
     }
 

@@ -26,7 +26,16 @@ impl BrokerKnowledge {
     ) -> Knowledge {
         let Self { time_of_death, errors, return_mark } = self;
         let delivery_lag = DeliveryLag::Known(delivery_lag.unwrap_or(DeliveryLag::BRIEF));
-        Knowledge { time_of_death, errors, return_mark, freshness, delivery_lag, after_replay, shows_success: false }
+        Knowledge {
+            time_of_death,
+            errors,
+            return_mark,
+            freshness,
+            delivery_lag,
+            after_replay,
+            shows_success: false,
+            is_snapshot: None,
+        }
     }
 }
 

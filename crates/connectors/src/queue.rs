@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, path::Path, sync::Arc};
 use chrono::TimeDelta;
 use dlqx_cell::source::{Abilities, AfterReplay, Collect, Freshness, Queue, Remove, Source};
 use dlqx_model::{Error, Result, time::optional_duration};
+use dlqx_records::Mapping;
 use serde::Deserialize;
 
 use crate::{
@@ -82,6 +83,7 @@ impl<Broker: QueueConfig> SourceConfig for QueueSource<Broker> {
         let archive = Archive::collected(config.clone())?;
         let queue = Arc::new(self.broker.open(self.hold)?);
         Ok(Source {
+            mapping: Arc::new(Mapping::of_messages(&self.fields)?),
             knowledge: Broker::KNOWS.completed(
                 Freshness::LastCollection,
                 AfterReplay::StaysUntilRemoved,

@@ -15,8 +15,13 @@ use crate::{
     urls,
 };
 
-#[derive(Debug)]
-pub struct SourceSpec(pub Box<dyn SourceConfig>);
+/// The key that every source takes. The others are left to its kind, which refuses unknown ones.
+#[derive(Debug, Deserialize)]
+pub struct SourceSpec {
+    pub snapshot: Option<bool>,
+    #[serde(flatten, deserialize_with = "source_of_any_kind")]
+    pub config: Box<dyn SourceConfig>,
+}
 
 /// The keys that every destination takes. The others are left to its kind, which refuses unknown ones.
 #[derive(Debug, Deserialize)]
@@ -42,8 +47,14 @@ pub struct AdHocSource {
 }
 
 impl SourceSpec {
+    fn undeclared(config: Box<dyn SourceConfig>) -> Self {
+        Self { snapshot: None, config }
+    }
+
     pub fn open(&self, cell: &str) -> Result<Source> {
-        self.0.open(cell)
+        let mut source = self.config.open(cell)?;
+        source.knowledge.is_snapshot = self.snapshot;
+        Ok(source)
     }
 }
 
@@ -57,13 +68,18 @@ impl AdHocSource {
             for connector in CONNECTORS {
                 if let Some(found) = (connector.source_from_url)(&request)? {
                     let way_back = found.way_back.map(DestinationSpec::undeclared);
-                    return Ok(Self { name: found.name, place, source: SourceSpec(found.config), way_back });
+                    return Ok(Self {
+                        name: found.name,
+                        place,
+                        source: SourceSpec::undeclared(found.config),
+                        way_back,
+                    });
                 }
             }
         }
         let archive = ArchiveConfig::at(location, aws_profile)?;
         let name = archive.url.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
-        Ok(Self { name, place: archive.url.clone(), source: SourceSpec(Box::new(archive)), way_back: None })
+        Ok(Self { name, place: archive.url.clone(), source: SourceSpec::undeclared(Box::new(archive)), way_back: None })
     }
 }
 
@@ -91,11 +107,9 @@ impl DestinationSpec {
     }
 }
 
-impl<'de> Deserialize<'de> for SourceSpec {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let kinds: Vec<_> = CONNECTORS.iter().flat_map(|connector| connector.sources).collect();
-        read_by_kind(deserializer, &kinds).map(Self)
-    }
+fn source_of_any_kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<dyn SourceConfig>, D::Error> {
+    let kinds: Vec<_> = CONNECTORS.iter().flat_map(|connector| connector.sources).collect();
+    read_by_kind(deserializer, &kinds)
 }
 
 fn destination_of_any_kind<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<dyn DestinationConfig>, D::Error> {

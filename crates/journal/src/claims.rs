@@ -37,6 +37,10 @@ pub(crate) async fn claim(transaction: &mut Transaction, plan: i64) -> Result<()
                 "other.doubted = 1 AND other.state IN ('in_doubt', 'planned') AND other.dead_at >= plan_tasks.dead_at"
             )
         ),
+        concat!(
+            "UPDATE plan_tasks SET errored = 1",
+            elsewhere!("other.errored = 1 AND other.state <> 'sent' AND other.dead_at >= plan_tasks.dead_at")
+        ),
         "UPDATE plan_tasks SET state = 'pending', confirmed = 1 WHERE plan = $1 AND state = 'planned'",
         KEEP_DOUBT,
     ];
@@ -49,17 +53,18 @@ const KEEP_DOUBT: &str = "UPDATE plan_tasks SET state = 'in_doubt', temporary = 
 
 /// For a new runner: what the last one had in flight may have arrived.
 pub(crate) async fn doubt_in_flight(transaction: &mut Transaction, plan: i64) -> Result<()> {
-    let doubt = "UPDATE plan_tasks SET state = 'pending', doubted = 1 WHERE plan = $1 AND state = 'in_flight'";
+    let doubt =
+        "UPDATE plan_tasks SET state = 'pending', doubted = 1, cut_off = 1 WHERE plan = $1 AND state = 'in_flight'";
     run(transaction, plan, &[doubt]).await
 }
 
 /// Plans the tasks again whose failure may have passed, or all that failed, and what they held back.
 pub(crate) async fn reopen(transaction: &mut Transaction, plan: i64, all: bool) -> Result<()> {
     let failures = if all {
-        "UPDATE plan_tasks SET state = 'planned', detail = NULL, quote = NULL \
+        "UPDATE plan_tasks SET state = 'planned', detail = NULL, quote = NULL, cut_off = 0 \
          WHERE plan = $1 AND state IN ('failed', 'in_doubt')"
     } else {
-        "UPDATE plan_tasks SET state = 'planned', detail = NULL, quote = NULL \
+        "UPDATE plan_tasks SET state = 'planned', detail = NULL, quote = NULL, cut_off = 0 \
          WHERE plan = $1 AND state IN ('failed', 'in_doubt') AND temporary = 1"
     };
     let held_back = "UPDATE plan_tasks SET state = 'planned', detail = NULL WHERE plan = $1 AND state = 'held_back' \
@@ -73,11 +78,14 @@ pub(crate) async fn release(transaction: &mut Transaction, plan: i64) -> Result<
     run(transaction, plan, &["UPDATE plan_tasks SET state = 'planned' WHERE plan = $1 AND state = 'pending'"]).await
 }
 
+/// The detail by which the tasks that were given up are found again.
+pub(crate) const CANCELLED_FIRST: &str = "The replay was cancelled first";
+
 /// Gives up on the unsent tasks, and says whether there were any.
 pub(crate) async fn abandon(transaction: &mut Transaction, plan: i64) -> Result<bool> {
-    let skip = "UPDATE plan_tasks SET state = 'skipped', detail = 'The replay was cancelled first' \
-                WHERE plan = $1 AND state IN ('planned', 'pending')";
-    let skipped = sql(skip).bind(plan).run(transaction).await?;
+    let skip =
+        "UPDATE plan_tasks SET state = 'skipped', detail = $2 WHERE plan = $1 AND state IN ('planned', 'pending')";
+    let skipped = sql(skip).bind(plan).bind(CANCELLED_FIRST).run(transaction).await?;
     run(transaction, plan, &[KEEP_DOUBT]).await?;
     Ok(skipped > 0)
 }

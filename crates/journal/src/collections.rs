@@ -23,6 +23,14 @@ pub struct Collected {
     pub until: Option<Time>,
 }
 
+impl Collected {
+    /// The messages that the last pass left both in the archive and in the queue.
+    pub fn archived_in_queue(&self) -> u64 {
+        let by_counts = |pass: &Collection| pass.seen.saturating_sub(pass.removed) + pass.restored;
+        self.last_pass.as_ref().map_or(0, |pass| pass.archived_in_queue.unwrap_or(by_counts(pass)))
+    }
+}
+
 impl Journal {
     /// `None` while another has it.
     pub async fn lock_for_collecting(

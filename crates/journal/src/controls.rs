@@ -3,7 +3,7 @@
 use std::num::NonZeroU32;
 
 use chrono::Utc;
-use dlqx_model::{Control, Error, ReplayId, Result};
+use dlqx_model::{Control, Error, ReplayId, Result, Time, Wait};
 
 use crate::{
     Journal, Lease, ReplayRow, Round, Transaction, audit, claims, failed,
@@ -13,9 +13,25 @@ use crate::{
 impl Journal {
     /// Yields a lease when the replay now needs a runner.
     pub async fn control(&self, id: ReplayId, control: Control, actor: &str) -> Result<Option<Lease>> {
+        self.control_during(None, id, control, actor).await
+    }
+
+    /// As `control`, and refused unless the replay is in the given phase.
+    pub async fn control_during(
+        &self,
+        phase: Option<Wait>,
+        id: ReplayId,
+        control: Control,
+        actor: &str,
+    ) -> Result<Option<Lease>> {
         let mut transaction = self.write().await?;
         let mut row = ReplayRow::read(&mut transaction, id).await?;
         let before = row.progress.stage;
+        let watch_until = row.progress.due_at.filter(|_| before.phase == Phase::Watching);
+        if let Some(named) = phase.filter(|_| phase != before.phase.wait()) {
+            let named = if named == Wait::Delay { "delay" } else { "canary" };
+            return Err(Error::conflict(format!("{id} is not waiting for its {named} now, so nothing was skipped.")));
+        }
         // A runner lets go of a paused replay inside a transaction, so one that still holds it will see this change.
         let mut lock = match (control, before.standing) {
             (Control::Pause | Control::Restore, _) => None,
@@ -65,7 +81,7 @@ impl Journal {
             idle.release().await;
         }
         if lock.is_some() {
-            take_up(&mut transaction, &mut row, before.standing, control == Control::Retry).await?;
+            take_up(&mut transaction, &mut row, before.standing, control == Control::Retry, watch_until).await?;
         }
         row.save(&mut transaction).await?;
         transaction.commit().await.map_err(failed)?;
@@ -74,12 +90,20 @@ impl Journal {
 
     /// `None` unless the replay is still interrupted: it may have been paused, or taken over, since it was found so.
     pub async fn take_over(&self, id: ReplayId) -> Result<Option<Lease>> {
+        self.take_over_after(None, id).await
+    }
+
+    /// As `take_over`. The failure that stopped its runner is audited, and stays in its note.
+    pub async fn take_over_after(&self, failure: Option<&str>, id: ReplayId) -> Result<Option<Lease>> {
         let mut transaction = self.write().await?;
         let mut row = ReplayRow::read(&mut transaction, id).await?;
         let lock = if row.progress.stage.standing == Standing::Active { self.try_lock(id).await? } else { None };
         let Some(lock) = lock else { return Ok(None) };
         row.epoch += 1;
-        audit(&mut transaction, id, "replay.taken_over", None, None).await?;
+        audit(&mut transaction, id, "replay.taken_over", None, failure).await?;
+        if let Some(failure) = failure {
+            row.progress.interruption = Some(format!("It was interrupted, and taken up again. {failure}"));
+        }
         claims::doubt_in_flight(&mut transaction, row.plan).await?;
         claims::recount(&mut transaction, row.plan).await?;
         row.save(&mut transaction).await?;
@@ -116,8 +140,14 @@ pub(crate) async fn cancel(transaction: &mut Transaction, row: &mut ReplayRow) -
     audit(transaction, row.id(), "replay.ended", None, Some(if is_done { "done" } else { "cancelled" })).await
 }
 
-/// Readies the tasks for a new runner.
-async fn take_up(transaction: &mut Transaction, row: &mut ReplayRow, was: Standing, retry: bool) -> Result<()> {
+/// Readies the tasks for a new runner. `watch_until` is of the canary that it was stopped in, if any.
+async fn take_up(
+    transaction: &mut Transaction,
+    row: &mut ReplayRow,
+    was: Standing,
+    retry: bool,
+    watch_until: Option<Time>,
+) -> Result<()> {
     // A canary is judged on all that it tried, so only a halt or an end reopens failures.
     let is_new_round = !matches!(was, Standing::Active | Standing::Paused);
     if is_new_round {
@@ -127,8 +157,13 @@ async fn take_up(transaction: &mut Transaction, row: &mut ReplayRow, was: Standi
     claims::recount(transaction, row.plan).await?;
     if is_new_round {
         let ReplayRow { sent, unsent, .. } = ReplayRow::read(transaction, row.id()).await?;
-        row.progress.round =
-            Round { began_at: Utc::now(), sent_before: sent, unsent_before: unsent, unreadable_before: None };
+        row.progress.round = Round {
+            began_at: Utc::now(),
+            sent_before: sent,
+            unsent_before: unsent,
+            earlier_watch_until: watch_until,
+            ..Round::default()
+        };
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! The replays, read back.
 
 use chrono::TimeDelta;
-use dlqx_model::{CheckName, HistoryFilter, Plan, Replay, ReplayId, Result, Time, time::from_micros};
+use dlqx_model::{CheckName, HistoryFilter, Leftovers, Plan, Replay, ReplayId, Result, Time, time::from_micros};
 
 use crate::{Journal, Json, ReplayProgress, Statement, replay_row::no_such_replay, row, sql, stage::Standing};
 
@@ -27,6 +27,8 @@ row! {
         possibly_duplicated: i64,
         died_again_same: i64,
         died_again_other: i64,
+        died_again_unexplained: i64,
+        is_check_behind: i64,
         preview: Json<Plan>,
     }
 }
@@ -124,7 +126,8 @@ impl Row {
             override_reason: self.override_reason,
             state,
             controls: progress.controls(state, self.failed + self.in_doubt > 0),
-            note: progress.note.or(progress.canary_note),
+            phase: progress.stage.phase.wait().filter(|_| progress.ended_at.is_none()),
+            note: progress.whole_note(),
             rollout: progress.rollout,
             started_at: from_micros(self.started_at),
             due_at: if progress.ended_at.is_none() { progress.due_at } else { None },
@@ -140,7 +143,10 @@ impl Row {
             died_again_same: self.died_again_same as u64,
             died_again_other: self.died_again_other as u64,
             not_seen_again: (self.sent - self.died_again_same - self.died_again_other).max(0) as u64,
+            died_again_unexplained: self.died_again_unexplained as u64,
             checked_at: self.checked_at.map(from_micros),
+            is_check_behind: self.is_check_behind == 1,
+            left: Leftovers::default(),
             plan,
         }
     }

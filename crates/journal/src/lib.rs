@@ -12,6 +12,7 @@ mod error;
 mod history;
 mod lazy;
 mod lease;
+mod leftovers;
 mod locks;
 mod migrations;
 mod opening;
@@ -35,14 +36,15 @@ pub use collections::Collected;
 use error::{JournalError, failed};
 pub use lazy::LazyJournal;
 pub use lease::Lease;
+pub use leftovers::LeftTasks;
 pub use opening::Location;
 pub use plans::{Edit, PlannedTask};
 pub use replay_row::{ReplayProgress, ReplayRow, Round};
-pub use returns::{PatternReturns, Returned};
+pub use returns::{Lookalike, PatternReturns, Returned};
 pub use run::{Ending, PendingTask, Report, Sending, Settled};
 pub use stage::Phase;
 use statement::{Json, Statement, row, sql};
-pub use tasks::{Bookmark, Handled, TaskHistory};
+pub use tasks::{Bookmark, Handled, SentRecord, TaskHistory};
 pub use triage::{Sighting, Watch};
 
 #[derive(Clone)]

@@ -23,6 +23,11 @@ const VERSIONS: &[Version] = &[
         sqlite: include_str!("../migrations/sqlite/0002_quotes.sql"),
         postgres: include_str!("../migrations/postgres/0002_quotes.sql"),
     },
+    Version {
+        description: "evidence",
+        sqlite: include_str!("../migrations/sqlite/0003_evidence.sql"),
+        postgres: include_str!("../migrations/postgres/0003_evidence.sql"),
+    },
 ];
 
 pub(crate) fn for_sqlite() -> Migrator {

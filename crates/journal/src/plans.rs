@@ -1,6 +1,6 @@
 //! Freezing a plan, and turning it into a replay.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use chrono::{TimeDelta, Utc};
 use dlqx_model::{Action, ConfirmRequest, Error, Locator, Plan, Reason, ReplayId, Result, Time, Verdict};
@@ -24,6 +24,8 @@ pub struct PlannedTask<'a> {
     pub dead_at: Time,
     pub death_key: String,
     pub pattern: String,
+    /// Of its event and its payload.
+    pub fingerprint: u64,
     /// An index into the plan's routes.
     pub route: u32,
     /// Shared by tasks that must keep their order.
@@ -72,13 +74,13 @@ impl Journal {
                 transaction = self.write().await?;
             }
             let insert = sql("INSERT INTO plan_tasks \
-                 (plan, seq, task_key, task_id, dead_at, death_key, locator, pattern, route, order_key) VALUES ");
+                 (plan, seq, task_key, task_id, dead_at, death_key, locator, pattern, route, order_key, fingerprint) VALUES ");
             let rows = tasks.by_ref().take(ROWS_PER_INSERT);
-            let insert = insert.each("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows, |row, (seq, task)| {
+            let insert = insert.each("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows, |row, (seq, task)| {
                 let row =
                     row.bind(number).bind(seq as i64).bind(task_key(environment, &task.locator.cell, task.task_id));
                 let row = row.bind(task.task_id).bind(task.dead_at).bind(task.death_key).bind(task.locator.to_string());
-                let row = row.bind(&task.pattern).bind(task.route).bind(task.order_key);
+                let row = row.bind(&task.pattern).bind(task.route).bind(task.order_key).bind(task.fingerprint as i64);
                 kinds.insert((&task.locator.cell, task.event, task.pattern));
                 row
             });
@@ -100,6 +102,12 @@ impl Journal {
         let select = sql("SELECT preview FROM plans WHERE id = $1 AND preview IS NOT NULL").bind(plan_id);
         let preview: Option<(Json<Plan>,)> = select.optional(&mut *self.read().await?).await?;
         preview.map(|(Json(plan),)| plan).ok_or_else(no_such_plan)
+    }
+
+    pub async fn patterns_of_plan(&self, plan_id: &str) -> Result<HashSet<String>> {
+        let select =
+            sql("SELECT DISTINCT pattern FROM plan_kinds JOIN plans ON number = plan WHERE id = $1").bind(plan_id);
+        Ok(select.all(&mut *self.read().await?).await?.into_iter().map(|(pattern,)| pattern).collect())
     }
 
     pub async fn edited_body(&self, lease: &Lease) -> Result<Option<Vec<u8>>> {
@@ -174,6 +182,7 @@ fn first_progress(plan: &Plan, request: &ConfirmRequest) -> Result<ReplayProgres
         round: Round { began_at: now, ..Round::default() },
         note: None,
         canary_note: None,
+        interruption: None,
         cancelled_by: None,
         ended_at: is_dismissal.then_some(now),
     })

@@ -20,18 +20,27 @@ pub struct ReplayProgress {
     /// Why it stopped, or what it waits for.
     pub note: Option<String>,
     pub canary_note: Option<String>,
+    /// The last failure that stopped its runner.
+    #[serde(default)]
+    pub interruption: Option<String>,
     pub cancelled_by: Option<String>,
     pub ended_at: Option<Time>,
 }
 
 /// The canary and the circuit breaker judge only what was sent since the last halt.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Round {
     pub began_at: Time,
     pub sent_before: u64,
     pub unsent_before: u64,
     /// Records that were unreadable before the canary went out, and so are not its returns.
     pub unreadable_before: Option<u64>,
+    /// The same for the latest deaths, by a hash of each. A clock that is behind could date a return among them.
+    #[serde(default)]
+    pub deaths_before: Vec<u64>,
+    /// Until when the canary of the round before was to be watched.
+    #[serde(default)]
+    pub earlier_watch_until: Option<Time>,
 }
 
 impl ReplayProgress {
@@ -48,6 +57,13 @@ impl ReplayProgress {
         self.stage = next;
         self.note = None;
         true
+    }
+
+    /// What the history says of it.
+    pub(crate) fn whole_note(&self) -> Option<String> {
+        let parts = [self.note.as_deref().or(self.canary_note.as_deref()), self.interruption.as_deref()];
+        let parts: Vec<_> = parts.into_iter().flatten().collect();
+        (!parts.is_empty()).then(|| parts.join(" "))
     }
 
     pub(crate) fn controls(&self, state: ReplayState, has_failures: bool) -> Vec<Control> {

@@ -18,6 +18,9 @@ pub struct PendingTask {
     pub order_key: Option<i64>,
     /// Whether an earlier attempt may have arrived.
     pub doubted: bool,
+    pub errored: bool,
+    /// Whether it was in flight when the last runner stopped.
+    pub cut_off: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -26,6 +29,8 @@ pub struct Settled {
     pub result: Sending,
     /// Whether an attempt without an answer may have arrived. Such a task is in doubt, never failed or skipped.
     pub doubted: bool,
+    /// Whether a worker has failed on it, and so may have done part of its work.
+    pub errored: bool,
     /// The order key whose later tasks must not follow a failure.
     pub holds_back: Option<i64>,
 }
@@ -59,8 +64,16 @@ impl Sending {
 /// What a runner tells the journal between windows.
 pub enum Report {
     DelayOver,
-    UnreadableBeforeCanary(u64),
-    CanarySent { watch_until: Time },
+    /// What the source holds that cannot have come of the canary.
+    BeforeCanary {
+        unreadable: u64,
+        deaths: Vec<u64>,
+    },
+    /// No task was left to try.
+    NoCanary,
+    CanarySent {
+        watch_until: Time,
+    },
     CanaryPassed(String),
     WaitingFor(Option<String>),
 }
@@ -81,16 +94,18 @@ row! {
         route: i64,
         order_key: Option<i64>,
         doubted: i64,
+        errored: i64,
+        cut_off: i64,
     }
 }
 
 impl Journal {
     /// The next tasks in sending order, from position `from` on.
     pub async fn pending(&self, lease: &Lease, from: i64, limit: u32) -> Result<Vec<PendingTask>> {
-        let select = "SELECT seq, locator, death_key, route, order_key, doubted FROM plan_tasks \
+        let select = "SELECT seq, locator, death_key, route, order_key, doubted, errored, cut_off FROM plan_tasks \
                       WHERE plan = $1 AND seq >= $2 AND state = 'pending' ORDER BY seq LIMIT $3";
         let rows = sql(select).bind(lease.plan).bind(from).bind(limit).all(&mut *self.read().await?).await?;
-        let task = |PendingRow { seq, locator, death_key, route, order_key, doubted }| {
+        let task = |PendingRow { seq, locator, death_key, route, order_key, doubted, errored, cut_off }| {
             Ok(PendingTask {
                 seq,
                 locator: locator.parse()?,
@@ -98,6 +113,8 @@ impl Journal {
                 route: route as u32,
                 order_key,
                 doubted: doubted == 1,
+                errored: errored == 1,
+                cut_off: cut_off == 1,
             })
         };
         rows.into_iter().map(task).collect()
@@ -132,7 +149,15 @@ impl Journal {
         match report {
             _ if !progress.may_go_on() => {}
             Report::DelayOver => _ = progress.apply(Event::Completed(Phase::Scheduled)),
-            Report::UnreadableBeforeCanary(records) => progress.round.unreadable_before = Some(records),
+            Report::BeforeCanary { unreadable, deaths } if progress.stage.phase == Phase::Canary => {
+                progress.round.began_at = Utc::now();
+                progress.round.unreadable_before = Some(unreadable);
+                progress.round.deaths_before = deaths;
+                progress.note = None;
+            }
+            Report::NoCanary if progress.apply(Event::Completed(Phase::Canary)) => {
+                progress.apply(Event::Completed(Phase::Watching));
+            }
             Report::CanarySent { watch_until } if progress.apply(Event::Completed(Phase::Canary)) => {
                 progress.due_at = Some(watch_until);
             }
@@ -141,7 +166,7 @@ impl Journal {
                 progress.canary_note = Some(evidence);
             }
             Report::WaitingFor(what) => progress.note = what,
-            Report::CanarySent { .. } | Report::CanaryPassed(_) => {}
+            Report::BeforeCanary { .. } | Report::NoCanary | Report::CanarySent { .. } | Report::CanaryPassed(_) => {}
         }
         row.save(&mut transaction).await?;
         transaction.commit().await.map_err(failed)?;
@@ -182,20 +207,23 @@ impl Journal {
 async fn settle(transaction: &mut Transaction, lease: &Lease, settled: &[Settled]) -> Result<()> {
     let mut alike: BTreeMap<_, Vec<i64>> = BTreeMap::new();
     for task in settled.iter() {
-        alike.entry((&task.result, task.doubted)).or_default().push(task.seq);
+        alike.entry((&task.result, task.doubted, task.errored)).or_default().push(task.seq);
     }
-    for ((result, doubted), seqs) in alike {
+    for ((result, doubted, errored), seqs) in alike {
+        let may_run_twice = errored && *result == Sending::Confirmed;
+        let doubted = doubted || may_run_twice;
         let state = result.state(doubted);
         let (detail, quote) = match result {
+            _ if may_run_twice => (Some("Possibly twice: a worker had failed on an earlier attempt".to_owned()), None),
             Sending::Confirmed | Sending::Postponed => (None, None),
             Sending::Failed { cause, .. } => (Some(cause.detail.clone()), cause.quote.as_ref()),
             Sending::Unsendable(why) | Sending::Skipped(why) => (Some(why.clone()), None),
         };
         let temporary = matches!(result, Sending::Failed { temporary: true, .. });
-        let close = sql(
-            "UPDATE plan_tasks SET state = ?, doubted = ?, detail = ?, quote = ?, temporary = ? WHERE plan = ? AND seq",
-        );
-        let close = close.bind(name_of(state)).bind(doubted).bind(detail).bind(quote).bind(temporary);
+        let close =
+            sql("UPDATE plan_tasks SET state = ?, doubted = ?, errored = ?, detail = ?, quote = ?, temporary = ?, \
+            cut_off = 0 WHERE plan = ? AND seq");
+        let close = close.bind(name_of(state)).bind(doubted).bind(errored).bind(detail).bind(quote).bind(temporary);
         close.bind(lease.plan).among(&seqs).run(transaction).await?;
         count(transaction, lease, state, doubted, seqs.len() as u64).await?;
     }

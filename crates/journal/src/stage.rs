@@ -1,6 +1,6 @@
 //! The state machine of a replay.
 
-use dlqx_model::{Control, ReplayState};
+use dlqx_model::{Control, ReplayState, Wait};
 use serde::{Deserialize, Serialize};
 
 /// How far it has come, and whether it goes on. The phase outlasts a pause, a halt and a crash.
@@ -17,6 +17,16 @@ pub enum Phase {
     Canary,
     Watching,
     Running,
+}
+
+impl Phase {
+    pub(crate) fn wait(self) -> Option<Wait> {
+        match self {
+            Self::Scheduled => Some(Wait::Delay),
+            Self::Canary | Self::Watching => Some(Wait::Canary),
+            Self::Running => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use dlqx_model::{Outcome, ReplayId, Result, Return, TaskReplay, Time, time::from_micros};
+use dlqx_model::{Locator, Outcome, ReplayId, Result, Return, TaskReplay, Time, TimeRange, time::from_micros};
 
 use crate::{Journal, Statement, named, row, sql, statement::as_written, task_key};
 
@@ -22,10 +22,13 @@ row! {
         state: String,
         attempted_at: Option<i64>,
         doubted: i64,
+        errored: i64,
         detail: Option<String>,
         quote: Option<String>,
         same_error: Option<i64>,
         returned_at: Option<i64>,
+        has_error: Option<i64>,
+        is_check_behind: i64,
     }
 }
 
@@ -61,6 +64,12 @@ pub struct Handled {
     pub at: Time,
 }
 
+/// A record that a replay has sent, may have sent or is about to.
+pub struct SentRecord {
+    pub replay: ReplayId,
+    pub locator: Locator,
+}
+
 /// How far a replay's handled tasks have been read.
 #[derive(Clone, Copy, Default)]
 pub struct Bookmark {
@@ -76,13 +85,28 @@ impl Journal {
         keys.sort_unstable();
         keys.dedup();
         for keys in keys.chunks(KEYS_PER_SELECT) {
-            let select =
-                select().then(" WHERE confirmed = 1 AND task_key").among(keys).then(" ORDER BY replays.number");
+            let select = select()
+                .then(" WHERE confirmed = 1 AND plan_tasks.task_key")
+                .among(keys)
+                .then(" ORDER BY replays.number");
             for row in select.all::<Row>(&mut *self.read().await?).await? {
                 by_key.entry(row.task_key).or_default().push(row.into_task()?);
             }
         }
         Ok(TaskHistory { environment, by_key })
+    }
+
+    /// Those that died in the range, and whose id starts with this.
+    pub async fn sent_records(&self, environment: &str, id_prefix: &str, range: TimeRange) -> Result<Vec<SentRecord>> {
+        let select = sql("SELECT replays.number, locator FROM plans JOIN replays ON plan = plans.number \
+            JOIN plan_tasks ON plan_tasks.plan = plans.number \
+            WHERE environment = $1 AND substr(task_id, 1, length($2)) = $2 AND dead_at >= $3 AND dead_at < $4 \
+            AND state IN ('pending', 'in_flight', 'sent', 'in_doubt')");
+        let select = select.bind(environment).bind(id_prefix).bind(range.from()).bind(range.to());
+        let rows: Vec<(i64, String)> = select.all(&mut *self.read().await?).await?;
+        let record =
+            |(replay, locator): (i64, String)| Ok(SentRecord { replay: ReplayId(replay), locator: locator.parse()? });
+        rows.into_iter().map(record).collect()
     }
 
     /// In sending order.
@@ -150,10 +174,13 @@ impl Journal {
 }
 
 fn select() -> Statement {
-    sql("SELECT replays.number AS replay, action, plan_tasks.seq, task_key, locator, task_id, plan_tasks.dead_at, \
-         plan_tasks.pattern, state, attempted_at, doubted, detail, quote, same_error, returns.dead_at AS returned_at \
+    sql(
+        "SELECT replays.number AS replay, action, plan_tasks.seq, plan_tasks.task_key, locator, task_id, plan_tasks.dead_at, \
+         plan_tasks.pattern, state, attempted_at, doubted, errored, detail, quote, same_error, returns.dead_at AS returned_at, \
+        has_error, is_check_behind \
          FROM plan_tasks JOIN replays USING (plan) \
-         LEFT JOIN returns ON returns.replay = replays.number AND returns.seq = plan_tasks.seq")
+         LEFT JOIN returns ON returns.replay = replays.number AND returns.seq = plan_tasks.seq",
+    )
 }
 
 impl Row {
@@ -168,11 +195,13 @@ impl Row {
             pattern: self.pattern,
             state: named(self.state)?,
             at: self.attempted_at.map(from_micros),
-            possibly_duplicated: self.doubted == 1,
+            possibly_duplicated: self.doubted == 1 || self.errored == 1,
             detail: self.detail,
             quote: self.quote,
             died_again: self.same_error.map(|same| if same == 1 { Return::Same } else { Return::Other }),
             died_again_at: self.returned_at.map(from_micros),
+            died_again_unexplained: self.has_error == Some(0),
+            is_check_behind: self.is_check_behind == 1,
         })
     }
 }

@@ -88,6 +88,7 @@ async fn freeze(journal: &Journal, number: usize) -> Plan {
         dead_at: Default::default(),
         death_key: id.replace('\0', ""),
         pattern: String::new(),
+        fingerprint: 0,
         route: 0,
         order_key: None,
     });
@@ -210,6 +211,7 @@ impl Run {
                     seq: task.seq,
                     result,
                     doubted: task.doubted || fate == Fate::ArrivesUnanswered,
+                    errored: false,
                     holds_back: None,
                 });
             }

@@ -17,7 +17,8 @@ pub fn markdown(query: &Query, summary: &Summary, history: &[Replay], link: Opti
     let mut facts =
         vec![format!("Cells: {cells}"), format!("Range: {}", span(scope.range().from(), scope.range().to()))];
     facts.extend(query.filter.0.iter().map(|step| format!("Filter: {}", describe(step, summary))));
-    facts.extend(summary.gaps.describe().map(|unread| format!("Not counted: {unread} could not be read")));
+    facts.extend(summary.gaps.unread().map(|unread| format!("Not counted: {unread} could not be read")));
+    facts.extend(summary.gaps.others().iter().map(|gap| format!("Incomplete: {gap}")));
     let statuses = summary.values_of(Facet::Status).iter();
     let statuses: Vec<_> =
         statuses.map(|status| format!("{} {}", count(status.count), status.value.replace('_', " "))).collect();

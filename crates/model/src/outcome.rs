@@ -77,7 +77,7 @@ pub struct TaskReplay {
     pub state: TaskState,
     /// When it was last tried.
     pub at: Option<Time>,
-    /// Whether an attempt got no answer, and so may have arrived besides.
+    /// Whether an attempt got no answer, or a worker failed on it, so that it may have run besides.
     pub possibly_duplicated: bool,
     pub detail: Option<String>,
     // What the destination answered, which may quote the payload. The server adds it to `detail` unless masking is on.
@@ -85,12 +85,20 @@ pub struct TaskReplay {
     pub quote: Option<String>,
     pub died_again: Option<Return>,
     pub died_again_at: Option<Time>,
+    /// It came back without an error, so nothing tells whether the cause is the same.
+    #[serde(default)]
+    pub died_again_unexplained: bool,
+    /// It may have died again without being seen.
+    #[serde(default)]
+    pub is_check_behind: bool,
 }
 
 impl TaskReplay {
     pub fn label(&self) -> &'static str {
         match (self.state, self.died_again) {
+            (TaskState::Sent, None) if self.is_check_behind => "Sent, not checked since",
             (TaskState::Sent, None) => "Sent, not seen again",
+            (TaskState::Sent, Some(_)) if self.died_again_unexplained => "Died again",
             (TaskState::Sent, Some(Return::Same)) => "Died again, same error",
             (TaskState::Sent, Some(Return::Other)) => "Died again, another error",
             (TaskState::Planned, _) => "Not sent",
@@ -108,9 +116,10 @@ impl TaskReplay {
     /// Why the task needs a second look.
     pub fn trouble(&self) -> Option<&str> {
         match self.state {
+            _ if self.detail.is_some() => self.detail.as_deref(),
             TaskState::Sent if self.possibly_duplicated => Some("Possibly twice: an earlier attempt got no answer"),
-            TaskState::Planned | TaskState::Pending if self.possibly_duplicated => Some("An attempt got no answer"),
-            _ => self.detail.as_deref(),
+            TaskState::Planned | TaskState::Pending if self.possibly_duplicated => Some("An attempt may have arrived"),
+            _ => None,
         }
     }
 }

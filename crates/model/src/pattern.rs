@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Frame, Remainder, Time, Triage, ValueCount};
+use crate::{Frame, Gaps, Remainder, Time, Triage, ValueCount};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -97,6 +97,8 @@ pub struct Wording {
     /// The tasks that were looked at, and those that match.
     pub sample: u64,
     pub total: u64,
+    #[serde(default)]
+    pub gaps: Gaps,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Class, Gaps, Lane, Locator, Query, Remainder, Time, TriageEntry, ValueCount, Verdict};
+use crate::{Action, Class, Gaps, Lane, Locator, Query, Remainder, ReplayId, Time, TriageEntry, ValueCount, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -21,11 +21,21 @@ pub struct PreviewRequest {
     pub include_replayed: bool,
     /// JSON text to send in place of the payload of the one selected task. It takes an admin, and is audited.
     pub payload: Option<String>,
+    /// Limits the plan to the tasks that this replay has left dead.
+    pub left_of: Option<ReplayId>,
 }
 
 impl From<Query> for PreviewRequest {
     fn from(query: Query) -> Self {
-        Self { query, action: Action::Resend, tasks: None, except: Vec::new(), include_replayed: false, payload: None }
+        Self {
+            query,
+            action: Action::Resend,
+            tasks: None,
+            except: Vec::new(),
+            include_replayed: false,
+            payload: None,
+            left_of: None,
+        }
     }
 }
 
@@ -124,6 +134,9 @@ pub struct Route {
     pub event_prefix: String,
     /// The destination's kind and address, without credentials. Empty for a dismissal.
     pub destination: String,
+    /// Of the parts of its address that are not shown, such as a URL's parameters.
+    #[serde(default)]
+    pub address_digest: Option<String>,
     pub body: BodyKind,
     pub lane: Lane,
     pub tasks: u64,
@@ -239,6 +252,12 @@ pub struct Watch {
     pub basis: String,
     /// How late the sources may show a death. A canary waits this long on top.
     pub delivery_lag_seconds: u32,
+    /// Tasks that may die again without anything to know them by. Any new death may then be one of them.
+    #[serde(default)]
+    pub unmarked: u64,
+    /// Why a return might not show at all. A canary then never passes by itself.
+    #[serde(default)]
+    pub blind_spot: Option<String>,
 }
 
 /// One run of an edit's diff.

@@ -99,7 +99,7 @@ impl Filter {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(tag = "by", rename_all = "snake_case")]
+#[serde(tag = "by", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Narrowing {
     /// A selection on the histogram, which itself keeps showing the whole range.
     Died(TimeRange),
@@ -226,5 +226,21 @@ mod tests {
     fn a_query_without_cells_or_with_a_misspelt_filter_is_refused() {
         assert!(query(r#""cells":[]"#).unwrap_err().to_string().contains("No cell"));
         assert!(query(r#""cells":["a"],"workspace":"ws_1""#).unwrap_err().to_string().contains("workspace_id"));
+    }
+
+    #[test]
+    fn a_misspelt_key_is_refused_inside_every_kind_of_step() {
+        let steps = [
+            r#""by":"facet","facet":"event","value":"a""#,
+            r#""by":"payload","pointer":"/a","value":"1""#,
+            r#""by":"text","text":"a""#,
+            r#""by":"event_prefix","prefix":"a""#,
+            r#""by":"died","from":"2026-12-01T01:00:00Z","to":"2026-12-01T02:00:00Z""#,
+        ];
+        for step in steps {
+            let with = |more: &str| query(&format!(r#""cells":["a"],"narrow":[{{{step}{more}}}]"#));
+            assert!(with("").is_ok(), "{step}");
+            assert!(with(r#","exlude":true"#).unwrap_err().to_string().contains("exlude"), "{step}");
+        }
     }
 }

@@ -2,9 +2,10 @@
 
 use std::{fmt, num::NonZeroU32, str::FromStr};
 
+use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, CheckName, Error, Plan, Rollout, Time, format::count};
+use crate::{Action, CheckName, Error, Filter, Plan, PreviewRequest, Query, Rollout, Time, TimeRange, format::count};
 
 /// Written `R-12`. Replays are numbered in the order in which they were confirmed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -56,6 +57,9 @@ pub struct Replay {
     pub note: Option<String>,
     /// What an operator can do with it now.
     pub controls: Vec<Control>,
+    /// What going on would skip.
+    #[serde(default)]
+    pub phase: Option<Wait>,
     #[serde(flatten)]
     pub rollout: Rollout,
     pub started_at: Time,
@@ -75,11 +79,43 @@ pub struct Replay {
     pub possibly_duplicated: u64,
     pub died_again_same: u64,
     pub died_again_other: u64,
+    /// Those of the two above that came back without an error, so that nothing tells whether the cause is the same.
+    #[serde(default)]
+    pub died_again_unexplained: u64,
     /// No proof that they succeeded.
     pub not_seen_again: u64,
     /// When the source was last read whole for returns.
     pub checked_at: Option<Time>,
+    /// Tasks may have died again since `checked_at` where they cannot be seen, such as in a queue that was not collected.
+    #[serde(default)]
+    pub is_check_behind: bool,
+    /// Once it has finished.
+    #[serde(default)]
+    pub left: Leftovers,
     pub plan: Plan,
+}
+
+/// A finished replay's tasks that are dead, and that no other replay or dismissal has taken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Leftovers {
+    pub died_again: u64,
+    /// Given up when it was cancelled.
+    pub never_sent: u64,
+}
+
+impl Leftovers {
+    pub fn total(self) -> u64 {
+        self.died_again + self.never_sent
+    }
+
+    /// Nothing when none is left.
+    pub fn describe(self) -> Option<String> {
+        let parts = [(self.died_again, "that died again"), (self.never_sent, "never sent")];
+        let parts = parts.iter().filter(|(tasks, _)| *tasks > 0);
+        let parts: Vec<_> = parts.map(|(tasks, which)| format!("{} {which}", count(*tasks))).collect();
+        (!parts.is_empty()).then(|| format!("Still dead: {}.", parts.join(" and ")))
+    }
 }
 
 impl Replay {
@@ -87,20 +123,41 @@ impl Replay {
         self.sent + self.failed + self.in_doubt + self.skipped
     }
 
+    /// Asks for a plan of its leftovers, which died between the start of its own range and now.
+    pub fn request_for_leftovers(&self, now: Time) -> PreviewRequest {
+        let scope = &self.plan.query.scope;
+        let range = TimeRange::new(scope.range().from(), now + TimeDelta::minutes(1)).unwrap_or(scope.range());
+        PreviewRequest { left_of: Some(self.id), ..Query::new(scope.over(range), Filter::default()).into() }
+    }
+
+    /// What is known of the tasks that were sent and have not shown up dead. Nothing before the first look.
+    pub fn describe_unseen(&self) -> Option<String> {
+        match (self.is_check_behind, self.checked_at) {
+            (false, checked_at) => checked_at.map(|_| "not seen again".to_owned()),
+            (true, Some(at)) => Some(format!("not checked since {} UTC", at.format("%F %T"))),
+            (true, None) => Some("not checked since they were sent".to_owned()),
+        }
+    }
+
     /// The counts that are not zero, in words.
     pub fn describe_counts(&self) -> String {
         if self.action == Action::Dismiss {
             return crate::format::plural(self.planned - self.skipped, "task");
         }
-        let others = [
+        let mut others = vec![
             (self.possibly_duplicated, "of them possibly twice"),
             (self.failed, "failed"),
             (self.in_doubt, "in doubt"),
             (self.skipped, "skipped"),
-            (self.died_again_same, "died again with the same error"),
-            (self.died_again_other, "died again with another error"),
-            (self.checked_at.map_or(0, |_| self.not_seen_again), "not seen again"),
         ];
+        if self.died_again_unexplained > 0 {
+            others.push((self.died_again_same + self.died_again_other, "died again"));
+        } else {
+            others.push((self.died_again_same, "died again with the same error"));
+            others.push((self.died_again_other, "died again with another error"));
+        }
+        let unseen = self.describe_unseen();
+        others.extend(unseen.as_deref().map(|unseen| (self.not_seen_again, unseen)));
         let others = others.iter().filter(|(tasks, _)| *tasks > 0);
         let others: String = others.map(|(tasks, what)| format!(", {} {what}", count(*tasks))).collect();
         format!("{} of {} sent{others}", count(self.sent), count(self.planned))
@@ -183,6 +240,23 @@ impl Control {
     pub fn may_send(self) -> bool {
         matches!(self, Self::Resume | Self::GoOn | Self::Retry)
     }
+}
+
+/// A phase that holds a replay back, and that an operator can skip.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Wait {
+    Delay,
+    Canary,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct GoOnRequest {
+    /// It is refused if the replay has left this phase, so that a second click skips nothing more.
+    pub phase: Option<Wait>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -33,6 +33,8 @@ pub struct ConfirmRequest {
     pub canary: Option<u32>,
     /// The plan's suggestion by default.
     pub watch_seconds: Option<u32>,
+    /// How late the sources may show a death; the plan's by default.
+    pub delivery_lag_seconds: Option<u32>,
     /// 10 by default. At 100, returns never halt the replay.
     pub halt_over_percent: Option<u8>,
     /// Only for a delayed resend; 0 by default.
@@ -47,6 +49,9 @@ pub struct Rollout {
     pub rate: NonZeroU32,
     pub canary: u32,
     pub watch_seconds: u32,
+    /// Set where the operator knew better than the plan.
+    #[serde(default)]
+    pub delivery_lag_seconds: Option<u32>,
     /// The share of sent tasks that may die again.
     pub halt_over_percent: u8,
     /// Nothing is sent for this long.
@@ -65,6 +70,7 @@ impl ConfirmRequest {
             rate: None,
             canary: None,
             watch_seconds: None,
+            delivery_lag_seconds: None,
             halt_over_percent: None,
             delay_seconds: None,
             jitter_seconds: None,
@@ -77,6 +83,7 @@ impl ConfirmRequest {
             rate: self.rate.unwrap_or(DEFAULT_RATE),
             canary: u64::from(self.canary.unwrap_or(0)).min(plan.to_send) as u32,
             watch_seconds: self.watch_seconds.unwrap_or(plan.watch.suggested_seconds),
+            delivery_lag_seconds: self.delivery_lag_seconds,
             halt_over_percent: self.halt_over_percent.unwrap_or(DEFAULT_HALT_OVER_PERCENT),
             delay_seconds: self.delay_seconds.unwrap_or(0),
             jitter_seconds: self.jitter_seconds.unwrap_or(if is_delayed { DEFAULT_JITTER_SECONDS } else { 0 }),
@@ -94,6 +101,11 @@ impl ConfirmRequest {
 }
 
 impl Rollout {
+    /// How long a canary waits on top of its watch.
+    pub fn lag_seconds(&self, plan: &Plan) -> u32 {
+        self.delivery_lag_seconds.unwrap_or(plan.watch.delivery_lag_seconds)
+    }
+
     /// For `tasks` of the `planned`.
     pub fn seconds_to_send(&self, tasks: u64, planned: u64) -> f64 {
         let spread = f64::from(self.jitter_seconds) / planned.max(1) as f64;
@@ -110,7 +122,7 @@ impl Rollout {
         }
         if self.canary > 0 {
             let watch = duration(self.watch_seconds.into());
-            let lag = plan.watch.delivery_lag_seconds;
+            let lag = self.lag_seconds(plan);
             let lag = if lag > 0 {
                 format!(" plus {} for the source's delivery_lag", duration(lag.into()))
             } else {

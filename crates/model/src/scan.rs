@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Time;
+use crate::{Time, format::plural};
+
+/// The response header that names the gaps of an answer whose body has no place for them.
+pub const GAPS_HEADER: &str = "dlqx-gaps";
 
 /// What an answer could not read.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -11,17 +14,46 @@ pub struct Gaps {
     pub records: u64,
     pub objects: u64,
     pub cells: u64,
+    /// Those that hold messages which are not collected yet, or that could not be asked.
+    #[serde(default)]
+    pub queues: u64,
+    /// The messages in those.
+    #[serde(default)]
+    pub uncollected: u64,
+    /// The journal could not be read, so a task may have been replayed or dismissed without showing it.
+    #[serde(default)]
+    pub stale_statuses: bool,
     /// The first few, cells before objects before records.
     pub problems: Vec<Problem>,
 }
 
 impl Gaps {
-    /// Such as "1 cell and 7 records", or nothing when the answer is exact.
-    pub fn describe(&self) -> Option<String> {
+    /// Such as "1 cell and 7 records", or nothing when all that is stored was read.
+    pub fn unread(&self) -> Option<String> {
         let parts = [(self.cells, "cell"), (self.objects, "object"), (self.records, "record")];
-        let named: Vec<_> =
-            parts.iter().filter(|part| part.0 > 0).map(|&(count, noun)| crate::format::plural(count, noun)).collect();
+        let named: Vec<_> = parts.iter().filter(|part| part.0 > 0).map(|&(count, noun)| plural(count, noun)).collect();
         (!named.is_empty()).then(|| named.join(" and "))
+    }
+
+    /// Such as "7 records unreadable, 371 messages not collected", or nothing when the answer is exact.
+    pub fn describe(&self) -> Option<String> {
+        let unread = self.unread().map(|unread| format!("{unread} unreadable"));
+        let parts: Vec<_> = unread.into_iter().chain(self.others()).collect();
+        (!parts.is_empty()).then(|| parts.join(", "))
+    }
+
+    /// The gaps that are no failure to read what is stored.
+    pub fn others(&self) -> Vec<String> {
+        let mut parts = Vec::new();
+        match (self.queues, self.uncollected) {
+            (0, _) => {}
+            (queues, 0) => parts.push(format!("{} not checked", plural(queues, "queue"))),
+            (_, messages) => parts.push(format!("{} not collected", plural(messages, "message"))),
+        }
+        if self.stale_statuses {
+            parts.push("statuses stale".to_owned());
+        }
+        parts
     }
 }
 
@@ -97,7 +129,7 @@ impl SqlUsage {
         let scans = match self.statements {
             0 => "no new SQL scan".to_owned(),
             some => {
-                format!("{} of {}", crate::format::plural(some, "SQL scan"), crate::format::bytes(self.bytes_scanned))
+                format!("{} of {}", plural(some, "SQL scan"), crate::format::bytes(self.bytes_scanned))
             }
         };
         let cost = self.cost_usd.map(|usd| format!(", about {}", dollars(usd.max(0.0001)))).unwrap_or_default();

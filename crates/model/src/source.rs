@@ -111,6 +111,9 @@ pub struct Collection {
     pub possible_duplicates: u64,
     pub removed: u64,
     pub restored: u64,
+    /// Messages that are in the archive and still in the queue. Whatever more the queue holds is not collected.
+    #[serde(default)]
+    pub archived_in_queue: Option<u64>,
     /// When the first of the messages that were left in an SQS queue expires.
     pub expires_at: Option<Time>,
     /// Why the pass may have missed messages.

@@ -105,6 +105,7 @@ impl TaskRow {
 /// A place in the task list, which runs from the greatest cursor (the newest death) to the least.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 pub struct Cursor {
     pub dead_at: Time,
     pub locator: Locator,

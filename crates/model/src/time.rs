@@ -18,6 +18,7 @@ pub struct TimeRange {
 
 #[derive(Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
 struct Ends {
     from: Time,
     to: Time,

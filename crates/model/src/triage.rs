@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Query, Reason, Time};
+use crate::{Gaps, Query, Reason, Time};
 
 /// In the order of a triage: the most urgent first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -88,6 +88,9 @@ pub struct Triaged {
     pub entry: TriageEntry,
     /// Its tasks in the range that were neither replayed nor dismissed.
     pub left: u64,
+    /// What `left` leaves out.
+    #[serde(default)]
+    pub gaps: Gaps,
 }
 
 /// What someone did about a pattern, or wrote on it.

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use dlqx_model::{Cursor, Locator, ReplayId, Status, TaskRow, Time};
 use dlqx_patterns::PatternKey;
 use dlqx_records::{Field, Record};
-use xxhash_rust::xxh3::xxh3_128;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
 /// One stored death of a task, without its payload and stack.
 #[derive(Clone, Debug)]
@@ -24,6 +24,11 @@ pub struct Death {
     /// Zero when the record has no payload.
     pub payload_bytes: usize,
     pub record_bytes: usize,
+    /// Of its event and its payload, as they are shown.
+    pub fingerprint: u64,
+    pub has_error: bool,
+    /// For a task from a queue: when it was first seen there.
+    pub collected_at: Option<Time>,
 }
 
 /// How a task came to its death, as far as its record tells. Most tasks of an object share one.
@@ -38,6 +43,22 @@ pub struct Origin {
     pub offset: Option<u64>,
     /// For a task that came from a broker.
     pub message: Option<Provenance>,
+    /// `dead_at` only stands in for a time of death, which may have been much later.
+    pub is_time_guessed: bool,
+    /// Its record was written by dumping dead tasks, and not by its dying.
+    pub is_from_dump: bool,
+    pub(crate) stand_ins: StandIns,
+}
+
+/// What decisions go by in place of values that masking has changed. They decide alike, and tell nothing more.
+#[derive(Debug, Default, Hash)]
+pub(crate) struct StandIns {
+    /// The longest configured prefix of the event, and a mask.
+    pub event: Option<String>,
+    /// The hash of the order group.
+    pub order_group: Option<u64>,
+    /// The record names the cell that it lies in.
+    pub is_own_cell: bool,
 }
 
 #[derive(Debug)]
@@ -48,19 +69,23 @@ pub struct Provenance {
 }
 
 impl Origin {
-    pub(crate) const FIELDS: [Field; 5] =
-        [Field::Cell, Field::ReplayId, Field::Attempts, Field::Partition, Field::Offset];
+    pub(crate) const FIELDS: [Field; 6] =
+        [Field::Cell, Field::ReplayId, Field::Attempts, Field::Partition, Field::Offset, Field::DeadAtBasis];
 
-    pub(crate) fn of(record: &Record, message: Option<Provenance>) -> Self {
-        let [cell, replay, attempts, partition, offset] = Self::FIELDS.map(|field| record.text(field));
+    /// What people are shown comes from `shown`, which may be masked.
+    pub(crate) fn of(stored: &Record, shown: &Record, message: Option<Provenance>, stand_ins: StandIns) -> Self {
+        let replay = stored.text(Field::ReplayId);
         Self {
-            cell: cell.into(),
+            cell: if stand_ins.is_own_cell { stored } else { shown }.text(Field::Cell).into(),
             // A bare number is some other system's.
             replay: replay.starts_with("R-").then(|| replay.parse().ok()).flatten(),
-            attempts: attempts.parse().ok(),
-            partition: partition.into(),
-            offset: offset.parse().ok(),
+            attempts: shown.text(Field::Attempts).parse().ok(),
+            partition: shown.text(Field::Partition).into(),
+            offset: stored.text(Field::Offset).parse().ok(),
             message,
+            is_time_guessed: stored.is_time_guessed(),
+            is_from_dump: stored.is_from_dump(),
+            stand_ins,
         }
     }
 }
@@ -80,6 +105,30 @@ impl Death {
             error_type: record.text(Field::ErrorType).into(),
             ..self
         }
+    }
+
+    pub fn has_made_up_id(&self) -> bool {
+        self.id.starts_with(Self::MADE_UP_ID)
+    }
+
+    /// What routes and rules are chosen by. Unlike `event`, masking does not change the choice.
+    pub fn routing_event(&self) -> &str {
+        self.origin.stand_ins.event.as_deref().unwrap_or(&self.event)
+    }
+
+    /// The tasks whose order matters among each other: those of one message group, or else of one workspace.
+    pub fn order_group(&self) -> &str {
+        if self.message_group_id.is_empty() { &self.workspace_id } else { &self.message_group_id }
+    }
+
+    /// Stands for the order group, whatever masking hides of it.
+    pub fn order_group_hash(&self) -> u64 {
+        self.origin.stand_ins.order_group.unwrap_or_else(|| xxh3_64(self.order_group().as_bytes()))
+    }
+
+    /// The latest that it may have died, as far as anything tells.
+    pub fn dead_by(&self) -> Time {
+        self.collected_at.filter(|_| self.origin.is_time_guessed).map_or(self.dead_at, |at| at.max(self.dead_at))
     }
 
     /// Identifies the death within its cell. It survives moving, compacting and reformatting the archive,

@@ -1,14 +1,17 @@
 use std::sync::Arc;
 
 use dlqx_cell::{Cell, CellId, Cells, source::Listing};
-use dlqx_model::{Outlier, Summary, TimeRange};
+use dlqx_model::{Gaps, Outlier, Summary, TimeRange};
 use dlqx_records::Masks;
 use quick_cache::sync::Cache;
 use tokio::sync::Semaphore;
 
 use crate::{
     Rules, StatusSource,
-    scan::{builder::Reader, cache::ObjectCache, errors::SharedErrors, single_flight::SingleFlight},
+    scan::{
+        builder::Reader, cache::ObjectCache, errors::SharedErrors, single_flight::SingleFlight,
+        uncollected::SilentQueues,
+    },
     sql::AggregateCache,
 };
 
@@ -23,10 +26,11 @@ pub struct Engine {
     pub(crate) statuses: Arc<dyn StatusSource>,
     errors: Arc<SharedErrors>,
     pub(crate) listings: Cache<(CellId, TimeRange), Arc<Listing>>,
+    pub(crate) silent_queues: SilentQueues,
     pub(crate) objects: ObjectCache,
     pub(crate) aggregates: AggregateCache,
     pub(crate) summaries: SingleFlight<Summary>,
-    pub(crate) outliers: SingleFlight<Vec<Outlier>>,
+    pub(crate) outliers: SingleFlight<(Vec<Outlier>, Gaps)>,
     /// To fold cached objects.
     pub(crate) turns: Semaphore,
 }
@@ -51,6 +55,7 @@ impl Engine {
             rules,
             statuses: options.statuses,
             listings: Cache::new(LISTINGS_KEPT),
+            silent_queues: Cache::new(LISTINGS_KEPT),
             objects: ObjectCache::new(options.cache_bytes - for_sql),
             aggregates: AggregateCache::new(for_sql),
             summaries: SingleFlight::default(),
@@ -61,6 +66,8 @@ impl Engine {
 
     pub(crate) fn reader(&self, cell: &Cell) -> Reader {
         Reader {
+            cell: cell.name.clone(),
+            event_prefixes: cell.event_prefixes().map(Into::into).collect(),
             mapping: cell.source.mapping.clone(),
             masks: self.masks.clone(),
             errors: self.errors.clone(),

@@ -19,6 +19,9 @@ pub const RETURN_HORIZON: TimeDelta = TimeDelta::days(7);
 pub trait StatusSource: Send + Sync {
     /// The statuses as they are now, of every death from `earliest` on.
     async fn since(&self, environment: &str, earliest: Time) -> Result<Statuses>;
+
+    /// How many of the messages in a cell's queue are known to be in its archive too.
+    async fn archived_in_queue(&self, environment: &str, cell: &str) -> Result<u64>;
 }
 
 /// For an engine without a journal.
@@ -29,22 +32,30 @@ impl StatusSource for AllOpen {
     async fn since(&self, _: &str, _: Time) -> Result<Statuses> {
         Ok(Statuses::default())
     }
+
+    async fn archived_in_queue(&self, _: &str, _: &str) -> Result<u64> {
+        Ok(0)
+    }
 }
 
-/// The indexes of an environment's cells, by name. A clone shares them until either is changed.
+/// The indexes of an environment's cells. A clone shares them until either is changed.
 #[derive(Clone, Default)]
-pub struct Statuses(HashMap<String, Arc<StatusIndex>>);
+pub struct Statuses {
+    by_cell: HashMap<String, Arc<StatusIndex>>,
+    /// Why these are only the last that were known.
+    pub stale_because: Option<String>,
+}
 
 impl Statuses {
     pub fn of_mut(&mut self, cell: &str) -> &mut StatusIndex {
-        if !self.0.contains_key(cell) {
-            self.0.insert(cell.to_owned(), Arc::default());
+        if !self.by_cell.contains_key(cell) {
+            self.by_cell.insert(cell.to_owned(), Arc::default());
         }
-        Arc::make_mut(self.0.get_mut(cell).expect("it was just added"))
+        Arc::make_mut(self.by_cell.get_mut(cell).expect("it was just added"))
     }
 
     pub(crate) fn of(&self, cell: &str) -> Arc<StatusIndex> {
-        self.0.get(cell).cloned().unwrap_or_default()
+        self.by_cell.get(cell).cloned().unwrap_or_default()
     }
 }
 

@@ -25,7 +25,9 @@ impl Engine {
     pub async fn wording(&self, query: &Query, progress: &Progress) -> Result<Wording> {
         let steps = Arc::new(Steps::new(&query.filter)?);
         let blank = Errors { steps, range: query.scope.range(), sample: Sample::new(SAMPLE_SIZE), total: 0 };
-        let Errors { sample, total, .. } = self.sweep(query, Need::Sample(SAMPLE_SIZE), progress, blank).await?.fold;
+        let sweep = self.sweep(query, Need::Sample(SAMPLE_SIZE), progress, blank).await?;
+        let Errors { sample, total, .. } = sweep.fold;
+        let gaps = sweep.coverage.gaps;
         let rules = self.rules.clone();
         Ok(on_cpu(move || {
             let parse = |(error_type, message, stack): &(Arc<str>, String, Arc<Stack>)| {
@@ -34,7 +36,7 @@ impl Engine {
             let chains: Vec<_> = sample.tasks().map(parse).collect();
             let outer = shape(chains.iter().map(|chain| &chain[0]).collect());
             let root = shape(chains.iter().filter_map(|chain| chain[1..].last()).collect());
-            Wording { messages: outer.into_iter().chain(root).collect(), sample: chains.len() as u64, total }
+            Wording { messages: outer.into_iter().chain(root).collect(), sample: chains.len() as u64, total, gaps }
         })
         .await)
     }

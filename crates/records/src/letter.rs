@@ -5,8 +5,9 @@ use std::sync::Arc;
 use dlqx_model::{BrokerMessage, MessageOrigin, Time, WITHOUT_ERROR};
 
 use crate::{
-    body,
+    Field, Mapping, Record, TimeBasis, body,
     conventions::{self, Facts},
+    decode::time,
 };
 
 /// One message of a dead-letter queue or stream.
@@ -19,7 +20,7 @@ pub struct Letter {
     /// In a stream: its partition and offset.
     pub position: Option<(String, u64)>,
     /// Stands in for a time of death, with what it is the time of.
-    pub other_time: Option<(Time, &'static str)>,
+    pub other_time: Option<(Time, TimeBasis)>,
     pub receives: Option<u64>,
     pub is_redelivered: bool,
     pub expires_at: Option<Time>,
@@ -50,8 +51,9 @@ impl Letter {
     /// Appends the record as one line, and returns its `dead_at`. `now` stands in if the letter has no time at all.
     pub fn write_record(self, now: Time, lines: &mut Vec<u8>) -> Time {
         let mut facts = self.facts();
-        if facts.dead_at.is_none() {
-            let (time, basis) = self.other_time.unwrap_or((now, "when it was collected"));
+        if !facts.dead_at.as_ref().is_some_and(time::is_possible) {
+            let other_time = self.other_time.filter(|(time, _)| time::is_possible(time));
+            let (time, basis) = other_time.unwrap_or((now, TimeBasis::Collected));
             facts.dead_at = Some(time);
             facts.dead_at_basis = Some(basis);
         }
@@ -111,4 +113,10 @@ impl Letter {
     pub(crate) fn broker_time(&self) -> Option<Time> {
         self.other_time.map(|(time, _)| time)
     }
+}
+
+/// Whether a record that `write_record` wrote yields its message again. Only then may the message leave its queue.
+pub fn can_be_read_back(line: &[u8], mapping: &Mapping) -> bool {
+    let has_message = |record: Record| serde_json::from_str::<BrokerMessage>(record.json(Field::Message)).is_ok();
+    Record::parse(line, mapping).is_some_and(has_message)
 }

@@ -7,7 +7,9 @@ pub mod conventions;
 mod decode;
 mod letter;
 mod masks;
+mod time_basis;
 
 pub use decode::{Broken, Field, LARGEST_TEXT, Mapping, Record, Records, read_records, text_up_to};
-pub use letter::Letter;
+pub use letter::{Letter, can_be_read_back};
 pub use masks::{MASK, Masks, MasksConfig};
+pub use time_basis::TimeBasis;

@@ -9,8 +9,8 @@ use std::{
 use dlqx_cell::Cells;
 use dlqx_journal::Journal;
 use dlqx_model::{
-    Action, Advice, Channel, Class, Lane, Purpose, Query, Result, Rewind, Status, Strategy, TaskReplay, TaskState,
-    format::plural,
+    Action, Advice, Channel, Class, Gaps, Lane, Purpose, Query, Result, Rewind, Status, Strategy, TaskReplay,
+    TaskState, format::plural,
 };
 use dlqx_query::{Death, Engine, Gather, Granularity, Group, PatternKey, Progress};
 
@@ -54,7 +54,7 @@ impl PatternTasks {
 impl Patterns {
     fn tasks_like(&mut self, death: &Death) -> (&mut PatternTasks, Lane) {
         let cell = self.cells.find(&self.environment, &death.locator.cell);
-        let lane = cell.map(|cell| cell.routes.lane(&death.event)).unwrap_or_default();
+        let lane = cell.map(|cell| cell.routes.lane(death.routing_event())).unwrap_or_default();
         let blank = || PatternTasks { label: death.label(), ..PatternTasks::default() };
         (self.patterns.entry((death.pattern, lane)).or_insert_with(blank), lane)
     }
@@ -110,7 +110,7 @@ pub async fn advise(
 
     query: &Query,
     progress: &Progress,
-) -> Result<Vec<Advice>> {
+) -> Result<(Vec<Advice>, Gaps)> {
     let environment = query.scope.environment();
     let cells = engine.cells.in_scope(&query.scope)?;
     let has_stream =
@@ -121,7 +121,8 @@ pub async fn advise(
         has_stream,
         patterns: HashMap::new(),
     };
-    let mut patterns = Vec::from_iter(engine.gather(query, progress, blank).await?.found.patterns);
+    let (found, gaps) = engine.gather(query, progress, blank).await?.into_parts();
+    let mut patterns = Vec::from_iter(found.patterns);
     patterns.sort_by_key(|((pattern, lane), alike)| (Reverse(alike.count), pattern.id, *lane));
     patterns.truncate(PATTERNS);
     let mut all = Vec::new();
@@ -135,7 +136,7 @@ pub async fn advise(
         }
         if let Some(journal) = journal {
             let events: HashMap<_, _> =
-                alike.handled.iter().map(|death| ((&*death.locator.cell, &*death.id), &*death.event)).collect();
+                alike.handled.iter().map(|death| ((&*death.locator.cell, &*death.id), death.routing_event())).collect();
             let history = journal.task_history(environment, events.keys().copied().collect()).await?;
             let mut tasks = Vec::new();
             for ((cell, id), event) in &events {
@@ -158,7 +159,7 @@ pub async fn advise(
             rewind: alike.rewind.into_values().collect(),
         });
     }
-    Ok(all)
+    Ok((all, gaps))
 }
 
 /// `tasks` holds whether each task's event is idempotent, and its past.

@@ -22,8 +22,3 @@ pub fn attributes(death: &Death, replay: ReplayId, key: &str) -> Attributes {
     let ids = [("task_id", &*death.id), ("replay_id", &replay), ("idempotency_key", key)];
     if death.origin.message.is_some() { Attributes::new(ids) } else { Attributes::new(about.into_iter().chain(ids)) }
 }
-
-/// The tasks whose order matters among each other: those of one message group, or else of one workspace.
-pub fn order_group(death: &Death) -> &str {
-    if death.message_group_id.is_empty() { &death.workspace_id } else { &death.message_group_id }
-}

@@ -24,7 +24,11 @@ impl Replayer {
         for frozen in &plan.routes {
             let is_unchanged = |cell: &Cell| {
                 let route = cell.route(&frozen.event_prefix, plan.action);
-                route.is_ok_and(|route| Route { tasks: frozen.tasks, ..route } == *frozen)
+                route.is_ok_and(|route| {
+                    // A plan may have been frozen without a digest.
+                    let address_digest = frozen.address_digest.as_ref().and(route.address_digest);
+                    Route { tasks: frozen.tasks, address_digest, ..route } == *frozen
+                })
             };
             match self.engine.cells.find(plan.query.scope.environment(), &frozen.cell) {
                 Some(cell) if is_unchanged(cell) => {
@@ -50,6 +54,18 @@ impl Replayer {
     /// Whether a look at any of the plan's cells costs money.
     pub(crate) fn is_metered(&self, plan: &Plan) -> bool {
         self.cells_of(plan).iter().any(|cell| cell.source.is_metered())
+    }
+
+    /// When any of the plan's archives was last written to, if it has such a source.
+    pub(crate) async fn last_written(&self, plan: &Plan) -> Option<Time> {
+        let mut latest = None;
+        for cell in self.cells_of(plan) {
+            if cell.source.knowledge.freshness == Freshness::Listing {
+                let listing = cell.source.list_newest().await.ok()?;
+                latest = listing.objects.iter().map(|object| object.modified).chain(latest).max();
+            }
+        }
+        latest
     }
 
     /// Of the plan's cells that are only as fresh as their last collection, the one that was collected longest ago.

@@ -35,23 +35,37 @@ impl JournalStatuses {
 #[async_trait]
 impl StatusSource for JournalStatuses {
     async fn since(&self, environment: &str, earliest: Time) -> Result<Statuses> {
-        let Some(journal) = self.journal.existing().await? else { return Ok(Statuses::default()) };
+        let journal = self.journal.reachable().await;
         let mut environments = self.environments.lock().await;
         let known = environments.entry(environment.to_owned()).or_default();
-        let since = earliest.checked_sub_signed(RETURN_HORIZON).unwrap_or(Time::MIN_UTC);
-        let replays = journal.active_since(environment, since).await?;
-        // An index cannot forget a dismissal.
-        if replays.iter().any(|replay| replay.state == ReplayState::Restored && known.read.contains_key(&replay.id)) {
-            *known = Environment::default();
-        }
-        for replay in replays.iter().filter(|replay| replay.state != ReplayState::Restored) {
-            known.add(journal, replay).await?;
-        }
-        Ok(known.statuses.clone())
+        let updated = match journal {
+            Ok(Some(journal)) => known.update(journal, environment, earliest).await,
+            other => other.map(drop),
+        };
+        let mut statuses = known.statuses.clone();
+        statuses.stale_because = updated.err().map(|error| error.message);
+        Ok(statuses)
+    }
+
+    async fn archived_in_queue(&self, environment: &str, cell: &str) -> Result<u64> {
+        let Some(journal) = self.journal.reachable().await? else { return Ok(0) };
+        Ok(journal.collected(environment, cell).await?.archived_in_queue())
     }
 }
 
 impl Environment {
+    async fn update(&mut self, journal: &Journal, environment: &str, earliest: Time) -> Result<()> {
+        let since = earliest.checked_sub_signed(RETURN_HORIZON).unwrap_or(Time::MIN_UTC);
+        let replays = journal.active_since(environment, since).await?;
+        // An index cannot forget a dismissal.
+        if replays.iter().any(|replay| replay.state == ReplayState::Restored && self.read.contains_key(&replay.id)) {
+            *self = Environment::default();
+        }
+        for replay in replays.iter().filter(|replay| replay.state != ReplayState::Restored) {
+            self.add(journal, replay).await?;
+        }
+        Ok(())
+    }
     async fn add(&mut self, journal: &Journal, replay: &Replay) -> Result<()> {
         // Noted first, so that a restore finds it even if this read is cut short.
         let read = self.read.entry(replay.id).or_default();

@@ -16,6 +16,9 @@ const ANY_GROUP: &str = "*";
 pub struct Actor {
     pub(crate) name: String,
     pub(crate) groups: Vec<String>,
+    /// The issuer left the groups out, as Entra does above 200.
+    #[serde(default)]
+    pub(crate) has_too_many_groups: bool,
     /// The OS user holds the sources' credentials anyway, so roles do not bind them. No token can claim this.
     #[serde(skip)]
     pub(crate) is_local: bool,
@@ -26,12 +29,21 @@ impl Actor {
         Self {
             name: whoami::username().unwrap_or_else(|_| "unknown user".to_owned()),
             groups: Vec::new(),
+            has_too_many_groups: false,
             is_local: true,
         }
     }
 
     pub(crate) fn signed_in(name: String, groups: Vec<String>) -> Self {
-        Self { name, groups, is_local: false }
+        Self { name, groups, has_too_many_groups: false, is_local: false }
+    }
+
+    fn refusal(&self, mut message: String) -> Error {
+        if self.has_too_many_groups {
+            message += " The issuer left the groups out of the token, as there are too many. \
+                Have it send only those that are assigned to this application, or use app roles as `groups_claim`.";
+        }
+        Error::forbidden(message)
     }
 }
 
@@ -107,10 +119,8 @@ impl Policy {
             }
         }
         if visible.is_empty() {
-            return Err(Error::forbidden(format!(
-                "{} has no role here. Ask the team that runs this server for access.",
-                actor.name
-            )));
+            return Err(actor
+                .refusal(format!("{} has no role here. Ask the team that runs this server for access.", actor.name)));
         }
         Ok(visible)
     }
@@ -120,7 +130,7 @@ impl Policy {
         for cell in cells {
             if !self.has(actor, role, environment, cell) {
                 let role = format!("{role:?}").to_lowercase();
-                return Err(Error::forbidden(format!(
+                return Err(actor.refusal(format!(
                     "This needs the {role} role for {cell} in {environment}, which {} lacks.",
                     actor.name
                 )));

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use axum::body::Bytes;
-use dlqx_model::{Error, ErrorKind, Result};
-use reqwest::{Method, StatusCode, redirect::Policy};
+use dlqx_model::{Error, ErrorKind, GAPS_HEADER, Result};
+use reqwest::{Method, StatusCode, header::HeaderMap, redirect::Policy};
 use serde::{Serialize, de::DeserializeOwned};
 use url::Url;
 
@@ -19,6 +19,20 @@ pub struct Client {
     http: reqwest::Client,
     base: Url,
     token: Option<String>,
+}
+
+/// A successful answer.
+#[derive(Default)]
+pub struct Answer {
+    pub body: Bytes,
+    /// What the scan behind it left out, in words.
+    pub gaps: Option<String>,
+}
+
+impl Answer {
+    pub fn new(headers: &HeaderMap, body: Bytes) -> Self {
+        Self { body, gaps: headers.get(GAPS_HEADER).and_then(|gaps| gaps.to_str().ok()).map(Into::into) }
+    }
 }
 
 /// A sign-in that is under way in the user's browser.
@@ -59,15 +73,25 @@ impl Client {
     }
 
     pub async fn get_text(&self, route: &str) -> Result<String> {
-        Ok(String::from_utf8_lossy(&self.send(Method::GET, &format!("api/v1/{route}"), Bytes::new()).await?).into())
+        Ok(String::from_utf8_lossy(&self.send(Method::GET, &format!("api/v1/{route}"), Bytes::new()).await?.body)
+            .into())
     }
 
     pub async fn post<T: DeserializeOwned>(&self, route: &str, body: &impl Serialize) -> Result<T> {
         self.call(Method::POST, &format!("api/v1/{route}"), body).await
     }
 
-    /// The bytes of a successful answer. `path` is relative to the server's own.
-    pub async fn send(&self, method: Method, path: &str, body: Bytes) -> Result<Bytes> {
+    /// For a route that names its gaps in a header.
+    pub async fn post_for_gaps<T: DeserializeOwned>(
+        &self,
+        route: &str,
+        body: &impl Serialize,
+    ) -> Result<(T, Option<String>)> {
+        self.call_for_gaps(Method::POST, &format!("api/v1/{route}"), body).await
+    }
+
+    /// `path` is relative to the server's own.
+    pub async fn send(&self, method: Method, path: &str, body: Bytes) -> Result<Answer> {
         let failed = |error: reqwest::Error| {
             Error::unavailable(format!("{} does not answer: {}.", self.base, Error::root_cause(&error)))
         };
@@ -80,9 +104,10 @@ impl Client {
         }
         let response = request.send().await.map_err(failed)?;
         let status = response.status();
+        let headers = response.headers().clone();
         let body = response.bytes().await.map_err(failed)?;
         if status.is_success() {
-            return Ok(body);
+            return Ok(Answer::new(&headers, body));
         }
         // A proxy in front of the server refuses in words of its own.
         let wants_sign_in =
@@ -103,10 +128,20 @@ impl Client {
     }
 
     async fn call<T: DeserializeOwned>(&self, method: Method, path: &str, body: &impl Serialize) -> Result<T> {
+        Ok(self.call_for_gaps(method, path, body).await?.0)
+    }
+
+    async fn call_for_gaps<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<(T, Option<String>)> {
         let body = serde_json::to_vec(body).map_err(|error| Error::invalid(error.to_string()))?;
         let not_ours =
             |_| Error::unavailable(format!("{} does not answer like DLQ Explorer. Check the address.", self.base));
-        serde_json::from_slice(&self.send(method, path, body.into()).await?).map_err(not_ours)
+        let answer = self.send(method, path, body.into()).await?;
+        Ok((serde_json::from_slice(&answer.body).map_err(not_ours)?, answer.gaps))
     }
 }
 

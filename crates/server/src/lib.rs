@@ -10,7 +10,7 @@ mod http;
 mod operations;
 
 pub use access::Actor;
-pub use client::{Client, PendingSignIn};
+pub use client::{Answer, Client, PendingSignIn};
 pub use config::Config;
 pub use http::{Failure, Listener, page_router, router};
-pub use operations::{Explorer, Export, File, FileFormat, tasks_file};
+pub use operations::{Explorer, Export, File, FileFormat, Scanned, tasks_file};

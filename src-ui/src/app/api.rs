@@ -1,6 +1,6 @@
 //! The page's one transport: JSON over reqwest, against its own base URL.
 
-use dlqx_model::{Error, ErrorKind, Result};
+use dlqx_model::{Error, ErrorKind, GAPS_HEADER, Result};
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -9,16 +9,28 @@ use crate::shell::portal;
 
 pub const AWAY: &str = "The server does not answer. Check that dlqx is still running.";
 
+/// An answer, with what the scan behind it left out.
+pub struct Scanned<T> {
+    pub answer: T,
+    pub gaps: Option<String>,
+}
+
 pub async fn get<T: DeserializeOwned>(route: &str) -> Result<T> {
     send(|| request(Method::GET, &format!("api/v1/{route}"))).await
 }
 
-pub async fn get_text(route: &str) -> Result<String> {
-    Ok(String::from_utf8_lossy(&bytes(|| request(Method::GET, &format!("api/v1/{route}"))).await?).into())
+pub async fn get_file(route: &str) -> Result<Scanned<Vec<u8>>> {
+    bytes(|| request(Method::GET, &format!("api/v1/{route}"))).await
 }
 
-pub async fn post_for_text(route: &str, body: &impl Serialize) -> Result<String> {
-    Ok(String::from_utf8_lossy(&bytes(|| request(Method::POST, &format!("api/v1/{route}")).json(body)).await?).into())
+pub async fn post_for_file(route: &str, body: &impl Serialize) -> Result<Scanned<Vec<u8>>> {
+    bytes(|| request(Method::POST, &format!("api/v1/{route}")).json(body)).await
+}
+
+/// For a route that names its gaps in a header.
+pub async fn post_for_gaps<T: DeserializeOwned>(route: &str, body: &impl Serialize) -> Result<Scanned<T>> {
+    let Scanned { answer, gaps } = post_for_file(route, body).await?;
+    Ok(Scanned { answer: parse(&answer)?, gaps })
 }
 
 pub fn with_query(route: &str, query: &impl Serialize) -> String {
@@ -42,11 +54,15 @@ fn request(method: Method, path: &str) -> RequestBuilder {
 }
 
 async fn send<T: DeserializeOwned>(request: impl Fn() -> RequestBuilder) -> Result<T> {
-    serde_json::from_slice(&bytes(request).await?).map_err(|_| not_understood(StatusCode::OK))
+    parse(&bytes(request).await?.answer)
+}
+
+fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
+    serde_json::from_slice(body).map_err(|_| not_understood(StatusCode::OK))
 }
 
 /// A refused token is renewed and the request repeated, so that whatever is on screen survives its expiry.
-async fn bytes(request: impl Fn() -> RequestBuilder) -> Result<Vec<u8>> {
+async fn bytes(request: impl Fn() -> RequestBuilder) -> Result<Scanned<Vec<u8>>> {
     let token = portal::token();
     match send_once(request()).await {
         Err(error) if error.kind == ErrorKind::Unauthenticated && portal::renew_token(token).await => {
@@ -56,16 +72,17 @@ async fn bytes(request: impl Fn() -> RequestBuilder) -> Result<Vec<u8>> {
     }
 }
 
-async fn send_once(mut request: RequestBuilder) -> Result<Vec<u8>> {
+async fn send_once(mut request: RequestBuilder) -> Result<Scanned<Vec<u8>>> {
     if let Some(token) = portal::token() {
         request = request.bearer_auth(token);
     }
     let unreachable = |_| Error::unavailable(AWAY);
     let response = request.send().await.map_err(unreachable)?;
     let status = response.status();
+    let gaps = response.headers().get(GAPS_HEADER).and_then(|gaps| gaps.to_str().ok()).map(Into::into);
     let body = response.bytes().await.map_err(unreachable)?;
     if status.is_success() {
-        Ok(body.into())
+        Ok(Scanned { answer: body.into(), gaps })
     } else {
         Err(serde_json::from_slice(&body).map_err(|_| not_understood(status))?)
     }

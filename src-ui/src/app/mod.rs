@@ -97,6 +97,8 @@ pub enum Dialog {
     /// With the part of its tasks to show first.
     ReplayTasks(ReplayId, Option<Outcome>),
     Rate(ReplayId, u32),
+    /// With the number of tasks that would follow.
+    SkipCanary(ReplayId, u64),
 }
 
 fn server_time(ahead_by: TimeDelta) -> Time {

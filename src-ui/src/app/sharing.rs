@@ -3,7 +3,7 @@
 use dlqx_model::{Error, Result, desktop::Connection};
 use leptos::prelude::*;
 
-use super::{App, browser};
+use super::{App, api::Scanned, browser};
 use crate::{shell::desktop, state::link};
 
 impl App {
@@ -24,16 +24,22 @@ impl App {
         base + &link::write(&view)
     }
 
-    /// Hands the user a file.
-    pub fn save(self, name: String, text: impl Future<Output = Result<String>> + 'static) {
+    /// Hands the user a file. One with gaps says so in its name, which goes wherever the file does.
+    pub fn save(self, name: String, file: impl Future<Output = Result<Scanned<Vec<u8>>>> + 'static) {
+        let saving = async move {
+            let Scanned { answer, gaps } = file.await?;
+            let text = String::from_utf8_lossy(&answer).into_owned();
+            let name = if gaps.is_some() { name.replacen('.', "-incomplete.", 1) } else { name };
+            if desktop::is_desktop() {
+                desktop::save(name, text).await?;
+            } else {
+                browser::download(&name, &text)
+                    .ok_or_else(|| Error::unavailable("The browser did not allow the download"))?;
+            }
+            Ok(gaps.map(|gaps| format!("The file is incomplete: {gaps}")))
+        };
         leptos::task::spawn_local(async move {
-            let saved = match text.await {
-                Ok(text) if desktop::is_desktop() => desktop::save(name, text).await,
-                Ok(text) => browser::download(&name, &text)
-                    .ok_or_else(|| Error::unavailable("The browser did not allow the download")),
-                Err(error) => Err(error),
-            };
-            self.notice.set(saved.err().map(|error| error.message));
+            self.notice.set(saving.await.unwrap_or_else(|error: Error| Some(error.message)));
         });
     }
 

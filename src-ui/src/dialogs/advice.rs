@@ -5,21 +5,28 @@ use leptos::prelude::*;
 
 use super::modal::Report;
 use crate::{
-    app::{Remote, api},
+    app::{
+        Remote,
+        api::{self, Scanned},
+    },
     parts::{ClassMark, Empty, Icon, VerdictMark},
 };
 
 #[component]
 pub fn Playbook(query: Query) -> impl IntoView {
-    let all = Remote::<Vec<Advice>>::new();
-    all.load(async move { api::post("advice", &query).await });
+    let all = Remote::<Scanned<Vec<Advice>>>::new();
+    all.load(async move { api::post_for_gaps("advice", &query).await });
     let content = move || match (all.value(), all.error()) {
         (_, Some(error)) => view! { <Empty title=error.message /> }.into_any(),
         (None, _) => view! { <Empty title="Reading dead tasks…" /> }.into_any(),
-        (Some(all), _) if all.is_empty() => view! { <Empty title="No task passes these filters" /> }.into_any(),
-        (Some(all), _) => all.iter().cloned().map(entry).collect_view().into_any(),
+        (Some(all), _) if all.answer.is_empty() => view! { <Empty title="No task passes these filters" /> }.into_any(),
+        (Some(all), _) => all.answer.iter().cloned().map(entry).collect_view().into_any(),
     };
-    view! { <Report label="Playbook" title="How to recover".to_owned()>{content}</Report> }
+    let gaps = move || {
+        let gaps = all.value()?.gaps.clone()?;
+        Some(view! { <p class="warning"><span class="caution"><Icon name="warn" /></span>"Not exact: "{gaps}"."</p> })
+    };
+    view! { <Report label="Playbook" title="How to recover".to_owned()>{gaps}{content}</Report> }
 }
 
 fn entry(advice: Advice) -> impl IntoView {

@@ -9,6 +9,7 @@ mod rate;
 mod replay;
 mod replay_tasks;
 mod scope;
+mod skip_canary;
 mod sources;
 mod triage;
 
@@ -48,6 +49,7 @@ fn open(dialog: Dialog) -> AnyView {
         Dialog::Edit(request) => view! { <edit::Edit request /> }.into_any(),
         Dialog::ReplayTasks(id, outcome) => view! { <replay_tasks::ReplayTasks id outcome /> }.into_any(),
         Dialog::Rate(id, rate) => view! { <rate::Rate id rate /> }.into_any(),
+        Dialog::SkipCanary(id, tasks) => view! { <skip_canary::SkipCanary id tasks /> }.into_any(),
         Dialog::Replay(request) => view! { <replay::ReplayDialog request /> }.into_any(),
     }
 }

@@ -9,7 +9,11 @@ use crate::app::App;
 #[component]
 pub fn Problems() -> impl IntoView {
     let gaps = untrack(|| App::get().answer()).map(|answer| answer.summary.gaps.clone()).unwrap_or_default();
-    let title = gaps.describe().map_or("Everything was read".to_owned(), |unread| format!("Could not read {unread}"));
+    let title = match (gaps.unread(), gaps.describe()) {
+        (Some(unread), _) => format!("Could not read {unread}"),
+        (None, Some(others)) => format!("Not exact: {others}"),
+        (None, None) => "Everything was read".to_owned(),
+    };
     let is_partial = (gaps.problems.len() as u64) < gaps.cells + gaps.objects + gaps.records;
     let note = if is_partial { format!("The first {} are listed.", gaps.problems.len()) } else { String::new() };
     let entry = |problem: Problem| {

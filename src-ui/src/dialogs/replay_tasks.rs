@@ -107,14 +107,20 @@ pub fn ReplayTasks(id: ReplayId, outcome: Option<Outcome>) -> impl IntoView {
 
 fn parts(replay: &Replay) -> Vec<(Option<Outcome>, &'static str, u64)> {
     let waiting = if replay.action == Recovery::Dismiss { 0 } else { replay.planned.saturating_sub(replay.settled()) };
+    let (same, other) = if replay.died_again_unexplained > 0 {
+        ("Died again", "Died again, in another pattern")
+    } else {
+        ("Died again, same error", "Died again, another error")
+    };
+    let unseen = if replay.is_check_behind { "Not checked since" } else { "Not seen again" };
     let all = [
         (None, "All", replay.planned),
         (Some(Outcome::Failed), "Failed to send", replay.failed),
         (Some(Outcome::InDoubt), "In doubt", replay.in_doubt),
         (Some(Outcome::PossiblyDuplicated), "Possibly twice", replay.possibly_duplicated),
-        (Some(Outcome::DiedAgainSame), "Died again, same error", replay.died_again_same),
-        (Some(Outcome::DiedAgainOther), "Died again, another error", replay.died_again_other),
-        (Some(Outcome::NotSeenAgain), "Not seen again", replay.not_seen_again),
+        (Some(Outcome::DiedAgainSame), same, replay.died_again_same),
+        (Some(Outcome::DiedAgainOther), other, replay.died_again_other),
+        (Some(Outcome::NotSeenAgain), unseen, replay.not_seen_again),
         (Some(Outcome::Skipped), "Skipped", replay.skipped),
         (Some(Outcome::Waiting), "Not sent yet", waiting),
     ];

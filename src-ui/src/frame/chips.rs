@@ -79,9 +79,9 @@ fn total(app: App) -> impl IntoView {
         (app.screen.get() != Screen::Tasks).then(|| format!(" in {}", dlqx_model::format::plural(patterns, "pattern")));
     let exactness = match summary.gaps.describe() {
         None => view! { <span class="t3 sm">"· exact"</span> }.into_any(),
-        Some(unread) => view! {
+        Some(gaps) => view! {
             <Action command=Command::Problems class="btn small quiet gaps">
-                <span class="caution row"><Icon name="warn" /></span>{format!("{unread} unreadable")}
+                <span class="caution row"><Icon name="warn" /></span>{gaps}
             </Action>
         }
         .into_any(),

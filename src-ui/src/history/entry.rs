@@ -137,8 +137,19 @@ fn figures(app: App, replay: &Replay) -> impl IntoView + use<> {
         };
         view! { <td class="r" title=checked.clone().unwrap_or("The source has not been read for returns yet".into())><span class=tone>{figure}</span><small>{below}</small></td> }
     };
-    view! {
-        <td class="r"><b>{count(replay.sent)}</b>{troubles.collect_view()}</td>
-        {figure(replay.died_again_same, true)}{figure(replay.died_again_other, true)}{figure(replay.not_seen_again, false)}
-    }
+    let returns = if replay.died_again_unexplained > 0 {
+        let died_again = count(replay.died_again_same + replay.died_again_other);
+        view! { <td class="r" colspan="2"><span class="no">{died_again}</span><small>"died again, cause not told"</small></td> }.into_any()
+    } else {
+        view! { {figure(replay.died_again_same, true)}{figure(replay.died_again_other, true)} }.into_any()
+    };
+    let unseen = if replay.is_check_behind && replay.not_seen_again > 0 {
+        let since = replay.checked_at.map(|at| app.clock.get().near(at, app.server_time(), "%R"));
+        let since = format!("not checked since {}", since.as_deref().unwrap_or("sent"));
+        view! { <td class="r"><span class="caution">{count(replay.not_seen_again)}</span><small>{since}</small></td> }
+            .into_any()
+    } else {
+        figure(replay.not_seen_again, false).into_any()
+    };
+    view! { <td class="r"><b>{count(replay.sent)}</b>{troubles.collect_view()}</td>{returns}{unseen} }
 }

@@ -13,8 +13,8 @@ pub fn Filters() -> impl IntoView {
     for (command, ending) in [(Command::ExportCsv, "csv"), (Command::ExportLines, "jsonl")] {
         app.on(Pane::Main, command, move || {
             let filter = app.view.read().entries.filter(app.server_time());
-            let text = async move { api::get_text(&api::with_query(&format!("replays.{ending}"), &filter?)).await };
-            app.save(format!("history.{ending}"), text);
+            let file = async move { api::get_file(&api::with_query(&format!("replays.{ending}"), &filter?)).await };
+            app.save(format!("history.{ending}"), file);
         });
     }
     view! {

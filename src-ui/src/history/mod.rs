@@ -4,7 +4,7 @@ mod entry;
 mod filters;
 mod progress;
 
-use dlqx_model::{Control, HistoryFilter, Outcome, Replay, ReplayId, Result, TriageEntry};
+use dlqx_model::{Control, GoOnRequest, HistoryFilter, Outcome, Replay, ReplayId, Result, TriageEntry, Wait};
 use leptos::{prelude::*, task::spawn_local};
 
 use crate::{
@@ -169,12 +169,21 @@ fn handle_commands(
         app.refresh();
         app.go(|view| (view.question, view.screen) = ((&replay.plan.query).into(), Screen::Tasks));
     });
+    app.on(Pane::Main, Command::ReplayLeft, move || {
+        let replay = current().filter(|replay| replay.left.total() > 0);
+        app.dialog.set(replay.map(|replay| Dialog::Replay(replay.request_for_leftovers(app.server_time()))));
+    });
     let is_shown = StoredValue::new(());
     for control in Control::ALL {
         app.on(Pane::Main, progress::command_of(control).0, move || {
-            let Some(Replay { id, .. }) = current() else { return };
+            let Some(replay) = current() else { return };
+            let Replay { id, phase, .. } = replay;
+            if control == Control::GoOn && phase == Some(Wait::Canary) {
+                return app.dialog.set(Some(Dialog::SkipCanary(id, replay.planned.saturating_sub(replay.settled()))));
+            }
+            let body = (control == Control::GoOn).then_some(GoOnRequest { phase });
             spawn_local(async move {
-                let done: Result<Replay> = api::post(&format!("replays/{id}/{}", control.key()), &()).await;
+                let done: Result<Replay> = api::post(&format!("replays/{id}/{}", control.key()), &body).await;
                 app.notice.set(done.err().map(|error| error.message));
                 is_shown.try_with_value(|()| reload());
             });

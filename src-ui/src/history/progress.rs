@@ -1,7 +1,7 @@
 //! Where a replay stands, and what can be done with it.
 
 use dlqx_model::{
-    Action as Recovery, Control, Replay, ReplayState,
+    Action as Recovery, Control, Replay, ReplayState, Wait,
     format::{count, duration},
 };
 use leptos::prelude::*;
@@ -16,7 +16,7 @@ pub fn command_of(control: Control) -> (Command, &'static str) {
     match control {
         Control::Pause => (Command::Pause, "Pause"),
         Control::Resume => (Command::Resume, "Resume"),
-        Control::GoOn => (Command::GoOn, "Skip the canary"),
+        Control::GoOn => (Command::GoOn, "Skip the canary…"),
         Control::Retry => (Command::Retry, "Retry the failed"),
         Control::Cancel => (Command::Cancel, "Cancel"),
         Control::Restore => (Command::Restore, "Restore"),
@@ -33,6 +33,7 @@ pub fn look(replay: &Replay) -> (&'static str, &'static str) {
         ReplayState::Cancelled => ("t2", "no"),
         ReplayState::Dismissed | ReplayState::Restored => ("t2", "box"),
         _ if replay.failed + replay.in_doubt > 0 => ("no", "warn"),
+        _ if replay.left.total() > 0 => ("caution", "warn"),
         _ => ("t2", "again"),
     }
 }
@@ -41,8 +42,11 @@ pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
     let (tone, _) = look(replay);
     let tried = replay.sent + replay.failed + replay.in_doubt;
     let has_failures = replay.failed + replay.in_doubt > 0;
-    let label =
-        if replay.state == ReplayState::Done && has_failures { "Finished with failures" } else { replay.state.label() };
+    let label = match replay.state {
+        ReplayState::Done if has_failures => "Finished with failures",
+        ReplayState::Done if replay.left.total() > 0 => "Finished with tasks left",
+        state => state.label(),
+    };
     let is_dismissal = replay.action == Recovery::Dismiss;
     let extent =
         if is_dismissal { replay.describe_counts() } else { format!("{} of {}", count(tried), count(replay.planned)) };
@@ -55,7 +59,7 @@ pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
         .then(|| view! { <Meter label=format!("Replay {}", replay.id) done=tried of=replay.planned tone=bar /> });
     let mut buttons: Vec<_> =
         replay.controls.iter().copied().map(command_of).filter(|_| !app.setup.read_value().read_only).collect();
-    if replay.rollout.delay_seconds > 0 && replay.last_sent_at.is_none() {
+    if replay.phase == Some(Wait::Delay) {
         for (_, label) in buttons.iter_mut().filter(|(command, _)| *command == Command::GoOn) {
             *label = "Start now";
         }
@@ -63,12 +67,16 @@ pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
     if replay.controls.contains(&Control::Pause) || replay.state == ReplayState::Paused {
         buttons.push((Command::ChangeRate, "Rate"));
     }
+    if replay.left.total() > 0 && !app.setup.read_value().read_only {
+        buttons.push((Command::ReplayLeft, "Replay what is left…"));
+    }
     if has_failures || replay.possibly_duplicated > 0 {
         buttons.push((Command::Problems, "Which, and why"));
     }
     let buttons =
         buttons.into_iter().map(|(command, label)| view! { <Action command class="btn small">{label}</Action> });
-    let note = Vec::from_iter(replay.note.clone().into_iter().chain(timing(app, replay))).join(" ");
+    let note = Vec::from_iter(replay.note.clone().into_iter().chain(replay.left.describe()).chain(timing(app, replay)))
+        .join(" ");
     view! {
         <p class="row"><span class=format!("verdict {tone}")>{label}</span><span class="t2 sm num end">{extent}</span></p>
         {meter}

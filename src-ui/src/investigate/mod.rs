@@ -41,7 +41,8 @@ pub fn why_empty(app: App) -> Option<AnyView> {
     }
     let Some(answer) = app.answer() else { return Some(view! { <Empty title="Reading dead tasks…" /> }.into_any()) };
     let summary = &answer.summary;
-    let state = match (summary.total, summary.in_range, summary.nearest, summary.gaps.problems.first()) {
+    let unreadable = summary.gaps.unread().and(summary.gaps.problems.first());
+    let state = match (summary.total, summary.in_range, summary.nearest, unreadable) {
         _ if answer.is_triage && summary.gaps.problems.is_empty() => {
             let why = "Every task was replayed or dismissed, or its pattern is muted or resolved.";
             view! { <Empty title="Nothing is left to triage"><p>{why}</p></Empty> }.into_any()

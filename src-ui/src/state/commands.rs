@@ -105,6 +105,7 @@ commands! {
         GoOn ["Ctrl+G"] "Go on now, without the delay or the canary",
         ChangeRate ["="] "Change the rate…",
         Retry [] "Retry the failed tasks",
+        ReplayLeft [] "Replay the tasks that are still dead…",
         Restore [] "Restore the dismissed tasks",
         Investigation ["Shift+I"] "Open the investigation behind it",
     }

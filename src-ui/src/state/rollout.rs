@@ -12,6 +12,7 @@ const USUAL_CANARY: u32 = 50;
 pub enum Field {
     Canary,
     Watch,
+    Lag,
     Rate,
     HaltOver,
     Delay,
@@ -20,15 +21,17 @@ pub enum Field {
 
 /// By `Field`. What was never touched follows the plan.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Typed(pub [Option<String>; 6]);
+pub struct Typed(pub [Option<String>; Field::ALL.len()]);
 
 impl Field {
-    pub const ALL: [Self; 6] = [Self::Canary, Self::Watch, Self::Rate, Self::HaltOver, Self::Delay, Self::Jitter];
+    pub const ALL: [Self; 7] =
+        [Self::Canary, Self::Watch, Self::Lag, Self::Rate, Self::HaltOver, Self::Delay, Self::Jitter];
 
     pub fn label_and_unit(self) -> (&'static str, &'static str) {
         match self {
             Self::Canary => ("Canary size", "tasks"),
             Self::Watch => ("Watch time", "s"),
+            Self::Lag => ("Source lag", "s"),
             Self::Rate => ("Rate", "tasks/s"),
             Self::HaltOver => ("Halt over", "% returns"),
             Self::Delay => ("Delay", "s"),
@@ -45,6 +48,7 @@ impl Field {
             Self::Canary if plan.to_send > LARGE => USUAL_CANARY,
             Self::Canary | Self::Delay => 0,
             Self::Watch => plan.watch.suggested_seconds,
+            Self::Lag => plan.watch.delivery_lag_seconds,
             Self::Rate => DEFAULT_RATE.get(),
             Self::HaltOver => DEFAULT_HALT_OVER_PERCENT.into(),
             Self::Jitter => DEFAULT_JITTER_SECONDS,
@@ -72,6 +76,7 @@ impl Typed {
         Ok(ConfirmRequest {
             canary: value(Field::Canary)?,
             watch_seconds: value(Field::Watch)?,
+            delivery_lag_seconds: value(Field::Lag)?,
             rate: value(Field::Rate)?.and_then(|rate| rate.try_into().ok()),
             halt_over_percent: value(Field::HaltOver)?.map(|percent| percent.try_into().unwrap_or(u8::MAX)),
             delay_seconds: value(Field::Delay)?,

@@ -191,7 +191,11 @@ fn timeline(clock: Clock, TaskDetail { row, record, .. }: &TaskDetail) -> impl I
             format!("{label} in {}", replay.replay),
             replay.trouble().unwrap_or_default().to_owned(),
         ));
-        let error = if replay.died_again == Some(Return::Same) { "With the same error" } else { "With another error" };
+        let error = match replay.died_again {
+            _ if replay.died_again_unexplained => "Nothing tells whether the cause is the same",
+            Some(Return::Same) => "With the same error",
+            _ => "With another error",
+        };
         let later = replay.died_again_at.filter(|at| *at != row.dead_at);
         events.extend(later.map(|at| (Some(at), "Died again".to_owned(), error.to_owned())));
     }

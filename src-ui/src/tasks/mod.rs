@@ -38,7 +38,7 @@ pub fn handle_exports(app: App, request: impl Fn() -> Option<ExportRequest> + Co
     for (command, name) in [(Command::ExportCsv, "tasks.csv"), (Command::ExportLines, "tasks.jsonl")] {
         app.on(Pane::Main, command, move || {
             let Some(request) = request() else { return };
-            app.save(name.to_owned(), async move { api::post_for_text(name, &request).await });
+            app.save(name.to_owned(), async move { api::post_for_file(name, &request).await });
         });
     }
 }

@@ -12,6 +12,8 @@ pub enum Delivery {
     TryAgain(SendFailure),
     /// As `TryAgain`, and the destination said how long to wait.
     Throttled(SendFailure, Duration),
+    /// It arrived, and its worker failed on it, having perhaps done part of the work. It says how long to wait.
+    Errored(SendFailure, Duration),
     /// It may have arrived.
     InDoubt(SendFailure),
 }
@@ -20,9 +22,11 @@ impl Delivery {
     pub fn into_result(self) -> Result<()> {
         match self {
             Self::Confirmed => Ok(()),
-            Self::Refused(cause) | Self::TryAgain(cause) | Self::Throttled(cause, _) | Self::InDoubt(cause) => {
-                Err(Error::unavailable(cause.detail))
-            }
+            Self::Refused(cause)
+            | Self::TryAgain(cause)
+            | Self::Throttled(cause, _)
+            | Self::Errored(cause, _)
+            | Self::InDoubt(cause) => Err(Error::unavailable(cause.detail)),
         }
     }
 }

@@ -13,6 +13,8 @@ pub struct Message {
     pub attributes: Attributes,
     /// For a task from a broker. Its headers and properties are those that go along.
     pub original: Option<BrokerMessage>,
+    /// The key that it keeps on the way to its queue.
+    pub routing_key: Option<String>,
     /// The death that is replayed.
     pub death: Option<DeathId>,
 }

@@ -5,6 +5,7 @@ mod message;
 mod packing;
 
 use async_trait::async_trait;
+use chrono::TimeDelta;
 use dlqx_model::{Broker, BrokerMessage, Header, Lane, Result};
 
 pub use delivery::Delivery;
@@ -15,6 +16,11 @@ pub use packing::{Packed, Unsendable};
 pub trait Destination: Send + Sync {
     /// Its kind and address, safe to show and to journal. A plan is sent only to the label that it was frozen for.
     fn label(&self) -> String;
+
+    /// What else decides where a task arrives. It may be private, so a plan holds only its digest.
+    fn unlabelled_address(&self) -> String {
+        String::new()
+    }
 
     /// Its channel and purpose, unless the configuration declares them.
     fn usual_lane(&self) -> Lane {
@@ -47,6 +53,16 @@ pub trait Destination: Send + Sync {
         Ok(())
     }
 
+    /// Whether the task goes straight to the queue that it died in, and can have the routing key that it had there.
+    fn keeps_routing_key(&self, _original: &BrokerMessage) -> bool {
+        false
+    }
+
+    /// Fails if a task would have to go without this key.
+    async fn probe_routing_key(&self, _key: &str) -> Result<()> {
+        Ok(())
+    }
+
     fn carries(&self, header: &Header) -> bool;
 
     fn carries_property(&self, from: Broker, name: &str) -> bool;
@@ -68,10 +84,12 @@ pub struct Health {
     pub backlog: Option<u64>,
     /// Messages that consumers are working on.
     pub in_progress: Option<u64>,
+    /// How long its own retries take before it gives a message up.
+    pub time_to_die: Option<TimeDelta>,
 }
 
 impl From<Limits> for Health {
     fn from(limits: Limits) -> Self {
-        Self { limits, backlog: None, in_progress: None }
+        Self { limits, backlog: None, in_progress: None, time_to_die: None }
     }
 }

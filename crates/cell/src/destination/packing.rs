@@ -10,6 +10,8 @@ pub struct Packed {
     pub attributes: Attributes,
     pub original: Option<BrokerMessage>,
     pub address: Option<String>,
+    /// The key that it keeps on the way to its queue.
+    pub routing_key: Option<String>,
     /// The headers and properties that stay behind.
     pub removed: Vec<String>,
     /// Whether our attributes were left off, to stay within the limits.
@@ -47,19 +49,20 @@ impl dyn Destination {
             return Err(Unsendable::NoPayload);
         }
         let address = self.address(original.as_ref())?;
+        let keeps_key = original.as_ref().filter(|original| self.keeps_routing_key(original));
+        let routing_key = keeps_key.and_then(conventions::routing_key_at_death);
         let mut removed = Vec::new();
         let mut size = body_bytes;
         let mut headers = 0;
         if let Some(original) = &mut original {
             removed = self.remove_what_stays_behind(original);
-            // Sent straight to its queue, it would die again under that name.
+            // Where the key cannot be kept, this header still tells it.
             if let MessageOrigin { routing_key: Some(key), queue, .. } = &original.origin
                 && queue.as_ref() != Some(key)
             {
                 attributes.0.push(("routing_key", key.clone()));
             }
-            // The message's own header wins over one of ours by the same name.
-            attributes.0.retain(|(name, _)| original.header(&self.header_name(name)).is_none());
+            self.make_way_for_own_headers(original, &mut attributes);
             size += original.headers.iter().map(Header::size).sum::<usize>();
             headers = original.headers.len();
         }
@@ -73,7 +76,16 @@ impl dyn Destination {
         if is_bare {
             attributes.0.clear();
         }
-        Ok(Packed { attributes, original, address, removed, is_bare })
+        Ok(Packed { attributes, original, address, routing_key, removed, is_bare })
+    }
+
+    /// One of ours that has the name of a header of the message's own takes a spare name, or is left off.
+    fn make_way_for_own_headers(&self, message: &BrokerMessage, attributes: &mut Attributes) {
+        let is_taken = |name: &str| message.header(&self.header_name(name)).is_some();
+        for (name, _) in attributes.0.iter_mut().filter(|(name, _)| is_taken(name)) {
+            *name = conventions::spare_name(name).unwrap_or(name);
+        }
+        attributes.0.retain(|(name, _)| !is_taken(name));
     }
 
     /// Takes out what describes the last death or replay, and what this destination cannot carry. Returns the names.

@@ -12,6 +12,8 @@ pub struct Knowledge {
     pub after_replay: AfterReplay,
     /// Whether it shows that a replayed task succeeded.
     pub shows_success: bool,
+    /// That nothing writes new deaths to it. Unless this is declared, its records' shape tells.
+    pub is_snapshot: Option<bool>,
 }
 
 /// What a task's `dead_at` is worth, unless its record says otherwise in `dead_at_basis`.

@@ -13,7 +13,7 @@ use dlqx_records::Mapping;
 
 use crate::{destination::Destination, sql::Table};
 pub use knowledge::{AfterReplay, DeliveryLag, Errors, Freshness, Knowledge, ReturnMark, TimeOfDeath};
-pub use queue::{Collect, CollectedArchive, Hold, Queue, Receipt, Received, RemovableHold, Remove};
+pub use queue::{Collect, CollectedArchive, Hold, OpenTasks, Queue, Receipt, Received, RemovableHold, Remove};
 pub use store::{Addressing, Listing, Object, Store, Unlisted};
 
 pub struct Source {

@@ -24,8 +24,16 @@ pub struct Collect {
 pub struct Activity {
     /// The last pass received messages that it could neither read nor archive.
     pub is_stuck: bool,
-    /// The collected tasks that are neither replayed nor dismissed, if they could be counted.
-    pub open_tasks: Option<u64>,
+    /// Nothing before the first try to count them.
+    pub open_tasks: Option<OpenTasks>,
+}
+
+/// A queue's tasks that are neither replayed nor dismissed.
+#[derive(Clone, Copy)]
+pub struct OpenTasks {
+    /// Nothing if the archive could not be read at all.
+    pub count: Option<u64>,
+    pub has_gaps: bool,
 }
 
 impl Collect {

@@ -116,6 +116,9 @@ pub struct Open {
     /// Where to replay to: an SQS queue's URL, an amqp:// or kafka:// URL, or any other to POST to
     #[arg(long, value_name = "URL", value_parser = parse_url)]
     pub destination: Option<Url>,
+    /// Nothing writes new deaths to this source, so a canary cannot be judged by it
+    #[arg(long)]
+    pub snapshot: bool,
     /// Refuse every replay
     #[arg(long)]
     pub read_only: bool,

@@ -35,6 +35,9 @@ pub struct How {
     /// How long to watch the canary [default: as the plan suggests]
     #[arg(long, value_name = "LENGTH", value_parser = parse_seconds, requires = "canary")]
     pub watch: Option<u32>,
+    /// How late the source may show a death, which the canary waits on top [default: as the plan has it]
+    #[arg(long, alias = "lag", value_name = "LENGTH", value_parser = parse_seconds, requires = "canary")]
+    pub delivery_lag: Option<u32>,
     /// Halt when more than this share dies again; 100 for never [default: 10]
     #[arg(long, value_name = "PERCENT")]
     pub halt_over: Option<u8>,
@@ -50,6 +53,9 @@ pub struct How {
     /// Also send tasks that were replayed or dismissed before
     #[arg(long)]
     pub include_replayed: bool,
+    /// In place of a range and a filter: the tasks that this finished replay has left dead
+    #[arg(long, value_name = "ID", conflicts_with = "Selection")]
+    pub left_of: Option<ReplayId>,
     /// Send the JSON in this file in place of the one selected task's payload
     #[arg(long, value_name = "FILE")]
     pub payload: Option<PathBuf>,

@@ -17,6 +17,9 @@ pub struct Look {
     /// Print JSON
     #[arg(long)]
     pub json: bool,
+    /// Nothing writes new deaths to this source, so a canary cannot be judged by it
+    #[arg(long, conflicts_with = "server")]
+    snapshot: bool,
     #[command(flatten)]
     pub place: Place,
     #[command(flatten)]
@@ -92,18 +95,28 @@ impl Place {
         }
     }
 
-    pub fn open(&self, destination: Option<Url>) -> Result<Backend> {
-        let config = match (&self.server, &self.config) {
+    pub fn open(&self) -> Result<Backend> {
+        self.open_with(None, false)
+    }
+
+    fn open_with(&self, destination: Option<Url>, is_snapshot: bool) -> Result<Backend> {
+        let mut config = match (&self.server, &self.config) {
             // Not a flag, which other users could read in the process list.
             (Some(url), _) => return Ok(Backend::Remote(Client::new(url, std::env::var("DLQX_TOKEN").ok())?)),
             (None, Some(path)) => Config::load(path)?.without_server(),
             (None, None) => Config::for_source(self.source.as_deref().unwrap_or_default(), None, destination)?,
         };
+        if is_snapshot {
+            config.make_snapshot();
+        }
         Ok(Backend::Local(Box::new(Explorer::new(config)?), Actor::os_user()))
     }
 }
 
 impl Look {
+    pub fn open(&self, destination: Option<Url>) -> Result<Backend> {
+        self.place.open_with(destination, self.snapshot)
+    }
     pub async fn query(&self, backend: &Backend) -> Result<Query> {
         self.query_or_since(None, backend).await
     }

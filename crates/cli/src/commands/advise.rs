@@ -7,9 +7,12 @@ use crate::{
 };
 
 pub async fn run(look: Look) -> Result<()> {
-    let backend = look.place.open(None)?;
+    let backend = look.open(None)?;
     let query = look.query(&backend).await?;
-    let all = terminal::while_scanning(&backend, backend.advice(&query)).await?;
+    let (all, gaps) = terminal::while_scanning(&backend, backend.advice(&query)).await?;
+    if let Some(gaps) = gaps {
+        terminal::note(format!("warning: {gaps}, so the counts are not exact."));
+    }
     if look.json {
         return all.iter().try_for_each(terminal::json_line);
     }

@@ -7,7 +7,7 @@ use crate::{
 };
 
 pub async fn run(Collect { json, place, env, cell, instead }: Collect) -> Result<()> {
-    let backend = place.open(None)?;
+    let backend = place.open()?;
     let (environment, cells) = place.cells(&env, &cell, &backend).await?;
     let states = backend.sources(&environment, &cells).await?;
     let action = instead.action();

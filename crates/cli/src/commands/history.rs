@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub async fn run(history: History) -> Result<()> {
-    let backend = history.place.open(None)?;
+    let backend = history.place.open()?;
     let mut filter = HistoryFilter::from(history.entries);
     if let Err(error) = backend.look_for_returns().await {
         terminal::note(format!("warning: outcomes may be out of date. {error}"));
@@ -49,7 +49,12 @@ fn print(replay: &Replay) -> io::Result<()> {
     line(format!("  {} in {}: {}", plan.cells().join(", "), plan.query.scope.environment(), plan.describe_events()))?;
     line(format!("  {}: {}", replay.state.label(), replay.describe_counts()))?;
     replay.note.iter().try_for_each(|note| line(format!("  {note}")))?;
+    offer_leftovers(replay).iter().try_for_each(|offer| line(format!("  {offer}")))?;
     line("")
+}
+
+pub fn offer_leftovers(replay: &Replay) -> Option<String> {
+    Some(format!("{} To replay them, pass --left-of {}.", replay.left.describe()?, replay.id))
 }
 
 pub fn describe_entry(entry: &TriageEntry) -> Vec<String> {

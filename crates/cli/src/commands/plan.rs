@@ -11,7 +11,7 @@ use dlqx_model::{
 use crate::{
     arguments::Confirmation,
     backend::Backend,
-    terminal::{self, note},
+    terminal::{self, agrees, note},
 };
 
 /// `None` when there is nothing to do. `with_rollout` adds the command's own flags.
@@ -76,12 +76,6 @@ pub async fn preview_and_ask(
     Ok(Some(ConfirmRequest { accept, override_reason, ..request }))
 }
 
-fn agrees(question: &str) -> Result<bool> {
-    eprint!("{} [y/N] ", terminal::printable(question));
-    let answer = std::io::stdin().lines().next().transpose()?.unwrap_or_default();
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
-}
-
 /// The latest death of each of these ids.
 async fn find(backend: &Backend, query: &Query, ids: &[String]) -> Result<Vec<Locator>> {
     let query = Query { listed_since: Some(backend.setup().await?.now), ..query.clone() };
@@ -94,7 +88,10 @@ async fn find(backend: &Backend, query: &Query, ids: &[String]) -> Result<Vec<Lo
         found.extend(page.tasks.into_iter().filter(|row| missing.remove(&row.id)).map(|row| row.locator));
         after = page.next;
         let id = missing.iter().next().copied().unwrap_or(id);
-        ensure!(after.is_some() || missing.is_empty(), "No task in this range and filter has the id {id}.");
+        if after.is_none() && !missing.is_empty() {
+            terminal::warn_of(&page.gaps);
+            bail!("No task in this range and filter has the id {id}.");
+        }
     }
     Ok(found)
 }

@@ -1,10 +1,13 @@
-use std::{collections::BTreeMap, fs::File, path::Path};
+use std::{collections::BTreeMap, fs::File, io::IsTerminal, path::Path};
 
 use anyhow::{Context, Result, bail, ensure};
-use dlqx_model::{Action, ConfirmRequest, Control, Outcome, PreviewRequest, Replay, ReplayState, ReplayTasksRequest};
+use dlqx_model::{
+    Action, ConfirmRequest, Control, GoOnRequest, Outcome, PreviewRequest, Replay, ReplayState, ReplayTasksRequest,
+    Wait,
+};
 use encoding_rs_io::DecodeReaderBytes;
 
-use super::plan::preview_and_ask;
+use super::{history::offer_leftovers, plan::preview_and_ask};
 use crate::{
     arguments,
     backend::Backend,
@@ -15,7 +18,7 @@ const TROUBLED_SHOWN: u32 = 100;
 
 pub async fn run(arguments: arguments::Replay) -> Result<()> {
     let arguments::Replay { confirmation, rate, how, destination, steering, look } = arguments;
-    let backend = look.place.open(destination)?;
+    let backend = look.open(destination)?;
     let started = match steering.chosen() {
         Some((id, control)) => {
             let mut replay = backend.replay(id).await?;
@@ -23,8 +26,10 @@ pub async fn run(arguments: arguments::Replay) -> Result<()> {
             if let Some(rate) = rate.filter(|_| replay.ended_at.is_none()) {
                 replay = backend.set_rate(id, rate).await?;
             }
-            if let Some(control) = control {
-                replay = backend.control(id, control).await?;
+            match control {
+                Some(Control::GoOn) => replay = go_on(&backend, &replay).await?,
+                Some(control) => replay = backend.control(id, control).await?,
+                None => {}
             }
             if let Some(rate) = rate.filter(|rate| *rate != replay.rollout.rate) {
                 replay = backend.set_rate(id, rate).await?;
@@ -38,17 +43,17 @@ pub async fn run(arguments: arguments::Replay) -> Result<()> {
         }
         None => {
             let payload = how.payload.as_deref().map(read_payload).transpose()?;
-            let query = look.query(&backend).await?;
-            let request = PreviewRequest {
-                action: how.action(),
-                include_replayed: how.include_replayed,
-                payload,
-                ..query.into()
+            let selection = match how.left_of {
+                Some(id) => backend.replay(id).await?.request_for_leftovers(backend.setup().await?.now),
+                None => look.query(&backend).await?.into(),
             };
+            let request =
+                PreviewRequest { action: how.action(), include_replayed: how.include_replayed, payload, ..selection };
             let with_rollout = |request| ConfirmRequest {
                 rate,
                 canary: how.canary,
                 watch_seconds: how.watch,
+                delivery_lag_seconds: how.delivery_lag,
                 halt_over_percent: how.halt_over,
                 delay_seconds: how.delay,
                 jitter_seconds: how.jitter,
@@ -75,7 +80,7 @@ pub async fn run(arguments: arguments::Replay) -> Result<()> {
 }
 
 pub async fn dismiss(arguments::Dismiss { confirmation, restore, look }: arguments::Dismiss) -> Result<()> {
-    let backend = look.place.open(None)?;
+    let backend = look.open(None)?;
     let dismissal = match restore {
         Some(id) => backend.control(id, Control::Restore).await?,
         None => {
@@ -88,6 +93,15 @@ pub async fn dismiss(arguments::Dismiss { confirmation, restore, look }: argumen
         }
     };
     report(&backend, &dismissal, look.json).await
+}
+
+/// Skips only the phase that the replay was seen in. A script, which cannot be asked, is taken at its word.
+async fn go_on(backend: &Backend, replay: &Replay) -> Result<Replay> {
+    if replay.phase == Some(Wait::Canary) && std::io::stdin().is_terminal() {
+        let question = format!("Send the rest of {} without its canary's verdict?", replay.id);
+        ensure!(terminal::agrees(&question)?, "Nothing was skipped.");
+    }
+    Ok(backend.go_on(replay.id, GoOnRequest { phase: replay.phase }).await?)
 }
 
 fn read_payload(path: &Path) -> Result<String> {
@@ -167,11 +181,10 @@ async fn report(backend: &Backend, replay: &Replay, json: bool) -> Result<()> {
         }
     }
     let outcome = format!("{} {}: {}.", replay.id, replay.state.label().to_lowercase(), replay.describe_counts());
-    let outcome = format!("{outcome} {}", replay.note.as_deref().unwrap_or_default());
+    let remarks: Vec<_> = replay.note.clone().into_iter().chain(offer_leftovers(replay)).collect();
+    let outcome = format!("{outcome} {}", remarks.join(" "));
     if json {
-        if let Some(text) = &replay.note {
-            note(text);
-        }
+        remarks.iter().for_each(note);
         return terminal::json_line(replay);
     }
     Ok(terminal::line(outcome.trim_end())?)

@@ -20,7 +20,11 @@ pub async fn demo(dashboard: Dashboard, page: Page) -> Result<()> {
 }
 
 pub async fn open(open: Open, page: Page) -> Result<()> {
-    run(Config::for_source(&open.source, None, open.destination)?, open.dashboard, open.read_only, page).await
+    let mut config = Config::for_source(&open.source, None, open.destination)?;
+    if open.snapshot {
+        config.make_snapshot();
+    }
+    run(config, open.dashboard, open.read_only, page).await
 }
 
 pub async fn serve(serve: Serve, page: Page) -> Result<()> {

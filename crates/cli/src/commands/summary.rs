@@ -16,7 +16,7 @@ const BAR_WIDTH: u64 = 40;
 const PATTERN_ROWS: usize = 20;
 
 pub async fn run(arguments::Summary { markdown, look }: arguments::Summary) -> Result<()> {
-    let backend = look.place.open(None)?;
+    let backend = look.open(None)?;
     let query = look.query(&backend).await?;
     let summary = terminal::while_scanning(&backend, backend.summary(&query)).await?;
     terminal::warn_of(&summary.gaps);
@@ -26,11 +26,12 @@ pub async fn run(arguments::Summary { markdown, look }: arguments::Summary) -> R
 
     let range = query.scope.range();
     if markdown {
-        let history = backend.history(HistoryFilter { from: Some(range.from()), ..HistoryFilter::default() }).await?;
+        let filter = HistoryFilter { from: Some(range.from()), ..HistoryFilter::default() };
+        let history = if summary.gaps.stale_statuses { Vec::new() } else { backend.history(filter).await? };
         return Ok(terminal::file(&incident::markdown(&query, &summary, &history, None))?);
     }
     let patterns = plural(summary.pattern_count(), "pattern");
-    let exactness = summary.gaps.describe().map_or("exact".to_owned(), |unread| format!("{unread} unreadable"));
+    let exactness = summary.gaps.describe().unwrap_or("exact".to_owned());
     let total = plural(summary.total, "dead task");
     let from = time(range.from());
     let to = time(range.to());

@@ -10,7 +10,7 @@ const REMOTE_PAGE: usize = 5000;
 
 /// Printed a page at a time, so that the records need not all fit in memory.
 pub async fn run(Tasks { csv, look }: Tasks) -> Result<()> {
-    let backend = look.place.open(None)?;
+    let backend = look.open(None)?;
     let query = look.query(&backend).await?;
     let format = csv.then_some(FileFormat::Csv).or(look.json.then_some(FileFormat::JsonLines));
     let mut printer = Printer { format, tasks: 0 };
@@ -64,7 +64,8 @@ impl Printer {
         };
         let is_first = self.tasks == 0 && !tasks.is_empty();
         self.tasks += tasks.len();
-        Ok(terminal::file(&tasks_file(tasks, format, is_first)?)?)
+        let print = if format == FileFormat::JsonLines { terminal::json_file } else { terminal::file };
+        Ok(print(&tasks_file(tasks, format, is_first)?)?)
     }
 
     fn table<'a>(&mut self, tasks: impl ExactSizeIterator<Item = (&'a TaskRow, &'a str)>) -> io::Result<()> {

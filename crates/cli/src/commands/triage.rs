@@ -12,7 +12,7 @@ use crate::{
 
 pub async fn run(triage: Triage) -> Result<()> {
     let look = &triage.look;
-    let backend = triage.look.place.open(None)?;
+    let backend = triage.look.open(None)?;
     let horizon = TimeDelta::seconds(backend.setup().await?.horizon_seconds);
     let mut query = look.query_or_since(Some(horizon), &backend).await?;
     let Some((action, pattern)) = triage.action().zip(look.selection.pattern.clone()) else {
@@ -25,10 +25,11 @@ pub async fn run(triage: Triage) -> Result<()> {
         triage.decision.mute.map(|length| Utc::now().checked_add_signed(length).context("That mute is too long."));
     let request = TriageRequest { query, pattern, action, until: until.transpose()?, note: triage.note };
     let done = terminal::while_scanning(&backend, backend.triage(request)).await?;
+    terminal::warn_of(&done.gaps);
     if look.json {
         return terminal::json_line(&done);
     }
-    let Triaged { entry, left } = done;
+    let Triaged { entry, left, .. } = done;
     line(format!("{}: {}", entry.describe(|until| format!("{} UTC", time(until))), entry.title))?;
     if left > 0 && action == dlqx_model::TriageAction::Resolve {
         line(format!("Still open: {}. See `dlqx replay` and `dlqx dismiss`.", plural(left, "task")))?;
@@ -39,7 +40,8 @@ pub async fn run(triage: Triage) -> Result<()> {
 fn print(summary: &Summary) -> Result<()> {
     summary.watching_since.iter().try_for_each(|since| line(format!("Watching since {} UTC.", time(*since))))?;
     if summary.patterns.is_empty() {
-        return Ok(line("Nothing is left to triage.")?);
+        let gaps = summary.gaps.describe().map(|gaps| format!(" in what could be seen ({gaps})")).unwrap_or_default();
+        return Ok(line(format!("Nothing is left to triage{gaps}."))?);
     }
     let rows = summary.patterns.iter().map(|pattern| {
         let triage = pattern.triage.as_ref();

@@ -15,6 +15,7 @@ use dlqx_model::{
     Collection, Filter, Query, Time,
 };
 use dlqx_query::{AllOpen, Engine, EngineOptions, Progress};
+use dlqx_records::Mapping;
 use queue::MemoryQueue;
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
@@ -39,6 +40,7 @@ impl Rig {
         std::fs::create_dir(&config.url).unwrap();
         let archive = Archive::new(config.clone()).unwrap();
         let mut source = config.source_on(archive.clone()).unwrap();
+        source.mapping = Arc::new(Mapping::of_messages(&Default::default()).unwrap());
         source.abilities.collect = Some(Collect::new(Arc::new(queue.clone()), archive, None));
         source.abilities.remove = Some(Arc::new(queue.clone()));
         let cells = Arc::new(Cells::new([Cell::new("prod", "dead", source)]));
@@ -144,4 +146,15 @@ async fn a_copy_stops_after_three_quarters_of_the_longest_hold_and_a_move_goes_o
     let moved = rig.pass(Move).await;
     assert_eq!((moved.added, moved.removed, moved.incomplete), (2, 6, None));
     assert_eq!(rig.collector.journal.collected("prod", "dead").await.unwrap().until, Some(time("12:03:00")));
+}
+
+#[tokio::test]
+async fn a_restore_says_when_a_record_cannot_be_read() {
+    let rig = Rig::holding(&["whole"], true).await;
+    rig.pass(Move).await;
+    let archive = &rig.cell.source.abilities.collect.as_ref().unwrap().archive;
+    archive.put("damaged.jsonl", b"{\"message\":".to_vec()).await.unwrap();
+    let restored = rig.pass(Restore).await;
+    assert_eq!(restored.restored, 1);
+    assert!(restored.incomplete.unwrap().starts_with("1 record of the archive cannot be read"));
 }

@@ -71,6 +71,7 @@ impl ArchiveConfig {
                 delivery_lag: self.delivery_lag.map_or(DeliveryLag::AtLeast(usual_lag), DeliveryLag::Known),
                 after_replay: AfterReplay::Stays,
                 shows_success: false,
+                is_snapshot: None,
             },
             abilities: Abilities::default(),
         })

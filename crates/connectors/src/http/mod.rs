@@ -35,6 +35,10 @@ const HEADER_ESCAPES: &AsciiSet = &CONTROLS.add(b'%').add(b' ');
 
 const PROPERTIES: [(&str, &str); 2] = [("content_type", "content-type"), ("content_encoding", "content-encoding")];
 
+/// Parts of the names of parameters and headers that hold a credential, which may be changed while a replay is paused.
+const CREDENTIALS: [&str; 9] =
+    ["token", "secret", "password", "signature", "authorization", "cookie", "credential", "apikey", "accesskey"];
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct HttpConfig {
@@ -43,6 +47,20 @@ struct HttpConfig {
     #[serde(default)]
     headers: BTreeMap<String, String>,
     timeout: Option<String>,
+}
+
+impl HttpConfig {
+    /// The parameters and the headers, which may choose a queue or a tenant.
+    fn unlabelled_address(&self) -> String {
+        let is_credential = |name: &str| {
+            let name = name.to_lowercase().replace(['-', '_'], "");
+            name == "sig" || CREDENTIALS.iter().any(|part| name.contains(part))
+        };
+        let mut parts: Vec<_> = self.url.query_pairs().into_owned().chain(self.headers.clone()).collect();
+        parts.retain(|(name, _)| !is_credential(name));
+        parts.sort();
+        url::form_urlencoded::Serializer::new(String::new()).extend_pairs(parts).finish()
+    }
 }
 
 impl DestinationConfig for HttpConfig {
@@ -55,6 +73,7 @@ impl DestinationConfig for HttpConfig {
 struct Http {
     client: Client,
     url: Url,
+    unlabelled_address: String,
 }
 
 impl Http {
@@ -76,7 +95,7 @@ impl Http {
             .timeout(timeout.and_then(|length| length.to_std().ok()).unwrap_or(DEFAULT_TIMEOUT))
             .build()
             .map_err(|error| Error::unavailable(format!("Cannot set up HTTP: {}.", Error::root_cause(&error))))?;
-        Ok(Self { client, url: config.url.clone() })
+        Ok(Self { client, url: config.url.clone(), unlabelled_address: config.unlabelled_address() })
     }
 
     async fn post(&self, message: &Message) -> Delivery {
@@ -110,8 +129,9 @@ async fn judge(mut response: Response) -> Delivery {
     match status.as_u16() {
         200..300 => Delivery::Confirmed,
         // A gateway gives these when it lost the worker's answer, which may have been yes.
-        502 | 504 => Delivery::InDoubt(cause),
-        408 | 425 | 429 | 500 | 503 => match retry_after {
+        502 | 504 | 520..=527 => Delivery::InDoubt(cause),
+        500 => Delivery::Errored(cause, Duration::from_secs(retry_after.unwrap_or(0))),
+        408 | 425 | 429 | 503 => match retry_after {
             Some(seconds) => Delivery::Throttled(cause, Duration::from_secs(seconds)),
             None => Delivery::TryAgain(cause),
         },
@@ -123,6 +143,10 @@ async fn judge(mut response: Response) -> Delivery {
 impl Destination for Http {
     fn label(&self) -> String {
         format!("HTTP {}", urls::public(&self.url))
+    }
+
+    fn unlabelled_address(&self) -> String {
+        self.unlabelled_address.clone()
     }
 
     fn usual_limits(&self) -> Limits {

@@ -126,6 +126,11 @@ impl Destination for Sender {
         self.label.clone()
     }
 
+    /// `properties` may name other brokers than the label does.
+    fn unlabelled_address(&self) -> String {
+        ["bootstrap.servers", "metadata.broker.list"].map(|key| self.settings.get(key).unwrap_or_default()).join(" ")
+    }
+
     fn usual_lane(&self) -> Lane {
         Lane { channel: Channel::Stream, purpose: Purpose::Shared, lossy: false }
     }

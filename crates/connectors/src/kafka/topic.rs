@@ -8,7 +8,7 @@ use std::{
 
 use async_trait::async_trait;
 use dlqx_model::{Broker, BrokerMessage, Error, Header, Result, Time};
-use dlqx_records::Letter;
+use dlqx_records::{Letter, TimeBasis};
 use rdkafka::{
     ClientConfig, Message, Offset, TopicPartitionList,
     consumer::{BaseConsumer, Consumer},
@@ -175,6 +175,6 @@ fn letter(record: &BorrowedMessage) -> Letter {
     let message = BrokerMessage::new(Broker::Kafka, record.payload(), headers.collect()).with_key(record.key());
     let time = record.timestamp().to_millis().and_then(Time::from_timestamp_millis).unwrap_or_default();
     let mut letter = Letter::new(message, record.payload().map(Into::into), record.topic());
-    letter.other_time = Some((time, "the record's timestamp"));
+    letter.other_time = Some((time, TimeBasis::RecordTimestamp));
     letter
 }

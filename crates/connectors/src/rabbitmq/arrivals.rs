@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 use chrono::Utc;
 use dlqx_model::{Result, Time};
-use dlqx_records::Letter;
+use dlqx_records::{Letter, TimeBasis};
 use lapin::types::AMQPValue;
 use tokio::sync::Mutex;
 
@@ -34,7 +34,7 @@ impl Reader {
             if seconds.end - seconds.start == 1 {
                 let time = Time::from_timestamp_secs(seconds.start as i64).unwrap_or_default();
                 for letter in letters.iter_mut() {
-                    letter.other_time = Some((time, "when it reached the stream"));
+                    letter.other_time = Some((time, TimeBasis::ReachedStream));
                 }
                 continue;
             }

@@ -5,6 +5,7 @@ mod config;
 mod management;
 mod publisher;
 mod queue;
+mod routing_keys;
 mod stream;
 mod values;
 
@@ -31,6 +32,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const URL_PARAMETERS: [&str; 5] = ["auth_mechanism", "channel_max", "connection_timeout", "frame_max", "heartbeat"];
 const NOT_FOUND: u16 = 404;
 const ACCESS_REFUSED: u16 = 403;
+const RESOURCE_LOCKED: u16 = 405;
 const PRECONDITION_FAILED: u16 = 406;
 
 struct Link {
@@ -116,6 +118,7 @@ impl Link {
                 let kind = match refusal.get_id() {
                     NOT_FOUND => ErrorKind::NotFound,
                     ACCESS_REFUSED => ErrorKind::Forbidden,
+                    RESOURCE_LOCKED => ErrorKind::Busy,
                     PRECONDITION_FAILED => ErrorKind::Conflict,
                     _ => ErrorKind::Unavailable,
                 };

@@ -9,7 +9,7 @@ use lapin::{
     types::{FieldTable, ShortString},
 };
 
-use super::{Link, config::RabbitDestinationConfig, short, values};
+use super::{Link, config::RabbitDestinationConfig, routing_keys::RoutingKeys, short, values};
 
 /// The broker's default since 4.0.
 const LARGEST_MESSAGE: usize = 16 << 20;
@@ -19,6 +19,7 @@ pub struct Publisher {
     pub(super) link: Link,
     recipient: Recipient,
     message_bytes: usize,
+    routing_keys: RoutingKeys,
 }
 
 enum Recipient {
@@ -72,11 +73,13 @@ impl Publisher {
             link: Link::new(&url, &tls)?,
             recipient,
             message_bytes: max_message_bytes.unwrap_or(LARGEST_MESSAGE),
+            routing_keys: RoutingKeys::default(),
         })
     }
 
     pub(super) fn to_queue(link: Link, queue: &str) -> Self {
-        Self { link, recipient: Recipient::Queue(queue.to_owned()), message_bytes: LARGEST_MESSAGE }
+        let recipient = Recipient::Queue(queue.to_owned());
+        Self { link, recipient, message_bytes: LARGEST_MESSAGE, routing_keys: RoutingKeys::default() }
     }
 
     fn routing_key(&self, original: Option<&BrokerMessage>) -> Result<String, Unsendable> {
@@ -93,13 +96,22 @@ impl Publisher {
         }
     }
 
-    fn frame(&self, message: &Message) -> Result<(ShortString, BasicProperties), SendFailure> {
-        let key = short(&self.routing_key(message.original.as_ref())?)?;
-        let ours = message
-            .attributes
-            .iter()
-            .map(|(name, value)| Header::new(&self.header_name(name), "string", Some(value.as_bytes())));
-        let headers = values::field_table(message.headers().iter().chain(&Vec::from_iter(ours)));
+    /// The message's own key, unless that would take it to another queue too.
+    async fn key_to_keep<'a>(&self, message: &'a Message) -> Result<Option<&'a str>> {
+        let Some(key) = &message.routing_key else { return Ok(None) };
+        Ok(self.routing_keys.check(&self.link, key).await?.is_ok().then_some(key))
+    }
+
+    fn frame(&self, message: &Message, kept_key: Option<&str>) -> Result<(ShortString, BasicProperties), SendFailure> {
+        let usual_key = self.routing_key(message.original.as_ref())?;
+        let key = short(kept_key.unwrap_or(&usual_key))?;
+        let string = |name: &str, value: &str| Header::new(name, "string", Some(value.as_bytes()));
+        let mut ours: Vec<_> =
+            message.attributes.iter().map(|(name, value)| string(&self.header_name(name), value)).collect();
+        if kept_key.is_some() {
+            ours.push(Header { items: Some(vec![string("", &usual_key)]), ..Header::new("BCC", "array", None) });
+        }
+        let headers = values::field_table(message.headers().iter().chain(&ours));
         let properties = match &message.original {
             Some(original) if original.broker == Broker::Rabbitmq => values::basic_properties(&original.properties),
             Some(_) => Some(BasicProperties::default().with_delivery_mode(PERSISTENT)),
@@ -119,7 +131,10 @@ impl Publisher {
         let exchange = short(self.recipient.exchange())?;
         let channel = link.channel().await?;
         link.ask(channel.confirm_select(Default::default())).await?;
-        let frames = Vec::from_iter(batch.iter().map(|message| self.frame(message)));
+        let mut frames = Vec::new();
+        for message in batch {
+            frames.push(self.frame(message, self.key_to_keep(message).await?));
+        }
         let mut pending = Vec::new();
         let mut failure = None;
         for (message, frame) in batch.iter().zip(&frames) {
@@ -160,12 +175,14 @@ impl Publisher {
                     && batch[*index].body == back.data
                     && frames[*index].as_ref().is_ok_and(has_frame)
             };
-            let key = back.routing_key.as_str();
+            let index = (0..batch.len()).find(is_it);
+            let usual_key = index.and_then(|index| self.routing_key(batch[index].original.as_ref()).ok());
+            let key = usual_key.as_deref().unwrap_or(back.routing_key.as_str());
             let cause = SendFailure::new(back.reply_text.as_str()).because(match self.recipient.exchange() {
                 "" => format!("there is no queue {key:?}"),
                 exchange => format!("{exchange} has no binding for {key:?}"),
             });
-            match (0..batch.len()).find(is_it) {
+            match index {
                 Some(index) => deliveries[index] = Delivery::Refused(cause),
                 None => return Ok(vec![Delivery::InDoubt(cause); batch.len()]),
             }
@@ -266,6 +283,15 @@ impl Destination for Publisher {
 
     async fn probe_address(&self, queue: &str) -> Result<()> {
         self.link.look_up(queue).await.map(drop)
+    }
+
+    fn keeps_routing_key(&self, original: &BrokerMessage) -> bool {
+        let queue = self.routing_key(Some(original)).ok().filter(|_| self.recipient.exchange().is_empty());
+        original.broker == Broker::Rabbitmq && queue.is_some() && queue == original.origin.queue
+    }
+
+    async fn probe_routing_key(&self, key: &str) -> Result<()> {
+        self.routing_keys.check(&self.link, key).await?
     }
 
     fn carries(&self, header: &Header) -> bool {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use dlqx_model::{Broker, BrokerMessage, Header, Time};
-use dlqx_records::Letter;
+use dlqx_records::{Letter, TimeBasis};
 use lapin::{
     BasicProperties,
     message::Delivery,
@@ -17,7 +17,7 @@ pub fn letter(delivery: Delivery, found_in: &str) -> Letter {
     // The broker's timestamp interceptor adds it, and it keeps the first arrival's.
     let arrival = message.text("timestamp_in_ms").and_then(|time| Time::from_timestamp_millis(time.parse().ok()?));
     let mut letter = Letter::new(message, Some(delivery.data), found_in);
-    letter.other_time = arrival.map(|time| (time, "when it first reached the broker"));
+    letter.other_time = arrival.map(|time| (time, TimeBasis::ReachedBroker));
     letter.is_redelivered = delivery.redelivered;
     letter
 }

@@ -10,7 +10,7 @@ use aws_sdk_sqs::types::{
 use chrono::TimeDelta;
 use dlqx_cell::source::{Hold, Queue, Receipt, Received, RemovableHold};
 use dlqx_model::{Broker, BrokerMessage, Error, Header, Result, Time};
-use dlqx_records::Letter;
+use dlqx_records::{Letter, TimeBasis};
 use futures::{StreamExt, future::join_all, stream};
 
 use super::{CONCURRENT_REQUESTS, entry::TRACE, queue::DeadLetters};
@@ -75,8 +75,7 @@ impl Held {
         let link = &self.queue.sender.link;
         let sent_at =
             system.get(&System::SentTimestamp).and_then(|time| Time::from_timestamp_millis(time.parse().ok()?));
-        let basis =
-            if link.is_fifo() { "when it entered this queue" } else { "when it was first sent, which SQS keeps" };
+        let basis = if link.is_fifo() { TimeBasis::EnteredQueue } else { TimeBasis::FirstSent };
         let receives = system.get(&System::ApproximateReceiveCount).and_then(|count| count.parse::<u64>().ok());
         let mut letter = Letter::new(message, Some(body), link.url().rsplit('/').next().unwrap_or_default());
         letter.other_time = sent_at.map(|time| (time, basis));

@@ -6,8 +6,9 @@ use aws_sdk_sqs::{
     operation::send_message_batch::SendMessageBatchOutput,
     types::QueueAttributeName,
 };
+use chrono::TimeDelta;
 use dlqx_cell::destination::{Delivery, Destination, Health, Limits, Message};
-use dlqx_model::{Broker, Error, Header, Result, SendFailure};
+use dlqx_model::{Broker, Error, Header, Result, SendFailure, json};
 
 use super::{Link, SqsConfig, allowed, cause, entry, is_denied, lacks_credentials, never_connected};
 
@@ -55,6 +56,10 @@ impl Destination for Sender {
         self.link.config.label()
     }
 
+    fn unlabelled_address(&self) -> String {
+        self.link.config.endpoint.clone().unwrap_or_default()
+    }
+
     fn tells_backlog(&self) -> bool {
         true
     }
@@ -67,17 +72,25 @@ impl Destination for Sender {
 
     async fn probe(&self) -> Result<Health> {
         use QueueAttributeName::*;
-        let names = [MaximumMessageSize, ApproximateNumberOfMessages, ApproximateNumberOfMessagesNotVisible];
+
         let request = self.link.client().await.get_queue_attributes().queue_url(self.link.url());
-        let answer = match request.set_attribute_names(Some(names.to_vec())).send().await {
-            Ok(answer) => answer,
+        let attributes = match request.attribute_names(All).send().await {
+            Ok(answer) => answer.attributes.unwrap_or_default(),
             // The right to send does not include the right to ask.
             Err(error) if is_denied(&error) => return Ok(self.usual_limits().into()),
             Err(error) => return Err(Error::unavailable(cause(&error).detail)),
         };
-        let [size, backlog, in_progress] = names.map(|name| answer.attributes()?.get(&name)?.parse::<u64>().ok());
-        let message_bytes = size.map_or(LARGEST_MESSAGE, |size| size as usize);
-        Ok(Health { limits: Limits { message_bytes, ..self.usual_limits() }, backlog, in_progress })
+        let number = |name| attributes.get(&name)?.parse::<u64>().ok();
+        let message_bytes = number(MaximumMessageSize).map_or(LARGEST_MESSAGE, |size| size as usize);
+        let receives = attributes.get(&RedrivePolicy).and_then(|policy| max_receive_count(policy));
+        let retrying = receives.zip(number(VisibilityTimeout)).map(|(receives, seconds)| receives * seconds);
+        Ok(Health {
+            limits: Limits { message_bytes, ..self.usual_limits() },
+            backlog: number(ApproximateNumberOfMessages),
+            in_progress: number(ApproximateNumberOfMessagesNotVisible),
+            time_to_die: retrying
+                .map(|seconds| TimeDelta::seconds((seconds + number(DelaySeconds).unwrap_or(0)) as i64)),
+        })
     }
 
     async fn check_rights(&self) -> Result<bool> {
@@ -100,6 +113,11 @@ impl Destination for Sender {
     async fn send(&self, batch: &[&Message]) -> Vec<Delivery> {
         self.send_for_ids(batch).await.into_iter().map(|sent| sent.err().unwrap_or(Delivery::Confirmed)).collect()
     }
+}
+
+/// A policy keeps it as it was written: as a number, or as text.
+fn max_receive_count(policy: &str) -> Option<u64> {
+    json::text(json::values_at(policy, &["maxReceiveCount".to_owned()]).pop()?).parse().ok()
 }
 
 /// A batch that answers 200 can still hold failed entries.

@@ -102,7 +102,7 @@ impl<Broker: StreamConfig> SourceConfig for StreamSource<Broker> {
         Ok(Source {
             label,
             store: blocks.clone(),
-            mapping: Arc::new(Mapping::new(&self.fields)?),
+            mapping: Arc::new(Mapping::of_messages(&self.fields)?),
             addressing: Addressing::StreamOffset { block: BLOCK },
             filing_margin: FILING_MARGIN,
             knowledge: Broker::KNOWS.completed(Freshness::Now, AfterReplay::Stays, self.delivery_lag),

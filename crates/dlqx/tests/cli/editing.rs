@@ -62,4 +62,6 @@ async fn an_edit_takes_an_admin_and_shows_a_viewer_nothing_that_is_masked() {
     let seen = Value::from(vec![viewer.get("replays").await, viewer.get("replays/R-1/events").await]).to_string();
     assert!(seen.contains("payload.edited") && !seen.contains("card"), "{seen}");
     assert!(admin.get("audit").await.to_string().contains("[-1-]{+2+}"));
+    let reveal = admin.get("audit?limit=1").await[0].clone();
+    assert_eq!((&reveal["action"], &reveal["detail"]), (&json!("task.revealed"), &json!(r#"{"edits_of":["R-1"]}"#)));
 }

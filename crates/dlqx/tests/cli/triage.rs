@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use crate::support::{
-    HOSTILE, Ran, Site, cell, eventually, receiver::Receiver, recent, run, server::query, team::Team,
+    HOSTILE, Ran, Site, cell, eventually, receiver::Receiver, recent, run, server::query, task, task_with, team::Team,
 };
 
 const DAY: i64 = 1440;
@@ -93,6 +93,26 @@ async fn a_decision_holds_and_shows_only_in_its_cells() {
     assert_eq!([listed(json!(["a"])).await, listed(json!(["b"])).await, listed(json!(["a", "b"])).await], [0, 1, 1]);
     assert_eq!(neighbour.get("triage/entries").await, json!([]));
     assert_eq!(admin.get("audit").await[0]["action"], "pattern.resolve");
+}
+
+#[tokio::test]
+async fn a_note_on_two_cells_reaches_the_operator_of_one_even_for_a_small_pattern() {
+    let team = Team::new("");
+    let larger = (10..22).map(|number| {
+        task_with(number, json!({"error_type": format!("Error{}", ["A", "B", "C", "D", "E", "F"][number % 6])}))
+    });
+    team.site.add("part", larger.chain([task(0)]));
+    let server = team.serve();
+    let [operator, admin] = ["operator", "admin"].map(|group| server.with_token(team.issuer.token(group)));
+    let both = query(json!({"cells": ["a", "b"]}));
+    let pattern = admin.post("counts", both.clone()).await["patterns"][6]["id"].clone();
+    admin
+        .post("triage/entries", json!({"query": both, "pattern": pattern, "action": "note", "note": "DO NOT REPLAY"}))
+        .await;
+
+    for entry in [&operator.get("triage/entries").await[0], &operator.preview(query(json!({}))).await["notes"][0]] {
+        assert_eq!((&entry["note"], &entry["cells"]), (&json!("DO NOT REPLAY"), &json!(["a"])));
+    }
 }
 
 #[test]

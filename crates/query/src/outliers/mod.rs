@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
 use dlqx_cell::on_cpu;
-use dlqx_model::{Baseline, Outlier, Query, Result, TimeRange};
+use dlqx_model::{Baseline, Gaps, Outlier, Query, Result, TimeRange};
 
 use crate::{
     Engine, Progress,
@@ -25,14 +25,14 @@ const LONGEST_SELECTION: TimeDelta = TimeDelta::days(1);
 const HOUR_MICROS: i64 = 3_600_000_000;
 
 impl Engine {
-    pub async fn outliers(&self, query: &Query, progress: &Progress) -> Result<Vec<Outlier>> {
+    pub async fn outliers(&self, query: &Query, progress: &Progress) -> Result<(Vec<Outlier>, Gaps)> {
         let range = query.scope.range();
         let filter = query.filter.clone();
         let selection = match filter.selected_time() {
             Some(time) => time.overlap(&range),
             None if !filter.0.is_empty() => None,
             None if range.length() <= LONGEST_SELECTION => Some(range),
-            None => return Ok(Vec::new()),
+            None => return Ok(Default::default()),
         };
         let around = selection.map_or(range, |time| time.widened(SURROUNDINGS));
         let steps = Arc::new(Steps::new(&filter)?);
@@ -44,9 +44,11 @@ impl Engine {
         let against = if selection.is_some() { Baseline::UsualHour } else { Baseline::OtherTasks };
         let key = listed.fingerprint(range);
         let ranked = async {
-            let samples = listed.sweep(need, blank).await?.fold;
+            let sweep = listed.sweep(need, blank).await?;
+            let samples = sweep.fold;
             let others = Vec::from_iter(samples.others.into_values());
-            Ok(on_cpu(move || ranking::rank(&samples.matching, &others, &filter, against)).await)
+            let outliers = on_cpu(move || ranking::rank(&samples.matching, &others, &filter, against)).await;
+            Ok((outliers, sweep.coverage.gaps))
         };
         self.outliers.join(key, ranked).await
     }

@@ -5,7 +5,9 @@ use dlqx_cell::{
     Cell,
     source::{Listing, Object},
 };
-use dlqx_model::{Error, Gaps, Problem, ProblemKind, ScanReport, Time, TimeRange, time::from_micros};
+use dlqx_model::{
+    Error, Gaps, Problem, ProblemKind, Result, ScanReport, Time, TimeRange, format::plural, time::from_micros,
+};
 use futures::future::join_all;
 
 use super::segment::Segment;
@@ -35,6 +37,25 @@ impl<'a> Coverage<'a> {
     pub fn add_failure(&mut self, cell: &Cell, error: Error) {
         self.gaps.cells += 1;
         self.gaps.problems.push(problem(ProblemKind::Cell, cell, None, error.message));
+    }
+
+    pub fn add_uncollected(&mut self, cell: &Cell, uncollected: &Result<u64>) {
+        let cause = match uncollected {
+            Ok(0) => return,
+            Ok(messages) => {
+                self.gaps.uncollected += messages;
+                format!("Its queue holds {} more than was collected. Collect it.", plural(*messages, "message"))
+            }
+            Err(error) => format!("Its queue may hold more than was collected. {error}"),
+        };
+        self.gaps.queues += 1;
+        self.gaps.problems.push(problem(ProblemKind::Cell, cell, None, cause));
+    }
+
+    pub fn add_stale_statuses(&mut self, cell: &Cell, cause: &str) {
+        self.gaps.stale_statuses = true;
+        let cause = format!("Its statuses are stale: a task may have been replayed or dismissed since. {cause}");
+        self.gaps.problems.push(problem(ProblemKind::Cell, cell, None, cause));
     }
 
     pub fn add_listing(&mut self, cell: &'a Cell, listing: &Listing) {

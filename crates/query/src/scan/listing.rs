@@ -20,12 +20,14 @@ pub(crate) struct Listed<'a, 'b> {
     pub(super) progress: &'b Progress,
     pub(super) started: Instant,
     pub(super) cells: Vec<ListedCell<'a>>,
+    pub(super) stale_because: Option<String>,
 }
 
 pub(super) struct ListedCell<'a> {
     pub cell: &'a Cell,
     pub statuses: Arc<StatusIndex>,
     pub contents: Contents<'a>,
+    pub uncollected: Result<u64>,
 }
 
 pub(super) enum Contents<'a> {
@@ -50,14 +52,17 @@ impl Engine {
         let mut listings = Vec::new();
         for cell in self.cells.in_scope(&query.scope)? {
             listings.push(async move {
+                // First: a message that is collected in between is then counted twice, and not missed.
+                let uncollected = self.uncollected(cell).await;
                 let contents = match &cell.source.abilities.count_in_sql {
                     Some(table) => Contents::Table(table),
                     None => Contents::Objects(self.listing(cell, query, progress).await),
                 };
-                ListedCell { cell, statuses: statuses.of(&cell.name), contents }
+                ListedCell { cell, statuses: statuses.of(&cell.name), contents, uncollected }
             });
         }
-        Ok(Listed { engine: self, query, progress, started, cells: join_all(listings).await })
+        let stale_because = statuses.stale_because.clone();
+        Ok(Listed { engine: self, query, progress, started, cells: join_all(listings).await, stale_because })
     }
 
     /// A new listing, or an earlier one that the query allows.
@@ -83,9 +88,9 @@ impl Listed<'_, '_> {
     pub fn fingerprint(&self, more: impl Hash) -> Option<u64> {
         let mut hasher = DefaultHasher::new();
         (self.query.scope.range(), format!("{:?}", self.query.filter), more).hash(&mut hasher);
-        for ListedCell { cell, statuses, contents } in &self.cells {
+        for ListedCell { cell, statuses, contents, uncollected } in &self.cells {
             let Contents::Objects(Ok(listing)) = contents else { return None };
-            (cell.id(), statuses.version).hash(&mut hasher);
+            (cell.id(), statuses.version, uncollected.as_ref().ok(), &self.stale_because).hash(&mut hasher);
             for object in &listing.objects {
                 (&object.name, &object.version, object.size).hash(&mut hasher);
             }

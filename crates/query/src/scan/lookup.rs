@@ -9,7 +9,7 @@ use dlqx_cell::{
 };
 use dlqx_model::{BodyKind, BrokerMessage, Error, Locator, Result, TaskDetail, TaskRecord};
 use dlqx_patterns::ErrorText;
-use dlqx_records::{Field, Mapping, Masks, Record, Records};
+use dlqx_records::{Field, Mapping, Record, Records};
 use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use xxhash_rust::xxh64::xxh64;
@@ -69,7 +69,7 @@ impl Engine {
             let masked = if exposure == Exposure::Masked { self.masks.record(&record) } else { None };
             records.push(match masked {
                 Some(masked) => {
-                    let masked = Masks::reread(&masked, mapping);
+                    let masked = record.as_masked(&masked, mapping);
                     (death.with_values_of(&masked), TaskRecord { masked: true, ..masked.to_task_record() })
                 }
                 None => (death, record.to_task_record()),

@@ -14,6 +14,7 @@ pub(crate) mod segment;
 pub(crate) mod single_flight;
 mod sweep;
 mod tasks;
+pub(crate) mod uncollected;
 
 pub(crate) use listing::Listed;
 pub use lookup::{Exposure, Parcel};

@@ -2,8 +2,12 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use dlqx_cell::{Cell, source::Object};
-use dlqx_model::{Facet, FacetValues, Locator, Status, time::from_micros};
+use dlqx_cell::{
+    Cell,
+    source::{Freshness, Object},
+};
+use dlqx_model::{Facet, FacetValues, Locator, Status, Time, WITHOUT_ERROR, time::from_micros};
+use xxhash_rust::xxh64::Xxh64;
 
 use super::segment::{Row, Segment, UNKNOWN_TIME};
 use crate::{
@@ -18,6 +22,8 @@ pub(crate) struct Part {
     pub segment: Arc<Segment>,
     pub statuses: Arc<StatusIndex>,
     pub role: Role,
+    /// When its messages were first seen, if they were collected from a queue.
+    pub collected_at: Option<Time>,
 }
 
 /// A SQL engine may hand tasks over twice: all of them summed up, and then some that it was asked for.
@@ -32,7 +38,15 @@ pub(crate) enum Role {
 
 impl Part {
     pub fn whole(cell: &Cell, object: &Object, segment: Arc<Segment>, statuses: Arc<StatusIndex>) -> Self {
-        Self { cell: cell.name.clone(), object: object.name.clone(), segment, statuses, role: Role::Whole }
+        let collected_at = (cell.source.knowledge.freshness == Freshness::LastCollection).then_some(object.modified);
+        Self {
+            cell: cell.name.clone(),
+            object: object.name.clone(),
+            segment,
+            statuses,
+            role: Role::Whole,
+            collected_at,
+        }
     }
 
     /// A row's value of any facet. Counting and filtering take shorter ways.
@@ -83,6 +97,25 @@ impl Part {
             pattern: segment.kind(row).pattern,
             payload_bytes: details.payload_length as usize,
             record_bytes: details.length as usize,
+            fingerprint: self.fingerprint(row),
+            has_error: self.has_error(row),
+            collected_at: self.collected_at,
         }
+    }
+
+    /// Whatever the layout, since a worker may write the payload anew.
+    fn fingerprint(&self, row: &Row) -> u64 {
+        let mut hash = Xxh64::new(0);
+        hash.update(self.segment.name(row, Column::EVENT).as_bytes());
+        for part in self.segment.payload(row).split_ascii_whitespace() {
+            hash.update(part.as_bytes());
+        }
+        hash.digest()
+    }
+
+    fn has_error(&self, row: &Row) -> bool {
+        let error_type = self.segment.name(row, Column::ERROR_TYPE);
+        let texts = [&**error_type, self.segment.message(row), &self.segment.stack(row).before];
+        !error_type.starts_with(WITHOUT_ERROR) && texts.iter().any(|text| !text.is_empty())
     }
 }

@@ -86,7 +86,7 @@ impl Engine {
 
 impl<'a> Listed<'a, '_> {
     pub async fn sweep<F: Fold>(self, need: Need, blank: F) -> Result<Sweep<'a, F>> {
-        let Self { engine, query, progress, started, cells } = self;
+        let Self { engine, query, progress, started, cells, stale_because } = self;
         let least_lag = cells.iter().map(|listed| listed.cell.source.knowledge.delivery_lag.least()).max();
         let coverage = Mutex::new(Coverage::new(query.scope.range(), least_lag.unwrap_or_default()));
         let folds = Arc::new(Folds { blank, idle: Mutex::default() });
@@ -102,6 +102,10 @@ impl<'a> Listed<'a, '_> {
         for (listed, outcome) in cells.iter().zip(outcomes) {
             if let Err(error) = outcome {
                 coverage.add_failure(listed.cell, error);
+            }
+            coverage.add_uncollected(listed.cell, &listed.uncollected);
+            if let Some(cause) = &stale_because {
+                coverage.add_stale_statuses(listed.cell, cause);
             }
         }
         let fold = on_cpu(move || folds.merged()).await;

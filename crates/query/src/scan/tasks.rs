@@ -45,11 +45,18 @@ impl Gather for Vec<Death> {
     }
 }
 
+/// What was found comes only together with what was missed.
 pub struct Gathered<G> {
-    pub found: G,
-    pub gaps: Gaps,
+    found: G,
+    gaps: Gaps,
     /// How late a death may show in the sources.
     pub delivery_lag: TimeDelta,
+}
+
+impl<G> Gathered<G> {
+    pub fn into_parts(self) -> (G, Gaps) {
+        (self.found, self.gaps)
+    }
 }
 
 impl Engine {
@@ -75,7 +82,7 @@ impl Engine {
     }
 
     pub async fn all(&self, query: &Query, progress: &Progress) -> Result<(Vec<Death>, Gaps)> {
-        let Gathered { found: mut deaths, gaps, .. } = self.gather(query, progress, Vec::new()).await?;
+        let (mut deaths, gaps) = self.gather(query, progress, Vec::new()).await?.into_parts();
         let sorted = on_cpu(move || {
             deaths.sort_unstable_by(|a, b| (b.dead_at, &b.locator).cmp(&(a.dead_at, &a.locator)));
             deaths

@@ -160,6 +160,7 @@ impl<'a> TableQuery<'a> {
             segment: segment.clone(),
             statuses: self.statuses.clone(),
             role,
+            collected_at: None,
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod filters;
 mod formats;
+mod leaks;
 mod limits;
 mod masking;
 mod outliers;

@@ -24,7 +24,7 @@ async fn archive(calm: usize, spike: Value) -> Rig {
 
 async fn outliers(rig: &Rig, query: Query) -> Vec<String> {
     let mut named = Vec::new();
-    for outlier in rig.engine.outliers(&query, &Progress::default()).await.unwrap() {
+    for outlier in rig.engine.outliers(&query, &Progress::default()).await.unwrap().0 {
         let mut narrowed = query.clone();
         narrowed.filter.0.push(outlier.narrow);
         let share = rig.summary(&narrowed).await.total as f64 / rig.summary(&query).await.total as f64;

@@ -4,6 +4,8 @@ use dlqx_model::{BrokerMessage, MessageOrigin, Time, json};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
+use crate::TimeBasis;
+
 /// What the conventions find out, under the names of a record's keys.
 #[derive(Default, Serialize)]
 pub(crate) struct Facts {
@@ -29,7 +31,7 @@ pub(crate) struct Facts {
     pub dead_at: Option<Time>,
     /// What `dead_at` is the time of, when that is not the death.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub dead_at_basis: Option<&'static str>,
+    pub dead_at_basis: Option<TimeBasis>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message_group_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

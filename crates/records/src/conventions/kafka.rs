@@ -3,6 +3,7 @@
 use dlqx_model::Broker;
 
 use super::{Convention, Facts, Letter};
+use crate::TimeBasis;
 
 pub(super) const KEY: Convention = Convention { broker: Some(Broker::Kafka), read: Some(read_key), ..Convention::NONE };
 
@@ -29,5 +30,5 @@ fn read_connect(letter: &Letter, facts: &mut Facts) {
     facts.offset = header("offset").and_then(|offset| offset.parse().ok());
     facts.event = header("connector.name");
     facts.dead_at = letter.broker_time();
-    facts.dead_at_basis = Some("the original record's timestamp, which Kafka Connect copies");
+    facts.dead_at_basis = Some(TimeBasis::CopiedTimestamp);
 }

@@ -20,8 +20,9 @@ use dlqx_model::{Broker, BrokerMessage, Time};
 
 use crate::{Field, Letter, decode::Values};
 pub(crate) use facts::Facts;
-pub use ours::headers_of_last_replay;
+pub use ours::{headers_of_last_replay, spare_name};
 pub(crate) use rabbitmq::has_broker_death;
+pub use rabbitmq::routing_key_at_death;
 use shape::RecordShape;
 
 /// Each reads a letter in this order, and a later one knows better. Of the shapes of record, the first that fits counts.
@@ -52,6 +53,8 @@ struct Convention {
     read: Option<fn(&Letter, &mut Facts)>,
     /// Where a stored record of this kind keeps its fields.
     record: Option<RecordShape>,
+    /// A record with a value at each of these pointers was dumped from elsewhere, so no new death will follow it.
+    dump_markers: &'static [&'static str],
     /// They tell how a message died or was delivered. On a replay they would describe the wrong death, or route copies.
     /// A name that ends in `*` is a prefix.
     death_headers: &'static [&'static str],
@@ -75,8 +78,15 @@ pub struct Deadline {
 }
 
 impl Convention {
-    const NONE: Self =
-        Self { broker: None, read: None, record: None, death_headers: &[], death_properties: &[], deadline: None };
+    const NONE: Self = Self {
+        broker: None,
+        read: None,
+        record: None,
+        dump_markers: &[],
+        death_headers: &[],
+        death_properties: &[],
+        deadline: None,
+    };
 }
 
 pub(crate) fn read_letter(letter: &Letter, facts: &mut Facts) {
@@ -99,6 +109,11 @@ pub(crate) fn fill_in_record<'a>(values: &mut Values<'a>, entries: &[(Cow<'a, st
             return;
         }
     }
+}
+
+pub(crate) fn is_from_dump(entries: &[(Cow<str>, &str)]) -> bool {
+    let has_all = |markers: &[&str]| markers.iter().all(|marker| shape::find(entries, marker).is_some());
+    CONVENTIONS.iter().any(|convention| !convention.dump_markers.is_empty() && has_all(convention.dump_markers))
 }
 
 pub fn describes_a_death(header: &str) -> bool {

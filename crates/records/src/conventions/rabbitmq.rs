@@ -3,6 +3,7 @@
 use dlqx_model::{Broker, BrokerMessage, Header, Time};
 
 use super::{Convention, DeathProperty, Facts, Letter};
+use crate::TimeBasis;
 
 pub(super) const DEAD_LETTERING: Convention = Convention {
     broker: Some(Broker::Rabbitmq),
@@ -16,6 +17,8 @@ pub(super) const DEAD_LETTERING: Convention = Convention {
         "x-stream-offset",
         "CC",
         "BCC",
+        // The broker keeps the first arrival's, which would date a return before its replay.
+        "timestamp_in_ms",
     ],
     // Dead-lettering ends a message's time to live, but a stream hands it back all the same.
     death_properties: &[DeathProperty { property: "expiration", with_header: "x-death" }],
@@ -27,6 +30,14 @@ pub(crate) fn has_broker_death(message: &BrokerMessage) -> bool {
     message.header("x-death").is_some()
 }
 
+/// The key that the message had in the queue that it died in. Dead-letter bindings go by it.
+pub fn routing_key_at_death(message: &BrokerMessage) -> Option<String> {
+    let death = fatal_death(message.header("x-death").map_or(&[], Header::items));
+    let is_own = |key: &String| Some(key) != message.origin.queue.as_ref();
+    // A key that is the queue's name may be the work of an earlier replay, which left the first key in a header.
+    death.and_then(routing_key).filter(is_own).or(message.origin.routing_key.clone().filter(is_own))
+}
+
 fn read(letter: &Letter, facts: &mut Facts) {
     let properties = &letter.message.properties;
     facts.event = properties.get("type").cloned();
@@ -34,14 +45,23 @@ fn read(letter: &Letter, facts: &mut Facts) {
     read_deaths(letter.message.header("x-death").map_or(&[], Header::items), facts);
 }
 
+fn text<'a>(death: &'a Header, name: &str) -> Option<&'a str> {
+    death.item(name)?.value.as_deref()
+}
+
+fn routing_key(death: &Header) -> Option<String> {
+    death.item("routing-keys")?.items().first()?.value.clone()
+}
+
 /// `deaths` has an entry for each queue and reason, newest first.
-fn read_deaths(deaths: &[Header], facts: &mut Facts) {
-    fn text<'a>(death: &'a Header, name: &str) -> Option<&'a str> {
-        death.item(name)?.value.as_deref()
-    }
+fn fatal_death(deaths: &[Header]) -> Option<&Header> {
     // In a retry loop a message also expires in the waiting queue, which is not where it failed.
     let failed = |death: &&Header| matches!(text(death, "reason"), Some("rejected" | "delivery_limit"));
-    let Some(death) = deaths.iter().find(failed).or(deaths.first()) else { return };
+    deaths.iter().find(failed).or(deaths.first())
+}
+
+fn read_deaths(deaths: &[Header], facts: &mut Facts) {
+    let Some(death) = fatal_death(deaths) else { return };
     facts.reason = Some(match text(death, "reason") {
         Some("rejected") => "Rejected",
         Some("expired") => "Expired",
@@ -52,13 +72,12 @@ fn read_deaths(deaths: &[Header], facts: &mut Facts) {
     let count = text(death, "count").and_then(|count| count.parse().ok());
     facts.attempts = if facts.reason == Some("Rejected") { count } else { None };
     facts.dead_at = deaths.iter().filter_map(|death| time(text(death, "time")?)).max();
-    facts.dead_at_basis = (count > Some(1)).then_some("the first of its deaths in that queue");
+    facts.dead_at_basis = (count > Some(1)).then_some(TimeBasis::FirstDeath);
     facts.origin.queue = text(death, "queue").map(Into::into);
     // The oldest entry has the route that the publisher chose.
     let first = deaths.last().unwrap_or(death);
     facts.origin.exchange = text(first, "exchange").map(Into::into);
-    facts.origin.routing_key =
-        first.item("routing-keys").and_then(|keys| keys.items().first()?.value.clone()).filter(|key| !key.is_empty());
+    facts.origin.routing_key = routing_key(first).filter(|key| !key.is_empty());
 }
 
 /// AMQP says seconds, but many clients write milliseconds.

@@ -52,7 +52,7 @@ pub(super) fn has_error(values: &Values) -> bool {
 }
 
 /// The value at a pointer whose keys may be in any case and style, unless that is null.
-fn find<'a>(entries: &[(Cow<'a, str>, &'a str)], pointer: &str) -> Option<&'a str> {
+pub(super) fn find<'a>(entries: &[(Cow<'a, str>, &'a str)], pointer: &str) -> Option<&'a str> {
     let path = &pointer[1..];
     let (key, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
     let (_, value) = entries.iter().rfind(|(own, _)| is_spelling_of(key, own))?;

@@ -24,6 +24,7 @@ pub(super) const JOB: Convention = Convention {
             (Field::DeadAt, &["/retried_at", "/failed_at"]),
         ],
     }),
+    dump_markers: &["/jid", "/failed_at"],
     ..Convention::NONE
 };
 

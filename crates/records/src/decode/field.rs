@@ -48,6 +48,7 @@ fields! {
     Offset "offset",
     StreamOffset "stream_offset",
     Message "message",
+    DeadAtBasis "dead_at_basis",
 }
 
 /// Each field's JSON text, indexed by `Field`.

@@ -58,9 +58,10 @@ impl<'a> Iterator for Records<'a> {
     fn next(&mut self) -> Option<Self::Item> {
         let before = (self.at, self.progress);
         let start = self.skip_separators()?;
-        let is_all_in_view = self.is_last || self.text.len() - start > LARGEST_RECORD;
+        let largest = if self.mapping.holds_messages { usize::MAX } else { LARGEST_RECORD };
+        let is_all_in_view = self.is_last || self.text.len() - start > largest;
         let (end, record) = match self.parse(start) {
-            Ok((end, _)) if end - start > LARGEST_RECORD => (end, Err(TOO_LARGE.to_owned())),
+            Ok((end, _)) if end - start > largest => (end, Err(TOO_LARGE.to_owned())),
             Ok((end, entries)) => (end, Record::new(&self.text[start..end], entries, self.mapping)),
             Err(_) if !is_all_in_view => {
                 // The indentation before it may be needed.

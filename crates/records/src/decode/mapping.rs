@@ -13,6 +13,8 @@ use crate::conventions;
 pub struct Mapping {
     pointers: Vec<(Field, Vec<String>)>,
     headers: Vec<(Field, String)>,
+    /// Its records are a broker's messages. None is refused for its size or depth: it may be the only copy.
+    pub holds_messages: bool,
 }
 
 impl Mapping {
@@ -35,6 +37,11 @@ impl Mapping {
             }
         }
         Ok(mapping)
+    }
+
+    /// For the records that are written from a broker's messages.
+    pub fn of_messages(fields: &BTreeMap<String, String>) -> Result<Self> {
+        Ok(Self { holds_messages: true, ..Self::new(fields)? })
     }
 
     pub fn keys(&self, field: Field) -> Option<&[String]> {

@@ -6,7 +6,7 @@ mod mapping;
 mod record;
 mod suggestion;
 mod text;
-mod time;
+pub(crate) mod time;
 
 pub use field::Field;
 pub(crate) use field::{Values, is_spelling_of};

@@ -12,7 +12,10 @@ use serde_json::value::RawValue;
 use xxhash_rust::xxh64::xxh64;
 
 use super::{Field, Mapping, Values, suggestion, time};
-use crate::conventions::sidekiq;
+use crate::{
+    TimeBasis,
+    conventions::{self, sidekiq},
+};
 
 const DEEPEST: usize = 500;
 
@@ -40,7 +43,7 @@ pub struct MessageHead<'a> {
 impl<'a> Record<'a> {
     /// Fails with the cause when the object is not a dead task.
     pub fn new(bytes: &'a [u8], Entries(entries): Entries<'a>, mapping: &Mapping) -> Result<Self, String> {
-        if entries.iter().any(|(_, json)| is_too_deep(json)) {
+        if !mapping.holds_messages && entries.iter().any(|(_, json)| is_too_deep(json)) {
             return Err(format!("It is nested deeper than the limit of {DEEPEST} levels."));
         }
         let values = mapping.values(bytes, &entries);
@@ -61,6 +64,17 @@ impl<'a> Record<'a> {
     /// Reads the text of exactly one record.
     pub fn parse(bytes: &'a [u8], mapping: &Mapping) -> Option<Self> {
         Self::new(bytes, serde_json::from_slice(bytes).ok()?, mapping).ok()
+    }
+
+    /// Reads this record's masked text. Whatever masking has hidden, the time of death stays.
+    pub fn as_masked<'b>(&self, text: &'b str, mapping: &Mapping) -> Record<'b> {
+        let entries = serde_json::from_str(text).map(|Entries(entries)| entries).unwrap_or_default();
+        Record {
+            bytes: text.as_bytes(),
+            dead_at: self.dead_at,
+            values: mapping.values(text.as_bytes(), &entries),
+            entries,
+        }
     }
 
     /// The same record but for these values, which are JSON text.
@@ -87,6 +101,23 @@ impl<'a> Record<'a> {
     #[inline]
     pub fn text(&self, field: Field) -> Cow<'a, str> {
         json::text(self.json(field))
+    }
+
+    /// Whether `json` is an object or an array of this record, with one of the fields somewhere in it.
+    pub(crate) fn has_field_inside(&self, json: &str) -> bool {
+        let Some(inside) = json.strip_prefix(['{', '[']) else { return false };
+        self.values.iter().flatten().any(|field| inside.as_bytes().as_ptr_range().contains(&field.as_ptr()))
+    }
+
+    /// Whether `dead_at` only stands in for a time of death, which may have been much later.
+    pub fn is_time_guessed(&self) -> bool {
+        let basis = self.json(Field::DeadAtBasis);
+        !basis.is_empty() && !serde_json::from_str(basis).is_ok_and(TimeBasis::is_close_to_death)
+    }
+
+    /// Whether it has a shape that is written by dumping dead tasks, and not by their dying.
+    pub fn is_from_dump(&self) -> bool {
+        conventions::is_from_dump(&self.entries)
     }
 
     pub fn message_head(&self) -> Option<MessageHead<'a>> {

@@ -12,7 +12,12 @@ pub fn parse(text: &str) -> Option<Time> {
         .or_else(|_| text.replacen(' ', "T", 1).parse::<NaiveDateTime>().map(|time| time.and_utc()))
         .ok()
         .or_else(|| from_epoch(text.parse().ok()?))?;
-    (1970..=9999).contains(&time.year()).then_some(time)
+    Some(time).filter(is_possible)
+}
+
+/// Whether a record can have this time.
+pub fn is_possible(time: &Time) -> bool {
+    (1970..=9999).contains(&time.year())
 }
 
 /// The unit follows from the size, for times between 1973 and 5138. A smaller number is not taken for a time.

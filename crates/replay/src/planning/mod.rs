@@ -2,12 +2,14 @@
 
 mod edit;
 mod order;
-mod outlook;
+
 mod packing;
 mod preflight;
 mod probes;
+mod recent;
 mod screening;
 mod strategy;
+mod watch;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -20,7 +22,7 @@ use dlqx_model::{
 use dlqx_query::{Death, Progress};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::{Replayer, envelope::order_group};
+use crate::Replayer;
 pub(crate) use screening::is_too_old;
 
 const NAMED_EVENTS: usize = 20;
@@ -39,15 +41,20 @@ struct Routed<'a> {
 impl Replayer {
     /// Sends nothing. Tasks that die after this are never part of the plan.
     pub async fn preview(&self, request: PreviewRequest, progress: &Progress) -> Result<Plan> {
-        let PreviewRequest { mut query, action, tasks: picked, except, include_replayed, payload } = request;
+        let PreviewRequest { mut query, action, tasks: picked, except, include_replayed, payload, left_of } = request;
         let environment = query.scope.environment().to_owned();
         let (mut deaths, gaps) = self.engine.all(&query, progress).await?;
         query.scan_id = None;
         query.listed_since = None;
+        if let Some(replay) = left_of {
+            let left = self.journal.leftovers(replay).await?;
+            deaths.retain(|death| left.holds(&environment, &death.locator.cell, &death.id));
+        }
         let mut warnings = Vec::from_iter(pick(&mut deaths, picked.as_deref(), &except));
-        if let Some(unread) = gaps.describe() {
+        if let Some(unread) = gaps.unread() {
             warnings.push(format!("Not everything could be read ({unread}). Tasks there are not in this plan."));
         }
+        warnings.extend(gaps.others().iter().map(|gap| format!("This plan may lack tasks: {gap}.")));
 
         let frozen_at = self.clock.now();
         let include_replayed = include_replayed && action != Action::Dismiss;
@@ -62,7 +69,7 @@ impl Replayer {
             frozen_at,
             query,
             action,
-            picked: picked.is_some() || !except.is_empty(),
+            picked: picked.is_some() || !except.is_empty() || left_of.is_some(),
             include_replayed,
             selected: deaths.len() as u64,
             earlier_deaths: screened.earlier_deaths,
@@ -110,7 +117,7 @@ impl Replayer {
             let cell = self.engine.cells.get(environment, &death.locator.cell)?;
             routed.push(Routed { cell, death, route: 0, order_key: None });
         }
-        let key = |task: &Routed<'a>| (&*task.cell.name, task.cell.routes.prefix(&task.death.event));
+        let key = |task: &Routed<'a>| (&*task.cell.name, task.cell.routes.prefix(task.death.routing_event()));
         let examples: BTreeMap<_, _> = routed.iter().map(|task| (key(task), *task)).collect();
         let mut routes = Vec::new();
         let mut known = HashMap::new();
@@ -118,16 +125,17 @@ impl Replayer {
             let is_fifo =
                 cell.routes.target(prefix, action).is_some_and(|target| target.destination.usual_limits().ordered);
             known.insert((name, prefix), (routes.len(), is_fifo));
-            routes.push(cell.route(&death.event, action)?);
+            routes.push(cell.route(death.routing_event(), action)?);
         }
         for task in &mut routed {
             let (route, is_fifo) = known[&key(task)];
             routes[route].tasks += 1;
-            let group = order_group(task.death);
+            let group = task.death.order_group();
             // On a read channel, tasks without a key keep their order among each other.
             let is_ordered = routes[route].lane.purpose == Purpose::Read || (is_fifo && !group.is_empty());
             task.route = route;
-            task.order_key = is_ordered.then(|| xxh3_64_with_seed(group.as_bytes(), route as u64) as i64);
+            let hash = task.death.order_group_hash().to_le_bytes();
+            task.order_key = is_ordered.then(|| xxh3_64_with_seed(&hash, route as u64) as i64);
         }
         Ok((routes, routed))
     }
@@ -152,6 +160,7 @@ fn planned(Routed { death, route, order_key, .. }: Routed) -> PlannedTask {
         dead_at: death.dead_at,
         death_key: death.key(),
         pattern: death.pattern.id.to_string(),
+        fingerprint: death.fingerprint,
         route: route as u32,
         order_key,
     }

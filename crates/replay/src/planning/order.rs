@@ -8,7 +8,6 @@ use std::{
 use dlqx_model::LARGEST_CANARY;
 
 use super::Routed;
-use crate::envelope::order_group;
 
 /// Each key's tasks in the order in which they were enqueued, with the keys taking turns, so that one tenant cannot
 /// fill the workers. At the front the patterns take turns too, so that a canary of any size tries them all.
@@ -25,7 +24,7 @@ pub fn sending_order(mut tasks: Vec<Routed>) -> Vec<Routed> {
         }
     }
 
-    let by_key = in_turns(&tasks, |task| order_group(task.death));
+    let by_key = in_turns(&tasks, |task| task.death.order_group_hash());
     let tasks: Vec<_> = by_key.into_iter().map(|index| tasks[index]).collect();
     let mut front = in_turns(&tasks, |task| (task.death.pattern, task.route));
     front.truncate(LARGEST_CANARY as usize);

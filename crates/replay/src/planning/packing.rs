@@ -9,7 +9,10 @@ use dlqx_model::{
     format::{bytes, plural},
 };
 use dlqx_query::Death;
-use dlqx_records::conventions::{self, Deadline};
+use dlqx_records::{
+    Masks,
+    conventions::{self, Deadline},
+};
 
 use super::{Routed, preflight::check};
 use crate::{Replayer, envelope};
@@ -25,6 +28,10 @@ pub struct Packing {
     removed: Counts,
     /// With their routes.
     addresses: HashMap<(usize, String), u64>,
+    /// Those that tasks are to keep, with their routes.
+    routing_keys: BTreeSet<(usize, String)>,
+    /// Tasks that may die again with neither their id nor the replay's.
+    pub unmarked: u64,
     largest: Option<usize>,
     bare: u64,
     possible_duplicates: u64,
@@ -130,7 +137,9 @@ impl Packer<'_> {
         if let Some(address) = packed.address {
             *packing.addresses.entry((self.route, address)).or_default() += 1;
         }
+        packing.routing_keys.extend(packed.routing_key.map(|key| (self.route, key)));
         packing.bare += u64::from(packed.is_bare);
+        packing.unmarked += u64::from(packed.is_bare || death.has_made_up_id());
         if self.limits.message_bytes < usize::MAX {
             packing.largest = packing.largest.max(Some(size));
         }
@@ -158,6 +167,16 @@ impl Packing {
         let mut faults = Vec::new();
         for (route, address) in BTreeSet::from_iter(self.addresses.keys()).into_iter().take(MOST_LISTED) {
             faults.extend(targets[*route].destination.probe_address(address).await.err().map(|error| error.message));
+        }
+        faults
+    }
+
+    /// Why some tasks cannot keep their routing keys.
+    pub async fn lost_routing_keys(&self, targets: &[&Target], masks: &Masks) -> Vec<String> {
+        let mut faults = Vec::new();
+        for (route, key) in self.routing_keys.iter().take(MOST_LISTED) {
+            let fault = targets[*route].destination.probe_routing_key(key).await.err();
+            faults.extend(fault.map(|error| masks.text(&error.message).into_owned()));
         }
         faults
     }

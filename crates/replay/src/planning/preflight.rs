@@ -1,14 +1,14 @@
 //! What the operator should know before confirming. The checks here need only the tasks and their past.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use dlqx_journal::Edit;
 use dlqx_model::{
-    Action, Check, CheckName, Class, Plan, Result, ValueCount, Verdict,
+    Action, Check, CheckName, Class, Plan, ReplayId, Result, ValueCount, Verdict,
     format::{count, plural},
 };
 
-use super::{Routed, outlook, probes, screening::Earlier, strategy};
+use super::{Routed, probes, screening::Earlier, strategy, watch};
 use crate::Replayer;
 
 const NAMED: usize = 3;
@@ -47,17 +47,29 @@ impl Replayer {
         let targets = self.targets(plan)?;
         let (mut probed, recent) = tokio::join!(probes::probe(plan, &targets), self.recent_deaths(plan));
         let packing = self.pack(plan, tasks, &targets, &probed.limits, edit).await;
+        let mut lost_keys = Vec::new();
         if probed.reached.verdict == Verdict::Ok {
-            let missing = packing.missing_addresses(&targets).await;
-            if !missing.is_empty() {
-                probed.reached = check(CheckName::Destination, Verdict::Caution, missing.join(" "));
+            lost_keys = packing.lost_routing_keys(&targets, &self.engine.masks).await;
+            let mut faults = packing.missing_addresses(&targets).await;
+            faults.extend(lost_keys.iter().take(NAMED).cloned());
+            if !lost_keys.is_empty() {
+                faults.push(
+                    "Such a task goes under its queue's name. If it dies again, the broker may drop it.".to_owned(),
+                );
+            }
+            if !faults.is_empty() {
+                probed.reached = check(CheckName::Destination, Verdict::Caution, faults.join(" "));
             }
         }
+        let still_failing = recent.still_failing(tasks);
+        plan.warnings
+            .extend(still_failing.as_ref().err().map(|why| format!("Cannot tell whether it is still failing: {why}.")));
+        plan.warnings.extend(probed.warnings);
         let checks = [
             Some(probed.reached),
             probed.backlog,
             packing.check(),
-            Some(recent.still_failing(tasks)),
+            still_failing.ok(),
             permanent(tasks),
             non_idempotent(tasks),
             wrong_cell(tasks),
@@ -65,15 +77,23 @@ impl Replayer {
         plan.checks.extend(checks.into_iter().flatten());
         plan.warnings.extend(packing.warnings());
         plan.envelopes = packing.envelopes();
-        plan.watch = outlook::watch(tasks, recent.delivery_lag);
+        let sight = watch::Sight {
+            delivery_lag: recent.delivery_lag,
+            time_to_die: probed.time_to_die,
+            unmarked: packing.unmarked,
+            loses_routing_keys: !lost_keys.is_empty(),
+        };
+        plan.watch = watch::plan(tasks, sight);
+        plan.warnings.extend(watch::warnings(&plan.watch));
         plan.choices = strategy::choices(&self.engine.cells, plan);
         Ok(())
     }
 }
 
 fn non_idempotent(tasks: &[Routed]) -> Option<Check> {
-    let (tasks, events) =
-        find(tasks, |Routed { cell, death, .. }| (!cell.rules.is_idempotent(&death.event)).then_some(&death.event))?;
+    let (tasks, events) = find(tasks, |Routed { cell, death, .. }| {
+        (!cell.rules.is_idempotent(death.routing_event())).then_some(&death.event)
+    })?;
     let detail =
         format!("{tasks} of events that are not idempotent ({events}): what ran before the death may happen twice.");
     Some(check(CheckName::NonIdempotent, Verdict::Caution, detail))
@@ -99,19 +119,30 @@ fn permanent(tasks: &[Routed]) -> Option<Check> {
 }
 
 fn replayed_before(earlier: &Earlier) -> Option<Check> {
-    let latest: Vec<_> = earlier.replays.iter().rev().take(NAMED).map(ToString::to_string).collect();
-    let mut detail = format!(
-        "{} went out before, last in {}: {} died again, {} not seen again.",
-        plural(earlier.sent, "task"),
-        latest.join(", "),
-        count(earlier.died_again),
-        count(earlier.sent - earlier.died_again),
-    );
-    if earlier.poison > 0 {
-        detail += &format!(" {} came back twice or more, and may be poison.", plural(earlier.poison, "task"));
+    let latest = |replays: &BTreeSet<ReplayId>| {
+        replays.iter().rev().take(NAMED).map(ToString::to_string).collect::<Vec<_>>().join(", ")
+    };
+    let mut sentences = Vec::new();
+    if earlier.sent > 0 {
+        let tasks = plural(earlier.sent, "task");
+        let unseen = count(earlier.sent - earlier.died_again);
+        let how = if earlier.unchecked > 0 { "not checked since" } else { "not seen again" };
+        let died_again = count(earlier.died_again);
+        let replays = latest(&earlier.replays);
+        sentences.push(format!("{tasks} went out before, last in {replays}: {died_again} died again, {unseen} {how}."));
     }
-    let verdict = if earlier.poison > 0 { Verdict::Caution } else { Verdict::Ok };
-    (earlier.sent > 0).then(|| check(CheckName::ReplayedBefore, verdict, detail))
+    if earlier.poison > 0 {
+        sentences.push(format!("{} came back twice or more, and may be poison.", plural(earlier.poison, "task")));
+    }
+    if earlier.moved > 0 {
+        sentences.push(format!(
+            "{} without an id went out in {} from another file, as the very same records. If that was rotated, they would run twice.",
+            plural(earlier.moved, "task"),
+            latest(&earlier.replays_of_moved),
+        ));
+    }
+    let verdict = if earlier.poison + earlier.moved > 0 { Verdict::Caution } else { Verdict::Ok };
+    (!sentences.is_empty()).then(|| check(CheckName::ReplayedBefore, verdict, sentences.join(" ")))
 }
 
 /// How many tasks have a value, and the commonest values, in words. `None` if none has.

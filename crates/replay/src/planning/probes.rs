@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use chrono::TimeDelta;
 use dlqx_cell::{Target, destination::Limits};
 use dlqx_model::{Check, CheckName, Plan, Verdict, format::count};
 use futures::future::join_all;
@@ -14,6 +15,9 @@ pub struct Probed {
     pub backlog: Option<Check>,
     /// For each of the plan's routes.
     pub limits: Vec<Limits>,
+    /// The longest that a destination's own retries take, if any tells.
+    pub time_to_die: Option<TimeDelta>,
+    pub warnings: Vec<String>,
 }
 
 pub async fn probe(plan: &Plan, targets: &[&Target]) -> Probed {
@@ -23,13 +27,22 @@ pub async fn probe(plan: &Plan, targets: &[&Target]) -> Probed {
     let mut faults = Vec::new();
     let mut backlogs = Vec::new();
     let mut is_over = false;
+    let mut time_to_die = None;
+    let mut warnings = Vec::new();
     for ((route, target), answer) in plan.routes.iter().zip(targets).zip(answers) {
         let health = answer.unwrap_or_else(|error| {
             faults.push(format!("{} of {}: {}.", route.destination, route.cell, error.message.trim_end_matches('.')));
             target.destination.usual_limits().into()
         });
         limits.push(health.limits);
-        let Some(backlog) = health.backlog else { continue };
+        time_to_die = time_to_die.max(health.time_to_die);
+        let Some(backlog) = health.backlog else {
+            if target.max_backlog.is_some() {
+                let destination = &route.destination;
+                warnings.push(format!("{destination} has a `max_backlog` and does not tell its backlog. The replay will wait until it does."));
+            }
+            continue;
+        };
         let mut text = format!("{}: {} waiting", route.cell, count(backlog));
         text.extend(health.in_progress.map(|messages| format!(", {} with consumers", count(messages))));
         if let Some(most) = target.max_backlog.filter(|most| backlog > *most) {
@@ -47,5 +60,6 @@ pub async fn probe(plan: &Plan, targets: &[&Target]) -> Probed {
     };
     let verdict = if is_over { Verdict::Caution } else { Verdict::Ok };
     let backlog = (!backlogs.is_empty()).then(|| check(CheckName::Backlog, verdict, backlogs.join(" ")));
-    Probed { reached, backlog, limits }
+    warnings.dedup();
+    Probed { reached, backlog, limits, time_to_die, warnings }
 }

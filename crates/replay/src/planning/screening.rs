@@ -1,9 +1,10 @@
 //! Which of the selected deaths go into the plan, given what other replays have done.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
+use chrono::TimeDelta;
 use dlqx_cell::Cell;
-use dlqx_model::{Action, ReplayId, Result, Status, TaskReplay, TaskState, Time};
+use dlqx_model::{Action, ReplayId, Result, Status, TaskReplay, TaskState, Time, TimeRange};
 use dlqx_query::Death;
 
 use crate::Replayer;
@@ -26,10 +27,15 @@ pub struct Earlier {
     pub replays: BTreeSet<ReplayId>,
     pub sent: u64,
     pub died_again: u64,
+    /// Those that may have died again where it cannot be seen.
+    pub unchecked: u64,
     /// Tasks of the plan that have come back from two replays or more.
     pub poison: u64,
     /// Tasks of the plan of which an attempt may have arrived.
     pub in_doubt: u64,
+    /// Tasks of the plan that have no id, and whose very record was sent from another object.
+    pub moved: u64,
+    pub replays_of_moved: BTreeSet<ReplayId>,
 }
 
 impl Replayer {
@@ -67,13 +73,36 @@ impl Replayer {
                 None => screened.to_send.push(death),
             }
         }
+        self.find_moved(environment, &mut screened).await?;
         Ok(screened)
+    }
+
+    /// A made-up id depends on the record's object, so a file that is rotated gives its tasks new ones.
+    async fn find_moved(&self, environment: &str, screened: &mut Screened<'_>) -> Result<()> {
+        let nameless: Vec<_> = screened.to_send.iter().filter(|death| death.has_made_up_id()).collect();
+        let (Some(newest), Some(oldest)) = (nameless.first(), nameless.last()) else { return Ok(()) };
+        let range = TimeRange::new(oldest.dead_at, newest.dead_at + TimeDelta::seconds(1))?;
+        let sent = self.journal.sent_records(environment, Death::MADE_UP_ID, range).await?;
+        let mut by_digest: HashMap<_, Vec<_>> = HashMap::new();
+        for record in &sent {
+            by_digest.entry((&record.locator.cell, record.locator.digest)).or_default().push(record);
+        }
+        for Death { locator, .. } in nameless {
+            let mut same = by_digest.get(&(&locator.cell, locator.digest)).into_iter().flatten();
+            if let Some(record) = same.find(|record| record.locator.object != locator.object) {
+                screened.earlier.moved += 1;
+                screened.earlier.replays_of_moved.insert(record.replay);
+            }
+        }
+        Ok(())
     }
 }
 
 /// Whether the task is past its event's `max_age`. Age counts from when it was enqueued, or else from its death.
 pub fn is_too_old(cell: &Cell, death: &Death, now: Time) -> bool {
-    cell.rules.max_age(&death.event).is_some_and(|most| now - death.enqueued_at.unwrap_or(death.dead_at) > most)
+    cell.rules
+        .max_age(death.routing_event())
+        .is_some_and(|most| now - death.enqueued_at.unwrap_or(death.dead_at) > most)
 }
 
 impl Earlier {
@@ -85,10 +114,11 @@ impl Earlier {
         self.replays.extend(sends().map(|task| task.replay));
         self.sent += u64::from(sends().next().is_some());
         self.died_again += u64::from(sends().next_back().filter(came_back).is_some());
+        self.unchecked += u64::from(sends().next_back().is_some_and(|task| task.is_check_behind && !came_back(&task)));
         self.poison += u64::from(is_in_plan && sends().filter(came_back).count() >= 2);
         let is_doubtful = |task: &TaskReplay| {
             task.possibly_duplicated
-                && matches!(task.state, TaskState::InDoubt | TaskState::Planned)
+                && matches!(task.state, TaskState::InDoubt | TaskState::Planned | TaskState::Failed)
                 && task.dead_at >= death.dead_at
         };
         self.in_doubt += u64::from(is_in_plan && past.iter().any(is_doubtful));

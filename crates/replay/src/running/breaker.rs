@@ -3,11 +3,11 @@
 use std::{collections::VecDeque, time::Duration};
 
 use dlqx_journal::{Ending, Sending, Settled};
-use dlqx_model::{Gaps, Result};
+use dlqx_model::{Result, Time};
 use tokio::time::Instant;
 
 use super::{Runner, Step, next_change, verdict::too_many_returns};
-use crate::returns::METERED_REST;
+use crate::returns::{Look, METERED_REST};
 
 pub const LOOK_EVERY: Duration = Duration::from_secs(5);
 const SENDS_REMEMBERED: usize = 100;
@@ -45,13 +45,17 @@ impl SendBreaker {
 }
 
 impl Runner<'_> {
-    /// Reads the source for returns. `None` if an operator cut that short; otherwise what could not be read.
-    pub(super) async fn look(&mut self, least_rest: Duration) -> Result<Option<Result<Gaps>>> {
+    /// Reads the source for returns. `None` if an operator cut that short.
+    pub(super) async fn look(
+        &mut self,
+        least_rest: Duration,
+        strangers_since: Option<Time>,
+    ) -> Result<Option<Result<Look>>> {
         self.flush().await?;
         let started = Instant::now();
         let replays = [&self.replay];
         let read = tokio::select! {
-            read = self.return_finder.look(self.replayer, &replays) => read,
+            read = self.return_finder.look(self.replayer, &replays, strangers_since) => read,
             row = next_change(self.journal, &self.lease, &self.row, &self.stop) => {
                 self.row = row?;
                 return Ok(None);
@@ -64,7 +68,7 @@ impl Runner<'_> {
     }
 
     pub(super) async fn check_returns(&mut self) -> Step {
-        let Some(read) = self.look(LOOK_EVERY).await? else { return Ok(None) };
+        let Some(read) = self.look(LOOK_EVERY, None).await? else { return Ok(None) };
         let returned = self.journal.returns_in_round(&self.row).await?;
         let limit = self.row.progress.rollout.halt_over_percent;
         if returned >= FEWEST_RETURNS
@@ -72,8 +76,15 @@ impl Runner<'_> {
         {
             return Ok(Some(Ending::Halt(why)));
         }
-        let is_blind = !read.is_ok_and(|gaps| gaps.cells + gaps.objects == 0);
-        self.note(is_blind.then(|| "Returns may go unnoticed: the source cannot be read whole.".to_owned())).await?;
+        let watch = &self.replay.plan.watch;
+        let blindness = match read.map(|look| look.gaps) {
+            Ok(gaps) if gaps.queues > 0 => Some("the queue holds more than was collected"),
+            Ok(gaps) if gaps.cells + gaps.objects == 0 => {
+                (watch.unmarked > 0 || watch.blind_spot.is_some()).then_some("not all of them could be recognised")
+            }
+            _ => Some("the source cannot be read whole"),
+        };
+        self.note(blindness.map(|why| format!("Returns may go unnoticed: {why}."))).await?;
         Ok(None)
     }
 }
@@ -95,7 +106,7 @@ mod tests {
         };
         results
             .chars()
-            .map(|letter| Settled { seq: 0, result: result(letter), doubted: false, holds_back: None })
+            .map(|letter| Settled { seq: 0, result: result(letter), doubted: false, errored: false, holds_back: None })
             .collect()
     }
 
@@ -110,8 +121,13 @@ mod tests {
     #[test]
     fn a_headline_is_kept_whole_and_its_explanation_is_left_out() {
         let cause = SendFailure::new("RabbitMQ amqp://mq does not answer.").because("order 17");
-        let failed =
-            Settled { seq: 0, result: Sending::Failed { cause, temporary: true }, doubted: false, holds_back: None };
+        let failed = Settled {
+            seq: 0,
+            result: Sending::Failed { cause, temporary: true },
+            doubted: false,
+            errored: false,
+            holds_back: None,
+        };
         let note = SendBreaker::default().judge(&vec![failed; 10]).unwrap();
         assert_eq!(note, "10 of the last 10 sends failed (RabbitMQ amqp://mq does not answer).");
     }

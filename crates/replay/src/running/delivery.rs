@@ -24,6 +24,8 @@ pub struct Outgoing {
     /// Filled in as the attempts go.
     pub settled: Settled,
     pub unanswered: u32,
+    /// Otherwise an attempt that may have run is the last.
+    pub is_idempotent: bool,
 }
 
 /// After `interrupt`, requests that are under way are awaited and the other tasks are postponed.
@@ -52,19 +54,29 @@ pub async fn deliver(
                     task.settled.doubted = true;
                     task.unanswered += 1;
                 }
+                Delivery::Errored(_, wait) => {
+                    task.settled.errored = true;
+                    asked_for = asked_for.max(wait.min(LONGEST_WAIT));
+                }
                 Delivery::Throttled(_, wait) => asked_for = asked_for.max(wait.min(LONGEST_WAIT)),
                 _ => {}
             }
             task.settled.result = match delivery {
                 Delivery::Confirmed => Sending::Confirmed,
                 Delivery::Refused(cause) => Sending::Failed { cause, temporary: false },
+                Delivery::InDoubt(cause) | Delivery::Errored(cause, _) if !task.is_idempotent => {
+                    task.settled.doubted = true;
+                    // Not even resuming sends it again, only an operator's retry.
+                    Sending::Failed { cause, temporary: false }
+                }
                 _ if interrupt.is_cancelled() || (delay.is_some() && task.unanswered < MOST_UNANSWERED) => {
                     again.push(task);
                     continue;
                 }
-                Delivery::TryAgain(cause) | Delivery::Throttled(cause, _) | Delivery::InDoubt(cause) => {
-                    Sending::Failed { cause, temporary: true }
-                }
+                Delivery::TryAgain(cause)
+                | Delivery::Throttled(cause, _)
+                | Delivery::Errored(cause, _)
+                | Delivery::InDoubt(cause) => Sending::Failed { cause, temporary: true },
             };
             settled.push(task.settled);
         }
@@ -176,8 +188,9 @@ mod tests {
     async fn run(scripts: &[&'static str]) -> (Vec<(Sending, bool)>, Vec<String>) {
         let outgoing = (0..).zip(scripts).map(|(seq, script)| Outgoing {
             message: Message { body: (*script).into(), key: seq.to_string(), ..Message::default() },
-            settled: Settled { seq, result: Sending::Postponed, doubted: false, holds_back: None },
+            settled: Settled { seq, result: Sending::Postponed, doubted: false, errored: false, holds_back: None },
             unanswered: 0,
+            is_idempotent: true,
         });
         let destination = Scripted::default();
         let mut settled = deliver(&destination, LIMITS, outgoing.collect(), &CancellationToken::new()).await;

@@ -8,10 +8,10 @@ use std::{
 use bytes::Bytes;
 use dlqx_cell::{
     Target,
-    destination::{DeathId, Limits, Message, Packed},
+    destination::{DeathId, Health, Limits, Message, Packed},
 };
 use dlqx_journal::{Lease, PendingTask, Sending, Settled};
-use dlqx_model::{BodyKind, ErrorKind, Purpose, Replay, Result, format::count};
+use dlqx_model::{BodyKind, Error, ErrorKind, Purpose, Replay, Result, format::count};
 use dlqx_query::Parcel;
 use futures::future::join_all;
 use tokio::time::Instant;
@@ -39,8 +39,8 @@ pub struct Outbox<'a> {
 struct Outlet<'a> {
     target: &'a Target,
     limits: Limits,
-    /// What it last told, plus what was sent to it since.
-    backlog: u64,
+    /// What it last told, plus what was sent to it since. Or why it told none.
+    backlog: Result<u64>,
     probed_at: Instant,
 }
 
@@ -49,11 +49,11 @@ impl<'a> Outbox<'a> {
         let mut outlets = Vec::new();
         for target in replayer.targets(&replay.plan)? {
             // A destination that does not answer is for the sends to find, and to record.
-            let health = target.destination.probe().await.unwrap_or_else(|_| target.destination.usual_limits().into());
+            let health = target.destination.probe().await;
             outlets.push(Outlet {
                 target,
-                limits: health.limits,
-                backlog: health.backlog.unwrap_or(0),
+                limits: health.as_ref().map_or(target.destination.usual_limits(), |health| health.limits),
+                backlog: backlog_in(health),
                 probed_at: Instant::now(),
             });
         }
@@ -96,24 +96,29 @@ impl<'a> Outbox<'a> {
         tasks.take_while(|task| task.order_key.is_none_or(|key| keys.insert(key))).map(|task| task.seq).collect()
     }
 
-    /// Says why, if a destination of the next `tasks` has more waiting than its limit.
+    /// Says why, if a destination of the next `tasks` has more waiting than its limit, or might have.
     pub async fn backlog_in_the_way(&mut self, tasks: usize) -> Option<String> {
         let routes: HashSet<_> = self.loaded.iter().take(tasks).map(|(task, _)| task.route as usize).collect();
         for route in routes {
             let outlet = &mut self.outlets[route];
             let Some(most) = outlet.target.max_backlog else { continue };
-            if outlet.backlog > most || outlet.probed_at.elapsed() > PROBE_EVERY {
-                outlet.backlog =
-                    outlet.target.destination.probe().await.ok().and_then(|health| health.backlog).unwrap_or(0);
+            let is_within = |outlet: &Outlet| outlet.backlog.as_ref().is_ok_and(|backlog| *backlog <= most);
+            if !is_within(outlet) || outlet.probed_at.elapsed() > PROBE_EVERY {
+                outlet.backlog = backlog_in(outlet.target.destination.probe().await);
                 outlet.probed_at = Instant::now();
             }
-            if outlet.backlog > most {
+            if !is_within(outlet) {
                 let cell = &self.replay.plan.routes[route].cell;
-                return Some(format!(
-                    "Waiting for the backlog of {cell} to fall from {} to {}.",
-                    count(outlet.backlog),
-                    count(most)
-                ));
+                return Some(match &outlet.backlog {
+                    Ok(backlog) => format!(
+                        "Waiting for the backlog of {cell} to fall from {} to {}.",
+                        count(*backlog),
+                        count(most)
+                    ),
+                    Err(error) => {
+                        format!("Waiting: cannot tell whether the backlog of {cell} is within {}. {error}", count(most))
+                    }
+                });
             }
         }
         None
@@ -128,22 +133,30 @@ impl<'a> Outbox<'a> {
             let route = task.route as usize;
             let is_read_lane = self.replay.plan.routes[route].lane.purpose == Purpose::Read;
             let holds_back = if is_read_lane { task.order_key } else { None };
-            let unsettled = Settled { seq: task.seq, result: Sending::Postponed, doubted: task.doubted, holds_back };
-            match self.message(&task, loaded) {
-                Ok(message) => by_route[route].push(Outgoing { message, settled: unsettled, unanswered: 0 }),
+            let unsettled = Settled {
+                seq: task.seq,
+                result: Sending::Postponed,
+                doubted: task.doubted,
+                errored: task.errored,
+                holds_back,
+            };
+            match self.outgoing(&task, loaded, &unsettled) {
+                Ok(outgoing) => by_route[route].push(outgoing),
                 Err(result) => settled.push(Settled { result, ..unsettled }),
             }
         }
         let mut deliveries = Vec::new();
         for (outlet, outgoing) in self.outlets.iter_mut().zip(by_route) {
-            outlet.backlog += outgoing.len() as u64;
+            if let Ok(backlog) = &mut outlet.backlog {
+                *backlog += outgoing.len() as u64;
+            }
             deliveries.push(deliver(&*outlet.target.destination, outlet.limits, outgoing, interrupt));
         }
         settled.extend(join_all(deliveries).await.into_iter().flatten());
         settled
     }
 
-    fn message(&self, task: &PendingTask, loaded: Result<Parcel>) -> Result<Message, Sending> {
+    fn outgoing(&self, task: &PendingTask, loaded: Result<Parcel>, unsettled: &Settled) -> Result<Outgoing, Sending> {
         let Parcel { death, body: stored, original } = loaded.map_err(|error| match error.kind {
             ErrorKind::Unavailable => Sending::Failed { cause: error.into(), temporary: true },
             _ => Sending::Unsendable(error.message),
@@ -152,17 +165,28 @@ impl<'a> Outbox<'a> {
         if cell.is_some_and(|cell| is_too_old(cell, &death, self.replayer.clock.now())) {
             return Err(Sending::Skipped("It passed its max_age while it waited".to_owned()));
         }
+        let is_idempotent = cell.is_none_or(|cell| cell.rules.is_idempotent(death.routing_event()));
+        if task.cut_off && !is_idempotent {
+            let why = "It was in flight when its runner stopped, and its event is not idempotent";
+            return Err(Sending::Unsendable(why.to_owned()));
+        }
         let body = self.edited_body.clone().unwrap_or(stored);
         let key = envelope::idempotency_key(&self.replay.plan.plan_id, &task.locator.cell, &task.death_key);
         let Outlet { target, limits, .. } = self.outlets[task.route as usize];
         let packed =
             target.destination.pack(limits, body.len(), original, envelope::attributes(&death, self.replay.id, &key));
-        let Packed { attributes, original, .. } = packed.map_err(|why| Sending::Unsendable(why.to_string()))?;
-        let group = match envelope::order_group(&death) {
+        let Packed { attributes, original, routing_key, .. } =
+            packed.map_err(|why| Sending::Unsendable(why.to_string()))?;
+        let group = match death.order_group() {
             "" => death.id.clone(),
             group => group.to_owned(),
         };
         let death = Some(DeathId { task_id: death.id, dead_at: death.dead_at });
-        Ok(Message { body, key, group, attributes, original, death })
+        let message = Message { body, key, group, attributes, original, routing_key, death };
+        Ok(Outgoing { message, settled: unsettled.clone(), unanswered: 0, is_idempotent })
     }
+}
+
+fn backlog_in(health: Result<Health>) -> Result<u64> {
+    health?.backlog.ok_or_else(|| Error::forbidden("These credentials may not ask the destination for it."))
 }

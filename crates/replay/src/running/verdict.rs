@@ -1,7 +1,10 @@
 //! The verdict on a canary, which is never a guess. It follows from the evidence alone.
 
 use dlqx_journal::PatternReturns;
-use dlqx_model::{Gaps, PlanPattern, Result, Time, format::count};
+use dlqx_model::{
+    Gaps, PlanPattern, Result, Time,
+    format::{count, plural},
+};
 
 use crate::plan_cells::CollectedCell;
 
@@ -18,8 +21,12 @@ pub struct Evidence {
     /// Records that were unreadable before the canary went out, and so are not its returns.
     pub unreadable_before: u64,
     pub stalest_queue: Option<CollectedCell>,
+    /// Why a return might not show at all.
+    pub blind_spot: Option<String>,
     pub sent: u64,
     pub returned: u64,
+    /// New deaths that cannot be told from returns.
+    pub possible_returns: u64,
     pub by_pattern: Vec<PatternReturns>,
 }
 
@@ -39,7 +46,7 @@ impl Evidence {
             .or_else(|| self.unfixed_pattern(halt_over_percent, patterns));
         if let Some(why) = fault {
             Verdict::Failed(format!("Canary: {why}"))
-        } else if let Some(cause) = self.unread().or_else(|| self.uncollected()) {
+        } else if let Some(cause) = self.doubt(halt_over_percent) {
             Verdict::CannotTell(format!("Cannot tell how the canary fared, so it waits for you. {cause}"))
         } else if self.is_final() {
             Verdict::Passed(format!("Canary passed: {} of {} died again.", count(self.returned), count(self.sent)))
@@ -62,12 +69,24 @@ impl Evidence {
         Some(format!("{} of {} with {label} died again.", count(unfixed.returned), count(unfixed.sent)))
     }
 
+    fn doubt(&self, halt_over_percent: u8) -> Option<String> {
+        let unseen = self.blind_spot.clone().or_else(|| self.unread()).or_else(|| self.uncollected());
+        unseen.or_else(|| self.unrecognised(halt_over_percent))
+    }
+
+    fn unrecognised(&self, halt_over_percent: u8) -> Option<String> {
+        is_over_limit(self.returned + self.possible_returns, self.sent, halt_over_percent).then(|| {
+            let deaths = plural(self.possible_returns, "new death");
+            format!("It cannot recognise a return: {deaths} may be its tasks, without their ids or the replay's.")
+        })
+    }
+
     fn unread(&self) -> Option<String> {
         match &self.read {
             Err(error) => Some(error.message.clone()),
             Ok(gaps) => {
                 let new = Gaps { records: gaps.records.saturating_sub(self.unreadable_before), ..gaps.clone() };
-                new.describe().map(|unread| format!("{unread} of the source could not be read."))
+                new.unread().map(|unread| format!("{unread} of the source could not be read."))
             }
         }
     }
@@ -117,6 +136,8 @@ mod tests {
             read: Ok(Gaps::default()),
             unreadable_before: 0,
             stalest_queue: None,
+            blind_spot: None,
+            possible_returns: 0,
             sent: 20,
             returned: 0,
             by_pattern: Vec::new(),
@@ -184,6 +205,14 @@ mod tests {
         let behind = cannot_tell("The queue of a has not been collected since the watch ended.");
         assert_eq!(collected(-1, 3600).judge(10, &[]), behind);
         assert_eq!(collected(0, 5).judge(10, &[]), passed(0));
+    }
+
+    #[test]
+    fn deaths_that_may_be_returns_count_against_passing_but_never_halt() {
+        let with = |returned, possible_returns| Evidence { returned, possible_returns, ..look(0) }.judge(10, &[]);
+        assert_eq!(with(1, 1), passed(1));
+        assert!(matches!(with(1, 2), Verdict::CannotTell(why) if why.contains("2 new deaths may be its tasks")));
+        assert!(matches!(with(0, 500), Verdict::CannotTell(_)));
     }
 
     #[test]

@@ -46,6 +46,7 @@ impl DeadSet {
                 delivery_lag: DeliveryLag::Known(TimeDelta::minutes(1)),
                 after_replay: AfterReplay::Gone,
                 shows_success: false,
+                is_snapshot: None,
             },
             abilities: Abilities { revive: Some(self.clone()), ..Abilities::default() },
         }

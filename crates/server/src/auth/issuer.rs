@@ -17,6 +17,8 @@ const KEYS_LIFETIME: Duration = Duration::from_secs(600);
 /// A token with an unknown key may mean a rotation, but must not let anyone make us hammer the issuer.
 const KEYS_COOL_DOWN: Duration = Duration::from_secs(2);
 
+const GOOGLE: &str = "https://accounts.google.com";
+
 pub struct Issuer {
     pub config: OidcConfig,
     client: Client,
@@ -29,6 +31,30 @@ struct Endpoints {
     jwks_uri: Url,
     authorization_endpoint: Option<Url>,
     token_endpoint: Option<Url>,
+    #[serde(default)]
+    token_endpoint_auth_methods_supported: Vec<String>,
+}
+
+impl Endpoints {
+    /// Basic authentication is the default, where the issuer names no method.
+    fn wants_secret_in_form(&self) -> bool {
+        let supports = |method: &str| self.token_endpoint_auth_methods_supported.iter().any(|own| own == method);
+        supports("client_secret_post") && !supports("client_secret_basic")
+    }
+}
+
+/// How an issuer says no, in a redirect or in an answer.
+#[derive(Default, Deserialize)]
+pub struct Refusal {
+    error: Option<String>,
+    error_description: Option<String>,
+}
+
+impl Refusal {
+    pub fn describe(&self) -> String {
+        let parts = [&self.error, &self.error_description].into_iter().flatten();
+        parts.map(|part| part.trim_end_matches('.')).collect::<Vec<_>>().join(": ")
+    }
 }
 
 struct Keys {
@@ -39,6 +65,9 @@ struct Keys {
 
 impl Issuer {
     pub fn new(config: OidcConfig) -> Result<Self> {
+        if config.issuer == GOOGLE && config.hosted_domain.is_none() {
+            tracing::warn!("Google may sign in any account. Set `hosted_domain` in [auth.oidc]");
+        }
         let client = Client::builder()
             .timeout(Duration::from_secs(10))
             .build()
@@ -78,21 +107,27 @@ impl Issuer {
     }
 
     pub async fn redeem(&self, callback: &str, code: &str, nonce: &str, verifier: &str) -> Result<Actor> {
-        let endpoint =
-            self.endpoints().await?.token_endpoint.clone().ok_or_else(|| self.failed("it has no token endpoint"))?;
-        let form = [
+        let endpoints = self.endpoints().await?;
+        let endpoint = endpoints.token_endpoint.clone().ok_or_else(|| self.failed("it has no token endpoint"))?;
+        let mut form = vec![
             ("grant_type", "authorization_code"),
-            ("client_id", self.client_id()),
             ("redirect_uri", callback),
             ("code", code),
             ("code_verifier", verifier),
         ];
-        let mut request = self.client.post(endpoint).form(&form);
-        if let Some(secret) = &self.config.client_secret {
-            let encoded = |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
-            request = request.basic_auth(encoded(self.client_id()), Some(encoded(secret)));
+        let mut request = self.client.post(endpoint);
+        // Okta refuses a client that is named in two ways at once.
+        match self.config.client_secret.as_deref() {
+            None => form.push(("client_id", self.client_id())),
+            Some(secret) if endpoints.wants_secret_in_form() => {
+                form.extend([("client_id", self.client_id()), ("client_secret", secret)]);
+            }
+            Some(secret) => {
+                let encoded = |text: &str| url::form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>();
+                request = request.basic_auth(encoded(self.client_id()), Some(encoded(secret)));
+            }
         }
-        let tokens: Value = self.ask(request).await?;
+        let tokens: Value = self.ask(request.form(&form)).await?;
         let claims = self.verify(tokens["id_token"].as_str().unwrap_or_default(), &[self.client_id()]).await?;
         if claims["nonce"] != nonce {
             return Err(Error::unauthenticated("The issuer answered for another sign-in. Sign in again."));
@@ -127,6 +162,13 @@ impl Issuer {
     }
 
     fn actor(&self, claims: &Value) -> Result<Actor> {
+        if let Some(domain) = &self.config.hosted_domain
+            && !claims["hd"].as_str().is_some_and(|own| own.eq_ignore_ascii_case(domain))
+        {
+            return Err(Error::unauthenticated(format!(
+                "The account does not belong to {domain}. Sign in with one that does."
+            )));
+        }
         // Auth0's claims are named like URLs, and Keycloak nests its own.
         let claim = |name: &str| claims.get(name).or_else(|| claims.pointer(name));
         let names =
@@ -134,11 +176,15 @@ impl Issuer {
         let name = names.iter().find_map(|name| claim(name)?.as_str().filter(|text| !text.is_empty()));
         let name =
             name.ok_or_else(|| Error::unauthenticated(format!("The token has no {} claim.", names.join(" or "))))?;
-        let groups = match claim(self.config.groups_claim.as_deref().unwrap_or("groups")) {
+        let groups_claim = self.config.groups_claim.as_deref().unwrap_or("groups");
+        let groups: Vec<_> = match claim(groups_claim) {
             Some(Value::Array(groups)) => groups.iter().collect(),
             one => Vec::from_iter(one),
         };
-        Ok(Actor::signed_in(name.to_owned(), groups.into_iter().filter_map(Value::as_str).map(str::to_owned).collect()))
+        let is_overage = !claims["_claim_names"][groups_claim].is_null() || claims["hasgroups"] == true;
+        let has_too_many_groups = groups.is_empty() && is_overage;
+        let groups = groups.into_iter().filter_map(Value::as_str).map(str::to_owned).collect();
+        Ok(Actor { has_too_many_groups, ..Actor::signed_in(name.to_owned(), groups) })
     }
 
     /// While the issuer is down, the keys that it last published still serve.
@@ -178,8 +224,8 @@ impl Issuer {
         if status.is_success() {
             return response.json().await.map_err(unreachable);
         }
-        let refusal: Value = response.json().await.unwrap_or_default();
-        Err(self.failed(&format!("{status} {}", refusal["error"].as_str().unwrap_or_default())))
+        let refusal: Refusal = response.json().await.unwrap_or_default();
+        Err(self.failed(&format!("{status} {}", refusal.describe())))
     }
 
     fn failed(&self, cause: &str) -> Error {

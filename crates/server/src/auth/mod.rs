@@ -11,7 +11,7 @@ use cookie::Cookie;
 use dlqx_model::{Error, Result};
 
 use crate::{Actor, Explorer, config::ProxyConfig};
-pub use issuer::Issuer;
+pub use issuer::{Issuer, Refusal};
 pub use signer::{Purpose, Signer, challenge_of, random_token};
 
 pub const SESSION_COOKIE: &str = "dlqx_session";

@@ -91,6 +91,13 @@ impl Config {
         self.server.read_only = true;
     }
 
+    /// Declares that nothing writes new deaths to any of the sources.
+    pub fn make_snapshot(&mut self) {
+        for cell in &mut self.cells {
+            cell.source.snapshot = Some(true);
+        }
+    }
+
     pub(crate) fn cache_bytes(&self) -> u64 {
         u64::from(self.cache_mb.unwrap_or(DEFAULT_CACHE_MB)) << 20
     }
@@ -142,7 +149,7 @@ impl Config {
     /// Two queues in one archive would take each other's messages for their own.
     fn check_archives(&self) -> Result<(), String> {
         let mut seen = HashSet::new();
-        for url in self.cells.iter().filter_map(|cell| cell.source.0.collects_into()) {
+        for url in self.cells.iter().filter_map(|cell| cell.source.config.collects_into()) {
             if !seen.insert(Path::new(url)) {
                 return Err(format!("two queues are collected into {url}. Give each an archive of its own."));
             }
@@ -154,7 +161,7 @@ impl Config {
         if let Location::Sqlite(path) = &mut self.journal {
             *path = resolve(folder, path);
         }
-        for url in self.cells.iter_mut().filter_map(|cell| cell.source.0.archive_url()) {
+        for url in self.cells.iter_mut().filter_map(|cell| cell.source.config.archive_url()) {
             if let Some(path) = (ArchiveConfig { url: url.clone(), ..ArchiveConfig::default() }).local_path() {
                 *url = resolve(folder, &path).display().to_string();
             }
@@ -173,7 +180,7 @@ mod tests {
     }
 
     fn url(config: &mut Config) -> String {
-        config.cells[0].source.0.archive_url().unwrap().clone()
+        config.cells[0].source.config.archive_url().unwrap().clone()
     }
 
     #[test]

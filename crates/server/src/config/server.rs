@@ -58,6 +58,8 @@ pub struct OidcConfig {
     pub scopes: Option<Vec<String>>,
     pub groups_claim: Option<String>,
     pub name_claim: Option<String>,
+    /// The Google Workspace domain that an account must belong to.
+    pub hosted_domain: Option<String>,
     #[serde(default, deserialize_with = "optional_duration")]
     pub session: Option<TimeDelta>,
 }

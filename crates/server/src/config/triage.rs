@@ -12,6 +12,8 @@ pub struct TriageConfig {
     horizon: Option<TimeDelta>,
     #[serde(deserialize_with = "optional_duration")]
     look_every: Option<TimeDelta>,
+    #[serde(deserialize_with = "optional_duration")]
+    look_timeout: Option<TimeDelta>,
     pub watch: Option<bool>,
     least_spike: Option<u64>,
 }
@@ -23,6 +25,11 @@ impl TriageConfig {
 
     pub fn look_every(&self) -> TimeDelta {
         self.look_every.unwrap_or(TimeDelta::minutes(1))
+    }
+
+    pub fn look_timeout(&self) -> TimeDelta {
+        let ten_rounds = self.look_every().checked_mul(10).unwrap_or(TimeDelta::MAX);
+        self.look_timeout.unwrap_or(ten_rounds.max(TimeDelta::seconds(30)))
     }
 
     pub fn least_spike(&self) -> u64 {
@@ -44,6 +51,7 @@ impl TriageConfig {
                 self.look_every() > TimeDelta::zero(),
                 "`triage.look_every` must be above zero. To stop looking, set `watch = false`",
             ),
+            (self.look_timeout() > TimeDelta::zero(), "`triage.look_timeout` must be above zero"),
             (
                 webhooks.iter().all(|webhook| matches!(webhook.url.scheme(), "http" | "https")),
                 "a webhook's `url` must start with https:// or http://",

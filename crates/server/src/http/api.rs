@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::Router;
-use dlqx_model::{Control, Query, RateRequest};
+use dlqx_model::{Control, GoOnRequest, Query, RateRequest};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -111,15 +111,21 @@ pub(super) fn routes() -> Router<Arc<Site>> {
     api.add("POST /replays/{id}/rate", "Change the rate (operator)", |call, request: RateRequest| async move {
         call.app.set_rate(&call.actor, call.id.parse()?, request.rate).await
     });
-    for control in Control::ALL {
-        let summary = match control {
-            Control::Pause => "Pause a replay (operator)",
-            Control::Resume => "Resume a paused, halted or interrupted replay (operator)",
-            Control::GoOn => "Skip the rest of the delay, or the canary (operator)",
-            Control::Retry => "Send the tasks that failed or are in doubt again (operator)",
-            Control::Cancel => "Cancel a replay (operator)",
-            Control::Restore => "Take a dismissal back (operator)",
-        };
+    api.add(
+        "POST /replays/{id}/go-on",
+        "Skip the rest of the delay, or the canary (operator)",
+        |call, request: Option<GoOnRequest>| async move {
+            call.app.go_on(&call.actor, call.id.parse()?, request.unwrap_or_default()).await
+        },
+    );
+    let controls = [
+        (Control::Pause, "Pause a replay (operator)"),
+        (Control::Resume, "Resume a paused, halted or interrupted replay (operator)"),
+        (Control::Retry, "Send the tasks that failed or are in doubt again (operator)"),
+        (Control::Cancel, "Cancel a replay (operator)"),
+        (Control::Restore, "Take a dismissal back (operator)"),
+    ];
+    for (control, summary) in controls {
         api.add(&format!("POST /replays/{{id}}/{}", control.key()), summary, move |call, _: Nothing| async move {
             call.app.control(&call.actor, call.id.parse()?, control).await
         });

@@ -9,12 +9,12 @@ use axum::{
 use dlqx_model::Error;
 use url::Url;
 
-use super::Failure;
+use super::{Failure, observe::PROBES};
 use crate::config::is_loopback;
 
 pub async fn guard(State(public_url): State<Option<Url>>, request: Request, next: Next) -> Response {
     // Probes and scrapers come by address, and learn nothing about tasks.
-    let is_probe = matches!(request.uri().path(), "/healthz" | "/metrics");
+    let is_probe = PROBES.contains(&request.uri().path());
     match check(request.headers(), public_url.as_ref()) {
         Err(cause) if !is_probe => Failure(Error::forbidden(cause)).into_response(),
         _ => next.run(request).await,

@@ -2,12 +2,12 @@
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
-use axum::{middleware, serve::ListenerExt};
+use axum::middleware;
 use dlqx_model::{Error, Result, page::Page};
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use super::{guard::guard, router};
+use super::{connections, guard::guard, router};
 use crate::Explorer;
 
 /// Under the 30 seconds that Kubernetes and others allow before they kill.
@@ -55,12 +55,8 @@ impl Listener {
         explorer.stand_by();
         let guarded = router(explorer.clone(), page)?
             .layer(middleware::from_fn_with_state(explorer.server.public_url.clone(), guard));
-        let socket = socket.tap_io(|connection| _ = connection.set_nodelay(true));
         let stopping = CancellationToken::new();
-        let service = guarded.into_make_service_with_connect_info::<SocketAddr>();
-        let serving = tokio::spawn(
-            axum::serve(socket, service).with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future(),
-        );
+        let serving = tokio::spawn(connections::serve(socket, guarded, stopping.clone()));
 
         stop.await;
         tracing::info!("stopping");

@@ -1,6 +1,7 @@
 //! The HTTP face of the operations, and the page.
 
 mod api;
+mod connections;
 mod guard;
 mod listener;
 mod observe;
@@ -47,6 +48,7 @@ pub fn router(explorer: Arc<Explorer>, page: Page) -> Result<Router> {
         Arc::new(Site { authenticator: Authenticator::new(&explorer)?, explorer, metrics: observe::Metrics::new() });
     let routes = Router::new()
         .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(observe::show_readiness))
         .route("/metrics", get(observe::show_metrics))
         .nest("/auth", sign_in::routes())
         .nest("/api/v1", api::routes())

@@ -4,10 +4,12 @@ use std::{sync::Arc, time::Instant};
 
 use axum::{
     extract::{MatchedPath, Request, State},
-    http::header,
+    http::{StatusCode, header},
     middleware::Next,
     response::{IntoResponse, Response},
 };
+use dlqx_cell::{Cell, source::OpenTasks};
+use dlqx_model::format::plural;
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
@@ -22,6 +24,9 @@ use prometheus_client::{
 use super::Site;
 use crate::Actor;
 
+/// The routes that probes and scrapers ask for.
+pub(super) const PROBES: [&str; 3] = ["/healthz", "/readyz", "/metrics"];
+
 type Labels = Vec<(&'static str, String)>;
 
 pub struct Metrics {
@@ -31,6 +36,8 @@ pub struct Metrics {
     scans: Gauge,
     replays: Gauge,
     open_tasks: Family<Labels, Gauge>,
+    open_tasks_gaps: Family<Labels, Gauge>,
+    watch_stalled: Family<Labels, Gauge>,
 }
 
 impl Metrics {
@@ -42,6 +49,8 @@ impl Metrics {
             scans: Gauge::default(),
             replays: Gauge::default(),
             open_tasks: Family::default(),
+            open_tasks_gaps: Family::default(),
+            watch_stalled: Family::default(),
         };
         let registry = &mut metrics.registry;
         registry.register("http_requests", "Requests answered", metrics.requests.clone());
@@ -50,8 +59,18 @@ impl Metrics {
         registry.register("replays_running", "Replays that this server is sending", metrics.replays.clone());
         registry.register(
             "open_tasks",
-            "Collected tasks that are neither replayed nor dismissed",
+            "A queue's tasks that are neither replayed nor dismissed",
             metrics.open_tasks.clone(),
+        );
+        registry.register(
+            "open_tasks_gaps",
+            "1 while the open tasks could not all be counted",
+            metrics.open_tasks_gaps.clone(),
+        );
+        registry.register(
+            "watch_stalled",
+            "1 while a cell that should be watched is not",
+            metrics.watch_stalled.clone(),
         );
         metrics
     }
@@ -61,13 +80,32 @@ pub(super) async fn show_metrics(State(site): State<Arc<Site>>) -> impl IntoResp
     site.metrics.scans.set(site.explorer.running_scans() as i64);
     site.metrics.replays.set(site.explorer.running_replays() as i64);
     site.metrics.open_tasks.clear();
-    for (cell, tasks) in site.explorer.open_tasks() {
-        let labels = vec![("environment", escaped(&cell.environment)), ("cell", escaped(&cell.name))];
-        site.metrics.open_tasks.get_or_create(&labels).set(tasks as i64);
+    for (cell, OpenTasks { count, has_gaps }) in site.explorer.open_tasks() {
+        site.metrics.open_tasks_gaps.get_or_create(&labels_of(cell)).set(has_gaps.into());
+        if let Some(count) = count {
+            site.metrics.open_tasks.get_or_create(&labels_of(cell)).set(count as i64);
+        }
+    }
+    for (cell, is_stalled) in site.explorer.watched_cells() {
+        site.metrics.watch_stalled.get_or_create(&labels_of(cell)).set(is_stalled.into());
     }
     let mut text = String::new();
     encode(&mut text, &site.metrics.registry).expect("writing to a string cannot fail");
     ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+}
+
+pub(super) async fn show_readiness(State(site): State<Arc<Site>>) -> (StatusCode, String) {
+    match site.explorer.watched_cells().filter(|(_, is_stalled)| *is_stalled).count() as u64 {
+        0 => (StatusCode::OK, "ok\n".to_owned()),
+        stalled => {
+            let text = format!("The watch of {} has stalled. The log says why.\n", plural(stalled, "cell"));
+            (StatusCode::SERVICE_UNAVAILABLE, text)
+        }
+    }
+}
+
+fn labels_of(cell: &Cell) -> Labels {
+    vec![("environment", escaped(&cell.environment)), ("cell", escaped(&cell.name))]
 }
 
 /// The encoder leaves escaping to us.
@@ -84,7 +122,7 @@ pub(super) async fn record(State(site): State<Arc<Site>>, request: Request, next
 
     let status = response.status().as_u16();
     let seconds = started.elapsed().as_secs_f64();
-    if !matches!(route.as_str(), "/healthz" | "/metrics") {
+    if !PROBES.contains(&route.as_str()) {
         let actor = response.extensions().get::<Actor>().map(|actor| actor.name.as_str());
         tracing::info!(target: "dlqx_request", %method, route, status, seconds, actor, "request");
         site.metrics.durations.get_or_create(&vec![("route", route.clone())]).observe(seconds);

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::{Failure, Site};
 use crate::{
     Actor,
-    auth::{self, Issuer, Purpose, SESSION_COOKIE, challenge_of, random_token},
+    auth::{self, Issuer, Purpose, Refusal, SESSION_COOKIE, challenge_of, random_token},
 };
 
 const DEFAULT_SESSION: TimeDelta = TimeDelta::hours(12);
@@ -76,7 +76,8 @@ struct Callback {
     #[serde(default)]
     state: String,
     code: Option<String>,
-    error: Option<String>,
+    #[serde(flatten)]
+    refusal: Refusal,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -106,9 +107,9 @@ async fn complete(
     let signer = site.explorer.signer().await?;
     let name = attempt_cookie(&callback.state);
     let attempt: Attempt = signer.open(Purpose::SignIn, &auth::cookie(&headers, &name).unwrap_or_default())?;
-    let code = callback.code.ok_or_else(|| {
-        Error::unauthenticated(format!("The issuer refused: {}.", callback.error.unwrap_or_default()))
-    })?;
+    let code = callback
+        .code
+        .ok_or_else(|| Error::unauthenticated(format!("The issuer refused: {}.", callback.refusal.describe())))?;
     let actor = issuer.redeem(&site.public("auth/callback"), &code, &attempt.nonce, &attempt.verifier).await?;
     let actor = site.explorer.policy.trimmed(actor);
     tracing::info!(target: "dlqx_audit", action = "signed_in", actor = actor.name, "audit");

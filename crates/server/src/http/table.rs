@@ -9,16 +9,16 @@ use axum::{
     body::to_bytes,
     extract::{FromRequestParts, Path, Query, Request, State},
     http::{Method, header},
-    response::{IntoResponse, Response},
+    response::{AppendHeaders, IntoResponse, Response},
     routing::{MethodFilter, get, on},
 };
-use dlqx_model::{Error, ErrorKind, Result};
+use dlqx_model::{Error, ErrorKind, GAPS_HEADER, Result};
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
 use super::{Failure, Site};
-use crate::{Actor, Explorer, File, FileFormat};
+use crate::{Actor, Explorer, File, FileFormat, Scanned};
 
 pub struct Call {
     pub app: Arc<Explorer>,
@@ -35,6 +35,26 @@ pub trait Reply {
     /// As OpenAPI describes it.
     fn content(schemas: &mut SchemaGenerator) -> Value;
     fn into_reply(self) -> Response;
+
+    /// As OpenAPI describes them.
+    fn headers() -> Option<Value> {
+        None
+    }
+}
+
+impl<T: Reply> Reply for Scanned<T> {
+    fn content(schemas: &mut SchemaGenerator) -> Value {
+        T::content(schemas)
+    }
+
+    fn into_reply(self) -> Response {
+        (AppendHeaders(self.gaps.describe().map(|gaps| (GAPS_HEADER, gaps))), self.answer.into_reply()).into_response()
+    }
+
+    fn headers() -> Option<Value> {
+        let description = "What the answer leaves out, such as `1 object unreadable`. Absent when it is exact.";
+        Some(json!({GAPS_HEADER: {"description": description, "schema": {"type": "string"}}}))
+    }
 }
 
 impl<T: Serialize + JsonSchema> Reply for T {
@@ -100,7 +120,13 @@ impl Table {
         self.router = std::mem::take(&mut self.router).route(path, on(filter, serve));
     }
 
-    fn describe<In: JsonSchema, Out: Reply>(&mut self, method: &Method, path: &str, summary: &str, has_body: bool) {
+    fn describe<In: DeserializeOwned + JsonSchema, Out: Reply>(
+        &mut self,
+        method: &Method,
+        path: &str,
+        summary: &str,
+        has_body: bool,
+    ) {
         let content = |schema| json!({"application/json": {"schema": schema}});
         let mut parameters = Vec::from_iter(
             path.contains("{id}")
@@ -110,9 +136,13 @@ impl Table {
             "200": {"description": "The answer", "content": Out::content(&mut self.schemas)},
             "default": {"description": "A failure", "content": content(self.schemas.subschema_for::<Error>())},
         }});
+        if let Some(headers) = Out::headers() {
+            operation["responses"]["200"]["headers"] = headers;
+        }
         if has_body {
+            let is_required = serde_json::from_value::<In>(Value::Null).is_err();
             operation["requestBody"] =
-                json!({"required": true, "content": content(self.schemas.subschema_for::<In>())});
+                json!({"required": is_required, "content": content(self.schemas.subschema_for::<In>())});
         } else if let Some(Value::Object(fields)) = In::json_schema(&mut self.schemas).get("properties") {
             parameters
                 .extend(fields.iter().map(|(name, schema)| json!({"name": name, "in": "query", "schema": schema})));
@@ -155,5 +185,6 @@ async fn read<In: DeserializeOwned>(site: &Site, request: Request, has_body: boo
         )
     };
     let bytes = to_bytes(body, usize::from(limit) << 20).await.map_err(too_large)?;
-    Ok((call, serde_json::from_slice(&bytes).map_err(|error| Error::invalid(error.to_string()))?))
+    let json = if bytes.is_empty() { b"null" } else { &bytes[..] };
+    Ok((call, serde_json::from_slice(json).map_err(|error| Error::invalid(error.to_string()))?))
 }

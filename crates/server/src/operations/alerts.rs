@@ -1,15 +1,16 @@
 //! Hands alerts to whoever asks, and to each webhook once.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use chrono::{TimeDelta, Utc};
-use dlqx_journal::Journal;
+use dlqx_journal::{Journal, LazyJournal};
 use dlqx_model::{Alert, AlertPage, AlertsRequest, Error, Result};
 use reqwest::{Client, StatusCode, redirect::Policy};
 use serde_json::{Value, json};
+use tokio::sync::OnceCell;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::Explorer;
+use super::{Explorer, background::caught};
 use crate::{
     Actor,
     config::{WebhookConfig, WebhookFormat},
@@ -45,17 +46,19 @@ impl Explorer {
             let webhook = Webhook {
                 name: format!("{:032x}", xxh3_128(name.as_bytes())),
                 http: http.map_err(|error| Error::unavailable(error.to_string()))?,
-                journal: self.journal.open().await?.clone(),
+                journal: self.journal.clone(),
+                added: OnceCell::new(),
                 dashboard: format!("{}/", dashboard.trim_end_matches('/')),
                 config,
             };
-            webhook.journal.add_webhook(&webhook.name).await?;
+            self.unless_database_is_away(webhook.journal()).await?;
             let stop = self.background.stop.clone();
             // A delivery under way is seen through, so that a restart does not repeat it.
             self.background.jobs.spawn(async move {
                 while !stop.is_cancelled() {
-                    let has_more =
-                        webhook.deliver_next().await.inspect_err(|error| tracing::warn!("Alerts wait: {error}"));
+                    let has_more = caught(webhook.deliver_next())
+                        .await
+                        .inspect_err(|error| tracing::warn!("Alerts wait: {error}"));
                     if has_more != Ok(true) {
                         stop.run_until_cancelled(tokio::time::sleep(POLL)).await;
                     }
@@ -70,7 +73,8 @@ struct Webhook {
     name: String,
     config: WebhookConfig,
     http: Client,
-    journal: Journal,
+    journal: Arc<LazyJournal>,
+    added: OnceCell<()>,
     dashboard: String,
 }
 
@@ -81,9 +85,17 @@ struct PostFailure {
 }
 
 impl Webhook {
+    /// The journal, once it knows of this webhook.
+    async fn journal(&self) -> Result<&Journal> {
+        let journal = self.journal.open().await?;
+        self.added.get_or_try_init(|| journal.add_webhook(&self.name)).await?;
+        Ok(journal)
+    }
+
     /// False when there was nothing to do.
     async fn deliver_next(&self) -> Result<bool> {
-        let Some((number, alert)) = self.journal.take_alert(&self.name, HOLD).await? else { return Ok(false) };
+        let journal = self.journal().await?;
+        let Some((number, alert)) = journal.take_alert(&self.name, HOLD).await? else { return Ok(false) };
         let is_wanted = self.config.on.as_ref().is_none_or(|kinds| kinds.contains(&alert.kind))
             && self.config.environments.as_ref().is_none_or(|names| names.contains(&alert.environment));
         let age = Utc::now() - alert.at;
@@ -95,10 +107,10 @@ impl Webhook {
             tracing::warn!("The webhook at {} {cause}; the alert {} {fate}", host.unwrap_or_default(), alert.id);
             if tries_again {
                 let pause = (age / 2).clamp(TimeDelta::seconds(1), LONGEST_PAUSE);
-                return self.journal.settle_alerts(&self.name, number - 1, pause).await.map(|()| false);
+                return journal.settle_alerts(&self.name, number - 1, pause).await.map(|()| false);
             }
         }
-        self.journal.settle_alerts(&self.name, number, TimeDelta::zero()).await.map(|()| true)
+        journal.settle_alerts(&self.name, number, TimeDelta::zero()).await.map(|()| true)
     }
 
     async fn post(&self, alert: &Alert) -> Result<(), PostFailure> {

@@ -6,10 +6,8 @@ use dlqx_cell::{Cell, source::Collect};
 use dlqx_collect::{Collector, ability_of, move_warnings};
 use dlqx_journal::Collected;
 use dlqx_model::{
-    Clock, CollectAction, CollectRequest, Collection, Error, ErrorKind, Filter, Narrowing, Query, QueueState, Result,
-    SourceState, SourcesRequest, Status,
+    Clock, CollectAction, CollectRequest, Collection, Error, ErrorKind, QueueState, Result, SourceState, SourcesRequest,
 };
-use dlqx_query::{Death, Gather, Progress};
 use futures::future::try_join_all;
 
 use super::Explorer;
@@ -47,7 +45,7 @@ impl Explorer {
     }
 
     async fn queue_state(&self, cell: &Cell, collect: &Collect) -> Result<SourceState> {
-        let collected = match self.journal.existing().await? {
+        let collected = match self.journal_if_reachable().await {
             Some(journal) => journal.collected(&cell.environment, &cell.name).await?,
             None => Collected::default(),
         };
@@ -90,7 +88,12 @@ impl Explorer {
         self.run_pass(cell.clone(), action, Some(actor.name.clone())).await
     }
 
-    async fn run_pass(&self, cell: Arc<Cell>, action: CollectAction, actor: Option<String>) -> Result<Collection> {
+    pub(super) async fn run_pass(
+        &self,
+        cell: Arc<Cell>,
+        action: CollectAction,
+        actor: Option<String>,
+    ) -> Result<Collection> {
         let collector = Collector {
             engine: self.engine.clone(),
             journal: self.journal.open().await?.clone(),
@@ -100,64 +103,5 @@ impl Explorer {
         // In a task of its own: a client that hangs up must not leave messages held.
         let pass = self.background.jobs.spawn(async move { collector.run(&cell, action, actor).await });
         pass.await.map_err(|error| Error::from_typed(ErrorKind::Unavailable, error))?
-    }
-
-    /// Moves the queues that are set to, and counts every queue's open tasks, until the explorer is shut down or dropped.
-    pub(super) fn tend_queues(self: &Arc<Self>) {
-        for cell in self.engine.cells.iter().cloned() {
-            let Some(collect) = &cell.source.abilities.collect else { continue };
-            let move_every = collect.move_every.filter(|_| self.watcher.moves_queues);
-            let pause = move_every.unwrap_or(self.watcher.triage.look_every()).to_std().unwrap_or_default();
-            let weak = Arc::downgrade(self);
-            self.background.run_until_stopped(async move {
-                while let Some(explorer) = weak.upgrade() {
-                    explorer.tend_queue(&cell, move_every.is_some()).await;
-                    drop(explorer);
-                    tokio::time::sleep(pause).await;
-                }
-            });
-        }
-    }
-
-    async fn tend_queue(&self, cell: &Arc<Cell>, moves: bool) {
-        let Some(collect) = &cell.source.abilities.collect else { return };
-        if moves && !collect.activity().is_stuck {
-            let problem = match self.run_pass(cell.clone(), CollectAction::Move, None).await {
-                Ok(report) => report.incomplete,
-                Err(error) if error.kind == ErrorKind::Busy => None,
-                Err(error) => Some(error.message),
-            };
-            if let Some(cause) = problem {
-                tracing::warn!("{} is not moved whole: {cause}", cell.name);
-            }
-        }
-        let open_tasks = self.count_open_tasks(cell).await.ok();
-        collect.activity().open_tasks = open_tasks;
-    }
-
-    /// For each queue whose archive could be read.
-    pub(crate) fn open_tasks(&self) -> impl Iterator<Item = (&Cell, u64)> {
-        self.engine.cells.iter().filter_map(|cell| {
-            let open_tasks = cell.source.abilities.collect.as_ref()?.activity().open_tasks?;
-            Some((&**cell, open_tasks))
-        })
-    }
-
-    async fn count_open_tasks(&self, cell: &Cell) -> Result<u64> {
-        let query = Query::new(cell.whole_scope()?, Filter(Status::SETTLED.map(Narrowing::hiding).to_vec()));
-        Ok(self.engine.gather(&query, &Progress::default(), Count(0)).await?.found.0)
-    }
-}
-
-#[derive(Clone)]
-struct Count(u64);
-
-impl Gather for Count {
-    fn add(&mut self, _: Death) {
-        self.0 += 1;
-    }
-
-    fn merge(&mut self, other: Self) {
-        self.0 += other.0;
     }
 }

@@ -10,7 +10,7 @@ use dlqx_query::Exposure;
 use serde_json::json;
 
 use super::{
-    Explorer, File, FileFormat, csv,
+    Explorer, File, FileFormat, Scanned, csv,
     investigate::{DeathPage, LARGEST_PAGE},
 };
 use crate::{Actor, access::Role};
@@ -52,13 +52,18 @@ impl Explorer {
         Ok(Export { explorer: self, environment: query.scope.environment().to_owned(), locators, gaps })
     }
 
-    pub async fn export_file(&self, actor: &Actor, mut request: ExportRequest, format: FileFormat) -> Result<File> {
+    pub async fn export_file(
+        &self,
+        actor: &Actor,
+        mut request: ExportRequest,
+        format: FileFormat,
+    ) -> Result<Scanned<File>> {
         let scan = self.start_scan(actor, Role::Admin, &request.query)?;
         let redactor = self.redactor().await?;
         for locator in request.tasks.iter_mut().flatten().chain(&mut request.except) {
             redactor.toggle_seal(locator);
         }
-        let (deaths, _) = scan.unless_cancelled(self.engine.all(&request.query, scan.progress())).await?;
+        let (deaths, gaps) = scan.unless_cancelled(self.engine.all(&request.query, scan.progress())).await?;
         let picked = request.tasks.map(HashSet::<_>::from_iter);
         let except = HashSet::<_>::from_iter(request.except);
         let is_wanted = |locator: &Locator| {
@@ -75,7 +80,7 @@ impl Explorer {
         for page in locators.chunks(LARGEST_PAGE) {
             text += &tasks_file(&self.records(request.query.scope.environment(), page).await?, format, false)?;
         }
-        Ok(File { format, text })
+        Ok(Scanned { answer: File { format, text }, gaps })
     }
 
     /// The OS user can read the files themselves, so their looking leaves no trace.

@@ -1,7 +1,8 @@
 //! Who did what, and how it ended.
 
 use dlqx_model::{
-    AuditEvent, Error, HistoryFilter, Replay, ReplayId, ReplayTasksRequest, Result, TaskReplay, Time, time::rfc3339,
+    AuditEvent, Error, HistoryFilter, Replay, ReplayId, ReplayState, ReplayTasksRequest, Result, TaskReplay, Time,
+    time::rfc3339,
 };
 use serde::Serialize;
 
@@ -48,7 +49,17 @@ impl Explorer {
             return Ok(replay);
         }
         self.freshen_outcomes().await?;
-        self.journal.open().await?.replay(id).await
+        let mut replay = self.journal.open().await?.replay(id).await?;
+        self.add_leftovers(&mut replay).await?;
+        Ok(replay)
+    }
+
+    async fn add_leftovers(&self, replay: &mut Replay) -> Result<()> {
+        let may_have_any = replay.died_again_same + replay.died_again_other + replay.skipped > 0;
+        if replay.state == ReplayState::Done && may_have_any {
+            replay.left = self.journal.open().await?.count_leftovers(replay.id).await?;
+        }
+        Ok(())
     }
 
     pub async fn replay_tasks(
@@ -106,11 +117,14 @@ impl Explorer {
             found.extend(page.into_iter().filter(matches));
         }
         found.truncate(limit);
+        for replay in &mut found {
+            self.add_leftovers(replay).await?;
+        }
         Ok(found)
     }
 }
 
-const HEADINGS: [&str; 22] = [
+const HEADINGS: [&str; 26] = [
     "id",
     "action",
     "state",
@@ -133,6 +147,10 @@ const HEADINGS: [&str; 22] = [
     "died_again_other",
     "not_seen_again",
     "note",
+    "died_again_unexplained",
+    "checked_at",
+    "is_check_behind",
+    "left",
 ];
 
 fn csv_row(replay: &Replay) -> [String; HEADINGS.len()] {
@@ -160,6 +178,10 @@ fn csv_row(replay: &Replay) -> [String; HEADINGS.len()] {
         replay.died_again_other.to_string(),
         replay.not_seen_again.to_string(),
         replay.note.clone().unwrap_or_default(),
+        replay.died_again_unexplained.to_string(),
+        time(replay.checked_at),
+        replay.is_check_behind.to_string(),
+        replay.left.total().to_string(),
     ]
 }
 

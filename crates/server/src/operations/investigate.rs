@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use dlqx_journal::Journal;
 use dlqx_model::{
     Advice, Facet, Gaps, Outlier, Query, ReplayMark, Result, Scope, Summary, TaskDetail, TaskPage, TaskRequest,
     TaskRow, TasksRequest, Wording,
@@ -10,7 +11,7 @@ use dlqx_query::{Death, Exposure, Progress};
 use dlqx_replay::advise;
 use serde_json::json;
 
-use super::{Explorer, scans::Running};
+use super::{Explorer, Scanned, scans::Running};
 use crate::{Actor, access::Role};
 
 const DEFAULT_PAGE: usize = 200;
@@ -31,7 +32,8 @@ impl Explorer {
         let outliers = self.engine.outliers(query, &own_progress);
         // Side by side, so that each object is decoded once even where the cache cannot hold the range.
         let both = async { tokio::try_join!(self.count(actor, query, HashSet::new(), &scan), outliers) };
-        let (summary, outliers) = scan.unless_cancelled(both).await?;
+        // Their gaps are the summary's, but for those around the range, which no count is made from.
+        let (summary, (outliers, _)) = scan.unless_cancelled(both).await?;
         Ok(Summary { outliers, ..summary })
     }
 
@@ -41,9 +43,10 @@ impl Explorer {
         scan.unless_cancelled(self.count(actor, query, HashSet::new(), &scan)).await
     }
 
-    pub async fn outliers(&self, actor: &Actor, query: &Query) -> Result<Vec<Outlier>> {
+    pub async fn outliers(&self, actor: &Actor, query: &Query) -> Result<Scanned<Vec<Outlier>>> {
         let scan = self.start_scan(actor, Role::Viewer, query)?;
-        scan.unless_cancelled(self.engine.outliers(query, scan.progress())).await
+        let (answer, gaps) = scan.unless_cancelled(self.engine.outliers(query, scan.progress())).await?;
+        Ok(Scanned { answer, gaps })
     }
 
     pub async fn wording(&self, actor: &Actor, query: &Query) -> Result<Wording> {
@@ -59,8 +62,10 @@ impl Explorer {
         scan: &Running<'_>,
     ) -> Result<Summary> {
         let mut summary = self.engine.summary_without(set_aside, query, scan.progress()).await?;
-        self.add_triage(actor, &query.scope, &mut summary).await?;
-        summary.replays = self.replay_marks(actor, &query.scope).await?;
+        if let Some(journal) = self.journal_if_reachable().await.filter(|_| !summary.gaps.stale_statuses) {
+            self.add_triage(journal, actor, &query.scope, &mut summary).await?;
+            summary.replays = self.replay_marks(journal, actor, &query.scope).await?;
+        }
         let cells_with_tasks = summary.values_of(Facet::Cell).iter();
         let cells_with_tasks: Vec<_> = cells_with_tasks
             .filter_map(|cell| self.engine.cells.find(query.scope.environment(), &cell.value))
@@ -74,8 +79,7 @@ impl Explorer {
     }
 
     /// The replays that the histogram marks.
-    async fn replay_marks(&self, actor: &Actor, scope: &Scope) -> Result<Vec<ReplayMark>> {
-        let Some(journal) = self.journal.existing().await? else { return Ok(Vec::new()) };
+    async fn replay_marks(&self, journal: &Journal, actor: &Actor, scope: &Scope) -> Result<Vec<ReplayMark>> {
         let replays = journal.active_since(scope.environment(), scope.range().from()).await?;
         let shown = replays.into_iter().filter(|replay| {
             replay.sent > 0
@@ -86,11 +90,14 @@ impl Explorer {
         Ok(shown.map(|replay| ReplayMark { id: replay.id, at: replay.started_at, sent: replay.sent }).collect())
     }
 
-    pub async fn advice(&self, actor: &Actor, query: &Query) -> Result<Vec<Advice>> {
+    pub async fn advice(&self, actor: &Actor, query: &Query) -> Result<Scanned<Vec<Advice>>> {
         let scan = self.start_scan(actor, Role::Viewer, query)?;
-        self.freshen_outcomes().await?;
-        let journal = self.journal.existing().await?;
-        scan.unless_cancelled(advise(&self.engine, journal, query, scan.progress())).await
+        let journal = self.journal_if_reachable().await;
+        if journal.is_some() {
+            self.freshen_outcomes().await?;
+        }
+        let (answer, gaps) = scan.unless_cancelled(advise(&self.engine, journal, query, scan.progress())).await?;
+        Ok(Scanned { answer, gaps })
     }
 
     pub async fn tasks(&self, actor: &Actor, request: TasksRequest) -> Result<TaskPage> {
@@ -134,7 +141,7 @@ impl Explorer {
 
     /// Every row passes through here on its way out.
     pub(super) async fn finish_rows(&self, environment: &str, rows: &mut [TaskRow]) -> Result<()> {
-        if let Some(journal) = self.journal.existing().await? {
+        if let Some(journal) = self.journal_if_reachable().await {
             let history = journal
                 .task_history(environment, rows.iter().map(|row| (&*row.locator.cell, &*row.id)).collect())
                 .await?;

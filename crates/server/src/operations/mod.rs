@@ -11,6 +11,7 @@ mod investigate;
 mod outcomes;
 mod redaction;
 mod replays;
+mod runners;
 mod scans;
 mod takeover;
 mod triage;
@@ -21,11 +22,12 @@ use std::sync::Arc;
 
 use chrono::{TimeDelta, Utc};
 use dlqx_cell::{Cells, EventRules};
-use dlqx_journal::LazyJournal;
+use dlqx_journal::{Journal, LazyJournal, Location};
 use dlqx_model::{AuditEvent, Clock, Error, Result, Setup};
 use dlqx_query::{Engine, EngineOptions};
 use dlqx_records::Masks;
 use dlqx_replay::{JournalStatuses, Replayer};
+use serde_json::json;
 use tokio::sync::OnceCell;
 
 use crate::{
@@ -38,6 +40,7 @@ use background::Background;
 pub use export::{Export, tasks_file};
 pub use history::{File, FileFormat};
 use outcomes::Outcomes;
+pub use scans::Scanned;
 use scans::Scans;
 use watching::Watcher;
 
@@ -52,6 +55,8 @@ pub struct Explorer {
     engine: Arc<Engine>,
     journal: Arc<LazyJournal>,
     signer: OnceCell<Signer>,
+    /// Signs until the journal's secret can be read.
+    stand_in_signer: Signer,
     links: Vec<LinkConfig>,
     scans: Scans,
     outcomes: Outcomes,
@@ -61,17 +66,17 @@ pub struct Explorer {
 
 impl Explorer {
     /// Checks the configuration, but reads and creates nothing yet.
-    pub fn new(config: Config) -> Result<Self> {
+    pub fn new(mut config: Config) -> Result<Self> {
         let cache_bytes = config.cache_bytes();
-        let watcher = Watcher::new(&config);
         let masks = Masks::new(&config.masking)?;
-        let event_rules = Arc::new(EventRules::new(config.events));
+        let event_rules = Arc::new(EventRules::new(std::mem::take(&mut config.events)));
         let mut cells = Vec::new();
         for cell in &config.cells {
             let opened = cell.open(event_rules.clone());
             cells.push(opened.map_err(|error| error.within(format!("{} in {}", cell.name, cell.environment)))?);
         }
         let cells = Arc::new(Cells::new(cells));
+        let watcher = Watcher::new(&config, &cells);
         let journal = Arc::new(LazyJournal::new(config.journal));
         let statuses = Arc::new(JournalStatuses::new(journal.clone()));
         let options = EngineOptions { masks, rules: config.patterns, statuses, cache_bytes };
@@ -84,6 +89,7 @@ impl Explorer {
             engine: Arc::new(Engine::new(cells, options)),
             journal,
             signer: OnceCell::new(),
+            stand_in_signer: Signer::new(&rand::random::<[u8; 32]>())?,
             links: config.links,
             outcomes: Outcomes::default(),
             watcher,
@@ -104,7 +110,15 @@ impl Explorer {
 
     pub async fn audit_events(&self, actor: &Actor, before: Option<i64>, limit: u32) -> Result<Vec<AuditEvent>> {
         self.policy.require_everywhere(actor, Role::Admin)?;
-        self.journal.open().await?.audit_events(before, limit.min(LARGEST_HISTORY_PAGE)).await
+        let journal = self.journal.open().await?;
+        let events = journal.audit_events(before, limit.min(LARGEST_HISTORY_PAGE)).await?;
+        // An edit's diff shows the stored text, and no masking rule can be applied to it.
+        let edits: Vec<_> =
+            events.iter().filter(|event| event.action == "payload.edited").map(|event| event.replay).collect();
+        if !edits.is_empty() && !self.engine.masks.is_empty() {
+            journal.record(Some(&actor.name), "task.revealed", &json!({"edits_of": edits}).to_string()).await?;
+        }
+        Ok(events)
     }
 
     /// The statement that creates the cell's table. For whoever holds the configuration, so it takes no role.
@@ -115,7 +129,27 @@ impl Explorer {
     }
 
     pub(crate) async fn signer(&self) -> Result<&Signer> {
-        self.signer.get_or_try_init(|| async { Signer::new(&self.journal.open().await?.secret().await?) }).await
+        if let Some(signer) = self.signer.get() {
+            return Ok(signer);
+        }
+        let load = self.signer.get_or_try_init(|| async { Signer::new(&self.journal.open().await?.secret().await?) });
+        Ok(self.unless_database_is_away(load).await?.unwrap_or(&self.stand_in_signer))
+    }
+
+    /// For answers that are whole without it, or that say so in their gaps.
+    async fn journal_if_reachable(&self) -> Option<&Journal> {
+        self.journal.reachable().await.ok().flatten()
+    }
+
+    /// Leaves the work undone while a shared journal does not answer. That may pass, unlike a file that cannot be opened.
+    async fn unless_database_is_away<T>(&self, work: impl Future<Output = Result<T>>) -> Result<Option<T>> {
+        if matches!(self.journal.location(), Location::Postgres(_))
+            && let Err(error) = self.journal.reachable().await
+        {
+            tracing::warn!("Going on without the journal: {error}");
+            return Ok(None);
+        }
+        work.await.map(Some)
     }
 
     async fn replayer(&self) -> Result<Replayer> {

@@ -2,9 +2,9 @@
 
 use std::num::NonZeroU32;
 
-use dlqx_journal::Lease;
-use dlqx_model::{ConfirmRequest, Control, Error, Plan, PreviewRequest, Replay, ReplayId, Result, Scope, Verdict};
-use dlqx_replay::Replayer;
+use dlqx_model::{
+    ConfirmRequest, Control, Error, GoOnRequest, Plan, PreviewRequest, Replay, ReplayId, Result, Scope, Verdict, Wait,
+};
 use serde_json::json;
 
 use super::Explorer;
@@ -22,12 +22,15 @@ impl Explorer {
         if request.payload.is_some() {
             self.check_may_edit(actor, &request)?;
         }
+        if let Some(id) = request.left_of {
+            self.visible_replay(actor, id).await?;
+        }
         let replayer = self.replayer().await?;
         self.freshen_outcomes().await?;
         let mut plan = scan.unless_cancelled(replayer.preview(request, scan.progress())).await?;
         plan.notes = self.entries_in(actor, &scope).await?;
-        plan.notes
-            .retain(|entry| entry.note.is_some() && plan.patterns.iter().any(|pattern| pattern.id == entry.pattern));
+        let patterns = replayer.journal.patterns_of_plan(&plan.plan_id).await?;
+        plan.notes.retain(|entry| entry.note.is_some() && patterns.contains(&entry.pattern));
         if plan.edited && !self.engine.masks.is_empty() {
             // The diff shows the stored text.
             let what = json!({"environment": scope.environment(), "plan_id": plan.plan_id});
@@ -62,6 +65,20 @@ impl Explorer {
 
     /// After a pause or a cancellation the window in flight still settles, so the counts may grow a little.
     pub async fn control(&self, actor: &Actor, id: ReplayId, control: Control) -> Result<Replay> {
+        self.control_during(None, actor, id, control).await
+    }
+
+    pub async fn go_on(&self, actor: &Actor, id: ReplayId, request: GoOnRequest) -> Result<Replay> {
+        self.control_during(request.phase, actor, id, Control::GoOn).await
+    }
+
+    async fn control_during(
+        &self,
+        phase: Option<Wait>,
+        actor: &Actor,
+        id: ReplayId,
+        control: Control,
+    ) -> Result<Replay> {
         let replay = self.visible_replay(actor, id).await?;
         self.check_may_change(actor, &replay.plan.query.scope)?;
         if control.may_send() {
@@ -69,7 +86,10 @@ impl Explorer {
             self.replayer().await?.check_unchanged(&replay.plan)?;
         }
         let actor = actor.name.clone();
-        self.launch(|replayer| async move { Ok((id, replayer.journal.control(id, control, &actor).await?)) }).await
+        self.launch(
+            |replayer| async move { Ok((id, replayer.journal.control_during(phase, id, control, &actor).await?)) },
+        )
+        .await
     }
 
     pub async fn set_rate(&self, actor: &Actor, id: ReplayId, rate: NonZeroU32) -> Result<Replay> {
@@ -125,28 +145,5 @@ impl Explorer {
             }
         }
         Ok(())
-    }
-
-    /// Makes a change that may yield a lease, whose replay then goes on whether or not anyone waits for it.
-    pub(super) async fn launch<Change>(&self, change: impl FnOnce(Replayer) -> Change) -> Result<Replay>
-    where
-        Change: Future<Output = Result<(ReplayId, Option<Lease>)>> + Send + 'static,
-    {
-        let replayer = self.replayer().await?;
-        let runners = self.background.runners.clone();
-        let stop = self.background.stop.clone();
-        let change = change(replayer.clone());
-        // In a task of its own: a client that hangs up must not leave a replay without its runner.
-        let launching = tokio::spawn(async move {
-            let (id, lease) = change.await?;
-            if let Some(lease) = lease {
-                runners.spawn(async move {
-                    replayer.run(lease, stop).await.inspect_err(|error| tracing::error!("{id} is interrupted: {error}"))
-                });
-            }
-            Ok::<_, Error>(id)
-        });
-        let id = launching.await.map_err(|error| Error::unavailable(error.to_string()))??;
-        self.journal.open().await?.replay(id).await
     }
 }

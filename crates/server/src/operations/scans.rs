@@ -6,12 +6,18 @@ use std::{
 };
 
 use chrono::TimeDelta;
-use dlqx_model::{Error, ErrorKind, Query, Result, ScanProgress, format::duration};
+use dlqx_model::{Error, ErrorKind, Gaps, Query, Result, ScanProgress, format::duration};
 use dlqx_query::Progress;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 
 use super::Explorer;
 use crate::{Actor, access::Role};
+
+/// An answer that has no field for its gaps, with them.
+pub struct Scanned<T> {
+    pub answer: T,
+    pub gaps: Gaps,
+}
 
 /// The actor's name and their id for the scan, so that nobody can cancel another's.
 type Key = (String, String);

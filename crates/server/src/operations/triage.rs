@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use chrono::Utc;
+use dlqx_journal::Journal;
 use dlqx_model::{
     Error, Facet, Filter, HistoryFilter, Narrowing, Query, Result, Scope, Status, Summary, TriageAction, TriageEntry,
     TriageRequest, Triaged,
@@ -17,9 +18,12 @@ impl Explorer {
         let scan = self.start_scan(actor, Role::Viewer, query)?;
         let scope = &query.scope;
         scan.unless_cancelled(async {
+            if self.unless_database_is_away(self.journal.open()).await?.is_none() {
+                return self.count(actor, query, HashSet::new(), &scan).await;
+            }
             for cell in scope.cells() {
                 // The summary names a cell that cannot be read.
-                _ = self.look_at(scope.environment(), cell, scan.progress()).await;
+                _ = self.look_at(self.engine.cells.get(scope.environment(), cell)?, scan.progress()).await;
             }
             let states =
                 TriageStates::read(self.journal.open().await?, scope.environment(), std::iter::empty()).await?;
@@ -67,10 +71,11 @@ impl Explorer {
         self.journal.open().await?.add_triage_entry(&entry).await?;
         let statuses = summary.values_of(Facet::Status).iter();
         let left = statuses.filter(|status| !Status::SETTLED.map(Status::key).contains(&&*status.value));
-        Ok(Triaged { entry, left: left.map(|status| status.count).sum() })
+        let left = left.map(|status| status.count).sum();
+        Ok(Triaged { entry, left, gaps: summary.gaps })
     }
 
-    /// Newest first, and only those whose every cell the actor may see. `before` plays no part.
+    /// Newest first, and only as far as the actor may see their cells. `before` plays no part.
     pub async fn triage_history(&self, actor: &Actor, filter: HistoryFilter) -> Result<Vec<TriageEntry>> {
         self.policy.visible_to(actor)?;
         let Some(journal) = self.journal.existing().await? else { return Ok(Vec::new()) };
@@ -78,8 +83,7 @@ impl Explorer {
             part.as_ref().is_none_or(|part| text.to_lowercase().contains(&part.to_lowercase()))
         };
         let matches = |entry: &TriageEntry| {
-            self.may_see(actor, &entry.environment, &entry.cells)
-                && holds(&entry.actor, &filter.actor)
+            holds(&entry.actor, &filter.actor)
                 && [entry.note.as_deref().unwrap_or_default(), &entry.title]
                     .iter()
                     .any(|text| holds(text, &filter.text))
@@ -88,12 +92,28 @@ impl Explorer {
                 && filter.from.is_none_or(|from| entry.at >= from)
                 && filter.to.is_none_or(|to| entry.at < to)
         };
-        let entries = journal.triage_entries(filter.environment.as_deref()).await?.into_iter().filter(matches);
+        let entries = journal.triage_entries(filter.environment.as_deref()).await?.into_iter();
+        let entries = entries.filter_map(|entry| self.visible_part(actor, entry)).filter(matches);
         Ok(entries.take(filter.limit.map_or(usize::MAX, |limit| limit as usize)).collect())
     }
 
-    pub(super) async fn add_triage(&self, actor: &Actor, scope: &Scope, summary: &mut Summary) -> Result<()> {
-        let Some(journal) = self.journal.existing().await? else { return Ok(()) };
+    /// A note is for whoever works in any of its cells. Its title and its event may come from another's tasks.
+    fn visible_part(&self, actor: &Actor, mut entry: TriageEntry) -> Option<TriageEntry> {
+        if !self.may_see(actor, &entry.environment, &entry.cells) {
+            entry.cells.retain(|cell| self.policy.has(actor, Role::Viewer, &entry.environment, cell));
+            entry.title.clone_from(&entry.pattern);
+            entry.event.clear();
+        }
+        (!entry.cells.is_empty()).then_some(entry)
+    }
+
+    pub(super) async fn add_triage(
+        &self,
+        journal: &Journal,
+        actor: &Actor,
+        scope: &Scope,
+        summary: &mut Summary,
+    ) -> Result<()> {
         let ids: Vec<_> = summary.patterns.iter().map(|pattern| pattern.id.as_str()).collect();
         let states = TriageStates::read(journal, scope.environment(), ids.into_iter()).await?;
         let entries = self.entries_in(actor, scope).await?;

@@ -1,5 +1,6 @@
 //! Dead letters in RabbitMQ, SQS and Kafka.
 
+mod awkward;
 mod conventions;
 mod destinations;
 pub mod doctor;
@@ -9,6 +10,7 @@ mod mistakes;
 mod place;
 mod queues;
 mod rabbitmq;
+mod returns;
 mod secure;
 mod sources;
 mod streams;

@@ -17,6 +17,7 @@ use std::{
 };
 
 use serde_json::{Value, json};
+use sqlx::{Connection, Executor, SqliteConnection, sqlite::SqliteConnectOptions};
 use tempfile::TempDir;
 
 pub const DAY: [&str; 4] = ["--from", "2026-12-01T00:00:00Z", "--to", "2026-12-02T00:00:00Z"];
@@ -136,6 +137,12 @@ impl Site {
         self.dlqx(
             &[&["collect", "--json", "--config", "dlqx.toml", "--env", "prod", "--cell", "a"], arguments].concat(),
         )
+    }
+
+    /// Of a site whose journal is the usual file.
+    pub async fn execute_in_journal(&self, statement: &'static str) {
+        let options = SqliteConnectOptions::new().filename(self.path("journal.db"));
+        SqliteConnection::connect_with(&options).await.unwrap().execute(statement).await.unwrap();
     }
 
     pub fn history(&self) -> Vec<Value> {

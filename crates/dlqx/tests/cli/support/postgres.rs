@@ -2,6 +2,7 @@ use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection};
 
 use super::unique_name;
 
+pub const ADDRESS: &str = "127.0.0.1:15432";
 const SERVER: &str = "postgres://dlqx@127.0.0.1:15432/postgres";
 
 /// The URL of a new schema.

@@ -1,5 +1,6 @@
 //! Decodes one object into a segment.
 
+mod origins;
 mod representatives;
 
 use std::{ops::ControlFlow, sync::Arc};
@@ -7,7 +8,7 @@ use std::{ops::ControlFlow, sync::Arc};
 use dlqx_cell::source::Addressing;
 use dlqx_model::format::plural;
 use dlqx_patterns::PatternKey;
-use dlqx_records::{Broken, Field, Mapping, Masks, Record, Records, read_records};
+use dlqx_records::{Broken, Field, LARGEST_TEXT, Mapping, Masks, Record, Records, read_records};
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
@@ -16,7 +17,7 @@ use super::{
     segment::{BadRecord, Bounds, Details, Kind, Name, Row, Segment, UNKNOWN_TIME},
 };
 use crate::{
-    Death, Origin, Provenance,
+    Death,
     columns::{Column, GROUPED, PER_TASK},
 };
 pub(crate) use representatives::Suspect;
@@ -27,6 +28,8 @@ const LARGEST_SEGMENT: u64 = 512 << 20;
 /// How one cell's records are read.
 #[derive(Clone)]
 pub(crate) struct Reader {
+    pub cell: Arc<str>,
+    pub event_prefixes: Vec<String>,
     pub mapping: Arc<Mapping>,
     pub masks: Arc<Masks>,
     pub errors: Arc<SharedErrors>,
@@ -36,17 +39,20 @@ pub(crate) struct Reader {
 impl Reader {
     pub fn segment(&self, object: &str, stored: &[u8]) -> Segment {
         let mut builder = self.begin(object);
+        // An object of a broker's messages cannot be split, and may hold their only copies.
+        let largest = if self.mapping.holds_messages { LARGEST_TEXT } else { LARGEST_SEGMENT };
         let outcome = read_records(stored, &self.mapping, |found| {
             match found {
                 Ok((at, record)) => builder.add_record(at, &record),
                 Err((line, broken)) => builder.add_broken(broken, || Some(line())),
             }
-            if builder.bytes() < LARGEST_SEGMENT {
+            if builder.bytes() < largest {
                 return ControlFlow::Continue(());
             }
             ControlFlow::Break(format!(
-                "Only its first {} fit the limit of 512 MiB for one object. Split it.",
-                plural(builder.rows.len() as u64, "record")
+                "Only its first {} fit the limit of {} MiB for one object. Split it.",
+                plural(builder.rows.len() as u64, "record"),
+                largest >> 20
             ))
         });
         let stored_as_is = outcome.stored_as_is && self.addressing == Addressing::TextOffset;
@@ -117,7 +123,7 @@ impl Builder<'_> {
         let Reader { mapping, masks, .. } = self.reader;
         let masked = masks.record(record);
         self.segment.records_end = (at + record.bytes.len()) as u64;
-        self.add(Place::InText(at), record, masked.as_ref().map(|masked| Masks::reread(masked, mapping)).as_ref());
+        self.add(Place::InText(at), record, masked.as_ref().map(|masked| record.as_masked(masked, mapping)).as_ref());
     }
 
     fn bytes(&self) -> u64 {
@@ -174,8 +180,7 @@ impl Builder<'_> {
         };
         let kind = Kind { names, pattern };
         let kind = *self.indices.kinds.entry(kind).or_insert_with(|| push(&mut self.segment.kinds, kind));
-        let provenance =
-            stored.message_head().map(|head| Provenance { identity: head.identity.into(), moved: head.moved });
+
         let details = Details {
             enqueued_at: stored.enqueued_at().map_or(UNKNOWN_TIME, |time| time.timestamp_micros()),
             offset,
@@ -183,7 +188,7 @@ impl Builder<'_> {
             payload_length: if masked.is_some() { stored.payload().len() } else { payload.len() } as u32,
             bounds,
             stack,
-            origin: self.origin(record, provenance),
+            origin: self.origin(stored, masked),
         };
         self.rows.push((Row { dead_at, digest, kind, workspace }, details));
     }
@@ -210,21 +215,6 @@ impl Builder<'_> {
     fn unmasked_pattern(&self, stored: &Record) -> PatternKey {
         let (stack, _) = self.reader.errors.stack(&StackKey::of(stored), stored);
         self.reader.errors.pattern(&stored.text(Field::ErrorType), &stored.text(Field::ErrorMessage), &stack)
-    }
-
-    fn origin(&mut self, record: &Record, message: Option<Provenance>) -> u32 {
-        let is_own = message.is_some();
-        let add = || {
-            let size = size_of::<Origin>() + message.as_ref().map_or(0, |message| message.identity.len()) + 32;
-            let origin = Origin::of(record, message);
-            self.segment.weight += (size + origin.cell.len() + origin.partition.len()) as u64;
-            push(&mut self.segment.origins, Arc::new(origin))
-        };
-        if is_own {
-            return add();
-        }
-        let hash = Origin::FIELDS.iter().fold(0, |hash, field| xxh3_64_with_seed(record.json(*field).as_bytes(), hash));
-        *self.indices.origins.entry(hash).or_insert_with(add)
     }
 
     fn stack(&mut self, record: &Record) -> u32 {

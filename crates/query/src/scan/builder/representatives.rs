@@ -1,7 +1,7 @@
 //! Rows that are made up from what a SQL engine has summed.
 
 use dlqx_model::time::from_micros;
-use dlqx_records::{Field, MASK, Masks, Record};
+use dlqx_records::{Field, MASK, Record};
 use serde_json::json;
 
 use super::{Builder, Place, Reader, push};
@@ -62,7 +62,7 @@ impl Builder<'_> {
                 .add_unreadable(tasks, "The SQL engine read it otherwise than we do. Run `dlqx doctor`.".into());
         };
         let masked = masks.record(&stored);
-        let masked = masked.as_ref().map(|masked| Masks::reread(masked, mapping));
+        let masked = masked.as_ref().map(|masked| stored.as_masked(masked, mapping));
         let by_pattern_alone = masks.text(&stored.text(Field::WorkspaceId)).into_owned();
         let is_hidden = masks.hides_field(Field::WorkspaceId.name())
             || masked.as_ref().is_some_and(|masked| masked.text(Field::WorkspaceId) != by_pattern_alone);

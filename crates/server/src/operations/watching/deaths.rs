@@ -16,7 +16,10 @@ const LULL: TimeDelta = TimeDelta::minutes(15);
 #[derive(Clone)]
 pub struct Deaths {
     muted: Arc<HashSet<String>>,
+    range: TimeRange,
     recent: TimeRange,
+    /// Of the deaths that count by when they were first seen: the earliest time that one is filed under.
+    pub earliest_filed: Option<Time>,
     patterns: HashMap<PatternKey, Seen>,
     /// By bucket of the recent range, without the muted patterns.
     counts: Vec<u64>,
@@ -41,7 +44,14 @@ impl Seen {
 impl Deaths {
     pub fn new(range: TimeRange, recent: TimeDelta, muted: HashSet<String>) -> Self {
         let recent = TimeRange::ending_at(range.to(), recent).unwrap_or(range);
-        Self { muted: Arc::new(muted), recent, patterns: HashMap::new(), counts: vec![0; Buckets::of(recent).count()] }
+        Self {
+            muted: Arc::new(muted),
+            range,
+            recent,
+            earliest_filed: None,
+            patterns: HashMap::new(),
+            counts: vec![0; Buckets::of(recent).count()],
+        }
     }
 
     /// The largest pattern first.
@@ -88,12 +98,15 @@ impl Deaths {
 }
 
 impl Gather for Deaths {
-    fn add(&mut self, Death { pattern, dead_at, .. }: Death) {
-        self.note(
-            pattern,
-            Seen { first: dead_at, last: dead_at, count: 1, is_muted: false },
-            [(dead_at, 1)].into_iter(),
-        );
+    fn add(&mut self, death: Death) {
+        let at = death.dead_by();
+        if !self.range.micros().contains(&at.timestamp_micros()) {
+            return;
+        }
+        if at != death.dead_at {
+            self.earliest_filed = self.earliest_filed.into_iter().chain([death.dead_at]).min();
+        }
+        self.note(death.pattern, Seen { first: at, last: at, count: 1, is_muted: false }, [(at, 1)].into_iter());
     }
 
     fn granularity(&self) -> Granularity {
@@ -106,6 +119,7 @@ impl Gather for Deaths {
     }
 
     fn merge(&mut self, other: Self) {
+        self.earliest_filed = self.earliest_filed.into_iter().chain(other.earliest_filed).min();
         for (count, more) in self.counts.iter_mut().zip(other.counts) {
             *count += more;
         }

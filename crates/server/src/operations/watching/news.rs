@@ -3,7 +3,7 @@
 use chrono::Utc;
 use dlqx_journal::Sighting;
 use dlqx_model::{
-    Alert, AlertKind, Facet, Filter, Narrowing, Query, Result, Spike, Summary, TriageAction,
+    Alert, AlertKind, Facet, Filter, Gaps, Narrowing, Query, Result, Spike, Summary, TriageAction,
     format::{count, plural},
     time::rfc3339,
 };
@@ -20,6 +20,9 @@ pub struct News<'a> {
     pub cell: &'a String,
     /// As they were before this look.
     pub states: &'a TriageStates,
+    pub gaps: &'a Gaps,
+    /// Some deaths count by when they were first seen, which is not where a view has them.
+    pub goes_by_first_sight: bool,
 }
 
 impl News<'_> {
@@ -59,32 +62,32 @@ impl News<'_> {
             }
         }
 
-        for (spike, range) in spikes.iter().filter_map(|spike| Some((spike, spike.range()?))) {
-            let largest = self
-                .summary(Narrowing::Died(range))
-                .await?
-                .patterns
-                .into_iter()
-                .find(|row| !states.is_muted(&row.id, cell));
-            let largest =
-                largest.map(|row| format!(" {} of them: {}", count(row.count), row.title())).unwrap_or_default();
-            let text = format!(
-                "Since {} UTC, where {} would be usual.{largest}",
-                spike.from.format("%F %R"),
-                count(spike.usual)
-            );
-            let name = format!("spike/{environment}/{cell}/{}", rfc3339(spike.from));
-            let title = plural(spike.count, "dead task");
-            let died = format!("{}..{}", rfc3339(spike.from), rfc3339(spike.to));
-            alerts.push(self.alert(
-                AlertKind::Spike,
-                name,
-                &format!("A spike of {title}"),
-                text,
-                self.location("", Some(("died", &died))),
-            ));
+        for spike in spikes {
+            alerts.push(self.about_spike(spike).await?);
+        }
+        if let Some(gaps) = self.gaps.describe() {
+            for alert in &mut alerts {
+                alert.text = format!("{}. Not counted: {gaps}.", alert.text.trim_end_matches('.'));
+            }
         }
         Ok(alerts)
+    }
+
+    async fn about_spike(&self, spike: &Spike) -> Result<Alert> {
+        let mut text =
+            format!("Since {} UTC, where {} would be usual.", spike.from.format("%F %R"), count(spike.usual));
+        let mut location = self.location("", None);
+        if let Some(range) = spike.range().filter(|_| !self.goes_by_first_sight) {
+            let patterns = self.summary(Narrowing::Died(range)).await?.patterns;
+            let largest = patterns.iter().find(|row| !self.states.is_muted(&row.id, self.cell));
+            text.extend(largest.map(|row| format!(" {} of them: {}", count(row.count), row.title())));
+            location = self.location("", Some(("died", &format!("{}..{}", rfc3339(spike.from), rfc3339(spike.to)))));
+        } else {
+            text += " That is when they were first seen: they may have died earlier.";
+        }
+        let name = format!("spike/{}/{}/{}", self.query.scope.environment(), self.cell, rfc3339(spike.from));
+        let title = format!("A spike of {}", plural(spike.count, "dead task"));
+        Ok(self.alert(AlertKind::Spike, name, &title, text, location))
     }
 
     async fn about(&self, pattern: &str, kind: AlertKind, id: String, title: &str) -> Result<Alert> {

@@ -1,0 +1,231 @@
+//! Goes through a record's JSON, and writes anew only the parts in which something is hidden.
+
+use std::{borrow::Cow, collections::HashSet, sync::LazyLock};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use dlqx_model::json;
+use regex::Regex;
+use serde_json::Value;
+
+use super::{
+    Echoes, MASK, Masks, escapes,
+    keys::{Keys, first_word},
+};
+use crate::{
+    conventions::sidekiq,
+    decode::{Field, Record},
+};
+
+/// Anything deeper is hidden whole.
+const DEEPEST: usize = 64;
+/// How `{"`, `{ `, `["`, `[[` and `[{` begin in base64.
+const JSON_IN_BASE64: [&str; 4] = ["ey", "Wy", "W1", "W3"];
+/// The start of JSON or a language's own notation, of XML, or of a form.
+static HAS_STRUCTURE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"\A\s*(?:\{|\[\s*[\[{"'(]|\[[^\]]*,|<[?!A-Za-z]|[A-Za-z0-9_.%\[\]-]+=[^=\s])"#)
+        .expect("a valid constant")
+});
+
+pub(super) struct Walk<'a> {
+    masks: &'a Masks,
+    /// Its fields are known by their addresses, since a mapping can put them anywhere.
+    record: &'a Record<'a>,
+
+    /// A message's body and key, in whose base64 no rule could find anything.
+    encoded: [Option<&'a str>; 2],
+    hidden: HashSet<String>,
+    echoes: Echoes,
+}
+
+/// What the way to a value says about it.
+#[derive(Clone, Copy, Default)]
+struct Place<'a> {
+    depth: usize,
+    /// What is left of each path rule, once inside the payload.
+    paths: Option<&'a [&'a [String]]>,
+    is_hidden: bool,
+    /// Among the items of a hidden header, whose names and types stay.
+    is_in_hidden_header: bool,
+    is_base64: bool,
+    /// A stack quotes source code, where what follows a key is no value.
+    is_in_stack: bool,
+}
+
+impl Place<'_> {
+    fn deeper(self) -> Self {
+        Self { depth: self.depth + 1, is_base64: false, ..self }
+    }
+}
+
+impl<'a> Walk<'a> {
+    pub fn new(masks: &'a Masks, record: &'a Record<'a>) -> Self {
+        let encoded = record.message_head().map_or([None; 2], |head| [head.body, head.key].map(|raw| Some(raw?.get())));
+        Self { masks, record, encoded, hidden: HashSet::new(), echoes: Echoes::default() }
+    }
+
+    /// Nothing means unchanged, here and below.
+    pub fn record(&mut self, text: &str) -> Option<String> {
+        self.value(text, Place::default())
+    }
+
+    /// From now on, what was hidden so far is hidden everywhere. False if nothing was.
+    pub fn learn_echoes(&mut self) -> bool {
+        let has_any = !self.hidden.is_empty();
+        if has_any {
+            self.echoes = Echoes::new(std::mem::take(&mut self.hidden));
+        }
+        has_any
+    }
+
+    fn is_field(&self, json: &str, field: Field) -> bool {
+        std::ptr::eq(json, self.record.json(field))
+    }
+
+    fn value(&mut self, json: &str, place: Place) -> Option<String> {
+        if self.is_field(json, Field::DeadAt) {
+            return None;
+        }
+        if self.encoded.iter().flatten().any(|encoded| std::ptr::eq(json, *encoded)) {
+            return Some(quoted(MASK));
+        }
+        let from_start: Vec<_>;
+        let mut place = place;
+        if self.is_field(json, Field::Payload) {
+            from_start = self.masks.paths.iter().map(Vec::as_slice).collect();
+            place.paths = Some(&from_start);
+        }
+        place.is_in_stack |= self.is_field(json, Field::Stack);
+        place.is_hidden |=
+            place.depth > DEEPEST || place.paths.is_some_and(|paths| paths.iter().any(|rest| rest.is_empty()));
+        // What holds a field keeps its shape, by which the field is found again.
+        if place.is_hidden && (place.depth > DEEPEST || !self.record.has_field_inside(json)) {
+            self.note_hidden(json, place.depth);
+            return (json != "null").then(|| quoted(MASK));
+        }
+        match json::children(json) {
+            Some(children) => self.container(json.trim_start().starts_with('{'), children, place),
+            None if self.is_field(json, Field::Stack) && sidekiq::is_deflated(json) => self.backtrace(json, place),
+            None => self.leaf(json, place),
+        }
+    }
+
+    fn container(&mut self, is_object: bool, children: Vec<(Cow<str>, &str)>, place: Place) -> Option<String> {
+        // A header keeps its name as a value: `{"name": …, "value": …}`, or a pair.
+        let is_hidden_name = |json: &str| json.starts_with('"') && self.masks.hides_field(&json::text(json));
+        let is_hidden_pair = !is_object && children.len() == 2 && is_hidden_name(children[0].1);
+        let is_name = |key: &str| key.eq_ignore_ascii_case("name") || key.eq_ignore_ascii_case("key");
+        let is_hidden_header =
+            place.is_in_hidden_header || children.iter().any(|(key, name)| is_name(key) && is_hidden_name(name));
+
+        let mut is_changed = false;
+        let mut members = Vec::new();
+        for (key, child) in children {
+            let follows = |path: &&[String]| path.first().is_some_and(|step| *step == key || step == "*");
+            let rest: Option<Vec<_>> =
+                place.paths.map(|paths| paths.iter().copied().filter(follows).map(|path| &path[1..]).collect());
+            let is_named = (is_object && self.masks.hides_field(&key))
+                || (is_hidden_header && (key.eq_ignore_ascii_case("value") || key == "base64"))
+                || (is_hidden_pair && key == "1");
+            let inner = Place {
+                paths: rest.as_deref(),
+                is_hidden: place.is_hidden || is_named,
+                is_in_hidden_header: is_hidden_header && (!is_object || key == "items"),
+                is_base64: key == "base64",
+                ..place.deeper()
+            };
+            let masked = self.value(child, inner);
+            is_changed |= masked.is_some();
+            let value = masked.as_deref().unwrap_or(child);
+            if is_object {
+                let shown_key = self.key(&key, child, place);
+                is_changed |= shown_key != key;
+                members.push(format!("{}:{value}", quoted(&shown_key)));
+            } else {
+                members.push(value.to_owned());
+            }
+        }
+        let (open, close) = if is_object { ('{', '}') } else { ('[', ']') };
+        is_changed.then(|| format!("{open}{}{close}", members.join(",")))
+    }
+
+    /// A map may be keyed by the sensitive value itself.
+    fn key<'k>(&self, key: &'k str, child: &str, place: Place) -> Cow<'k, str> {
+        if self.is_field(child, Field::DeadAt) || self.record.has_field_inside(child) {
+            key.into()
+        } else if place.paths.is_some() && self.echoes.holds_distinctive(key) && !self.masks.hides_field(key) {
+            MASK.into()
+        } else {
+            self.masks.text(key)
+        }
+    }
+
+    fn leaf(&mut self, json: &str, place: Place) -> Option<String> {
+        let text = json::text(json);
+
+        if json.starts_with('"') {
+            // A string may itself hold JSON, whose keys the rules are meant for too.
+            if json::children(&text).is_some() {
+                return self.value(&text, place.deeper()).map(|inner| quoted(&inner));
+            }
+            if self.hides_in_base64(&text, place) {
+                return Some(quoted(MASK));
+            }
+            if !place.is_in_stack {
+                self.note_values_under(&self.masks.field_keys, &text);
+            }
+            let has_rules = place.paths.is_some_and(|paths| !paths.is_empty() || !self.masks.fields.is_empty());
+            if has_rules && HAS_STRUCTURE.is_match(&text) {
+                // The rules name places in a structure that cannot be parsed, so any part of it may be meant.
+                self.note_values_under(&self.masks.path_keys, &text);
+                return Some(quoted(MASK));
+            }
+        }
+        let masked = self.masks.hide_in(&text, &self.echoes);
+        (masked != text).then(|| quoted(&masked))
+    }
+
+    fn hides_in_base64(&mut self, text: &str, place: Place) -> bool {
+        if !place.is_base64 && !JSON_IN_BASE64.iter().any(|start| text.starts_with(start)) {
+            return false;
+        }
+        let Ok(bytes) = BASE64_STANDARD.decode(text) else { return false };
+        let decoded = String::from_utf8_lossy(&bytes);
+        (place.is_base64 || json::children(&decoded).is_some())
+            && self.value(&quoted(&decoded), place.deeper()).is_some()
+    }
+
+    /// It stays inflated if anything in it is hidden.
+    fn backtrace(&mut self, json: &str, place: Place) -> Option<String> {
+        match sidekiq::inflate_backtrace(&json::text(json)) {
+            Some(lines) if json::children(&lines).is_some() => self.value(&lines, place.deeper()),
+            _ => Some(quoted(MASK)),
+        }
+    }
+
+    fn note_values_under(&mut self, keys: &Keys, text: &str) {
+        for reading in escapes::readings(text) {
+            for value in keys.values_in(&reading.text) {
+                let value = &reading.text[value];
+                self.hidden.extend([value.to_owned(), first_word(value).to_owned()]);
+            }
+        }
+    }
+
+    fn note_hidden(&mut self, json: &str, depth: usize) {
+        let text = json::text(json);
+        match json::children(&text) {
+            Some(_) if depth > DEEPEST => {}
+            Some(children) => {
+                for (_, child) in children {
+                    self.note_hidden(child, depth + 1);
+                }
+            }
+            None if matches!(json, "null" | "true" | "false") => {}
+            None => _ = self.hidden.insert(text.to_string()),
+        }
+    }
+}
+
+fn quoted(text: &str) -> String {
+    Value::from(text).to_string()
+}
