@@ -73,7 +73,7 @@ need_desktop_libraries() {
   [ "$(uname)" != Linux ] || pkg-config --exists webkit2gtk-4.1 2>/dev/null || apt_install pkg-config libwebkit2gtk-4.1-dev librsvg2-dev
 }
 
-# moto, DuckDB and the Python linters, in $CACHE/python/bin.
+# moto, DuckDB, the tests' workers and the Python linters, in $CACHE/python/bin.
 need_python_tools() {
   local prefix=$CACHE/python
   cmp -s scripts/requirements.txt "$prefix/requirements.txt" && return

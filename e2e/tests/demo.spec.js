@@ -13,6 +13,8 @@ for (const { error, keys, frame, cautions, end } of INCIDENTS) {
       window.presses = 0;
       addEventListener('keydown', () => window.presses++, true);
     });
+    await expect(ui.cursor).toContainText('All cells');
+    await ui.press('Enter');
     await expect(ui.patterns.first()).toContainText('SearchTimeoutError');
 
     await ui.press(...keys);
@@ -30,6 +32,8 @@ for (const { error, keys, frame, cautions, end } of INCIDENTS) {
 
 test('what stands out in the spike is its cause', async ({ page, site, ui }) => {
   await page.goto(await site.run(['demo', '--no-browser']));
+  await expect(ui.cursor).toContainText('All cells');
+  await ui.press('Enter');
   await expect(ui.patterns.first()).toContainText('SearchTimeoutError');
   await ui.press('b', 'Enter');
   await expect(page.getByRole('group', { name: 'What stands out' })).toContainText('payload.source = bulk_import');

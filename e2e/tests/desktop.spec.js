@@ -64,13 +64,15 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     await desktop.press('Control+o');
     await desktop.text('dialog').toContain('Recent');
     await desktop.press('j', 'Enter');
-    await desktop.text('.patterns').toContain('SearchTimeoutError');
+    await desktop.text('.cell-list').toContain('SearchTimeoutError');
     await desktop.text('.env').toBe('demo');
   });
 
   test('takes the demo from its spike to a replay that passes its canary', async ({ site }) => {
     const desktop = await Desktop.start(site);
     await desktop.open('--demo');
+    await desktop.text('.cell-list').toContain('billing.dead');
+    await desktop.press('Enter');
     await desktop.text('.patterns').toContain('SearchTimeoutError');
     await desktop.press('m', 'Enter');
     await desktop.text('.stack').toContain('sendBulk');

@@ -6,6 +6,8 @@ const SLOW = { timeout: 60_000 };
 test('in the demo a canary lets the fixed incident through and halts the unfixed one', async ({ page, site, ui }) => {
   test.slow();
   await page.goto(await site.run(['demo', '--no-browser']));
+  await expect(ui.cursor).toContainText('All cells');
+  await ui.press('Enter');
   await expect(ui.cursor).toContainText('SearchTimeoutError');
   await ui.press('r');
   await expect(page.getByLabel('Canary size')).toHaveValue('50');
@@ -112,4 +114,29 @@ test('an edited payload shows its diff and keeps every other byte', async ({ pag
   await ui.press('Alt+a', 'Control+Enter');
   await expect(ui.cursor).toContainText(/payload edited.*Finished/);
   expect(site.bodies).toEqual([payload.replace('old', 'new')]);
+});
+
+test('a second click on Start now skips no canary, skipping one asks first, and what is left is offered', async ({ page, site, ui }) => {
+  site.add('part', incident);
+  await page.goto((await site.start()) + DAY);
+  await expect(ui.total).toHaveText('184');
+  await ui.press('j', 'r', 'Alt+2');
+  const numbers = { 'Canary size': '5', 'Watch time': '1h', 'Source lag': '2m', Delay: '1h', Jitter: '0', Rate: '5' };
+  for (const [label, value] of Object.entries(numbers)) await page.getByLabel(label, { exact: true }).fill(value);
+  await expect(ui.dialog).toContainText('watches for 1 h plus 2 min');
+  await page.getByLabel('Reason').fill('search is back');
+  await ui.press('Control+Enter');
+  await page.getByRole('button', { name: 'Start now' }).dblclick();
+  await expect(ui.cursor).toContainText('Watching the canary');
+  if (await ui.dialog.isVisible()) await ui.press('Escape');
+  expect(site.received).toHaveLength(5);
+
+  await ui.press('Control+g');
+  await expect(ui.dialog).toContainText('35 tasks will be sent with no evidence');
+  await ui.press('Control+Enter');
+  await expect(ui.cursor).toContainText('Running');
+  await ui.press('Shift+C');
+  await expect(ui.cursor).toContainText(/Cancelled.*Still dead: \d+ never sent/);
+  await page.getByRole('button', { name: 'Replay what is left' }).click();
+  await expect(ui.dialog).toContainText(`Replay ${40 - site.received.length} tasks`);
 });

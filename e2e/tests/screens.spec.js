@@ -49,6 +49,10 @@ for (const [colorScheme, width, height] of [['dark', 1920, 1080], ['light', 1440
     await ui.press('Escape', 'g', 'r');
     await expect(ui.cursor).toContainText('New');
     await expectAccessible(page);
+    await ui.press('g', 'o');
+    await expect(page.locator('.cell-list tbody tr')).toHaveCount(2);
+    await ui.press('j');
+    await expectAccessible(page);
   });
 }
 

@@ -23,8 +23,8 @@ pub enum Backend {
 }
 
 impl Backend {
-    pub fn local(config: Config) -> Result<Self> {
-        let explorer = Arc::new(Explorer::new(config.without_server())?);
+    pub async fn local(config: Config) -> Result<Self> {
+        let explorer = Arc::new(Explorer::open(config.without_server()).await?);
         Ok(Self::Local { router: dlqx_server::router(explorer.clone(), dlqx_page::PAGE)?, explorer })
     }
 
@@ -54,17 +54,18 @@ pub async fn config_of(connection: &Connection, demo: &Demo) -> Result<Option<Co
         Connection::Server { .. } => return Ok(None),
         Connection::Demo => Config::load(demo.config().await?)?,
         Connection::Config { path } => Config::load(Path::new(path))?,
-        Connection::Archive { location, profile, destination } => {
+        Connection::Archive { location, profile, destination, errors } => {
             let not_a_url = |_| {
                 Error::invalid(
                     "The destination must be a URL, such as https://sqs.eu-west-1.amazonaws.com/123456789012/jobs.",
                 )
             };
-            Config::for_source(
-                location,
-                profile.clone(),
-                destination.as_deref().map(str::parse).transpose().map_err(not_a_url)?,
-            )?
+            let destination = destination.as_deref().map(str::parse).transpose().map_err(not_a_url)?;
+            let mut config = Config::for_source(location, profile.clone(), destination)?;
+            if let Some(location) = errors {
+                config.add_errors(location, |errors| errors.profile.clone_from(profile))?;
+            }
+            config
         }
     }))
 }

@@ -17,7 +17,7 @@ use crate::shell::Shell;
 #[command(name = "dlqx-desktop", version, about)]
 #[group(multiple = false)]
 pub struct Launch {
-    /// A folder, a file, s3://bucket/prefix, the URL of a queue or stream, or a dlqx:// link
+    /// A folder, a file, s3://bucket/prefix, the URL of a broker, a queue or a stream, or a dlqx:// link
     path: Option<String>,
     /// A configuration file
     #[arg(long, value_name = "FILE")]
@@ -56,7 +56,7 @@ impl Launch {
         match (&self.path, &self.config) {
             (Some(_), _) if self.link().is_some() => None,
             (Some(url), _) if url.contains("://") => {
-                Some(Connection::Archive { location: url.clone(), profile: None, destination: None })
+                Some(Connection::Archive { location: url.clone(), profile: None, destination: None, errors: None })
             }
             (Some(path), _) => Some(connection_for(&folder.join(path))),
             (None, Some(path)) => Some(Connection::Config { path: folder.join(path).display().to_string() }),
@@ -70,7 +70,7 @@ pub fn connection_for(path: &Path) -> Connection {
     let location = path.display().to_string();
     match path.extension() {
         Some(extension) if extension == "toml" => Connection::Config { path: location },
-        _ => Connection::Archive { location, profile: None, destination: None },
+        _ => Connection::Archive { location, profile: None, destination: None, errors: None },
     }
 }
 

@@ -14,7 +14,8 @@ type Item = (&'static str, &'static str, &'static str);
 
 const FILE: [Item; 3] =
     [("Connections", "Switch Connection…", "O"), ("CopyLink", "Copy Link", "L"), ("Quit", "Quit", "Q")];
-const VIEW: [Item; 8] = [
+const VIEW: [Item; 9] = [
+    ("GoOverview", "Overview", "0"),
     ("GoPatterns", "Investigate", "1"),
     ("GoTasks", "Tasks", "2"),
     ("GoHistory", "History", "3"),

@@ -76,7 +76,7 @@ mod tests {
         let destination = Some("https://jobs.example.com/".into());
         let connections = [
             Connection::Demo,
-            Connection::Archive { location: "s3://dlq/dead".into(), profile, destination },
+            Connection::Archive { location: "s3://dlq/dead".into(), profile, destination, errors: None },
             Connection::Config { path: "/etc/dlqx/dlqx.toml".into() },
             Connection::Server { url: "https://dlq.example.com/".into() },
         ];

@@ -104,7 +104,7 @@ impl Shell {
     async fn open(self: &Arc<Self>, connection: Connection, token: Option<String>) -> Result<()> {
         let connection = self.as_remembered(connection);
         let (connection, backend) = match config_of(&connection, &self.demo).await? {
-            Some(config) => (connection, Backend::local(config)?),
+            Some(config) => (connection, Backend::local(config).await?),
             None => {
                 let url = Client::new(connection.name(), None)?.url().to_owned();
                 let server =
@@ -132,9 +132,9 @@ impl Shell {
         Ok(())
     }
 
-    /// A folder that is dropped or named again keeps the destination and profile that it was given.
+    /// A folder that is dropped or named again keeps the destination, profile and errors that it was given.
     fn as_remembered(&self, connection: Connection) -> Connection {
-        let is_bare = matches!(connection, Connection::Archive { profile: None, destination: None, .. });
+        let is_bare = matches!(connection, Connection::Archive { profile: None, destination: None, errors: None, .. });
         self.settings
             .recent()
             .into_iter()

@@ -15,6 +15,8 @@ mod history;
 #[cfg(target_arch = "wasm32")]
 mod investigate;
 #[cfg(target_arch = "wasm32")]
+mod overview;
+#[cfg(target_arch = "wasm32")]
 mod parts;
 #[cfg(target_arch = "wasm32")]
 mod shell;

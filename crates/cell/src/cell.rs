@@ -1,8 +1,8 @@
-//! One place where tasks die, and the only table of them.
+//! One place where tasks die.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
-use dlqx_model::{Error, Result, Scope, TimeRange};
+use dlqx_model::{Result, Scope, TimeRange};
 
 use crate::{EventRules, Routes, source::Source};
 
@@ -30,6 +30,8 @@ pub struct CellPolicy {
     pub replay_through: Option<String>,
     /// The source was opened without a configuration, so no record can know the cell's name.
     pub has_made_up_name: bool,
+    /// The journal that its queue has when that is opened by its own URL. This one does not know what was replayed there.
+    pub other_journal: Option<PathBuf>,
 }
 
 impl Cell {
@@ -52,43 +54,5 @@ impl Cell {
     /// Everything that ever died in it.
     pub fn whole_scope(&self) -> Result<Scope> {
         Scope::new(self.environment.to_string(), vec![self.name.to_string()], TimeRange::EVER)
-    }
-}
-
-/// In the order of the configuration, with each environment's cells together.
-pub struct Cells {
-    all: Vec<Arc<Cell>>,
-    /// Indices into `all`, by environment and then by name.
-    indices: HashMap<Arc<str>, HashMap<Arc<str>, usize>>,
-}
-
-impl Cells {
-    pub fn new(cells: impl IntoIterator<Item = Cell>) -> Self {
-        let mut all: Vec<_> = cells.into_iter().map(Arc::new).collect();
-        let environments: Vec<_> = all.iter().map(|cell| cell.environment.clone()).collect();
-        all.sort_by_cached_key(|cell| environments.iter().position(|name| *name == cell.environment));
-        let mut indices: HashMap<_, HashMap<_, _>> = HashMap::new();
-        for (index, cell) in all.iter().enumerate() {
-            indices.entry(cell.environment.clone()).or_default().insert(cell.name.clone(), index);
-        }
-        Self { all, indices }
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<Cell>> {
-        self.all.iter()
-    }
-
-    /// A plan or a link may name a cell that has since left the configuration.
-    pub fn find(&self, environment: &str, name: &str) -> Option<&Arc<Cell>> {
-        Some(&self.all[*self.indices.get(environment)?.get(name)?])
-    }
-
-    pub fn get(&self, environment: &str, name: &str) -> Result<&Arc<Cell>> {
-        let cell = self.find(environment, name);
-        cell.ok_or_else(|| Error::invalid(format!("There is no cell {name:?} in {environment:?}.")))
-    }
-
-    pub fn in_scope(&self, scope: &Scope) -> Result<Vec<&Arc<Cell>>> {
-        scope.cells().iter().map(|name| self.get(scope.environment(), name)).collect()
     }
 }

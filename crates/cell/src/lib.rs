@@ -4,6 +4,7 @@
 //! and nothing here makes a request of its own.
 
 mod cell;
+mod cells;
 mod cpu;
 pub mod destination;
 mod event_rules;
@@ -11,7 +12,8 @@ mod routes;
 pub mod source;
 pub mod sql;
 
-pub use cell::{Cell, CellId, CellPolicy, Cells};
+pub use cell::{Cell, CellId, CellPolicy};
+pub use cells::Cells;
 pub use cpu::on_cpu;
 pub use event_rules::{EventRule, EventRules};
 pub use routes::{Routes, Target, TargetOptions};

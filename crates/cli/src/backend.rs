@@ -3,9 +3,10 @@
 use std::num::NonZeroU32;
 
 use dlqx_model::{
-    Advice, AuditEvent, CollectRequest, Collection, ConfirmRequest, Control, GoOnRequest, HistoryFilter, Plan,
-    PreviewRequest, Query, RateRequest, Replay, ReplayId, ReplayTasksRequest, Result, ScanProgress, Setup, SourceState,
-    SourcesRequest, Summary, TaskPage, TaskReplay, TasksRequest, TriageEntry, TriageRequest, Triaged,
+    Advice, AuditEvent, CollectRequest, Collection, ConfirmRequest, Control, GoOnRequest, HistoryFilter, Overview,
+    OverviewRequest, Plan, PreviewRequest, Query, RateRequest, Replay, ReplayId, ReplayTasksRequest, Result,
+    ScanProgress, Setup, SourceState, SourcesRequest, Summary, TaskPage, TaskReplay, TasksRequest, TriageEntry,
+    TriageRequest, Triaged,
 };
 use dlqx_server::{Actor, Client, Explorer, FileFormat};
 use serde::Serialize;
@@ -58,6 +59,28 @@ impl Backend {
         match self {
             Local(explorer, actor) => explorer.sources(actor, request).await,
             Remote(server) => server.post("sources", &request).await,
+        }
+    }
+
+    /// A server does this by itself.
+    pub async fn discover(&self) -> Result<()> {
+        match self {
+            Local(explorer, _) => explorer.discover().await,
+            Remote(_) => Ok(()),
+        }
+    }
+
+    pub async fn queues(&self, request: OverviewRequest) -> Result<Overview> {
+        match self {
+            Local(explorer, actor) => explorer.queues(actor, request).await,
+            Remote(server) => server.post("queues", &request).await,
+        }
+    }
+
+    pub async fn overview(&self, request: OverviewRequest) -> Result<Overview> {
+        match self {
+            Local(explorer, actor) => explorer.overview(actor, request).await,
+            Remote(server) => server.post("overview", &request).await,
         }
     }
 

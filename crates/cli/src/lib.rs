@@ -24,6 +24,8 @@ pub async fn run(page: Page) -> ExitCode {
     let result = match command {
         Command::Demo(serving) => commands::serve::demo(serving, page).await,
         Command::Open(open) => commands::serve::open(open, page).await,
+        Command::Queues(queues) => commands::queues::list(queues).await,
+        Command::Init(init) => commands::queues::print_configuration(init).await,
         Command::Serve(serve) => commands::serve::serve(serve, page).await,
         Command::Summary(look) => commands::summary::run(look).await,
         Command::Tasks(look) => commands::tasks::run(look).await,

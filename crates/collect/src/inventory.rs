@@ -4,10 +4,14 @@
 
 use std::collections::HashMap;
 
-use dlqx_model::{Error, Filter, Locator, ProblemKind, Query, Result, Status, Time};
-use dlqx_query::{Death, Gather, Progress};
+use dlqx_cell::{Cell, source::Collect};
+use dlqx_model::{Error, Filter, Holdings, Locator, ProblemKind, Query, Result, Status, Time};
+use dlqx_query::{Death, Engine, Gather};
 
-use crate::{Pass, ledger::Change};
+use crate::{
+    ability_of,
+    ledger::{Change, read_ledger},
+};
 
 pub struct Inventory {
     /// By what the queue knows a message as: its id, or the hash of its content.
@@ -62,11 +66,21 @@ impl Gather for Entries {
     }
 }
 
-impl Pass<'_> {
-    pub(crate) async fn read_inventory(&self) -> Result<Inventory> {
-        let query = Query::new(self.cell.whole_scope()?, Filter::default());
-        let read = self.collector.engine.gather(&query, &Progress::default(), Entries(Vec::new())).await?;
-        let (Entries(entries), gaps) = read.into_parts();
+/// How many messages each kind of pass would touch. None is received.
+pub async fn holdings(engine: &Engine, cell: &Cell) -> Result<Holdings> {
+    let collect = ability_of(cell)?;
+    let in_queue = collect.queue.depth().await?.waiting;
+    let inventory = Inventory::read(engine, cell, collect).await?;
+    let archived = inventory.alike.values().flat_map(|alike| &alike.in_queue);
+    // A message may have expired, or been taken by someone else, since it was archived.
+    let settled_in_queue = in_queue.min(archived.filter(|entry| entry.is_settled).count() as u64);
+    Ok(Holdings { in_queue, settled_in_queue, restorable: inventory.restorable().len() as u64 })
+}
+
+impl Inventory {
+    pub async fn read(engine: &Engine, cell: &Cell, collect: &Collect) -> Result<Self> {
+        let query = Query::new(cell.whole_scope()?, Filter::default());
+        let (Entries(entries), gaps) = engine.gather_without_search(&query, Entries(Vec::new())).await?;
         if let Some(problem) = gaps.problems.iter().find(|problem| problem.kind == ProblemKind::Object) {
             return Err(Error::conflict(format!(
                 "The archive cannot be read whole, so what is new cannot be told. {}: {}",
@@ -77,12 +91,10 @@ impl Pass<'_> {
         if gaps.stale_statuses {
             return Err(Error::unavailable("The journal cannot be read, so what is settled cannot be told."));
         }
-        let inventory = Inventory::new(entries, self.read_ledger().await?, self.collect.queue.has_ids());
-        Ok(Inventory { unreadable: gaps.records, ..inventory })
+        let inventory = Self::new(entries, read_ledger(collect).await?, collect.queue.has_ids());
+        Ok(Self { unreadable: gaps.records, ..inventory })
     }
-}
 
-impl Inventory {
     /// `ledger` is oldest first.
     fn new(mut entries: Vec<Entry>, ledger: Vec<Change>, has_ids: bool) -> Self {
         let mut latest: HashMap<String, Change> = HashMap::new();

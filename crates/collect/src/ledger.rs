@@ -1,5 +1,6 @@
 //! What has happened to a message since it was collected: hidden files in the archive, so that they go wherever it goes.
 
+use dlqx_cell::source::Collect;
 use dlqx_model::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -17,21 +18,21 @@ pub struct Change {
     pub new_id: Option<String>,
 }
 
-impl Pass<'_> {
-    /// Oldest first.
-    pub(crate) async fn read_ledger(&self) -> Result<Vec<Change>> {
-        let mut changes = Vec::new();
-        for file in self.collect.archive.read_folder(FOLDER).await? {
-            for change in serde_json::Deserializer::from_slice(&file).into_iter() {
-                changes.push(change.map_err(|error| {
-                    Error::conflict(format!("A file in the archive's {FOLDER} folder is damaged: {error}."))
-                        .with_source(error)
-                })?);
-            }
+/// Oldest first.
+pub async fn read_ledger(collect: &Collect) -> Result<Vec<Change>> {
+    let mut changes = Vec::new();
+    for file in collect.archive.read_folder(FOLDER).await? {
+        for change in serde_json::Deserializer::from_slice(&file).into_iter() {
+            changes.push(change.map_err(|error| {
+                Error::conflict(format!("A file in the archive's {FOLDER} folder is damaged: {error}."))
+                    .with_source(error)
+            })?);
         }
-        Ok(changes)
     }
+    Ok(changes)
+}
 
+impl Pass<'_> {
     pub(crate) async fn add_to_ledger(&self, changes: &[Change]) -> Result<()> {
         if changes.is_empty() {
             return Ok(());

@@ -17,12 +17,13 @@ use dlqx_cell::{
     source::{Collect, Remove},
 };
 use dlqx_journal::Journal;
-use dlqx_model::{Clock, CollectAction, Collection, Error, ErrorKind, Result};
+use dlqx_model::{Clock, CollectAction, Collection, Depth, Error, ErrorKind, Result, format::plural};
 use dlqx_query::Engine;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 pub use archive::{claim_archive, move_warnings};
+pub use inventory::holdings;
 
 /// Long enough for a server that moves by itself to end a pass.
 const WAIT_FOR_LOCK: Duration = Duration::from_secs(10);
@@ -50,6 +51,16 @@ struct Pass<'a> {
 pub fn ability_of(cell: &Cell) -> Result<&Collect> {
     let in_place = || Error::conflict(format!("{} is read where it lies, so there is nothing to collect.", cell.name));
     cell.source.abilities.collect.as_ref().ok_or_else(in_place)
+}
+
+/// Fails if someone else receives from the queue, from whom a copy would hold its messages back.
+pub fn check_is_unused(cell: &Cell, depth: &Depth) -> Result<()> {
+    let users = match depth {
+        Depth { consumers: 1.., .. } => plural(depth.consumers, "consumer"),
+        Depth { in_progress: 1.., .. } => format!("{} that someone has received", plural(depth.in_progress, "message")),
+        _ => return Ok(()),
+    };
+    Err(Error::conflict(format!("{} has {users}, so it is read only when it is named.", cell.name)))
 }
 
 impl Collector {

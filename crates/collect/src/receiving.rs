@@ -55,7 +55,7 @@ impl Pass<'_> {
         // SQS only estimates its depth, so someone who asks gets a real look.
         if depth.waiting > 0 || self.report.actor.is_some() {
             claim_archive(self.collect).await?;
-            let mut inventory = self.read_inventory().await?;
+            let mut inventory = Inventory::read(&self.collector.engine, self.cell, self.collect).await?;
             self.audit(action.event(), json!({"queue": queue.label(), "depth": depth.waiting})).await?;
             let mut held = if action == Copy {
                 Held::ToLook(queue.hold().await?)

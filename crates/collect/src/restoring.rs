@@ -4,7 +4,11 @@ use dlqx_cell::source::Remove;
 use dlqx_model::{BodyKind, CollectAction, Error, Result, format::plural};
 use serde_json::json;
 
-use crate::{Pass, claim_archive, inventory::Entry, ledger::Change};
+use crate::{
+    Pass, claim_archive,
+    inventory::{Entry, Inventory},
+    ledger::Change,
+};
 
 /// The most messages that a crash can leave to be put back twice.
 const BATCH: usize = 100;
@@ -14,7 +18,7 @@ impl Pass<'_> {
         let removal = self.removal()?;
         self.collect.queue.depth().await?;
         claim_archive(self.collect).await?;
-        let inventory = self.read_inventory().await?;
+        let inventory = Inventory::read(&self.collector.engine, self.cell, self.collect).await?;
         let unreadable = inventory.unreadable;
         let entries = inventory.restorable();
         let what = json!({"queue": self.collect.queue.label(), "messages": entries.len()});

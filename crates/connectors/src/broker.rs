@@ -1,10 +1,13 @@
 //! What the sources that read a broker's messages have in common.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use chrono::TimeDelta;
 use dlqx_cell::source::{AfterReplay, DeliveryLag, Errors, Freshness, Knowledge, ReturnMark, TimeOfDeath};
 use dlqx_model::{Error, Result};
+use regex::Regex;
+use serde::Serialize;
+use toml::Table;
 
 /// A broker's records are filed by their time, and sent by their message.
 const UNMAPPABLE: [&str; 4] = ["dead_at", "payload", "message", "stream_offset"];
@@ -44,4 +47,19 @@ pub fn check_fields(fields: &BTreeMap<String, String>) -> Result<()> {
         Some(field) => Err(Error::invalid(format!("`fields.{field}` cannot be mapped for a broker. Remove it."))),
         None => Ok(()),
     }
+}
+
+/// A source's or a destination's keys, as the configuration has them.
+pub fn keys(kind: &str, config: &impl Serialize) -> Table {
+    let mut keys = Table::try_from(config).expect("a configuration is a table");
+    keys.insert("kind".to_owned(), kind.into());
+    keys
+}
+
+/// Whether the name has a word that stands for dead letters, as in `orders.DLT`, `dead-letter-1` or `OrdersDLQ`.
+pub fn is_named_like_dead_letters(name: &str) -> bool {
+    static WORD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i:dlq|dead.?letter|(?:^|[^a-z])(?:dlt|dead)(?:$|[^a-z]))|DLT|Dlt").expect("a valid constant")
+    });
+    WORD.is_match(name)
 }

@@ -2,26 +2,44 @@
 
 use std::{fmt::Debug, path::Path, sync::Arc};
 
-use dlqx_cell::{destination::Destination, source::Source};
+use dlqx_cell::{
+    destination::Destination,
+    source::{ErrorSource, Source},
+};
 use dlqx_model::Result;
 use serde::de::DeserializeOwned;
 use toml::Table;
 use url::Url;
 
+use crate::{BrokerConfig, Discover, ErrorsConfig};
+
 pub struct Connector {
     pub sources: &'static [Kind<dyn SourceConfig>],
     pub destinations: &'static [Kind<dyn DestinationConfig>],
-    /// Reads a URL that was given in place of a configuration. It answers `None` for one that is not its own.
-    pub source_from_url: fn(&SourceUrl) -> Result<Option<UrlSource>>,
+    /// Reads a URL that was given in place of a configuration.
+    pub source_from_url: fn(&SourceUrl) -> IfOwn<UrlSource>,
     /// The same for `--destination`, with the AWS profile if one was chosen.
     pub destination_from_url: fn(&Url, Option<&str>) -> UrlDestination,
+    /// The same for the URL of a whole broker. It makes no request yet.
+    pub discovery: fn(&BrokerConfig) -> IfOwn<Box<dyn Discover>>,
+    /// The same for a source's `errors`.
+    pub errors: fn(&ErrorsConfig) -> IfOwn<Arc<dyn ErrorSource>>,
 }
+
+/// `None` for a URL that is another connector's.
+type IfOwn<T> = Result<Option<T>>;
 
 pub type UrlDestination = Option<Box<dyn DestinationConfig>>;
 
 impl Connector {
-    pub const NONE: Self =
-        Self { sources: &[], destinations: &[], source_from_url: |_| Ok(None), destination_from_url: |_, _| None };
+    pub const NONE: Self = Self {
+        sources: &[],
+        destinations: &[],
+        source_from_url: |_| Ok(None),
+        destination_from_url: |_, _| None,
+        discovery: |_| Ok(None),
+        errors: |_| Ok(None),
+    };
 }
 
 /// One value of `kind` in the configuration, and how the keys beside it are read.

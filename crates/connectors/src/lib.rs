@@ -4,6 +4,9 @@
 //! the other side said: it never retries a send, paces or changes a body.
 
 mod connector;
+mod discovery;
+mod errors;
+mod log_files;
 mod registry;
 mod spec;
 mod urls;
@@ -11,12 +14,16 @@ mod urls;
 pub mod archive;
 #[cfg(feature = "athena")]
 mod athena;
+#[cfg(feature = "cloudwatch")]
+mod cloudwatch;
 #[cfg(feature = "http")]
 mod http;
 #[cfg(feature = "kafka")]
 mod kafka;
 #[cfg(feature = "rabbitmq")]
 mod rabbitmq;
+#[cfg(feature = "redis")]
+mod redis;
 #[cfg(feature = "s3")]
 pub mod s3;
 #[cfg(feature = "sqs")]
@@ -31,6 +38,8 @@ pub mod aws;
 mod broker;
 #[cfg(feature = "_queue")]
 mod queue;
+#[cfg(feature = "_queue")]
+mod shared;
 #[cfg(feature = "_stream")]
 mod stream;
 #[cfg(feature = "_table")]
@@ -39,4 +48,7 @@ mod table;
 mod tls;
 
 pub use connector::SourceConfig;
+pub use discovery::{BrokerConfig, Discover, Discovered, Found};
+pub use errors::{ErrorsConfig, one_or_more_errors};
 pub use spec::{AdHocSource, DestinationSpec, SourceSpec};
+pub use urls::place_of;

@@ -18,6 +18,10 @@ pub const CONNECTORS: &[Connector] = &[
     crate::kafka::CONNECTOR,
     #[cfg(feature = "sqs")]
     crate::sqs::CONNECTOR,
+    #[cfg(feature = "cloudwatch")]
+    crate::cloudwatch::CONNECTOR,
+    #[cfg(feature = "redis")]
+    crate::redis::CONNECTOR,
     #[cfg(feature = "http")]
     crate::http::CONNECTOR,
 ];
@@ -25,6 +29,12 @@ pub const CONNECTORS: &[Connector] = &[
 /// What a build can leave out. Without this, another connector would take its URLs: tasks for SQS would be POSTed.
 const OPTIONAL: &[Optional] = &[
     Optional { name: "Athena", feature: "athena", is_built: cfg!(feature = "athena"), owns: |_| false },
+    Optional {
+        name: "CloudWatch Logs",
+        feature: "cloudwatch",
+        is_built: cfg!(feature = "cloudwatch"),
+        owns: |url| url.scheme() == "cloudwatch",
+    },
     Optional { name: "HTTP", feature: "http", is_built: cfg!(feature = "http"), owns: |_| false },
     Optional {
         name: "Kafka",
@@ -38,7 +48,18 @@ const OPTIONAL: &[Optional] = &[
         is_built: cfg!(feature = "rabbitmq"),
         owns: |url| url.scheme().starts_with("amqp"),
     },
-    Optional { name: "SQS", feature: "sqs", is_built: cfg!(feature = "sqs"), owns: urls::is_sqs_queue },
+    Optional {
+        name: "Redis",
+        feature: "redis",
+        is_built: cfg!(feature = "redis"),
+        owns: |url| url.scheme().starts_with("redis"),
+    },
+    Optional {
+        name: "SQS",
+        feature: "sqs",
+        is_built: cfg!(feature = "sqs"),
+        owns: |url| url.scheme() == "sqs" || urls::is_sqs_queue(url),
+    },
     Optional { name: "Trino", feature: "trino", is_built: cfg!(feature = "trino"), owns: |_| false },
 ];
 

@@ -9,16 +9,20 @@ use toml::Table;
 use url::Url;
 
 use crate::{
+    ErrorsConfig,
     archive::ArchiveConfig,
     connector::{DestinationConfig, Kind, SourceConfig, SourceUrl},
+    one_or_more_errors,
     registry::{self, CONNECTORS},
     urls,
 };
 
-/// The key that every source takes. The others are left to its kind, which refuses unknown ones.
+/// The keys that every source takes. The others are left to its kind, which refuses unknown ones.
 #[derive(Debug, Deserialize)]
 pub struct SourceSpec {
     pub snapshot: Option<bool>,
+    #[serde(default, deserialize_with = "one_or_more_errors")]
+    pub errors: Vec<ErrorsConfig>,
     #[serde(flatten, deserialize_with = "source_of_any_kind")]
     pub config: Box<dyn SourceConfig>,
 }
@@ -42,44 +46,71 @@ pub struct AdHocSource {
     pub name: String,
     /// The same for every spelling of its location.
     pub place: String,
+    pub is_in_broker: bool,
     pub source: SourceSpec,
     pub way_back: Option<DestinationSpec>,
 }
 
 impl SourceSpec {
     fn undeclared(config: Box<dyn SourceConfig>) -> Self {
-        Self { snapshot: None, config }
+        Self { snapshot: None, errors: Vec::new(), config }
     }
 
     pub fn open(&self, cell: &str) -> Result<Source> {
         let mut source = self.config.open(cell)?;
         source.knowledge.is_snapshot = self.snapshot;
+        if !self.errors.is_empty() && source.abilities.count_in_sql.is_some() {
+            return Err(Error::invalid(
+                "A source that is counted in SQL cannot take its errors from elsewhere. Remove `errors`.",
+            ));
+        }
+        source.abilities.find_errors = self.errors.iter().map(ErrorsConfig::open).collect::<Result<_>>()?;
         Ok(source)
     }
 }
 
 impl AdHocSource {
-    /// What no connector takes is an archive. `archive_for` gives the folder into which a queue at a place is collected.
-    pub fn at(location: &str, aws_profile: Option<&str>, archive_for: impl Fn(&str) -> PathBuf) -> Result<Self> {
-        if let Ok(url) = Url::parse(location.trim()) {
-            registry::check_url_is_built(&url)?;
-            let place = urls::place_of(&url);
-            let request = SourceUrl { url: &url, aws_profile, archive: &archive_for(&place) };
-            for connector in CONNECTORS {
-                if let Some(found) = (connector.source_from_url)(&request)? {
-                    let way_back = found.way_back.map(DestinationSpec::undeclared);
-                    return Ok(Self {
-                        name: found.name,
-                        place,
-                        source: SourceSpec::undeclared(found.config),
-                        way_back,
-                    });
-                }
-            }
+    /// One, or one for each queue that a URL names. What no connector takes is an archive.
+    /// `archive_for` gives the folder into which a queue at a place is collected.
+    pub fn all_at(
+        location: &str,
+        aws_profile: Option<&str>,
+        archive_for: impl Fn(&str) -> PathBuf,
+    ) -> Result<Vec<Self>> {
+        let mut sources = Vec::new();
+        for url in Url::parse(location.trim()).iter().flat_map(urls::one_for_each_name) {
+            sources.extend(Self::in_broker(&url, aws_profile, &archive_for)?);
         }
+        if sources.is_empty() {
+            sources.push(Self::in_archive(location, aws_profile)?);
+        }
+        Ok(sources)
+    }
+
+    fn in_broker(url: &Url, aws_profile: Option<&str>, archive_for: impl Fn(&str) -> PathBuf) -> Result<Option<Self>> {
+        registry::check_url_is_built(url)?;
+        let place = urls::place_of(url);
+        let request = SourceUrl { url, aws_profile, archive: &archive_for(&place) };
+        let found = CONNECTORS.iter().find_map(|connector| (connector.source_from_url)(&request).transpose());
+        Ok(found.transpose()?.map(|found| Self {
+            name: found.name,
+            place,
+            is_in_broker: true,
+            source: SourceSpec::undeclared(found.config),
+            way_back: found.way_back.map(DestinationSpec::undeclared),
+        }))
+    }
+
+    fn in_archive(location: &str, aws_profile: Option<&str>) -> Result<Self> {
         let archive = ArchiveConfig::at(location, aws_profile)?;
         let name = archive.url.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
-        Ok(Self { name, place: archive.url.clone(), source: SourceSpec::undeclared(Box::new(archive)), way_back: None })
+        Ok(Self {
+            name,
+            place: archive.url.clone(),
+            is_in_broker: false,
+            source: SourceSpec::undeclared(Box::new(archive)),
+            way_back: None,
+        })
     }
 }
 

@@ -28,6 +28,21 @@ pub fn is_sqs_queue(url: &Url) -> bool {
     is_web(url) && matches!(parts[..], ["", account, _] if is_account(account))
 }
 
+/// One URL for each queue or stream that this one names.
+pub fn one_for_each_name(url: &Url) -> Vec<Url> {
+    let is_name = |(key, _): &(String, String)| key == "queue" || key == "stream";
+    let (names, others): (Vec<_>, Vec<_>) = url.query_pairs().into_owned().partition(is_name);
+    let mut urls = Vec::new();
+    for name in &names {
+        let mut one = url.clone();
+        one.query_pairs_mut().clear().extend_pairs([name]).extend_pairs(&others);
+        if !urls.contains(&one) {
+            urls.push(one);
+        }
+    }
+    if names.len() > 1 { urls } else { vec![url.clone()] }
+}
+
 /// Names a broker's queue or stream whatever the login or the spelling, so that it has one journal and one archive.
 ///
 /// Users' journals are filed under a hash of this, so it must never change for a URL that has been released.

@@ -3,6 +3,7 @@
 //! It writes files and answers HTTP like any real system. The product has no idea that it is a demo.
 
 mod archive;
+mod billing;
 mod faults;
 mod schedule;
 mod task;
@@ -24,14 +25,15 @@ const CELLS: [&str; 3] = ["cell-1", "cell-2", "cell-3"];
 pub async fn start(folder: &Path) -> Result<PathBuf> {
     let mut random = SmallRng::seed_from_u64(7);
     let tasks = schedule::past_days(Utc::now(), &mut random);
-    archive::append(folder, &tasks).with_context(|| format!("Cannot write the demo into {}", folder.display()))?;
+    let written = archive::append(folder, &tasks).and_then(|()| billing::write(folder, Utc::now(), &mut random));
+    written.with_context(|| format!("Cannot write the demo into {}", folder.display()))?;
 
     let listener = TcpListener::bind("127.0.0.1:0").await.context("The demo's worker cannot listen")?;
     let address = listener.local_addr()?;
-    let cells =
-        CELLS.map(|cell| include_str!("cell.toml").replace("{cell}", cell).replace("{worker}", &address.to_string()));
+    let cells = CELLS.map(|cell| include_str!("cell.toml").replace("{cell}", cell));
+    let sections = [include_str!("site.toml"), &cells.join("\n"), include_str!("billing.toml")];
     let config = folder.join("dlqx.toml");
-    fs::write(&config, format!("{}\n{}", include_str!("site.toml"), cells.join("\n")))?;
+    fs::write(&config, sections.join("\n").replace("{worker}", &address.to_string()))?;
     worker::spawn(listener, folder.to_owned(), tasks, random);
     Ok(config)
 }

@@ -33,7 +33,10 @@ type Shared = Arc<Mutex<Worker>>;
 pub fn spawn(listener: TcpListener, folder: PathBuf, tasks: Vec<Task>, random: SmallRng) {
     let known = tasks.into_iter().map(|task| (task.id(), task)).collect();
     let worker = Arc::new(Mutex::new(Worker { known, handled_keys: HashSet::new(), unwritten: Vec::new(), random }));
-    let routes = Router::new().route("/{cell}/{channel}", post(take_task)).with_state(worker.clone());
+    let routes = Router::new()
+        .route("/{cell}/{channel}", post(take_task))
+        .route("/billing", post(async || StatusCode::ACCEPTED))
+        .with_state(worker.clone());
     tokio::spawn(axum::serve(listener, routes).into_future());
     tokio::spawn(keep_dying(worker, folder));
 }

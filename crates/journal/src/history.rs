@@ -128,6 +128,7 @@ impl Row {
             controls: progress.controls(state, self.failed + self.in_doubt > 0),
             phase: progress.stage.phase.wait().filter(|_| progress.ended_at.is_none()),
             note: progress.whole_note(),
+            removal: progress.removal.clone(),
             rollout: progress.rollout,
             started_at: from_micros(self.started_at),
             due_at: if progress.ended_at.is_none() { progress.due_at } else { None },

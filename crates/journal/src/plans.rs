@@ -183,6 +183,7 @@ fn first_progress(plan: &Plan, request: &ConfirmRequest) -> Result<ReplayProgres
         note: None,
         canary_note: None,
         interruption: None,
+        removal: None,
         cancelled_by: None,
         ended_at: is_dismissal.then_some(now),
     })

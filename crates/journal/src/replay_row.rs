@@ -1,6 +1,6 @@
 //! The part of a replay that its runner and its operators both change, always under the journal's write lock.
 
-use dlqx_model::{Control, Error, ReplayId, ReplayState, Result, Rollout, Time};
+use dlqx_model::{Control, Error, Removal, ReplayId, ReplayState, Result, Rollout, Time};
 use serde::{Deserialize, Serialize};
 use sqlx::AnyConnection;
 
@@ -23,6 +23,8 @@ pub struct ReplayProgress {
     /// The last failure that stopped its runner.
     #[serde(default)]
     pub interruption: Option<String>,
+    #[serde(default)]
+    pub removal: Option<Removal>,
     pub cancelled_by: Option<String>,
     pub ended_at: Option<Time>,
 }
@@ -61,7 +63,9 @@ impl ReplayProgress {
 
     /// What the history says of it.
     pub(crate) fn whole_note(&self) -> Option<String> {
-        let parts = [self.note.as_deref().or(self.canary_note.as_deref()), self.interruption.as_deref()];
+        let removal = self.removal.as_ref().filter(|_| self.stage.standing != Standing::Active).map(Removal::describe);
+        let latest = self.note.as_deref().or(self.canary_note.as_deref());
+        let parts = [latest, removal.as_deref(), self.interruption.as_deref()];
         let parts: Vec<_> = parts.into_iter().flatten().collect();
         (!parts.is_empty()).then(|| parts.join(" "))
     }

@@ -21,7 +21,10 @@ pub struct Returned {
     /// Of the death that was replayed.
     pub pattern: String,
     pub same_error: bool,
+    /// Whether both deaths have an error, without which `same_error` says nothing.
     pub has_error: bool,
+    /// It was recorded before, without its error.
+    pub was_unexplained: bool,
 }
 
 /// A task of a replay that has the event and the payload of a later death.
@@ -39,7 +42,7 @@ pub struct PatternReturns {
 }
 
 impl Journal {
-    /// A task's first return stands, so recording one again changes nothing.
+    /// A task's first return stands. Recording it again adds only its error, if that has been found since.
     pub async fn record_returns(&self, environment: &str, returns: &[Returned]) -> Result<()> {
         if returns.is_empty() {
             return Ok(());
@@ -55,6 +58,15 @@ impl Journal {
                 row.bind(death.has_error).bind(task_key(environment, &death.cell, &death.task_id))
             });
             insert.then(" ON CONFLICT DO NOTHING").run(&mut transaction).await?;
+        }
+        for death in returns.iter().filter(|death| death.was_unexplained) {
+            let explain = "UPDATE returns SET has_error = 1, same_error = $3 WHERE replay = $1 AND death_key = $2";
+            sql(explain)
+                .bind(death.replay.0)
+                .bind(&death.death_key)
+                .bind(death.same_error)
+                .run(&mut transaction)
+                .await?;
         }
         for replay in BTreeSet::from_iter(returns.iter().map(|death| death.replay)) {
             let recount = "UPDATE replays SET (died_again_same, died_again_other, died_again_unexplained) = (SELECT \

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::Utc;
-use dlqx_model::{Locator, Result, SendFailure, TaskState, Time};
+use dlqx_model::{Locator, Removal, Result, SendFailure, TaskState, Time};
 
 use crate::{
     Journal, Lease, ReplayRow, Transaction, alerts, audit, claims, controls, failed, name_of, now, row, sql,
@@ -76,6 +76,7 @@ pub enum Report {
     },
     CanaryPassed(String),
     WaitingFor(Option<String>),
+    Removed(Removal),
 }
 
 /// Why a runner lets go.
@@ -166,6 +167,7 @@ impl Journal {
                 progress.canary_note = Some(evidence);
             }
             Report::WaitingFor(what) => progress.note = what,
+            Report::Removed(removal) => progress.removal = Some(removal),
             Report::BeforeCanary { .. } | Report::NoCanary | Report::CanarySent { .. } | Report::CanaryPassed(_) => {}
         }
         row.save(&mut transaction).await?;

@@ -98,7 +98,7 @@ impl Journal {
 
     /// Those that died in the range, and whose id starts with this.
     pub async fn sent_records(&self, environment: &str, id_prefix: &str, range: TimeRange) -> Result<Vec<SentRecord>> {
-        let select = sql("SELECT replays.number, locator FROM plans JOIN replays ON plan = plans.number \
+        let select = sql("SELECT replays.number, locator FROM plans JOIN replays ON replays.plan = plans.number \
             JOIN plan_tasks ON plan_tasks.plan = plans.number \
             WHERE environment = $1 AND substr(task_id, 1, length($2)) = $2 AND dead_at >= $3 AND dead_at < $4 \
             AND state IN ('pending', 'in_flight', 'sent', 'in_doubt')");

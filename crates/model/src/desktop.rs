@@ -12,6 +12,9 @@ pub enum Connection {
         location: String,
         profile: Option<String>,
         destination: Option<String>,
+        /// Where the errors of messages that carry none are.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        errors: Option<String>,
     },
     Config {
         path: String,
@@ -41,12 +44,10 @@ impl Connection {
             return self.name().to_owned();
         };
         let (address, options) = rest.split_once('?').unwrap_or((rest, ""));
-        let name = options.split('&').find(|option| option.starts_with("queue=") || option.starts_with("stream="));
-        format!(
-            "{scheme}://{}{}",
-            address.rsplit('@').next().unwrap_or(address),
-            name.map(|name| format!("?{name}")).unwrap_or_default()
-        )
+        let names = options.split('&').filter(|option| option.starts_with("queue=") || option.starts_with("stream="));
+        let names = Vec::from_iter(names).join("&");
+        let address = address.rsplit('@').next().unwrap_or(address);
+        format!("{scheme}://{address}{}{names}", if names.is_empty() { "" } else { "?" })
     }
 
     /// The same place, whatever profile or destination goes with it.
@@ -105,7 +106,7 @@ mod tests {
     fn a_label_shows_no_password() {
         let location = "amqp://me:secret@mq/shop?management_url=http://ops:secret@mq:15672&queue=dead".to_owned();
         assert_eq!(
-            Connection::Archive { location, profile: None, destination: None }.label(),
+            Connection::Archive { location, profile: None, destination: None, errors: None }.label(),
             "amqp://mq/shop?queue=dead"
         );
     }

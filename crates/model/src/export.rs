@@ -21,6 +21,7 @@ pub fn json_line(row: &TaskRow, record: &TaskRecord) -> String {
     let has_own_cell = record.other_fields.iter().any(|(key, _)| key == "cell");
     let known = [
         ("id", json!(row.id)),
+        ("framework_id", json!(row.framework_id)),
         ("event", json!(row.event)),
         ("task_group", json!(record.task_group)),
         ("workspace_id", json!(row.workspace_id)),

@@ -23,6 +23,9 @@ pub struct PreviewRequest {
     pub payload: Option<String>,
     /// Limits the plan to the tasks that this replay has left dead.
     pub left_of: Option<ReplayId>,
+    /// Sets a framework's count of retries back to zero, so that each task gets its retries anew.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub reset_retries: bool,
 }
 
 impl From<Query> for PreviewRequest {
@@ -35,6 +38,7 @@ impl From<Query> for PreviewRequest {
             include_replayed: false,
             payload: None,
             left_of: None,
+            reset_retries: false,
         }
     }
 }
@@ -69,6 +73,11 @@ pub struct Plan {
     pub other_patterns: Remainder,
     #[serde(default)]
     pub envelopes: Envelopes,
+    /// The tasks whose message counts retries that it has used.
+    #[serde(default)]
+    pub spent_retries: u64,
+    #[serde(default)]
+    pub reset_retries: bool,
     /// The playbook on each way of sending these tasks.
     pub choices: Vec<Choice>,
     pub checks: Vec<Check>,
@@ -258,6 +267,15 @@ pub struct Watch {
     /// Why a return might not show at all. A canary then never passes by itself.
     #[serde(default)]
     pub blind_spot: Option<String>,
+    /// The cells whose queues the replay copies while it watches.
+    #[serde(default)]
+    pub collects: Vec<String>,
+    /// The least time between two copies.
+    #[serde(default)]
+    pub collect_every_seconds: u32,
+    /// Why it cannot copy one of its queues, and so sees no return there until someone collects that.
+    #[serde(default)]
+    pub cannot_collect: Option<String>,
 }
 
 /// One run of an edit's diff.

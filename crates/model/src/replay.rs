@@ -92,7 +92,29 @@ pub struct Replay {
     /// Once it has finished.
     #[serde(default)]
     pub left: Leftovers,
+    /// Once a replay with `remove_settled` has finished or halted.
+    #[serde(default)]
+    pub removal: Option<Removal>,
     pub plan: Plan,
+}
+
+/// How taking settled messages out of a replay's queues went.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Removal {
+    pub removed: u64,
+    /// Why some may be left.
+    pub incomplete: Option<String>,
+}
+
+impl Removal {
+    pub fn describe(&self) -> String {
+        let done = format!("Took {} out of the queue.", crate::format::plural(self.removed, "settled message"));
+        match &self.incomplete {
+            Some(why) => format!("{done} Some may be left: {why}"),
+            None => done,
+        }
+    }
 }
 
 /// A finished replay's tasks that are dead, and that no other replay or dismissal has taken.

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Action, CheckName, Error, Plan, Reason, Result,
+    Action, CheckName, Error, Plan, Reason, Result, Watch,
     format::{count, duration},
 };
 
@@ -15,6 +15,10 @@ pub const DEFAULT_HALT_OVER_PERCENT: u8 = 10;
 pub const DEFAULT_JITTER_SECONDS: u32 = 30;
 /// So many tasks at the start of a plan are spread over its patterns.
 pub const LARGEST_CANARY: u32 = 1000;
+/// A replay waits this long at most for its last tasks to come back, unless it is told to.
+const LONGEST_CLOSING_SECONDS: u32 = 60;
+/// Enough to see a task that fails at once, where waiting for any other would take too long.
+const BRIEF_CLOSING_SECONDS: u32 = 5;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -41,6 +45,12 @@ pub struct ConfirmRequest {
     pub delay_seconds: Option<u32>,
     /// Only for a delayed resend; 30 by default.
     pub jitter_seconds: Option<u32>,
+    /// How long a replay that collects its queue goes on watching after its last task.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closing_seconds: Option<u32>,
+    /// Afterwards takes the messages of replayed and dismissed tasks out of the queues that it collects.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub remove_settled: bool,
 }
 
 #[derive(Clone, Debug, Copy, PartialEq, Serialize, Deserialize)]
@@ -58,6 +68,11 @@ pub struct Rollout {
     pub delay_seconds: u32,
     /// The tasks go at random times within this long, unless the rate needs longer.
     pub jitter_seconds: u32,
+    /// How long it goes on watching after its last task.
+    #[serde(default)]
+    pub closing_seconds: u32,
+    #[serde(default)]
+    pub remove_settled: bool,
 }
 
 impl ConfirmRequest {
@@ -74,11 +89,19 @@ impl ConfirmRequest {
             halt_over_percent: None,
             delay_seconds: None,
             jitter_seconds: None,
+            closing_seconds: None,
+            remove_settled: false,
         }
     }
 
     pub fn rollout(&self, plan: &Plan) -> Result<Rollout> {
         let is_delayed = plan.action == Action::DelayedResend;
+        let collects = !plan.watch.collects.is_empty();
+        let may_halt = self.halt_over_percent.is_none_or(|percent| percent < 100);
+        let usual_closing = match plan.watch.suggested_seconds {
+            seconds @ ..=LONGEST_CLOSING_SECONDS => seconds,
+            _ => BRIEF_CLOSING_SECONDS,
+        };
         let rollout = Rollout {
             rate: self.rate.unwrap_or(DEFAULT_RATE),
             canary: u64::from(self.canary.unwrap_or(0)).min(plan.to_send) as u32,
@@ -87,12 +110,17 @@ impl ConfirmRequest {
             halt_over_percent: self.halt_over_percent.unwrap_or(DEFAULT_HALT_OVER_PERCENT),
             delay_seconds: self.delay_seconds.unwrap_or(0),
             jitter_seconds: self.jitter_seconds.unwrap_or(if is_delayed { DEFAULT_JITTER_SECONDS } else { 0 }),
+            closing_seconds: if collects && may_halt { self.closing_seconds.unwrap_or(usual_closing) } else { 0 },
+            remove_settled: self.remove_settled,
         };
         let fault = match rollout {
             Rollout { halt_over_percent: 101.., .. } => "The share at which to halt is a percentage, so 100 at most.",
             _ if rollout.canary > LARGEST_CANARY => "A canary has 1,000 tasks at most.",
             _ if !is_delayed && (rollout.delay_seconds, rollout.jitter_seconds) != (0, 0) => {
                 "Only a delayed resend takes a delay or jitter."
+            }
+            _ if rollout.remove_settled && !collects && plan.to_send > 0 => {
+                "Settled messages can be removed only from a queue that the replay can copy, and this plan has none."
             }
             _ => return Ok(rollout),
         };
@@ -137,10 +165,27 @@ impl Rollout {
                 count(rest)
             ));
         }
-        let halt = match self.halt_over_percent {
-            100.. => "Returns never halt it.".to_owned(),
-            percent => format!("It halts if over {percent}% die again."),
-        };
-        format!("It {}. {halt}", steps.join(", then "))
+        if self.closing_seconds > 0 {
+            steps.push(format!("watches until {} after the last", duration(self.closing_seconds.into())));
+        }
+        if self.remove_settled {
+            steps.push("takes the settled messages out of the queue".to_owned());
+        }
+        format!("It {}. {}", steps.join(", then "), self.describe_halting(&plan.watch))
+    }
+
+    fn describe_halting(&self, watch: &Watch) -> String {
+        let percent = self.halt_over_percent;
+        if percent >= 100 {
+            "Returns never halt it.".to_owned()
+        } else if watch.cannot_collect.is_some() {
+            "It is blind: tasks that die again halt it only if someone collects their queue meanwhile.".to_owned()
+        } else if watch.collects.is_empty() {
+            format!("It halts if over {percent}% die again.")
+        } else {
+            let queues = watch.collects.join(", ");
+            let pause = duration(watch.collect_every_seconds.into());
+            format!("It collects {queues} as it goes, every {pause} at most. It halts if over {percent}% die again.")
+        }
     }
 }

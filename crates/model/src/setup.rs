@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::Time;
+use crate::{Labels, Time};
 
 /// What the page needs before it can ask anything.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -16,6 +16,8 @@ pub struct Setup {
     pub now: Time,
     /// How far back a triage looks.
     pub horizon_seconds: i64,
+    #[serde(default)]
+    pub labels: Labels,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,4 +29,13 @@ pub struct Environment {
     pub editable_cells: Vec<String>,
     /// Those of `cells` that read from a broker.
     pub broker_cells: Vec<String>,
+    /// Whether it finds cells by itself, so that they come and go.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub discovers: bool,
+    /// Whether any of `cells` has `errors`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub finds_errors: bool,
+    /// What discovery could not see, or passed over in doubt.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unseen: Vec<String>,
 }

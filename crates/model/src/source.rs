@@ -92,6 +92,37 @@ pub struct CollectRequest {
     pub environment: String,
     pub cell: String,
     pub action: CollectAction,
+    /// Refuses a queue that someone else receives from. For a caller that goes through queues which nobody named.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub only_if_unused: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub struct HoldingsRequest {
+    pub environment: String,
+    pub cell: String,
+}
+
+/// How many messages each kind of pass over a queue would touch.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Holdings {
+    pub in_queue: u64,
+    pub settled_in_queue: u64,
+    /// Moved, and still open.
+    pub restorable: u64,
+}
+
+impl Holdings {
+    pub fn touched_by(self, action: CollectAction) -> u64 {
+        match action {
+            CollectAction::Copy | CollectAction::Move => self.in_queue,
+            CollectAction::RemoveSettled => self.settled_in_queue,
+            CollectAction::Restore => self.restorable,
+        }
+    }
 }
 
 /// One pass over a queue. The journal stores it, so a new field needs a default.

@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Class, Facet, Gaps, Outlier, Pattern, ReplayMark, ScanReport, Spike, Time};
+use crate::{
+    Class, Facet, Gaps, Outlier, Pattern, ReplayMark, ScanReport, Spike, Status, Time,
+    format::{count, plural},
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -36,10 +39,45 @@ pub struct Summary {
     pub nearest: Option<Time>,
     /// From when on every pattern of these cells is known. "New" means first seen since then.
     pub watching_since: Option<Time>,
+    #[serde(default)]
+    pub missing_errors: MissingErrors,
     pub scan: ScanReport,
 }
 
+/// The tasks whose error is not known, and how the search for it stands.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct MissingErrors {
+    /// Those of `total`.
+    pub tasks: u64,
+    /// Where their errors are looked for. Empty if no cell has `errors`.
+    pub looked_in: Vec<String>,
+    /// What the last search could not read or use.
+    pub problems: Vec<String>,
+}
+
+impl MissingErrors {
+    /// Nothing when every task has its error.
+    pub fn describe(&self) -> Option<String> {
+        let tasks = format!("{} {}", plural(self.tasks, "task"), if self.tasks == 1 { "has" } else { "have" });
+        let advice =
+            "To get the cause from your workers' logs, pass --errors PATH_OR_URL, or give the source `errors`.";
+        match &self.looked_in[..] {
+            _ if self.tasks == 0 => None,
+            [] => Some(format!("{tasks} no error. {advice}")),
+            places => Some(format!("{tasks} no error yet: none was found in {}.", places.join(", "))),
+        }
+    }
+}
+
 impl Summary {
+    /// Such as "40 open, 24 settled", or nothing while all are open.
+    pub fn describe_open(&self) -> Option<String> {
+        let is_settled = |status: &&ValueCount| Status::SETTLED.map(Status::key).contains(&status.value.as_str());
+        let settled: u64 = self.values_of(Facet::Status).iter().filter(is_settled).map(|status| status.count).sum();
+        (settled > 0).then(|| format!("{} open, {} settled", count(self.total.saturating_sub(settled)), count(settled)))
+    }
+
     /// Those that are listed, and the others.
     pub fn pattern_count(&self) -> u64 {
         self.patterns.len() as u64 + self.other_patterns.values

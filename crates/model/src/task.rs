@@ -62,6 +62,9 @@ impl From<Locator> for String {
 pub struct TaskRow {
     pub locator: Locator,
     pub id: String,
+    /// The id that its framework gave it, such as Celery's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub framework_id: Option<String>,
     pub dead_at: Time,
     pub event: String,
     pub workspace_id: String,
@@ -74,6 +77,11 @@ pub struct TaskRow {
 }
 
 impl TaskRow {
+    /// The id that people know it by.
+    pub fn shown_id(&self) -> &str {
+        self.framework_id.as_deref().unwrap_or(&self.id)
+    }
+
     /// The status in words, and the replay that it comes from.
     pub fn standing(&self) -> (&'static str, Option<&TaskReplay>) {
         let last = |state: TaskState| self.replays.iter().rfind(move |replay| replay.state == state);
@@ -158,6 +166,9 @@ pub struct TaskDetail {
     pub errors: Vec<ErrorLink>,
     /// The configured links for which the task has every value.
     pub links: Vec<Link>,
+    /// What its framework calls the items of a payload that is a list.
+    #[serde(default)]
+    pub payload_names: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -189,10 +200,30 @@ pub struct TaskRecord {
 }
 
 impl TaskRecord {
+    pub fn error_origin(&self) -> Option<ErrorOrigin> {
+        serde_json::from_str(&self.other_fields.iter().rfind(|(key, _)| key == ErrorOrigin::KEY)?.1).ok()
+    }
+
     /// For a task that came from a broker.
     pub fn message(&self) -> Option<BrokerMessage> {
         serde_json::from_str(&self.other_fields.iter().rfind(|(key, _)| key == "message")?.1).ok()
     }
+}
+
+/// Where a task's error was found, when its own record has none.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ErrorOrigin {
+    /// Such as a log file and a line.
+    pub place: String,
+    /// When the task failed, if the log tells.
+    pub at: Option<Time>,
+    /// That record names other dead tasks too, so the error may be one of theirs.
+    pub is_ambiguous: bool,
+}
+
+impl ErrorOrigin {
+    /// Its key in a record.
+    pub const KEY: &str = "error_found_in";
 }
 
 /// One error in a chain of causes.

@@ -66,6 +66,8 @@ pub struct Provenance {
     pub identity: String,
     /// Whether it was taken out of its queue when it was collected.
     pub moved: bool,
+    /// The id that its framework gave the task, as it is shown.
+    pub framework_id: Option<String>,
 }
 
 impl Origin {
@@ -150,6 +152,7 @@ impl Death {
 impl From<Death> for TaskRow {
     fn from(death: Death) -> Self {
         Self {
+            framework_id: death.origin.message.as_ref().and_then(|message| message.framework_id.clone()),
             locator: death.locator,
             id: death.id,
             dead_at: death.dead_at,

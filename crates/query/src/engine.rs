@@ -8,6 +8,7 @@ use tokio::sync::Semaphore;
 
 use crate::{
     Rules, StatusSource,
+    join::Join,
     scan::{
         builder::Reader, cache::ObjectCache, errors::SharedErrors, single_flight::SingleFlight,
         uncollected::SilentQueues,
@@ -28,6 +29,7 @@ pub struct Engine {
     pub(crate) listings: Cache<(CellId, TimeRange), Arc<Listing>>,
     pub(crate) silent_queues: SilentQueues,
     pub(crate) objects: ObjectCache,
+    pub(crate) join: Join,
     pub(crate) aggregates: AggregateCache,
     pub(crate) summaries: SingleFlight<Summary>,
     pub(crate) outliers: SingleFlight<(Vec<Outlier>, Gaps)>,
@@ -57,6 +59,7 @@ impl Engine {
             listings: Cache::new(LISTINGS_KEPT),
             silent_queues: Cache::new(LISTINGS_KEPT),
             objects: ObjectCache::new(options.cache_bytes - for_sql),
+            join: Join::default(),
             aggregates: AggregateCache::new(for_sql),
             summaries: SingleFlight::default(),
             outliers: SingleFlight::default(),
@@ -72,6 +75,7 @@ impl Engine {
             masks: self.masks.clone(),
             errors: self.errors.clone(),
             addressing: cell.source.addressing,
+            found: self.join.found(cell),
         }
     }
 }

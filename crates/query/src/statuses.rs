@@ -22,6 +22,11 @@ pub trait StatusSource: Send + Sync {
 
     /// How many of the messages in a cell's queue are known to be in its archive too.
     async fn archived_in_queue(&self, environment: &str, cell: &str) -> Result<u64>;
+
+    /// When a replay began, if that can be told.
+    async fn start_of(&self, _replay: ReplayId) -> Option<Time> {
+        None
+    }
 }
 
 /// For an engine without a journal.

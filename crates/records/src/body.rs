@@ -2,22 +2,39 @@
 
 use std::{collections::BTreeSet, io::Read};
 
+use bzip2::read::BzDecoder;
 use dlqx_model::json;
-use flate2::read::MultiGzDecoder;
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use serde_json::value::{RawValue, to_raw_value};
 
 const LARGEST_INFLATED: u64 = 16 << 20;
 const KEYS_IN_A_SHAPE: usize = 12;
 
+#[derive(Clone, Copy)]
+pub enum Compression {
+    Gzip,
+    Zlib,
+    Bzip2,
+    Zstd,
+}
+
+/// Nothing if the body is damaged, or would grow too large.
+pub fn decompressed(body: &[u8], compression: Compression) -> Option<Vec<u8>> {
+    let reader: Box<dyn Read> = match compression {
+        Compression::Gzip => Box::new(MultiGzDecoder::new(body)),
+        Compression::Zlib => Box::new(ZlibDecoder::new(body)),
+        Compression::Bzip2 => Box::new(BzDecoder::new(body)),
+        Compression::Zstd => niffler::get_reader(Box::new(body)).ok()?.0,
+    };
+    let mut inflated = Vec::new();
+    let size = reader.take(LARGEST_INFLATED).read_to_end(&mut inflated).ok()?;
+    ((size as u64) < LARGEST_INFLATED).then_some(inflated)
+}
+
 /// JSON as it is, other text as a string, and nothing for what is neither.
 pub fn payload(body: &[u8]) -> Option<Box<RawValue>> {
-    let mut inflated = Vec::new();
-    let is_gzip = body.starts_with(&[0x1f, 0x8b])
-        && MultiGzDecoder::new(body)
-            .take(LARGEST_INFLATED)
-            .read_to_end(&mut inflated)
-            .is_ok_and(|size| (size as u64) < LARGEST_INFLATED);
-    let text = str::from_utf8(if is_gzip { &inflated } else { body }).ok().filter(|text| !text.is_empty())?;
+    let inflated = body.starts_with(&[0x1f, 0x8b]).then(|| decompressed(body, Compression::Gzip)).flatten();
+    let text = str::from_utf8(inflated.as_deref().unwrap_or(body)).ok().filter(|text| !text.is_empty())?;
     match serde_json::from_str::<&RawValue>(text.trim_start_matches('\u{feff}')) {
         // A record is one line, and in valid JSON a line break can only be layout.
         Ok(json) if json.get().contains(['\n', '\r']) => {

@@ -66,6 +66,10 @@ impl Letter {
         dead_at
     }
 
+    pub fn origin(&self) -> MessageOrigin {
+        self.facts().origin
+    }
+
     pub fn has_time(&self) -> bool {
         self.other_time.is_some() || conventions::has_broker_death(&self.message) || self.facts().dead_at.is_some()
     }

@@ -5,11 +5,15 @@
 mod body;
 pub mod conventions;
 mod decode;
+mod found_error;
 mod letter;
 mod masks;
 mod time_basis;
 
-pub use decode::{Broken, Field, LARGEST_TEXT, Mapping, Record, Records, read_records, text_up_to};
+pub use decode::{
+    Broken, Field, LARGEST_TEXT, Mapping, Record, Records, read_records, text_up_to, time::parse as parse_time,
+};
+pub use found_error::FoundError;
 pub use letter::{Letter, can_be_read_back};
 pub use masks::{MASK, Masks, MasksConfig};
 pub use time_basis::TimeBasis;

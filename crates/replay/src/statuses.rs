@@ -51,6 +51,10 @@ impl StatusSource for JournalStatuses {
         let Some(journal) = self.journal.reachable().await? else { return Ok(0) };
         Ok(journal.collected(environment, cell).await?.archived_in_queue())
     }
+
+    async fn start_of(&self, replay: ReplayId) -> Option<Time> {
+        Some(self.journal.reachable().await.ok()??.replay(replay).await.ok()?.started_at)
+    }
 }
 
 impl Environment {

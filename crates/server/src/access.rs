@@ -6,8 +6,6 @@ use dlqx_cell::Cells;
 use dlqx_model::{Environment, Error, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::config::CellConfig;
-
 /// Stands for every group, so for everyone who has signed in.
 const ANY_GROUP: &str = "*";
 
@@ -68,10 +66,13 @@ pub struct Grant {
 
 impl Grant {
     /// A misspelt name would quietly grant nothing, and be found out during an incident.
-    pub(crate) fn check(&self, cells: &[CellConfig]) -> Result<(), String> {
-        let environment =
-            self.environments.iter().flatten().find(|name| !cells.iter().any(|cell| cell.environment == **name));
-        let cell = self.cells.iter().flatten().find(|name| !cells.iter().any(|cell| cell.name == **name));
+    pub(crate) fn check(
+        &self,
+        is_environment: impl Fn(&str) -> bool,
+        may_be_cell: impl Fn(&str) -> bool,
+    ) -> Result<(), String> {
+        let environment = self.environments.iter().flatten().find(|name| !is_environment(name));
+        let cell = self.cells.iter().flatten().find(|name| !may_be_cell(name));
         match environment.or(cell) {
             Some(name) => Err(format!("the role of {} names {name:?}, which no cell has.", self.group)),
             None => Ok(()),
@@ -89,6 +90,8 @@ impl Grant {
 pub struct Policy {
     pub cells: Arc<Cells>,
     pub grants: Vec<Grant>,
+    /// The environments that find cells by themselves, and so may have none just now.
+    pub discovering: Vec<String>,
 }
 
 impl Policy {
@@ -96,6 +99,12 @@ impl Policy {
         let is_member = |grant: &Grant| grant.group == ANY_GROUP || actor.groups.contains(&grant.group);
         actor.is_local
             || self.grants.iter().any(|grant| grant.role >= role && is_member(grant) && grant.covers(environment, cell))
+    }
+
+    /// Whether the role holds for whatever cells the environment has.
+    pub fn has_throughout(&self, actor: &Actor, role: Role, environment: &str) -> bool {
+        // No cell has the empty name, so only a role that lists none covers it.
+        self.has(actor, role, environment, "")
     }
 
     /// Fails for someone who may see nothing at all.
@@ -111,11 +120,21 @@ impl Policy {
             });
             let environment = &mut visible[index];
             environment.cells.push(cell.name.to_string());
+            environment.finds_errors |= !cell.source.abilities.find_errors.is_empty();
             if cell.source.reports_state() {
                 environment.broker_cells.push(cell.name.to_string());
             }
             if cell.policy.allow_edit && self.has(actor, Role::Admin, &cell.environment, &cell.name) {
                 environment.editable_cells.push(cell.name.to_string());
+            }
+        }
+        for name in &self.discovering {
+            match visible.iter_mut().find(|known| known.name == *name) {
+                Some(known) => known.discovers = true,
+                None if self.has_throughout(actor, Role::Viewer, name) => {
+                    visible.push(Environment { name: name.clone(), discovers: true, ..Environment::default() });
+                }
+                None => {}
             }
         }
         if visible.is_empty() {
@@ -135,7 +154,7 @@ impl Policy {
                     actor.name
                 )));
             }
-            if !visible.iter().any(|known| known.name == environment && known.cells.contains(cell)) {
+            if self.cells.find(environment, cell).is_none() {
                 let choices: Vec<_> =
                     visible.iter().map(|known| format!("{} in {}", known.cells.join(", "), known.name)).collect();
                 return Err(Error::invalid(format!(
@@ -148,10 +167,15 @@ impl Policy {
     }
 
     pub fn require_everywhere(&self, actor: &Actor, role: Role) -> Result<()> {
-        for cell in self.cells.iter() {
-            self.require(actor, role, &cell.environment, &[cell.name.to_string()])?;
+        self.visible_to(actor)?;
+        match self.cells.iter().find(|cell| !self.has(actor, role, &cell.environment, &cell.name)) {
+            Some(cell) => self.require(actor, role, &cell.environment, &[cell.name.to_string()]),
+            None if self.discovering.iter().all(|name| self.has_throughout(actor, role, name)) => Ok(()),
+            None => Err(actor.refusal(format!(
+                "This needs a role for every cell that may be discovered, which {} lacks.",
+                actor.name
+            ))),
         }
-        Ok(())
     }
 
     /// Without the groups that no role names, of which some users have more than fit in a cookie.

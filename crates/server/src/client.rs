@@ -50,7 +50,7 @@ impl Client {
             Error::invalid(format!("{url:?} must start with https://, since a token will travel to it."))
         })?;
         // People paste the address of the screen that they are on.
-        let path = ["/tasks", "/triage", "/history", "/"]
+        let path = ["/overview", "/tasks", "/triage", "/history", "/"]
             .iter()
             .fold(base.path(), |path, end| path.trim_end_matches(end))
             .to_owned();

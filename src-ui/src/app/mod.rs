@@ -12,8 +12,8 @@ use std::{collections::HashMap, rc::Rc, sync::Arc};
 
 use chrono::{SubsecRound, TimeDelta, Utc};
 use dlqx_model::{
-    Outcome, Outlier, Pattern, PreviewRequest, Query, ReplayId, Result, Setup, SourceState, Summary, Time,
-    TriageAction, desktop::ShellState,
+    CollectAction, Outcome, Outlier, Pattern, PreviewRequest, Query, ReplayId, Result, Setup, SourceState, Summary,
+    Time, TriageAction, desktop::ShellState,
 };
 use leptos::prelude::*;
 use leptos_router::{
@@ -50,6 +50,10 @@ pub struct App {
     /// Those of the chosen cells that read from a broker.
     pub sources: Remote<Vec<SourceState>>,
     pub tasks_listed_for: StoredValue<Option<Occasion>>,
+    /// The period, for as long as the page and not the user has chosen it. It then grows to hold all of a queue.
+    pub unchosen_period: RwSignal<Option<Period>>,
+    /// Whether widening beyond the patterns leads back to the overview.
+    pub came_from_overview: StoredValue<bool>,
     /// The periods before and after each zoom, so that it can be undone.
     zooms: StoredValue<Vec<(Period, Period)>>,
     pub pattern_cursor: RwSignal<Option<String>>,
@@ -86,7 +90,8 @@ pub enum Dialog {
     Cells,
     Time,
     Problems,
-    Sources,
+    /// With the pass that it proposes at once.
+    Sources(Option<CollectAction>),
     Advice(Query),
     About(Box<Pattern>),
     Triage(Box<Pattern>, TriageAction),
@@ -112,10 +117,15 @@ impl App {
         let view = Memo::new(move |_| {
             let mut view = url.with(|url| link::read(url.path(), url.search()));
             view.complete(&setup.read_value());
+            let is_bare = view.screen == Screen::Patterns && url.read().search().is_empty();
+            if is_bare && view.question.has_overview(&setup.read_value()) {
+                view.screen = Screen::Overview;
+            }
             view
         });
         let question = Memo::new(move |_| view.read().question.clone());
         let now = RwSignal::new(server_time(server_ahead_by));
+        let has_range = link::has_range(url.read_untracked().search());
         let local = Clock::Local(browser::zone_name().leak());
         let app = Self {
             server_ahead_by,
@@ -133,6 +143,8 @@ impl App {
             outliers: Remote::new(),
             sources: Remote::new(),
             tasks_listed_for: StoredValue::new(None),
+            unchosen_period: RwSignal::new((!has_range).then(Period::default)),
+            came_from_overview: StoredValue::new(false),
             zooms: StoredValue::default(),
             pattern_cursor: RwSignal::new(None),
             next_pattern: StoredValue::new(None),
@@ -148,6 +160,16 @@ impl App {
 
     pub fn get() -> Self {
         expect_context()
+    }
+
+    /// A text of ours in the team's words.
+    pub fn say(self, text: &str) -> String {
+        self.setup.read_value().labels.reword(text)
+    }
+
+    /// False once it is known that no task in view has one.
+    pub fn has_workspaces(self) -> bool {
+        self.answer().is_none_or(|answer| answer.summary.workspaces > 0 || answer.summary.total == 0)
     }
 
     pub fn is_history_local(self) -> bool {

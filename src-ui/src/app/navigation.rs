@@ -68,7 +68,9 @@ impl App {
     }
 
     fn show(self, view: &View, replace: bool) {
+        let mut view = view.clone();
+        view.question.leave_out_cells_if_many(&self.setup.read_value());
         let options = NavigateOptions { replace, resolve: false, scroll: false, ..NavigateOptions::default() };
-        self.navigate.get_value()(&format!("{}{}", browser::base_path(), link::write(view)), options);
+        self.navigate.get_value()(&format!("{}{}", browser::base_path(), link::write(&view)), options);
     }
 }

@@ -60,7 +60,7 @@ impl TypedAhead {
                 app.answer().map_or(!app.summary.loading.get(), |answer| answer.occasion == now)
             }
             Screen::Tasks => app.tasks_listed_for.get_value() == Some(now),
-            Screen::History => true,
+            Screen::Overview | Screen::History => true,
         })
     }
 }

@@ -41,7 +41,7 @@ pub fn Palette(pane: Pane) -> impl IntoView {
         view! {
             <li role="option" class="row" id=Pane::Dialog.row_id(index) class:cursor=move || cursor.get() == index
                 aria-selected=move || (cursor.get() == index).to_string() on:click=move |_| run(entry.command)>
-                {entry.label}<span class="end row"><Key of=entry.command /></span>
+                {app.say(entry.label)}<span class="end row"><Key of=entry.command /></span>
             </li>
         }
     };
@@ -63,7 +63,7 @@ pub fn Help() -> impl IntoView {
     let line = |entry: &Entry| {
         let keys = entry.keys.iter().map(|key| view! { <kbd>{*key}</kbd> }).collect_view();
         let unbound = entry.keys.is_empty().then_some("in the palette");
-        view! { <div class="row"><dt>{entry.label}</dt><dd class="row end t3 sm">{keys}{unbound}</dd></div> }
+        view! { <div class="row"><dt>{App::get().say(entry.label)}</dt><dd class="row end t3 sm">{keys}{unbound}</dd></div> }
     };
     let group = move |entries: &[Entry]| view! { <section><h3>{entries[0].group}</h3><dl>{entries.iter().map(line).collect_view()}</dl></section> };
     view! {

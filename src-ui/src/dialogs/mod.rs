@@ -38,7 +38,7 @@ fn open(dialog: Dialog) -> AnyView {
         Dialog::Cells => view! { <scope::Cells /> }.into_any(),
         Dialog::Time => view! { <scope::Time /> }.into_any(),
         Dialog::Problems => view! { <problems::Problems /> }.into_any(),
-        Dialog::Sources => view! { <sources::Sources /> }.into_any(),
+        Dialog::Sources(proposal) => view! { <sources::Sources proposal /> }.into_any(),
         Dialog::Advice(query) => view! { <advice::Playbook query /> }.into_any(),
         Dialog::About(pattern) => {
             let title = "Why these tasks are one pattern".to_owned();

@@ -23,7 +23,7 @@ pub fn Cells() -> impl IntoView {
     let apply = move || {
         let Environment { name, cells, .. } = chosen.get_untracked();
         if cells.is_empty() {
-            return problem.set(Some("Choose at least one cell.".to_owned()));
+            return problem.set(Some(app.say("Choose at least one cell.")));
         }
         app.close_dialog();
         app.go(|view| (view.question.environment, view.question.cells) = (name, cells));
@@ -57,7 +57,7 @@ pub fn Cells() -> impl IntoView {
     };
     view! {
         <Modal label="Environment and cells" class="narrow-dialog choices">
-            <header class="row"><h2>"Environment and cells"</h2></header>
+            <header class="row"><h2>{app.say("Environment and cells")}</h2></header>
             <div class="scroll options">{app.setup.get_value().environments.into_iter().map(environment).collect_view()}</div>
             <Problem problem />
             <footer class="row">
@@ -90,6 +90,7 @@ pub fn Time() -> impl IntoView {
     let choose = move |period: Period| {
         app.close_dialog();
         app.refresh();
+        app.unchosen_period.set(None);
         app.go(|view| view.question.set_period(period));
     };
     let submit = move |event: SubmitEvent| {

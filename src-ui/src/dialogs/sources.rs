@@ -1,8 +1,8 @@
 //! Each stream's partitions, and each queue's ways of collecting.
 
 use dlqx_model::{
-    CollectAction, CollectRequest, Collection, PartitionState, SourceState,
-    format::{count, duration},
+    CollectAction, CollectRequest, Collection, Holdings, HoldingsRequest, PartitionState, SourceState,
+    format::{count, duration, plural},
 };
 use leptos::prelude::*;
 
@@ -33,7 +33,8 @@ impl Passes {
         if self.last.loading.get_untracked() {
             return;
         }
-        let request = CollectRequest { environment: app.question.read_untracked().environment.clone(), cell, action };
+        let environment = app.question.read_untracked().environment.clone();
+        let request = CollectRequest { environment, cell, action, only_if_unused: false };
         let (done, outcome) = futures::channel::oneshot::channel();
         self.proposed.set(None);
         // The pass outlives this dialog, and the page should show what it brought.
@@ -49,7 +50,7 @@ impl Passes {
 }
 
 #[component]
-pub fn Sources() -> impl IntoView {
+pub fn Sources(proposal: Option<CollectAction>) -> impl IntoView {
     let app = App::get();
     let passes = Passes { proposed: RwSignal::new(None), last: Remote::new() };
     app.on(Pane::Dialog, Command::Confirm, move || {
@@ -63,7 +64,7 @@ pub fn Sources() -> impl IntoView {
         None => before.cloned().unwrap_or_default(),
     });
     Effect::new(move || {
-        cells.track();
+        passes.proposed.set(cells.read().first().cloned().zip(proposal));
         request_animation_frame(|| browser::focus("dialog .choice"));
     });
     let outcome = move || match (passes.last.loading.get(), passes.last.error(), passes.last.value()) {
@@ -112,6 +113,20 @@ fn section(app: App, passes: Passes, cell: String) -> impl IntoView {
             view! { <code class="t3">{source.label}</code><p>{facts}</p>{archive}{partitions(&source.partitions, time)} },
         )
     };
+    let is_queue = source.read_untracked().as_ref().is_some_and(|source| source.queue.is_some());
+    let may_collect = is_queue && !app.setup.read_value().read_only;
+    let holdings = Remote::<Holdings>::new();
+    let depth = Memo::new(move |_| source.get()?.queue?.depth);
+    Effect::new(move || {
+        app.refreshes.track();
+        depth.track();
+        let request =
+            HoldingsRequest { environment: app.question.read_untracked().environment.clone(), cell: cell.get_value() };
+        if may_collect {
+            holdings.load(async move { api::post("holdings", &request).await });
+        }
+    });
+    let touched = move |action| Some(plural(holdings.value()?.touched_by(action), "message"));
     let way = move |(action, title, hint): (CollectAction, &'static str, &'static str)| {
         let is_proposed = move || passes.proposed.get() == Some((cell.get_value(), action));
         let choose = move |_| match action {
@@ -127,7 +142,7 @@ fn section(app: App, passes: Passes, cell: String) -> impl IntoView {
             )
         };
         view! {
-            <button class="option choice" on:click=choose><b>{title}</b><span class="t3 sm end">{hint}</span></button>
+            <button class="option choice" on:click=choose><b>{title}</b><span class="t2 num">{move || touched(action)}</span><span class="t3 sm end">{hint}</span></button>
             <Show when=is_proposed>
                 <div class="proposal">
                     {warnings}
@@ -136,8 +151,6 @@ fn section(app: App, passes: Passes, cell: String) -> impl IntoView {
             </Show>
         }
     };
-    let is_queue = source.read_untracked().as_ref().is_some_and(|source| source.queue.is_some());
-    let may_collect = is_queue && !app.setup.read_value().read_only;
     view! { <section><h3>{name}</h3>{about}{may_collect.then(|| WAYS.map(way))}</section> }
 }
 

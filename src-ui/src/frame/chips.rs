@@ -44,7 +44,7 @@ fn chip(app: App, steps: &[Narrowing], is_last: bool) -> impl IntoView + use<> {
     let index = steps.len() - 1;
     let label = |id: &str| app.pattern_labels.read().get(id).cloned();
     let context = app.query.get().ok().map(|query| query.scope.range().to());
-    let (name, value) = wording::step(&steps[index], app.clock.get(), context, label);
+    let (name, value) = wording::step(&steps[index], &app.setup.read_value().labels, app.clock.get(), context, label);
     // While the next answer loads, the last one still knows the steps that have not changed.
     let left = app
         .answer()
@@ -77,6 +77,8 @@ fn total(app: App) -> impl IntoView {
     let noun = format!("{} task{}", if is_triage { "open" } else { "dead" }, if total == 1 { "" } else { "s" });
     let patterns =
         (app.screen.get() != Screen::Tasks).then(|| format!(" in {}", dlqx_model::format::plural(patterns, "pattern")));
+    let open =
+        summary.describe_open().filter(|_| !is_triage).map(|open| view! { <span class="sm open">"· "{open}" "</span> });
     let exactness = match summary.gaps.describe() {
         None => view! { <span class="t3 sm">"· exact"</span> }.into_any(),
         Some(gaps) => view! {
@@ -88,7 +90,7 @@ fn total(app: App) -> impl IntoView {
     };
     Some(view! {
         <p class="total" class:stale=move || app.summary.loading.get()>
-            <b>{count(total)}</b>" "<span>{noun}<span class="roomy">{patterns}</span></span>" "{exactness}
+            <b>{count(total)}</b>" "<span>{noun}<span class="roomy">{patterns}</span></span>" "{open}{exactness}
         </p>
     })
 }

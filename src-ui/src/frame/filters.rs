@@ -13,10 +13,15 @@ const TYPING_PAUSE_MS: u32 = 250;
 
 #[component]
 pub fn Filters() -> impl IntoView {
+    let app = App::get();
     view! {
         <div class="filters row">
-            <TextFilter kind=TextBox::Tasks(Typed::Event) command=Command::FilterEvent label="Event prefix" hint="Prefix, such as notify">"Event"</TextFilter>
-            <TextFilter kind=TextBox::Tasks(Typed::Workspace) command=Command::FilterWorkspace label="Workspace" hint="ID">"Workspace"</TextFilter>
+            <TextFilter kind=TextBox::Tasks(Typed::Event) command=Command::FilterEvent label=app.say("Event prefix") hint="Prefix, such as notify">{app.say("Event")}</TextFilter>
+            <Show when=move || app.has_workspaces() || !app.question.read().typed(Typed::Workspace).is_empty()>
+                <TextFilter kind=TextBox::Tasks(Typed::Workspace) command=Command::FilterWorkspace label=app.say("Workspace") hint="ID">
+                    {app.say("Workspace")}
+                </TextFilter>
+            </Show>
             <TextFilter kind=TextBox::Tasks(Typed::Text) command=Command::Search label="Search" hint="Search errors, stack traces and payloads">
                 <Icon name="find" />
             </TextFilter>
@@ -32,7 +37,7 @@ pub fn Filters() -> impl IntoView {
 pub fn TextFilter(
     kind: TextBox,
     command: Command,
-    label: &'static str,
+    #[prop(into)] label: String,
     hint: &'static str,
     children: Children,
 ) -> impl IntoView {

@@ -2,6 +2,7 @@
 
 mod chips;
 pub mod filters;
+mod first_range;
 mod scope_bar;
 mod sources;
 mod status_bar;
@@ -18,6 +19,7 @@ use crate::{
     failure::{RETRY_MS, SignIn},
     history::History,
     investigate::Investigate,
+    overview::Overview,
     parts::Empty,
     shell::{connections::Welcome, desktop, portal},
     state::view::Screen,
@@ -87,7 +89,9 @@ fn Ready(setup: Setup, server_ahead_by: TimeDelta, shell: Option<ShellState>) ->
     app.listen_to_keys();
     wiring::load_summaries(app);
     wiring::handle_page_commands(app);
+    first_range::cover_queues(app);
     let screen = move || match app.screen.get() {
+        Screen::Overview => view! { <Overview /> }.into_any(),
         Screen::Patterns => view! { <Investigate /> }.into_any(),
         Screen::Tasks => view! { <Tasks /> }.into_any(),
         Screen::Triage => view! { <Triage /> }.into_any(),
@@ -95,7 +99,7 @@ fn Ready(setup: Setup, server_ahead_by: TimeDelta, shell: Option<ShellState>) ->
     };
     view! {
         <scope_bar::ScopeBar />
-        <Show when=move || app.screen.get() != Screen::History>
+        <Show when=move || app.screen.get().has_filters()>
             {wiring::handle_narrowing_commands(app)}
             <sources::Sources />
             <section class="narrowing" aria-label="Filters"><filters::Filters /><chips::Chips /></section>

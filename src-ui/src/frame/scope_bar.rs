@@ -28,11 +28,15 @@ pub fn ScopeBar() -> impl IntoView {
     view! {
         <header class="top row">
             <h1 class="brand">"DLQ Explorer"</h1>
-            <Show when=move || app.screen.get() != Screen::History>
+            <Show when=move || app.screen.get() == Screen::Overview>
+                {move || view! { <EnvironmentBadge name=app.question.read().environment.clone() /> }}
+                {(app.setup.read_value().environments.len() > 1).then(|| view! { <Action command=Command::ChooseCells class="btn quiet">"Change"</Action> })}
+            </Show>
+            <Show when=move || app.screen.get().has_filters()>
                 {move || view! { <EnvironmentBadge name=app.question.read().environment.clone() /> }}
                 <span class="sep"></span>
                 <Action command=Command::ChooseCells class="btn quiet cells">
-                    <span class="roomy">"Cells"</span><b class="cut">{move || app.question.read().cells.join(", ")}</b>
+                    <span class="roomy">{app.say("Cells")}</span><b class="cut">{move || app.question.read().describe_cells(&app.setup.read_value())}</b>
                 </Action>
                 <span class="sep"></span>
                 <Action command=Command::ChooseTime class="btn quiet period">
@@ -40,6 +44,9 @@ pub fn ScopeBar() -> impl IntoView {
                 </Action>
             </Show>
             <nav class="tabs" aria-label="Screens">
+                <Show when=move || app.question.read().has_overview(&app.setup.read_value())>
+                    {tab(Screen::Overview, Command::GoOverview, "Overview")}
+                </Show>
                 {tab(Screen::Patterns, Command::GoPatterns, "Investigate")}
                 {tab(Screen::Tasks, Command::GoTasks, "Tasks")}
                 {tab(Screen::Triage, Command::GoTriage, "Triage")}

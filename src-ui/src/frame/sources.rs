@@ -1,6 +1,9 @@
 //! One line on how the queues and streams stand, since the counts below it show only what has been read.
 
-use dlqx_model::{SourceState, SourcesRequest};
+use dlqx_model::{
+    SourceState, SourcesRequest,
+    format::{count, plural},
+};
 use leptos::prelude::*;
 
 use crate::{
@@ -10,6 +13,8 @@ use crate::{
 };
 
 const DEPTH_EVERY_MS: u32 = 5000;
+/// More than this are summed up here, and listed in the overview.
+const MOST_LISTED: usize = 3;
 
 #[component]
 pub fn Sources() -> impl IntoView {
@@ -30,15 +35,17 @@ pub fn Sources() -> impl IntoView {
         app.refreshes.track();
         load();
     });
+    let are_many = move || request.read().as_ref().is_some_and(|request| request.cells.len() > MOST_LISTED);
     let has_queue = move || app.sources.value().is_some_and(|all| all.iter().any(|source| source.queue.is_some()));
     Delay::new().every(DEPTH_EVERY_MS, move || {
-        if untrack(|| (has_queue() || app.sources.error().is_some()) && !app.sources.loading.get()) {
+        if untrack(|| (has_queue() || app.sources.error().is_some()) && !app.sources.loading.get() && !are_many()) {
             load();
         }
     });
     app.on(Pane::Page, Command::Sources, move || match request.get() {
-        Some(_) => app.dialog.set(Some(Dialog::Sources)),
-        None => app.notice.set(Some("These cells read archives, not brokers".to_owned())),
+        Some(_) if are_many() => _ = app.run(Pane::Page, Command::GoOverview),
+        Some(_) => app.dialog.set(Some(Dialog::Sources(None))),
+        None => app.notice.set(Some(app.say("These cells read archives, not brokers"))),
     });
 
     let entry = move |source: &SourceState| {
@@ -47,6 +54,7 @@ pub fn Sources() -> impl IntoView {
         view! { <span class="row cut" title=facts.clone()>{warning}<b>{source.cell.clone()}</b><span class="cut">{facts.clone()}</span></span> }
     };
     let entries = move || match (app.sources.value(), app.sources.error()) {
+        (Some(all), _) if are_many() => view! { <span class="cut">{summed_up(app, &all)}</span> }.into_any(),
         (Some(all), _) => all.iter().map(entry).collect_view().into_any(),
         (_, error) => {
             view! { <span class="cut">{error.map_or("Asking the broker…".to_owned(), |error| error.message)}</span> }
@@ -61,4 +69,14 @@ pub fn Sources() -> impl IntoView {
             </section>
         </Show>
     }
+}
+
+fn summed_up(app: App, all: &[SourceState]) -> String {
+    let queues: Vec<_> = all.iter().filter_map(|source| source.queue.as_ref()).collect();
+    let held = queues.iter().filter_map(|queue| queue.depth.as_ref()).map(|depth| depth.waiting + depth.in_progress);
+    let mut facts = vec![app.say(&plural(all.len() as u64, "cell"))];
+    facts.extend((!queues.is_empty()).then(|| format!("{} in the queues", count(held.sum()))));
+    let unanswered = all.iter().filter(|source| source.problem.is_some()).count() as u64;
+    facts.extend((unanswered > 0).then(|| format!("{} could not be asked", count(unanswered))));
+    facts.join(" · ")
 }

@@ -24,7 +24,7 @@ pub fn StatusBar() -> impl IntoView {
                 "“Sent” means that the destination confirmed. “Not seen again” is no proof of success".to_owned(),
             );
         }
-        let answer = app.answer()?;
+        let answer = app.answer().filter(|_| app.screen.get().has_filters())?;
         let clock = app.clock.get();
         let scan = &answer.summary.scan;
         let cells = app.question.read().cells.len().max(answer.query.scope.cells().len()) as u64;
@@ -37,13 +37,14 @@ pub fn StatusBar() -> impl IntoView {
             "{read} in {:.2} s · {} of {} · as of {} {}",
             scan.seconds,
             answer.query.scope.cells().len() as u64 - answer.summary.gaps.cells,
-            plural(cells, "cell"),
+            app.say(&plural(cells, "cell")),
             clock.format(scan.listed_at, "%T"),
             clock.label(),
         ))
     };
     let hints = move || {
         let hints: &[_] = match app.screen.get() {
+            Screen::Overview => &[(Command::Open, "Open"), (Command::Refresh, "Refresh")],
             Screen::Patterns => &[
                 (Command::Brush, "Brush"),
                 (Command::Open, "Open"),

@@ -19,7 +19,7 @@ pub fn load_summaries(app: App) {
     let route = Memo::new(move |_| match app.screen.get() {
         Screen::Patterns | Screen::Tasks => Some("counts"),
         Screen::Triage => Some("triage"),
-        Screen::History => None,
+        Screen::Overview | Screen::History => None,
     });
     Effect::new(move |before: Option<Option<Occasion>>| {
         let occasion = (app.question.get(), app.refreshes.get());
@@ -84,13 +84,19 @@ fn show_cells_as_they_answer(app: App) {
 
 pub fn handle_page_commands(app: App) {
     let on = move |command, action: fn(App)| app.on(Pane::Page, command, move || action(app));
+    on(Command::GoOverview, |app| show(app, Screen::Overview));
     on(Command::GoPatterns, |app| show(app, Screen::Patterns));
     on(Command::GoTasks, |app| show(app, Screen::Tasks));
     on(Command::GoTriage, |app| show(app, Screen::Triage));
     on(Command::GoHistory, |app| show(app, Screen::History));
     on(Command::Widen, |app| {
         let is_widest = app.screen.get() == Screen::Patterns && app.question.read().steps.is_empty();
-        if !(is_widest && app.undo_zoom()) {
+        if is_widest && app.undo_zoom() {
+            return;
+        }
+        if is_widest && app.came_from_overview.get_value() {
+            show(app, Screen::Overview);
+        } else {
             app.go(View::widen);
         }
     });

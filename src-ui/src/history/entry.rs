@@ -34,7 +34,7 @@ pub fn describe_selection(app: App, plan: &Plan) -> String {
     let mut parts = vec![plan.describe_events()];
     parts.extend(plan.picked.then(|| "picked by hand".to_owned()));
     parts.extend(steps.iter().chain(&whole_range).map(|step| {
-        let (name, value) = wording::step(step, clock, None, label);
+        let (name, value) = wording::step(step, &app.setup.read_value().labels, clock, None, label);
         if matches!(step, Narrowing::Died(_)) {
             format!("{name} {value} {}", clock.label())
         } else {

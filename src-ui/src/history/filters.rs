@@ -20,8 +20,8 @@ pub fn Filters() -> impl IntoView {
     view! {
         <section class="filters row entries" aria-label="Filters">
             <TextFilter kind=TextBox::History(Field::Actor) command=Command::FilterWorkspace label="Who" hint="Anyone">"Who"</TextFilter>
-            <TextFilter kind=TextBox::History(Field::Cell) command=Command::ChooseCells label="Cell" hint="Any">"Cell"</TextFilter>
-            <TextFilter kind=TextBox::History(Field::Event) command=Command::FilterEvent label="Event prefix" hint="Prefix">"Event"</TextFilter>
+            <TextFilter kind=TextBox::History(Field::Cell) command=Command::ChooseCells label=app.say("Cell") hint="Any">{app.say("Cell")}</TextFilter>
+            <TextFilter kind=TextBox::History(Field::Event) command=Command::FilterEvent label=app.say("Event prefix") hint="Prefix">{app.say("Event")}</TextFilter>
             <TextFilter kind=TextBox::History(Field::When) command=Command::ChooseTime label="When" hint="24h, or a date">"When"</TextFilter>
             <TextFilter kind=TextBox::History(Field::Text) command=Command::Search label="Search" hint="Reason or id"><Icon name="find" /></TextFilter>
             <div class="tail row">

@@ -11,7 +11,7 @@ use leptos::prelude::*;
 use crate::{
     app::App,
     failure::Failure,
-    parts::{Action, Empty},
+    parts::{Action, Empty, Icon},
     state::commands::Command,
 };
 pub use chart::Chart;
@@ -22,10 +22,18 @@ pub fn Investigate() -> impl IntoView {
     let app = App::get();
     view! {
         <main class="investigate" class:stale=move || app.summary.loading.get() aria-busy=move || app.summary.loading.get().to_string()>
-            <div class="overview"><Chart compact=false /><Patterns /></div>
+            <div class="overview"><Chart compact=false />{move || missing_errors(app)}<Patterns /></div>
             <rail::Rail />
         </main>
     }
+}
+
+fn missing_errors(app: App) -> Option<impl IntoView> {
+    let missing = app.answer()?.summary.missing_errors.clone();
+    let sentences: Vec<_> = missing.describe().into_iter().chain(missing.problems).collect();
+    (!sentences.is_empty()).then(|| view! {
+        <p class="remark t2 sm" role="note"><span class="caution"><Icon name="warn" /></span>{sentences.join(" ")}</p>
+    })
 }
 
 /// Says why a list has no rows. Nothing when the summary has tasks.
@@ -79,9 +87,9 @@ pub fn why_empty(app: App) -> Option<AnyView> {
             </Empty>
         }
         .into_any(),
-        (_, _, None, None) if app.sources.value().is_some() => view! { <Empty title="These cells hold no dead tasks at all" /> }.into_any(),
+        (_, _, None, None) if app.sources.value().is_some() => view! { <Empty title=app.say("These cells hold no dead tasks at all") /> }.into_any(),
         (_, _, None, None) => view! {
-            <Empty title="These cells hold no dead tasks at all">
+            <Empty title=app.say("These cells hold no dead tasks at all")>
                 <p>"If you expected some, check the source's path. Names that start with _ or . are not read."</p>
             </Empty>
         }

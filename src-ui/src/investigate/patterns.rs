@@ -66,10 +66,10 @@ pub fn Patterns() -> impl IntoView {
                 <thead>
                     <tr>
                         <th class="kind">"Class"</th>
-                        <th>"Pattern · event · application frame"</th>
+                        <th>{app.say("Pattern · event · application frame")}</th>
                         <th class="trend">"Trend"</th>
                         <th class="r tally" aria-sort="descending">"Tasks ↓"</th>
-                        <th class="r reach roomy">"Workspaces"</th>
+                        <th class="r reach roomy" hidden=move || !app.has_workspaces()>{app.say("Workspaces")}</th>
                         <th class="r seen wide-only" title="Since watching began, whatever the range">"First seen"</th>
                         <th class="r seen roomy" title="Within the range and the filters">"Last match"</th>
                     </tr>
@@ -172,7 +172,7 @@ fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl
                 </svg>
             </td>
             <td class="r"><b>{count(pattern.count)}</b></td>
-            <td class="r t2 roomy">{count(pattern.workspaces)}</td>
+            <td class="r t2 roomy" hidden=!app.has_workspaces()>{count(pattern.workspaces)}</td>
             <td class="r t2 wide-only">{seen(pattern.triage.as_ref().and_then(|triage| triage.first_seen).unwrap_or(pattern.first_seen))}</td>
             <td class="r t2 roomy">{seen(pattern.last_seen)}</td>
         </tr>

@@ -120,7 +120,7 @@ pub fn Rail() -> impl IntoView {
         let items = items.get();
         let numbered: Vec<_> = items.into_iter().enumerate().collect();
         let group = |members: &[(usize, Item)]| {
-            let heading = members[0].1.heading();
+            let heading = app.say(members[0].1.heading());
             let stands_out = matches!(members[0].1, Item::Outlier(_));
             let options = members.iter().map(|&(index, ref item)| {
                 let exclude = move |event: leptos::ev::MouseEvent| {
@@ -137,8 +137,8 @@ pub fn Rail() -> impl IntoView {
                 }
             });
             view! {
-                <div role="group" aria-label=heading class:stand=stands_out>
-                    <p class="heading" aria-hidden="true">{heading}{stands_out.then(|| comparison(app))}</p>
+                <div role="group" aria-label=heading.clone() class:stand=stands_out>
+                    <p class="heading" aria-hidden="true">{heading.clone()}{stands_out.then(|| comparison(app))}</p>
                     {options.collect_view()}
                 </div>
             }

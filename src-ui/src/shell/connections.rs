@@ -89,7 +89,7 @@ pub fn Connections(shell: ShellState) -> impl IntoView {
             </button>
             {opener(Form::Folder, "Open a folder", "or drop one on this window")}
             {opener(Form::Bucket, "Open an S3 URL", "with your own AWS profile")}
-            {opener(Form::Broker, "Open a queue or stream", "RabbitMQ, SQS or Kafka")}
+            {opener(Form::Broker, "Open a broker or a queue", "RabbitMQ, SQS or Kafka")}
             {opener(Form::Config, "Open a config file", "several cells")}
             {opener(Form::Server, "Connect to a team server", "shared history, no bucket credentials")}
             <div role="status">{move || outcome().map(|(tone, text)| view! { <p class=format!("problem {tone}")>{text}</p> })}</div>
@@ -98,14 +98,17 @@ pub fn Connections(shell: ShellState) -> impl IntoView {
 }
 
 fn fields(form: Form, attempt: Attempt) -> impl IntoView {
-    let [place, profile, destination, token] = [(); 4].map(|()| RwSignal::new(String::new()));
+    let [place, errors, profile, destination, token] = [(); 5].map(|()| RwSignal::new(String::new()));
     let given = |text: RwSignal<String>| Some(text.get_untracked().trim().to_owned()).filter(|text| !text.is_empty());
     let connection = move || {
         let location = given(place).unwrap_or_default();
         match form {
-            Form::Folder | Form::Bucket | Form::Broker => {
-                Connection::Archive { location, profile: given(profile), destination: given(destination) }
-            }
+            Form::Folder | Form::Bucket | Form::Broker => Connection::Archive {
+                location,
+                profile: given(profile),
+                destination: given(destination),
+                errors: given(errors),
+            },
             Form::Config => Connection::Config { path: location },
             Form::Server => Connection::Server { url: location },
         }
@@ -136,17 +139,17 @@ fn fields(form: Form, attempt: Attempt) -> impl IntoView {
     let (label, hint, pick) = match form {
         Form::Folder => ("Folder or file", "/var/dead-tasks", Some(Pick::Folder)),
         Form::Bucket => ("S3 URL", "s3://bucket/prefix", None),
-        Form::Broker => ("Its URL", "amqp://user:password@host?stream=dead", None),
+        Form::Broker => ("Its URL", "amqp://user:password@host/vhost", None),
         Form::Config => ("Config file", "dlqx.toml", Some(Pick::Config)),
         Form::Server => ("Server", "https://dlq.example.com", None),
     };
     let is_archive = matches!(form, Form::Folder | Form::Bucket | Form::Broker);
-    let kinds =
-        "Also amqp://host?queue=NAME&management_url=http://host:15672, kafka://host:9092/topic, or an SQS queue's URL.";
+    let kinds = "Also sqs://REGION or kafka://host:9092. For one queue: ?queue=NAME, ?stream=NAME, kafka://host/topic, or an SQS queue's URL.";
     view! {
         <form on:submit=submit>
             {field(label, hint, place)}
             {(form == Form::Broker).then(|| view! { <p class="t3 sm">{kinds}</p> })}
+            {(form == Form::Broker).then(|| field("Errors from (optional)", "Your workers' logs: a path, s3://, cloudwatch:// or redis://", errors))}
             {is_archive.then(|| field("Replay to (optional)", "A queue's or topic's URL, or a URL to POST to", destination))}
             {is_archive.then(|| field("AWS profile (optional)", "default", profile))}
             {(form == Form::Server).then(|| field("Token (optional)", "Leave empty to sign in with your browser", token))}

@@ -55,6 +55,8 @@ commands! {
         Refresh ["."] "Refresh",
         AutoRefresh ["Shift+A"] "Turn auto-refresh on or off",
         Sources ["Q"] "Show the queues and streams, and collect…",
+        ReadAll ["Shift+Q"] "Copy every queue that can safely be read",
+        MoveQueue ["Shift+M"] "Move this queue's messages into its archive…",
         Problems ["!"] "Show what went wrong",
         Cancel ["Shift+C"] "Cancel the scan or replay",
     }
@@ -96,6 +98,8 @@ commands! {
         ChooseDelayed ["Alt+2"] "Choose a delayed resend",
         ChooseErrorChannel ["Alt+3"] "Choose the error channel",
         WholeRange ["Alt+W"] "Take the whole range, or only the selected time",
+        RemoveSettled ["Alt+S"] "Take settled messages out of the queue afterwards, or not",
+        ResetRetries ["Alt+R"] "Reset the tasks' spent retries, or not",
         Accept ["Alt+A"] "Accept the next caution",
         Confirm ["Ctrl+Enter"] "Confirm",
     }
@@ -110,6 +114,7 @@ commands! {
         Investigation ["Shift+I"] "Open the investigation behind it",
     }
     "Anywhere" {
+        GoOverview ["G O"] "Go to the overview",
         GoPatterns ["G I"] "Go to the patterns",
         GoTasks ["G T"] "Go to the tasks",
         GoTriage ["G R"] "Go to the triage",

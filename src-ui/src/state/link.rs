@@ -27,6 +27,7 @@ pub fn write(view: &View) -> String {
     pairs.extend_pairs(view.embedded.then_some(("embed", "1")));
     pairs.extend_pairs(view.task.iter().map(|task| ("task", task.to_string())));
     let path = match view.screen {
+        Screen::Overview => "overview",
         Screen::Patterns => "",
         Screen::Tasks => "tasks",
         Screen::Triage => "triage",
@@ -38,6 +39,7 @@ pub fn write(view: &View) -> String {
 
 pub fn read(path: &str, query: &str) -> View {
     let screen = match path.rsplit('/').next() {
+        Some("overview") => Screen::Overview,
         Some("tasks") => Screen::Tasks,
         Some("triage") => Screen::Triage,
         Some("history") => Screen::History,
@@ -78,6 +80,11 @@ pub fn read(path: &str, query: &str) -> View {
         _ => _ = view.question.damaged.get_or_insert("from and to, which go together".to_owned()),
     }
     view
+}
+
+/// Whether a link chooses its range, or leaves that to the page.
+pub fn has_range(query: &str) -> bool {
+    form_urlencoded::parse(query.trim_start_matches('?').as_bytes()).any(|(key, _)| key == "since" || key == "from")
 }
 
 fn write_step(step: &Narrowing) -> (String, String) {

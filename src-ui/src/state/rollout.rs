@@ -73,8 +73,11 @@ impl Typed {
             Some(text) => field.read(text).map(Some),
             None => Ok(Some(field.suggested(plan))),
         };
+        let canary = value(Field::Canary)?;
+        let is_watch_typed = self.0[Field::Watch as usize].is_some();
         Ok(ConfirmRequest {
-            canary: value(Field::Canary)?,
+            canary,
+            closing_seconds: value(Field::Watch)?.filter(|_| is_watch_typed && canary == Some(0)),
             watch_seconds: value(Field::Watch)?,
             delivery_lag_seconds: value(Field::Lag)?,
             rate: value(Field::Rate)?.and_then(|rate| rate.try_into().ok()),

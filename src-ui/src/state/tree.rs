@@ -24,6 +24,15 @@ impl Node {
     }
 }
 
+/// Gives the items of a payload that is a list the names that its framework has for them. Their pointers stay.
+pub fn name_items(rows: &mut [Node], names: &[String]) {
+    for node in rows.iter_mut().filter(|node| node.path.len() == 1) {
+        if let Some(name) = node.key.parse().ok().and_then(|index: usize| names.get(index)) {
+            node.key.clone_from(name);
+        }
+    }
+}
+
 /// `toggled` holds the paths that the user has opened or closed.
 pub fn rows(payload: &str, toggled: &HashSet<Vec<usize>>) -> Vec<Node> {
     let mut rows = Vec::new();

@@ -7,6 +7,8 @@ use dlqx_model::{
 
 use super::history::{self, Entries};
 
+const MOST_NAMED: usize = 6;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct View {
     pub screen: Screen,
@@ -21,11 +23,19 @@ pub struct View {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Screen {
+    Overview,
     #[default]
     Patterns,
     Tasks,
     Triage,
     History,
+}
+
+impl Screen {
+    /// Whether it is about the tasks of a range and a filter.
+    pub fn has_filters(self) -> bool {
+        !matches!(self, Self::Overview | Self::History)
+    }
 }
 
 /// Which tasks the view is about. It becomes a query once "now" is known.
@@ -58,6 +68,13 @@ impl From<TimeRange> for Period {
 }
 
 impl Period {
+    /// The last whole hours, or days if it is long ago, that hold the time.
+    pub fn reaching_back_to(time: Time, now: Time) -> Self {
+        let age = now - time;
+        let unit = if age > TimeDelta::days(2) { 86_400 } else { 3600 };
+        Self::Last(TimeDelta::seconds(((age.num_seconds() + unit - 1) / unit).max(1) * unit))
+    }
+
     pub fn range(self, now: Time) -> Result<TimeRange> {
         match self {
             Self::Last(length) => TimeRange::ending_at(now, length),
@@ -113,6 +130,31 @@ impl From<&Query> for Question {
 }
 
 impl Question {
+    pub fn environment_in<'a>(&self, setup: &'a Setup) -> Option<&'a Environment> {
+        setup.environments.iter().find(|known| known.name == self.environment)
+    }
+
+    pub fn has_overview(&self, setup: &Setup) -> bool {
+        self.environment_in(setup).is_some_and(|environment| environment.discovers || environment.cells.len() > 1)
+    }
+
+    /// Such as "billing, mail", or "all 500" where the names would not fit.
+    pub fn describe_cells(&self, setup: &Setup) -> String {
+        let is_all = self.environment_in(setup).is_some_and(|environment| environment.cells == self.cells);
+        if is_all && self.cells.len() > MOST_NAMED {
+            format!("all {}", self.cells.len())
+        } else {
+            self.cells.join(", ")
+        }
+    }
+
+    /// A link without cells means them all, and a long list would make it too long for some proxies.
+    pub fn leave_out_cells_if_many(&mut self, setup: &Setup) {
+        if self.cells.len() > MOST_NAMED && self.environment_in(setup).is_some_and(|known| known.cells == self.cells) {
+            self.cells.clear();
+        }
+    }
+
     /// A link may leave the scope out: it then means every cell of the first environment.
     fn complete(&mut self, environments: &[Environment]) {
         let chosen = environments.iter().find(|known| self.environment.is_empty() || known.name == self.environment);
@@ -238,6 +280,7 @@ impl View {
         match self.screen {
             Screen::Patterns => _ = self.question.steps.pop(),
             Screen::History | Screen::Triage => self.show(Screen::Patterns),
+            Screen::Overview => {}
             Screen::Tasks if self.question.pattern().is_none() => self.screen = Screen::Patterns,
             Screen::Tasks => self.remove_step(self.question.steps.len() - 1),
         }

@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 use dlqx_model::{
-    Facet, Narrowing, Time,
+    Facet, Labels, Narrowing, Time,
     format::{duration, plural},
     json,
 };
@@ -12,6 +12,7 @@ use super::clock::Clock;
 /// What a step tests, and the value that it tests for.
 pub fn step(
     step: &Narrowing,
+    labels: &Labels,
     clock: Clock,
     context: Option<Time>,
     pattern_label: impl Fn(&str) -> Option<String>,
@@ -19,13 +20,15 @@ pub fn step(
     let is = |name: &str, exclude: &bool| format!("{name} {}", if *exclude { "is not" } else { "is" });
     match step {
         Narrowing::Died(range) => ("died".into(), clock.span(*range, context)),
-        Narrowing::EventPrefix { prefix } => ("event starts with".into(), prefix.clone()),
+        Narrowing::EventPrefix { prefix } => (labels.reword("event starts with"), prefix.clone()),
         Narrowing::Text { text } => ("contains".into(), text.clone()),
         Narrowing::Facet { facet: Facet::Pattern, value, exclude } => {
             (is("pattern", exclude), pattern_label(value).unwrap_or(value.clone()))
         }
         Narrowing::Facet { facet: Facet::Status, value, exclude } => (is("status", exclude), value.replace('_', " ")),
-        Narrowing::Facet { facet, value, exclude } => (is(facet.label(), exclude), or_none(value).to_owned()),
+        Narrowing::Facet { facet, value, exclude } => {
+            (is(&labels.reword(facet.label()), exclude), or_none(value).to_owned())
+        }
         Narrowing::Payload { pointer, value, exclude } => (is(&json::dotted(pointer), exclude), value.clone()),
     }
 }

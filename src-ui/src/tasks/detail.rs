@@ -1,7 +1,7 @@
 //! One task: its fields, payload, stack and timeline.
 
 use dlqx_model::{
-    BrokerMessage, Facet, Link, Narrowing, Return, TaskDetail, TaskRequest, TaskState,
+    BrokerMessage, ErrorOrigin, Facet, Link, Narrowing, Return, TaskDetail, TaskRequest, TaskState,
     format::{count, duration},
     json,
 };
@@ -51,14 +51,14 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
             }
         });
     });
-    let copy = move |command, what, text: fn(&TaskDetail) -> &String| {
+    let copy = move |command, what, text: fn(&TaskDetail) -> &str| {
         app.on(Pane::Main, command, move || {
             if let Some(task) = detail.value() {
-                app.copy(text(&task).clone(), what);
+                app.copy(text(&task).to_owned(), what);
             }
         });
     };
-    copy(Command::CopyId, "the id", |task| &task.row.id);
+    copy(Command::CopyId, "the id", |task| task.row.shown_id());
     copy(Command::Copy, "the record", |task| &task.record.text);
     app.on(Pane::Main, Command::OpenLink, move || match browser::find::<web_sys::HtmlElement>(".links a") {
         Some(link) => link.click(),
@@ -79,7 +79,7 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
         <article class="detail" class:stale=move || detail.loading.get() aria-label="Task">
             <Show when=move || has_task.get() fallback=move || without_task>
                 <header class="row">
-                    <h2 class="cut">{move || detail.value().map(|task| task.row.id.clone())}</h2>
+                    <h2 class="cut">{move || detail.value().map(|task| task.row.shown_id().to_owned())}</h2>
                     <span class="t3 sm">{place}</span>
                     <Show when=is_masked>
                         <Action command=Command::Reveal class="btn small"><Icon name="lock" />"Reveal masked values"</Action>
@@ -92,6 +92,7 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
                     <Action command=Command::Copy class="btn small quiet">"Copy record"</Action>
                 </header>
                 <dl class="fields">{move || detail.value().map(|task| (fields(app, &task), links(app, &task.links)))}</dl>
+                {move || Some(error_origin(app.clock.get(), detail.value()?.record.error_origin()?))}
                 <div class="panes"><Payload detail as_stored /><Stack detail as_stored /></div>
                 {move || detail.value().map(|task| timeline(app.clock.get(), &task))}
             </Show>
@@ -121,17 +122,20 @@ fn fields(app: App, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoVie
     let mut fields: Vec<_> = facets
         .into_iter()
         .filter(|entry| !entry.2.is_empty())
-        .map(|(name, kind, value)| field(name, facet(kind, value)))
+        .map(|(name, kind, value)| field(&app.say(name), facet(kind, value)))
         .collect();
     fields.push(field("Status", status(app, row)));
     fields.extend(plain.into_iter().filter(|entry| !entry.1.is_empty()).map(|(name, value)| field(name, text(value))));
+    fields.extend(row.framework_id.as_ref().map(|_| field("ID in the history", text(&row.id))));
+    let error_origin = record.error_origin();
     let others = record.other_fields.iter().map(|(key, value)| (key, json::text(value)));
     let message = record.message();
     for (key, value) in others {
         let name = match key.as_str() {
             "cell" if value == row.locator.cell => continue,
             "message" | "dead_at_basis" | "expires_at" if message.is_some() => continue,
-            "cell" => "Cell in the record",
+            ErrorOrigin::KEY if error_origin.is_some() => continue,
+            "cell" => &app.say("Cell in the record"),
             "stream_partition" => "Stream partition",
             "stream_offset" => "Stream offset",
             "partition" if message.is_some() => "Original partition",
@@ -151,6 +155,17 @@ fn fields(app: App, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoVie
         fields.extend(possible_duplicate.then(|| field("Collected", mark.into_any())));
     }
     fields
+}
+
+fn error_origin(clock: Clock, ErrorOrigin { place, at, is_ambiguous }: ErrorOrigin) -> impl IntoView {
+    let doubt = "Ambiguous: that record names several dead tasks";
+    view! {
+        <p class="error-origin row t2 sm">
+            "The error comes from"<code class="cut" title=place.clone()>{place.clone()}</code>
+            {at.map(|at| view! { <time class="t3">{clock.format(at, "%-d %b %T")}</time> })}
+            {is_ambiguous.then(|| view! { <span class="caution row"><Icon name="warn" />{doubt}</span> })}
+        </p>
+    }
 }
 
 fn links(app: App, links: &[Link]) -> impl IntoView + use<> {

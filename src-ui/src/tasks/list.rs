@@ -73,7 +73,7 @@ pub fn List(loaded: Loaded) -> impl IntoView {
                 <span role="columnheader"><span class="unseen">"Selected"</span></span>
                 <span role="columnheader" aria-sort="descending">"Died ↓"</span>
                 <span role="columnheader">"Task"</span>
-                <span role="columnheader" class="roomy">"Workspace"</span>
+                <span role="columnheader" class="roomy">{move || app.say(if app.has_workspaces() { "Workspace" } else { "Event" })}</span>
                 <span role="columnheader">"Status"</span>
             </div>
             <div role="rowgroup" class="rows" style:height=move || format!("{}px", length.get() * ROW_HEIGHT)>
@@ -163,12 +163,12 @@ fn row(app: App, loaded: Loaded, index: usize, task: &TaskRow, with_date: bool) 
             class:cursor=move || loaded.position() == Some(index) aria-selected=move || loaded.is_selected(index).to_string()
             on:click=choose>
             <span role="gridcell">
-                <input type="checkbox" tabindex="-1" aria-label=format!("Select {}", task.id) prop:checked=move || loaded.is_selected(index)
+                <input type="checkbox" tabindex="-1" aria-label=format!("Select {}", task.shown_id()) prop:checked=move || loaded.is_selected(index)
                     />
             </span>
             <span role="gridcell"><time title=clock.full(task.dead_at)>{clock.format(task.dead_at, if with_date { "%-d %b %T" } else { "%T" })}</time></span>
-            <span role="gridcell" class="mono cut" title=task.id.clone()>{task.id.clone()}</span>
-            <span role="gridcell" class="t2 cut roomy">{task.workspace_id.clone()}</span>
+            <span role="gridcell" class="mono cut" title=task.shown_id().to_owned()>{task.shown_id().to_owned()}</span>
+            <span role="gridcell" class="t2 cut roomy">{if app.has_workspaces() { task.workspace_id.clone() } else { task.event.clone() }}</span>
             <span role="gridcell">{status(app, task)}</span>
         </div>
     }

@@ -60,9 +60,11 @@ fn heading(app: App) -> impl IntoView {
             let clock = app.clock.get();
             let now = app.now.get_untracked();
             let seen = |time| clock.near(time, now, "%T");
-            let reach = plural(pattern.workspaces, "workspace");
+            let reach =
+                (pattern.workspaces > 0).then(|| app.say(&format!("{} · ", plural(pattern.workspaces, "workspace"))));
+            let reach = reach.unwrap_or_default();
             let facts = format!(
-                "{reach} · these died from {} to {} {}",
+                "{reach}these died from {} to {} {}",
                 seen(pattern.first_seen),
                 seen(pattern.last_seen),
                 clock.label()

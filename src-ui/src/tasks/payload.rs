@@ -38,8 +38,12 @@ pub fn Payload(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl In
     let tab = Memo::new(move |_| if message.read().is_some() { chosen.get() } else { Tab::Payload });
     let toggled = RwSignal::new(HashSet::new());
     let cursor = RwSignal::new(0);
-    let nodes =
-        Memo::new(move |_| payload.read().as_ref().map(|json| tree::rows(json, &toggled.read())).unwrap_or_default());
+    let names = Memo::new(move |_| detail.value().map(|task| task.payload_names.clone()).unwrap_or_default());
+    let nodes = Memo::new(move |_| {
+        let mut nodes = payload.read().as_ref().map(|json| tree::rows(json, &toggled.read())).unwrap_or_default();
+        tree::name_items(&mut nodes, &names.read());
+        nodes
+    });
     let length = Signal::derive(move || nodes.read().len());
     let current = move || nodes.read().get(cursor.get()).cloned().filter(|_| tab.get() == Tab::Payload);
     let toggle = move |node: Node| {

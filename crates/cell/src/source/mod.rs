@@ -1,5 +1,6 @@
 //! Where a cell's dead tasks lie. A source lists and fetches; all else is an ability that it has or lacks.
 
+mod errors;
 mod knowledge;
 mod queue;
 mod store;
@@ -12,6 +13,7 @@ use dlqx_model::{PartitionState, Result, Time, TimeRange};
 use dlqx_records::Mapping;
 
 use crate::{destination::Destination, sql::Table};
+pub use errors::{ErrorSource, Findings, Sought};
 pub use knowledge::{AfterReplay, DeliveryLag, Errors, Freshness, Knowledge, ReturnMark, TimeOfDeath};
 pub use queue::{Collect, CollectedArchive, Hold, OpenTasks, Queue, Receipt, Received, RemovableHold, Remove};
 pub use store::{Addressing, Listing, Object, Store, Unlisted};
@@ -41,6 +43,8 @@ pub struct Abilities {
     pub count_in_sql: Option<Table>,
     /// Tells each partition's offsets and retention.
     pub report_partitions: Option<Arc<dyn ReportPartitions>>,
+    /// Looks up the errors of tasks that carry none.
+    pub find_errors: Vec<Arc<dyn ErrorSource>>,
 }
 
 #[async_trait]

@@ -1,6 +1,7 @@
 //! The abilities of a queue, which cannot be read in place: handing its messages over, and giving them up.
 
 use std::{
+    collections::HashSet,
     sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
@@ -63,6 +64,16 @@ pub trait Queue: Send + Sync {
     /// Fails, with the way out, where receiving a message and giving it back could lose or block it.
     async fn check_look_is_safe(&self) -> Result<()>;
 
+    /// The same for a list of many queues, and so perhaps from what the broker told a moment ago. It opens no gate.
+    async fn foresee_look_is_safe(&self) -> Result<()> {
+        self.check_look_is_safe().await
+    }
+
+    /// Fails if the broker, without being asked for a message, tells that this login may not have one.
+    async fn check_may_read(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// Fails if the credentials may not collect. No message is received.
     async fn check_rights(&self) -> Result<()>;
 
@@ -116,6 +127,11 @@ pub trait CollectedArchive: Send + Sync {
     /// When this returns, the object is whole and survives a power cut. Until then no reader sees it.
     async fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()>;
 
-    /// The objects of one folder, which may be a hidden one, in name order.
-    async fn read_folder(&self, folder: &str) -> Result<Vec<Bytes>>;
+    /// The objects of one folder, which may be a hidden one, with their names and in that order. `known` are left out.
+    async fn read_new(&self, folder: &str, known: &HashSet<Arc<str>>) -> Result<Vec<(Arc<str>, Bytes)>>;
+
+    async fn read_folder(&self, folder: &str) -> Result<Vec<Bytes>> {
+        let objects = self.read_new(folder, &HashSet::new()).await?;
+        Ok(objects.into_iter().map(|(_, bytes)| bytes).collect())
+    }
 }

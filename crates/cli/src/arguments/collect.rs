@@ -1,7 +1,7 @@
 use clap::Args;
 use dlqx_model::CollectAction;
 
-use super::selection::Place;
+use super::{CellChoice, Errors, Place};
 
 #[derive(Args)]
 pub struct Collect {
@@ -10,21 +10,19 @@ pub struct Collect {
     pub json: bool,
     #[command(flatten)]
     pub place: Place,
-    /// The environment in the configuration
-    #[arg(long, value_name = "NAME", conflicts_with = "source")]
-    pub env: Option<String>,
-    /// A cell in the configuration; repeat it, or separate names with commas
-    #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with = "source")]
-    pub cell: Vec<String>,
+    #[command(flatten)]
+    pub cells: CellChoice,
     #[command(flatten)]
     pub instead: Instead,
+    #[command(flatten)]
+    pub errors: Errors,
 }
 
 #[derive(Args)]
 #[group(multiple = false)]
 #[command(next_help_heading = "Instead of copying")]
 pub struct Instead {
-    /// Take each message out of the queue once it is in the archive
+    /// Take each message out of the named queues once it is in the archive
     #[arg(long = "move")]
     move_them: bool,
     /// Take out the messages whose tasks were replayed or dismissed

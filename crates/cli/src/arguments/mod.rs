@@ -1,6 +1,8 @@
 //! The commands and their flags.
 
 mod collect;
+mod errors;
+mod place;
 mod replaying;
 mod selection;
 mod triage;
@@ -10,11 +12,16 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use collect::Collect;
 use dlqx_model::Time;
+pub use errors::Errors;
+pub use place::{Additions, CellChoice, Chosen, Place};
 pub use replaying::{Confirmation, Dismiss, History, Replay};
 pub use selection::Look;
 use serde::de::DeserializeOwned;
 pub use triage::Triage;
 use url::Url;
+
+const WHERE_HELP: &str = "A whole broker: amqp://host/vhost, sqs://REGION or kafka://host. One queue: \
+    amqp://host?queue=NAME or ?stream=NAME, kafka://host/topic, or an SQS queue's URL. Or a folder, a file or s3://bucket/prefix";
 
 #[derive(Parser)]
 #[command(name = "dlqx", version, about)]
@@ -27,8 +34,12 @@ pub struct Cli {
 pub enum Command {
     /// Open the dashboard on a generated incident, with a live worker to replay to
     Demo(Dashboard),
-    /// Open the dashboard on one archive, stream or queue, without a configuration
+    /// Open the dashboard on a broker, a queue or an archive, without a configuration
     Open(Open),
+    /// List a broker's dead-letter queues. No message is received
+    Queues(Queues),
+    /// Print a configuration for a broker's dead-letter queues
+    Init(Init),
     /// Serve the dashboard and the API
     Serve(Serve),
     /// Show the histogram, the patterns and what stands out
@@ -72,12 +83,39 @@ pub struct Ddl {
 
 #[derive(Args)]
 pub struct Doctor {
+    #[arg(value_name = "PATH_OR_URL", help = WHERE_HELP, required_unless_present = "config")]
+    pub source: Option<String>,
     /// The configuration file
-    #[arg(long, value_name = "FILE")]
-    pub config: PathBuf,
+    #[arg(long, value_name = "FILE", conflicts_with = "source")]
+    pub config: Option<PathBuf>,
     /// Print JSON Lines
     #[arg(long)]
     pub json: bool,
+    #[command(flatten)]
+    pub errors: Errors,
+}
+
+#[derive(Args)]
+pub struct Queues {
+    /// Print JSON Lines
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    pub place: Place,
+    #[command(flatten)]
+    pub cells: CellChoice,
+}
+
+#[derive(Args)]
+pub struct Init {
+    /// amqp://user:password@host/vhost, sqs://REGION or kafka://host:9092
+    #[arg(value_name = "URL")]
+    pub broker: String,
+    /// The environment that its cells are in
+    #[arg(long, value_name = "NAME", default_value = "local")]
+    pub env: String,
+    #[command(flatten)]
+    pub errors: Errors,
 }
 
 #[derive(Args)]
@@ -110,8 +148,7 @@ pub struct Dashboard {
 
 #[derive(Args)]
 pub struct Open {
-    /// A folder, a file, s3://bucket/prefix, amqp://host?stream=NAME or ?queue=NAME, kafka://host/topic, or an SQS queue's URL
-    #[arg(value_name = "PATH_OR_URL")]
+    #[arg(value_name = "PATH_OR_URL", help = WHERE_HELP)]
     pub source: String,
     /// Where to replay to: an SQS queue's URL, an amqp:// or kafka:// URL, or any other to POST to
     #[arg(long, value_name = "URL", value_parser = parse_url)]
@@ -124,6 +161,8 @@ pub struct Open {
     pub read_only: bool,
     #[command(flatten)]
     pub dashboard: Dashboard,
+    #[command(flatten)]
+    pub errors: Errors,
 }
 
 #[derive(Args)]

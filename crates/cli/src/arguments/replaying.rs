@@ -7,7 +7,7 @@ use clap::{Args, builder::NonEmptyStringValueParser};
 use dlqx_model::{Action, CheckName, Control, HistoryFilter, Outcome, Reason, ReplayId, Time, time::parse_duration};
 use url::Url;
 
-use super::{Look, parse_name, parse_time, parse_url, selection::Place};
+use super::{Look, Place, parse_name, parse_time, parse_url};
 
 #[derive(Args)]
 pub struct Replay {
@@ -32,8 +32,8 @@ pub struct How {
     /// Try this many tasks first, and go on only if they do not die again; 0 for none [default: 0]
     #[arg(long, value_name = "N")]
     pub canary: Option<u32>,
-    /// How long to watch the canary [default: as the plan suggests]
-    #[arg(long, value_name = "LENGTH", value_parser = parse_seconds, requires = "canary")]
+    /// How long to watch the canary, or without one a queue's last tasks [default: as the plan suggests]
+    #[arg(long, value_name = "LENGTH", value_parser = parse_seconds)]
     pub watch: Option<u32>,
     /// How late the source may show a death, which the canary waits on top [default: as the plan has it]
     #[arg(long, alias = "lag", value_name = "LENGTH", value_parser = parse_seconds, requires = "canary")]
@@ -53,8 +53,14 @@ pub struct How {
     /// Also send tasks that were replayed or dismissed before
     #[arg(long)]
     pub include_replayed: bool,
+    /// Afterwards take the messages of replayed and dismissed tasks out of the queue
+    #[arg(long)]
+    pub remove_settled: bool,
+    /// Set Celery's count of retries back to 0
+    #[arg(long)]
+    pub reset_retries: bool,
     /// In place of a range and a filter: the tasks that this finished replay has left dead
-    #[arg(long, value_name = "ID", conflicts_with = "Selection")]
+    #[arg(long, value_name = "ID", conflicts_with_all = ["Selection", "CellChoice"])]
     pub left_of: Option<ReplayId>,
     /// Send the JSON in this file in place of the one selected task's payload
     #[arg(long, value_name = "FILE")]

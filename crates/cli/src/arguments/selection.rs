@@ -1,15 +1,13 @@
-//! Where the tasks are, and which of them are meant.
-
-use std::path::PathBuf;
+//! Which tasks are meant.
 
 use anyhow::{Result, bail};
 use chrono::{TimeDelta, Utc};
 use clap::Args;
-use dlqx_model::{Filter, Narrowing, Query, Scope, Status, Time, TimeRange, time::parse_duration};
-use dlqx_server::{Actor, Client, Config, Explorer};
+use dlqx_model::{Filter, Narrowing, OverviewRequest, Query, Scope, Status, Time, TimeRange, time::parse_duration};
+
 use url::Url;
 
-use super::{parse_name, parse_time};
+use super::{Additions, CellChoice, Chosen, Errors, Place, parse_name, parse_time};
 use crate::backend::Backend;
 
 #[derive(Args)]
@@ -23,36 +21,20 @@ pub struct Look {
     #[command(flatten)]
     pub place: Place,
     #[command(flatten)]
+    pub cells: CellChoice,
+    #[command(flatten)]
     pub selection: Selection,
-}
-
-#[derive(Args)]
-#[group(required = true, multiple = false)]
-pub struct Place {
-    /// A folder, a file, s3://bucket/prefix, amqp://host?stream=NAME or ?queue=NAME, kafka://host/topic, or an SQS queue's URL
-    #[arg(value_name = "PATH_OR_URL")]
-    source: Option<String>,
-    /// The configuration file
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
-    /// A team server; its token is read from DLQX_TOKEN
-    #[arg(long, value_name = "URL")]
-    server: Option<String>,
+    #[command(flatten)]
+    errors: Errors,
 }
 
 #[derive(Args)]
 #[command(next_help_heading = "Which tasks")]
 pub struct Selection {
-    /// The environment in the configuration
-    #[arg(long, value_name = "NAME", conflicts_with = "source")]
-    env: Option<String>,
-    /// A cell in the configuration; repeat it, or separate names with commas
-    #[arg(long, value_name = "NAME", value_delimiter = ',', conflicts_with = "source")]
-    cell: Vec<String>,
-    /// The start of the range, such as 2026-12-01T10:00:00Z
-    #[arg(long, value_name = "TIME", value_parser = parse_time, requires = "to")]
+    /// The start of the range, such as 2026-12-01T10:00:00Z [default for a queue or a stream: all that it holds]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
     from: Option<Time>,
-    /// The end of the range, which is excluded
+    /// The end of the range, which is excluded [default: now]
     #[arg(long, value_name = "TIME", value_parser = parse_time, requires = "from")]
     to: Option<Time>,
     /// A range that ends now, such as 6h
@@ -75,47 +57,9 @@ pub struct Selection {
     status: Vec<Status>,
 }
 
-impl Place {
-    /// The environment and its cells, as named or as a path or URL implies.
-    pub async fn cells(
-        &self,
-        env: &Option<String>,
-        cells: &[String],
-        backend: &Backend,
-    ) -> Result<(String, Vec<String>)> {
-        let mut known = backend.setup().await?.environments;
-        match env {
-            Some(environment) if !cells.is_empty() => Ok((environment.clone(), cells.to_vec())),
-            _ if self.source.is_some() => Ok(known.pop().map(|only| (only.name, only.cells)).unwrap_or_default()),
-            _ => {
-                let choices: Vec<_> =
-                    known.iter().map(|env| format!("--env {} --cell {}", env.name, env.cells.join(","))).collect();
-                bail!("An environment and at least one cell are required. Add {}.", choices.join(", or "))
-            }
-        }
-    }
-
-    pub fn open(&self) -> Result<Backend> {
-        self.open_with(None, false)
-    }
-
-    fn open_with(&self, destination: Option<Url>, is_snapshot: bool) -> Result<Backend> {
-        let mut config = match (&self.server, &self.config) {
-            // Not a flag, which other users could read in the process list.
-            (Some(url), _) => return Ok(Backend::Remote(Client::new(url, std::env::var("DLQX_TOKEN").ok())?)),
-            (None, Some(path)) => Config::load(path)?.without_server(),
-            (None, None) => Config::for_source(self.source.as_deref().unwrap_or_default(), None, destination)?,
-        };
-        if is_snapshot {
-            config.make_snapshot();
-        }
-        Ok(Backend::Local(Box::new(Explorer::new(config)?), Actor::os_user()))
-    }
-}
-
 impl Look {
-    pub fn open(&self, destination: Option<Url>) -> Result<Backend> {
-        self.place.open_with(destination, self.snapshot)
+    pub async fn open(&self, destination: Option<Url>) -> Result<Backend> {
+        self.place.open(Additions { destination, is_snapshot: self.snapshot, errors: Some(&self.errors) }).await
     }
     pub async fn query(&self, backend: &Backend) -> Result<Query> {
         self.query_or_since(None, backend).await
@@ -123,13 +67,14 @@ impl Look {
 
     /// `usual` is how far back to go when no range is given.
     pub async fn query_or_since(&self, usual: Option<TimeDelta>, backend: &Backend) -> Result<Query> {
-        let Selection { env, cell, from, to, since, event_prefix, workspace, text, pattern, status } = &self.selection;
-        let range = match (since.or(usual.filter(|_| from.is_none())), from.zip(*to)) {
-            (Some(length), _) => TimeRange::ending_at(Utc::now(), length)?,
-            (None, Some((from, to))) => TimeRange::new(from, to)?,
-            (None, None) => bail!("A time range is required. Add --since 6h, or --from and --to."),
+        let Selection { from, to, since, event_prefix, workspace, text, pattern, status } = &self.selection;
+        let chosen = self.place.choose(&self.cells, backend).await?;
+        chosen.check_has_cells()?;
+        let range = match (from, since.or(usual)) {
+            (Some(from), _) => TimeRange::new(*from, to.unwrap_or_else(Utc::now))?,
+            (None, Some(length)) => TimeRange::ending_at(Utc::now(), length)?,
+            (None, None) => all_that_is_held(&chosen, backend).await?,
         };
-        let (environment, cells) = self.place.cells(env, cell, backend).await?;
         // An unset shell variable must not quietly turn one workspace's replay into everyone's.
         if [event_prefix, workspace, text, pattern].iter().any(|option| option.as_deref() == Some("")) {
             bail!("A filter's value is empty. Give it a value, or leave the flag out.");
@@ -139,7 +84,20 @@ impl Look {
         filter.0.extend(unwanted.map(Narrowing::hiding));
         Ok(Query {
             scan_id: Some(crate::terminal::scan_id()),
-            ..Query::new(Scope::new(environment, cells, range)?, filter)
+            ..Query::new(Scope::new(chosen.environment.name, chosen.cells, range)?, filter)
         })
     }
+}
+
+/// An archive has no such end to it.
+async fn all_that_is_held(Chosen { environment, cells, .. }: &Chosen, backend: &Backend) -> Result<TimeRange> {
+    if !cells.iter().all(|cell| environment.broker_cells.contains(cell)) {
+        bail!("A time range is required. Add --since 6h, or --from and --to.");
+    }
+    let now = backend.setup().await?.now;
+    let request = OverviewRequest { environment: environment.name.clone(), cells: Some(cells.clone()) };
+    let overview = backend.overview(request).await?;
+    let first_deaths = overview.cells.iter().filter_map(|cell| cell.tasks.as_ref()?.first_death);
+    let from = first_deaths.fold(now - TimeDelta::minutes(1), Time::min);
+    Ok(TimeRange::new(from, now)?)
 }

@@ -7,7 +7,7 @@ use crate::{
 };
 
 pub async fn run(look: Look) -> Result<()> {
-    let backend = look.open(None)?;
+    let backend = look.open(None).await?;
     let query = look.query(&backend).await?;
     let (all, gaps) = terminal::while_scanning(&backend, backend.advice(&query)).await?;
     if let Some(gaps) = gaps {

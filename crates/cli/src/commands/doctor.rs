@@ -7,8 +7,13 @@ use crate::{
     terminal::{self, line},
 };
 
-pub async fn run(Doctor { config, json }: Doctor) -> Result<()> {
-    let all = Explorer::new(Config::load(&config)?)?.diagnose().await;
+pub async fn run(Doctor { source, config, json, errors }: Doctor) -> Result<()> {
+    let mut config = match config {
+        Some(path) => Config::load(&path)?,
+        None => Config::for_source(&source.unwrap_or_default(), None, None)?,
+    };
+    errors.add_to(&mut config)?;
+    let all = Explorer::new(config)?.diagnose().await;
     for (index, found) in all.iter().enumerate() {
         if json {
             terminal::json_line(found)?;

@@ -10,7 +10,7 @@ use crate::{
 };
 
 pub async fn run(history: History) -> Result<()> {
-    let backend = history.place.open()?;
+    let backend = history.place.open_for_history().await?;
     let mut filter = HistoryFilter::from(history.entries);
     if let Err(error) = backend.look_for_returns().await {
         terminal::note(format!("warning: outcomes may be out of date. {error}"));

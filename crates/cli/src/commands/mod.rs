@@ -5,6 +5,7 @@ pub mod doctor;
 pub mod history;
 pub mod manuals;
 mod plan;
+pub mod queues;
 pub mod replay;
 pub mod serve;
 pub mod summary;

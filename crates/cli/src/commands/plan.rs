@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
 use dlqx_model::{
-    Action, Change, ConfirmRequest, Locator, Plan, PreviewRequest, Query, TasksRequest, Verdict,
+    Action, Change, ConfirmRequest, Labels, Locator, Plan, PreviewRequest, Query, TasksRequest, Verdict,
     format::{count, duration, plural},
 };
 
@@ -33,7 +33,7 @@ pub async fn preview_and_ask(
     }
     let plan = terminal::while_scanning(backend, backend.preview(request)).await?;
     let request = with_rollout(ConfirmRequest::new(&plan, reason));
-    let mut lines = describe(&plan);
+    let mut lines = describe(&plan, &backend.setup().await?.labels);
     lines.extend(plan.notes.iter().flat_map(super::history::describe_entry));
     let rollout = request.rollout(&plan)?;
     if plan.action != Action::Dismiss && plan.to_send > 0 {
@@ -85,7 +85,11 @@ async fn find(backend: &Backend, query: &Query, ids: &[String]) -> Result<Vec<Lo
     while let Some(id) = missing.iter().next().copied() {
         let request = TasksRequest { query: query.clone(), after, limit: Some(usize::MAX) };
         let page = terminal::while_scanning(backend, backend.tasks(request)).await?;
-        found.extend(page.tasks.into_iter().filter(|row| missing.remove(&row.id)).map(|row| row.locator));
+        for row in page.tasks {
+            if missing.remove(&row.id) || row.framework_id.is_some_and(|id| missing.remove(&id)) {
+                found.push(row.locator);
+            }
+        }
         after = page.next;
         let id = missing.iter().next().copied().unwrap_or(id);
         if after.is_none() && !missing.is_empty() {
@@ -96,12 +100,13 @@ async fn find(backend: &Backend, query: &Query, ids: &[String]) -> Result<Vec<Lo
     Ok(found)
 }
 
-fn describe(plan: &Plan) -> Vec<String> {
+fn describe(plan: &Plan, labels: &Labels) -> Vec<String> {
     let counted = |tasks: u64, what: String| format!("{:>9}  {what}", count(tasks));
     let verb = if plan.action == Action::Dismiss { "dismiss" } else { "send" };
     let mut lines = vec![counted(plan.selected, "selected".into())];
     lines.extend(plan.skipped().into_iter().map(|(tasks, why)| counted(tasks, format!("skipped: {why}"))));
-    lines.push(counted(plan.to_send, format!("to {verb}, in {}", plural(plan.workspaces, "workspace"))));
+    let reach = (plan.workspaces > 0).then(|| labels.reword(&format!(", in {}", plural(plan.workspaces, "workspace"))));
+    lines.push(counted(plan.to_send, format!("to {verb}{}", reach.unwrap_or_default())));
     lines.extend(plan.routes.iter().map(|route| {
         let to = if route.destination.is_empty() { String::new() } else { format!(" to {}", route.destination) };
         counted(route.tasks, format!("from {} ({}){to}", route.cell, route.lane.describe()))
@@ -137,6 +142,9 @@ fn describe(plan: &Plan) -> Vec<String> {
     lines.extend(plan.warnings.iter().map(|warning| format!("{:>9}  {warning}", "warning")));
     if plan.already_replayed + plan.already_dismissed > 0 && plan.action != Action::Dismiss {
         lines.push("To send replayed or dismissed tasks too, add --include-replayed.".to_owned());
+    }
+    if plan.spent_retries > 0 && !plan.reset_retries {
+        lines.push("To give the tasks their retries anew, add --reset-retries.".to_owned());
     }
     lines
 }

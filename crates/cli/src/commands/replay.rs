@@ -18,7 +18,7 @@ const TROUBLED_SHOWN: u32 = 100;
 
 pub async fn run(arguments: arguments::Replay) -> Result<()> {
     let arguments::Replay { confirmation, rate, how, destination, steering, look } = arguments;
-    let backend = look.open(destination)?;
+    let backend = look.open(destination).await?;
     let started = match steering.chosen() {
         Some((id, control)) => {
             let mut replay = backend.replay(id).await?;
@@ -47,8 +47,13 @@ pub async fn run(arguments: arguments::Replay) -> Result<()> {
                 Some(id) => backend.replay(id).await?.request_for_leftovers(backend.setup().await?.now),
                 None => look.query(&backend).await?.into(),
             };
-            let request =
-                PreviewRequest { action: how.action(), include_replayed: how.include_replayed, payload, ..selection };
+            let request = PreviewRequest {
+                action: how.action(),
+                include_replayed: how.include_replayed,
+                reset_retries: how.reset_retries,
+                payload,
+                ..selection
+            };
             let with_rollout = |request| ConfirmRequest {
                 rate,
                 canary: how.canary,
@@ -57,6 +62,8 @@ pub async fn run(arguments: arguments::Replay) -> Result<()> {
                 halt_over_percent: how.halt_over,
                 delay_seconds: how.delay,
                 jitter_seconds: how.jitter,
+                closing_seconds: how.watch.filter(|_| how.canary.unwrap_or(0) == 0),
+                remove_settled: how.remove_settled,
                 ..request
             };
             let Some(request) = preview_and_ask(&backend, request, confirmation, look.json, with_rollout).await? else {
@@ -68,7 +75,11 @@ pub async fn run(arguments: arguments::Replay) -> Result<()> {
     let replay = follow(&backend, started).await?;
     report(&backend, &replay, look.json).await?;
     let id = replay.id;
+    let is_removal_incomplete = replay.removal.is_some_and(|removal| removal.incomplete.is_some());
     match replay.state {
+        ReplayState::Done if is_removal_incomplete => {
+            bail!("Settled messages may be left in the queue. To try again, run `dlqx collect --remove-settled`.")
+        }
         ReplayState::Done if replay.failed + replay.in_doubt == 0 => Ok(()),
         ReplayState::Done => bail!("Some tasks of {id} failed or are in doubt. To send only those, pass --retry {id}."),
         ReplayState::Cancelled => bail!("{id} was cancelled."),
@@ -80,7 +91,7 @@ pub async fn run(arguments: arguments::Replay) -> Result<()> {
 }
 
 pub async fn dismiss(arguments::Dismiss { confirmation, restore, look }: arguments::Dismiss) -> Result<()> {
-    let backend = look.open(None)?;
+    let backend = look.open(None).await?;
     let dismissal = match restore {
         Some(id) => backend.control(id, Control::Restore).await?,
         None => {

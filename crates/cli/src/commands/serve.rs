@@ -24,6 +24,7 @@ pub async fn open(open: Open, page: Page) -> Result<()> {
     if open.snapshot {
         config.make_snapshot();
     }
+    open.errors.add_to(&mut config)?;
     run(config, open.dashboard, open.read_only, page).await
 }
 
@@ -36,7 +37,7 @@ async fn run(mut config: Config, dashboard: Dashboard, read_only: bool, page: Pa
     if read_only {
         config.make_read_only();
     }
-    let explorer = Arc::new(Explorer::new(config)?);
+    let explorer = Arc::new(Explorer::open(config).await?);
     let listener = match Listener::bind(dashboard.listen.as_deref().unwrap_or(DEFAULT_ADDRESS), explorer.clone()).await
     {
         Err(_) if dashboard.listen.is_none() => Listener::bind("127.0.0.1:0", explorer).await?,

@@ -16,10 +16,13 @@ const BAR_WIDTH: u64 = 40;
 const PATTERN_ROWS: usize = 20;
 
 pub async fn run(arguments::Summary { markdown, look }: arguments::Summary) -> Result<()> {
-    let backend = look.open(None)?;
+    let backend = look.open(None).await?;
     let query = look.query(&backend).await?;
     let summary = terminal::while_scanning(&backend, backend.summary(&query)).await?;
     terminal::warn_of(&summary.gaps);
+    for problem in &summary.missing_errors.problems {
+        terminal::note(format!("warning: {problem}"));
+    }
     if look.json {
         return terminal::json_line(&summary);
     }
@@ -35,7 +38,9 @@ pub async fn run(arguments::Summary { markdown, look }: arguments::Summary) -> R
     let total = plural(summary.total, "dead task");
     let from = time(range.from());
     let to = time(range.to());
-    line(format!("{total} in {patterns}, {from} to {to} UTC ({exactness})"))?;
+    let open = summary.describe_open().map(|open| format!(": {open}")).unwrap_or_default();
+    line(format!("{total} in {patterns}, {from} to {to} UTC ({exactness}){open}"))?;
+    summary.missing_errors.describe().iter().try_for_each(line)?;
     summary.scan.sql.iter().try_for_each(|usage| line(format!("It took {}.", usage.describe())))?;
     let sources = backend.sources(query.scope.environment(), query.scope.cells()).await?;
     sources.iter().map(super::collect::describe).try_for_each(line)?;

@@ -1,7 +1,7 @@
 use std::io;
 
 use anyhow::Result;
-use dlqx_model::{ExportPage, Query, TaskPage, TaskRecord, TaskRow, TasksRequest, format::shortened};
+use dlqx_model::{ExportPage, Labels, Query, TaskPage, TaskRecord, TaskRow, TasksRequest, format::shortened};
 use dlqx_server::{FileFormat, tasks_file};
 
 use crate::{arguments::Tasks, backend::Backend, terminal};
@@ -10,10 +10,10 @@ const REMOTE_PAGE: usize = 5000;
 
 /// Printed a page at a time, so that the records need not all fit in memory.
 pub async fn run(Tasks { csv, look }: Tasks) -> Result<()> {
-    let backend = look.open(None)?;
+    let backend = look.open(None).await?;
     let query = look.query(&backend).await?;
     let format = csv.then_some(FileFormat::Csv).or(look.json.then_some(FileFormat::JsonLines));
-    let mut printer = Printer { format, tasks: 0 };
+    let mut printer = Printer { format, labels: backend.setup().await?.labels, tasks: 0 };
     let gaps = match &backend {
         Backend::Local(explorer, actor) => {
             let mut export = terminal::while_scanning(&backend, explorer.export(actor, &query)).await?;
@@ -54,6 +54,7 @@ pub async fn run(Tasks { csv, look }: Tasks) -> Result<()> {
 
 struct Printer {
     format: Option<FileFormat>,
+    labels: Labels,
     tasks: usize,
 }
 
@@ -73,7 +74,14 @@ impl Printer {
             return Ok(());
         }
         self.tasks += tasks.len();
-        terminal::table(["Died (UTC)", "Task", "Event", "Workspace", "Status", "Error"], tasks.map(table_row))
+        let rows: Vec<_> = tasks.map(table_row).collect();
+        let event = self.labels.reword("Event");
+        if rows.iter().any(|[_, _, _, workspace, ..]| !workspace.is_empty()) {
+            let workspace = self.labels.reword("Workspace");
+            return terminal::table(["Died (UTC)", "Task", &event, &workspace, "Status", "Error"], rows);
+        }
+        let rows = rows.into_iter().map(|[died, id, event, _, status, error]| [died, id, event, status, error]);
+        terminal::table(["Died (UTC)", "Task", &event, "Status", "Error"], rows)
     }
 }
 
@@ -81,7 +89,7 @@ fn table_row((row, message): (&TaskRow, &str)) -> [String; 6] {
     let (label, replay) = row.standing();
     let status = replay.map_or(label.to_owned(), |replay| format!("{label} {}", replay.replay));
     let error = format!("{} {}", row.error_type, shortened(message.lines().next().unwrap_or_default(), 80));
-    let id = row.id.clone();
+    let id = row.shown_id().to_owned();
     let event = row.event.clone();
     let workspace = row.workspace_id.clone();
     [terminal::time(row.dead_at), id, event, workspace, status, error]

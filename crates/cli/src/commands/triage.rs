@@ -12,7 +12,7 @@ use crate::{
 
 pub async fn run(triage: Triage) -> Result<()> {
     let look = &triage.look;
-    let backend = triage.look.open(None)?;
+    let backend = triage.look.open(None).await?;
     let horizon = TimeDelta::seconds(backend.setup().await?.horizon_seconds);
     let mut query = look.query_or_since(Some(horizon), &backend).await?;
     let Some((action, pattern)) = triage.action().zip(look.selection.pattern.clone()) else {

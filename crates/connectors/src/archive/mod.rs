@@ -8,9 +8,10 @@ pub(crate) mod storage;
 mod writing;
 
 use std::{
+    collections::HashMap,
     ops::Range,
     path::{Component, Path},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
 use async_trait::async_trait;
@@ -29,6 +30,8 @@ pub(crate) const CONNECTOR: Connector =
 pub struct Archive {
     config: ArchiveConfig,
     storage: Box<dyn Storage>,
+    /// Its hidden folders that have been read, each of which keeps its connection.
+    hidden: Mutex<HashMap<String, Arc<Self>>>,
 }
 
 impl Archive {
@@ -52,7 +55,7 @@ impl Archive {
     }
 
     pub(crate) fn on(config: ArchiveConfig, storage: Box<dyn Storage>) -> Arc<Self> {
-        Arc::new(Self { config, storage })
+        Arc::new(Self { config, storage, hidden: Mutex::default() })
     }
 
     fn gone(&self, name: &str) -> Error {

@@ -1,5 +1,7 @@
 //! What collecting needs of the archive that it fills.
 
+use std::{collections::HashSet, sync::Arc};
+
 use async_trait::async_trait;
 use bytes::Bytes;
 use dlqx_cell::source::{CollectedArchive, Store};
@@ -24,13 +26,24 @@ impl CollectedArchive for Archive {
         self.storage.put(name, bytes).await
     }
 
+    async fn read_new(&self, folder: &str, known: &HashSet<Arc<str>>) -> Result<Vec<(Arc<str>, Bytes)>> {
+        let inner = self.hidden_folder(folder)?;
+        let mut objects = inner.list(TimeRange::EVER).await?.objects;
+        objects.retain(|object| !known.contains(&object.name));
+        objects.reverse();
+        let reads: Vec<_> = objects.iter().map(|object| inner.fetch(object)).collect();
+        let contents: Vec<_> = stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await?;
+        Ok(objects.into_iter().map(|object| object.name).zip(contents).collect())
+    }
+}
+
+impl Archive {
     /// As an archive of its own, since a listing passes over hidden folders.
-    async fn read_folder(&self, folder: &str) -> Result<Vec<Bytes>> {
+    fn hidden_folder(&self, folder: &str) -> Result<Arc<Self>> {
         let root = self.config.local_path().map_or(self.config.url.clone(), |path| path.display().to_string());
         let url = format!("{}/{folder}", root.trim_end_matches('/'));
         let inner = Self::collected(ArchiveConfig { url, ..self.config.clone() })?;
-        let listing = inner.list(TimeRange::EVER).await?;
-        let reads: Vec<_> = listing.objects.iter().rev().map(|object| inner.fetch(object)).collect();
-        stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await
+        let mut hidden = self.hidden.lock().expect("nothing panics under this lock");
+        Ok(hidden.entry(folder.to_owned()).or_insert(inner).clone())
     }
 }

@@ -7,10 +7,10 @@ use dlqx_cell::{
     source::{Errors, ReturnMark, TimeOfDeath},
 };
 use dlqx_model::{Error, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{sender::Sender, topic::Topic};
+use super::{discovery, sender::Sender, topic::Topic};
 use crate::{
     broker::BrokerKnowledge,
     connector::{Connector, DestinationConfig, SourceUrl, UrlSource, destination_kind, source_kind},
@@ -24,9 +24,11 @@ pub const CONNECTOR: Connector = Connector {
     destinations: &[destination_kind::<KafkaConfig>("kafka")],
     source_from_url,
     destination_from_url: |url, _| Some(Box::new(KafkaConfig::from_url(url)?)),
+    discovery: discovery::open,
+    ..Connector::NONE
 };
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct KafkaConfig {
     /// `host:port`, separated by commas.
@@ -36,11 +38,11 @@ pub struct KafkaConfig {
     pub tls: Option<TlsConfig>,
     pub sasl: Option<SaslConfig>,
     /// For librdkafka.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub properties: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct SaslConfig {
     pub mechanism: String,
@@ -51,7 +53,7 @@ pub struct SaslConfig {
 impl KafkaConfig {
     /// Reads `kafka://host:port/topic`, or `kafkas://` for TLS. A login in it is for SASL, by `?mechanism=` or else
     /// PLAIN. Other parameters are properties.
-    fn from_url(url: &Url) -> Option<Self> {
+    pub fn from_url(url: &Url) -> Option<Self> {
         if !matches!(url.scheme(), "kafka" | "kafkas") {
             return None;
         }
@@ -82,7 +84,7 @@ impl KafkaConfig {
 
 fn source_from_url(request: &SourceUrl) -> Result<Option<UrlSource>> {
     let Some(config) = KafkaConfig::from_url(request.url) else { return Ok(None) };
-    let name = config.topic.clone().ok_or_else(|| Error::invalid("Name the topic: kafka://host:9092/topic."))?;
+    let Some(name) = config.topic.clone() else { return Ok(None) };
     let way_back = Box::new(KafkaConfig { topic: None, ..config.clone() });
     Ok(Some(UrlSource { name, config: Box::new(StreamSource::new(config)), way_back: Some(way_back) }))
 }

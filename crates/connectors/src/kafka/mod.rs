@@ -1,6 +1,7 @@
 //! Kafka through librdkafka: the settings that reading and sending share, and the wording of its errors.
 
 mod config;
+mod discovery;
 mod sender;
 mod topic;
 

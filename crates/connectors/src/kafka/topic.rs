@@ -47,7 +47,8 @@ impl Topic {
         ];
 
         let settings = settings(config, &usual, &fixed)?;
-        Ok(Self { name: name.to_owned(), label: config.label(), settings, reader: Arc::default() })
+        let label = if config.topic.is_some() { config.label() } else { format!("Kafka {}", config.brokers) };
+        Ok(Self { name: name.to_owned(), label, settings, reader: Arc::default() })
     }
 
     /// `work` is given the reader and the topic's name, and may block.
@@ -77,6 +78,15 @@ impl Topic {
             })?;
             *kept = Some(reader);
             Ok(done)
+        })
+        .await
+    }
+
+    /// The names of all of the cluster's topics that this login may see.
+    pub async fn all_names(&self) -> Result<Vec<String>> {
+        self.with_reader(|reader, _| {
+            let metadata = reader.fetch_metadata(None, PATIENCE)?;
+            Ok(metadata.topics().iter().map(|topic| topic.name().to_owned()).collect())
         })
         .await
     }

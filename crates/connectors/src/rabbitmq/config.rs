@@ -8,10 +8,10 @@ use dlqx_cell::{
     source::{Errors, ReturnMark, TimeOfDeath},
 };
 use dlqx_model::{Error, Result};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{publisher::Publisher, queue::DeadLetters, stream::Reader};
+use super::{discovery, publisher::Publisher, queue::DeadLetters, stream::Reader};
 use crate::{
     SourceConfig,
     broker::BrokerKnowledge,
@@ -29,6 +29,8 @@ pub const CONNECTOR: Connector = Connector {
     destinations: &[destination_kind::<RabbitDestinationConfig>("rabbitmq")],
     source_from_url,
     destination_from_url: |url, _| if is_amqp(url) { Some(destination_at(url.clone())) } else { None },
+    discovery: discovery::open,
+    ..Connector::NONE
 };
 
 const KNOWS: BrokerKnowledge = BrokerKnowledge {
@@ -37,11 +39,11 @@ const KNOWS: BrokerKnowledge = BrokerKnowledge {
     return_mark: ReturnMark::OurHeader,
 };
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct RabbitStreamConfig {
     pub url: Url,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_unset")]
     pub tls: TlsConfig,
     /// Or a super stream.
     pub stream: String,
@@ -49,11 +51,11 @@ pub struct RabbitStreamConfig {
     pub management_url: Option<Url>,
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct RabbitQueueConfig {
     pub url: Url,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_unset")]
     pub tls: TlsConfig,
     pub queue: String,
     /// With its login. It tells whether a copy is safe.
@@ -61,11 +63,11 @@ pub struct RabbitQueueConfig {
 }
 
 /// With no queue, stream or exchange, each task goes straight to the queue that it died in.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct RabbitDestinationConfig {
     pub url: Url,
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "is_unset")]
     pub tls: TlsConfig,
     pub queue: Option<String>,
     pub stream: Option<String>,
@@ -109,19 +111,16 @@ fn source_from_url(request: &SourceUrl) -> Result<Option<UrlSource>> {
     }
     let mut url = request.url.clone();
     let tls = TlsConfig::default();
-    let management_url = take_parameter(&mut url, "management_url").map(|text| text.parse()).transpose();
-    let management_url = management_url
-        .map_err(|error| Error::invalid("`management_url` must start with https:// or http://.").with_source(error))?;
+    let management_url = take_management_url(&mut url)?;
     let (name, config): (_, Box<dyn SourceConfig>) = if let Some(stream) = take_parameter(&mut url, "stream") {
         let config = RabbitStreamConfig { url: url.clone(), tls, stream: stream.clone(), management_url };
         (stream, Box::new(StreamSource::new(config)))
     } else if let Some(queue) = take_parameter(&mut url, "queue") {
+        let management_url = management_url.or_else(|| usual_management_url(&url));
         let config = RabbitQueueConfig { url: url.clone(), tls, queue: queue.clone(), management_url };
         (queue, Box::new(QueueSource::new(config, request.archive)))
     } else {
-        return Err(Error::invalid(
-            "Name the stream or the queue: amqp://host?stream=NAME, or amqp://host?queue=NAME&management_url=http://host:15672.",
-        ));
+        return Ok(None);
     };
     Ok(Some(UrlSource { name, config, way_back: Some(destination_at(url)) }))
 }
@@ -138,7 +137,22 @@ fn destination_at(mut url: Url) -> Box<dyn DestinationConfig> {
     })
 }
 
-fn is_amqp(url: &Url) -> bool {
+fn is_unset(tls: &TlsConfig) -> bool {
+    *tls == TlsConfig::default()
+}
+
+pub(super) fn take_management_url(url: &mut Url) -> Result<Option<Url>> {
+    let parsed = take_parameter(url, "management_url").map(|text| text.parse()).transpose();
+    parsed.map_err(|error| Error::invalid("`management_url` must start with https:// or http://.").with_source(error))
+}
+
+/// Over TLS if the broker's URL is, since it gets the same login.
+pub(super) fn usual_management_url(url: &Url) -> Option<Url> {
+    let (scheme, port) = if url.scheme() == "amqps" { ("https", 15671) } else { ("http", 15672) };
+    format!("{scheme}://{}:{port}", url.host_str()?).parse().ok()
+}
+
+pub(super) fn is_amqp(url: &Url) -> bool {
     url.scheme().starts_with("amqp")
 }
 

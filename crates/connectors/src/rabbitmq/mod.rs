@@ -2,14 +2,20 @@
 
 mod arrivals;
 mod config;
+mod discovery;
 mod management;
 mod publisher;
 mod queue;
 mod routing_keys;
 mod stream;
+mod topology;
 mod values;
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use dlqx_model::{Error, ErrorKind, Result};
 use lapin::{
@@ -19,10 +25,10 @@ use lapin::{
     types::{FieldTable, ShortString},
     uri::AMQPUri,
 };
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Semaphore};
 use url::Url;
 
-use crate::{tls::TlsConfig, urls::public};
+use crate::{shared::Shared, tls::TlsConfig, urls::public};
 pub use config::CONNECTOR;
 
 /// How long the broker may stay silent.
@@ -35,14 +41,47 @@ const ACCESS_REFUSED: u16 = 403;
 const RESOURCE_LOCKED: u16 = 405;
 const PRECONDITION_FAILED: u16 = 406;
 
+/// Far fewer than the channels that a connection may have.
+const LOOK_UPS_AT_ONCE: usize = 32;
+
+static LINKS: Shared<Link> = Shared::new();
+
 struct Link {
     uri: AMQPUri,
     label: String,
     tls: TlsConfig,
-    connection: Mutex<Option<Connection>>,
+    state: Mutex<LinkState>,
+    look_ups: Semaphore,
+}
+
+#[derive(Default)]
+struct LinkState {
+    connection: Option<Connection>,
+    /// When connecting last failed, and why.
+    failure: Option<(Instant, Error)>,
+}
+
+/// A broker that is short of memory blocks the connections that publish, so questions go over another.
+#[derive(Debug)]
+enum Use {
+    Asking,
+    Publishing,
 }
 
 impl Link {
+    fn shared(url: &Url, tls: &TlsConfig, purpose: Use) -> Result<Arc<Self>> {
+        Ok(LINKS.share(format!("{url} {tls:?} {purpose:?}"), Self::new(url, tls)?))
+    }
+
+    fn unconnected(uri: AMQPUri, label: String, tls: TlsConfig) -> Self {
+        Self { uri, label, tls, state: Mutex::default(), look_ups: Semaphore::new(LOOK_UPS_AT_ONCE) }
+    }
+
+    /// To the same broker, over a connection that ends with it.
+    fn another(&self) -> Self {
+        Self::unconnected(self.uri.clone(), self.label.clone(), self.tls.clone())
+    }
+
     fn new(url: &Url, tls: &TlsConfig) -> Result<Self> {
         let invalid =
             |_| Error::invalid(format!("{} is not an AMQP URL such as amqp://user:password@host/vhost.", public(url)));
@@ -63,20 +102,26 @@ impl Link {
         if url.scheme() != "amqps" && (tls.ca_file.is_some() || tls.cert_file.is_some()) {
             return Err(Error::invalid("`tls` is set, so the URL must start with amqps://."));
         }
-        Ok(Self { uri, label: format!("RabbitMQ {}", public(url)), tls: tls.clone(), connection: Mutex::default() })
+        Ok(Self::unconnected(uri, format!("RabbitMQ {}", public(url)), tls.clone()))
     }
 
     /// Connects, or connects again, if need be. The channel closes when it is dropped.
     async fn channel(&self) -> Result<Channel> {
-        let mut kept = self.connection.lock().await;
-        if let Some(connection) = kept.take()
+        let asked_at = Instant::now();
+        let mut state = self.state.lock().await;
+        if let Some(connection) = &state.connection
             && let Ok(channel) = self.ask(connection.create_channel()).await
         {
-            *kept = Some(connection);
             return Ok(channel);
         }
-        let connection = kept.insert(self.connect().await?);
-        self.ask(connection.create_channel()).await
+        state.connection = None;
+        // Those who waited behind an attempt share its failure, or 500 queues would wait for 500 time-outs.
+        if let Some((_, error)) = state.failure.as_ref().filter(|(failed_at, _)| *failed_at > asked_at) {
+            return Err(error.clone());
+        }
+        let connection =
+            self.connect().await.inspect_err(|error| state.failure = Some((Instant::now(), error.clone())))?;
+        self.ask(state.connection.insert(connection).create_channel()).await
     }
 
     async fn connect(&self) -> Result<Connection> {
@@ -105,6 +150,7 @@ impl Link {
 
     /// On a channel of its own, since the broker closes the one on which it finds nothing.
     async fn look_up(&self, name: &str) -> Result<lapin::Queue> {
+        let _turn = self.look_ups.acquire().await;
         self.find(&self.channel().await?, name).await
     }
 

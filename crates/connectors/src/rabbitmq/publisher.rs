@@ -1,5 +1,7 @@
 //! Publishes as mandatory and waits for the confirm. The broker also confirms what it could not route.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 use dlqx_cell::destination::{Delivery, Destination, Health, Limits, Message, Unsendable};
 use dlqx_model::{Broker, BrokerMessage, Channel, Error, ErrorKind, Header, Lane, Purpose, Result, SendFailure};
@@ -9,14 +11,14 @@ use lapin::{
     types::{FieldTable, ShortString},
 };
 
-use super::{Link, config::RabbitDestinationConfig, routing_keys::RoutingKeys, short, values};
+use super::{Link, Use, config::RabbitDestinationConfig, routing_keys::RoutingKeys, short, values};
 
 /// The broker's default since 4.0.
 const LARGEST_MESSAGE: usize = 16 << 20;
 const PERSISTENT: u8 = 2;
 
 pub struct Publisher {
-    pub(super) link: Link,
+    link: Arc<Link>,
     recipient: Recipient,
     message_bytes: usize,
     routing_keys: RoutingKeys,
@@ -70,14 +72,14 @@ impl Publisher {
             (None, None, None) => Recipient::OwnQueue,
         };
         Ok(Self {
-            link: Link::new(&url, &tls)?,
+            link: Link::shared(&url, &tls, Use::Publishing)?,
             recipient,
             message_bytes: max_message_bytes.unwrap_or(LARGEST_MESSAGE),
             routing_keys: RoutingKeys::default(),
         })
     }
 
-    pub(super) fn to_queue(link: Link, queue: &str) -> Self {
+    pub(super) fn to_queue(link: Arc<Link>, queue: &str) -> Self {
         let recipient = Recipient::Queue(queue.to_owned());
         Self { link, recipient, message_bytes: LARGEST_MESSAGE, routing_keys: RoutingKeys::default() }
     }

@@ -13,10 +13,11 @@ use lapin::{
     options::BasicAckOptions,
     types::{AMQPValue, FieldTable},
 };
+use serde_json::Value;
 use tokio::time::Instant;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{Link, config::RabbitQueueConfig, management::Management, publisher::Publisher, short, values};
+use super::{Link, Use, config::RabbitQueueConfig, management::Management, publisher::Publisher, short, values};
 
 /// Under the broker's default acknowledgement timeout of 30 minutes.
 const LONGEST_HOLD: Duration = Duration::from_secs(25 * 60);
@@ -27,6 +28,7 @@ const ACKS_IN_A_ROW: usize = 16;
 
 #[derive(Clone)]
 pub struct DeadLetters {
+    link: Arc<Link>,
     publisher: Arc<Publisher>,
     name: String,
     management: Option<Arc<Management>>,
@@ -34,15 +36,39 @@ pub struct DeadLetters {
 
 impl DeadLetters {
     pub fn new(config: &RabbitQueueConfig) -> Result<Self> {
+        let RabbitQueueConfig { url, tls, queue, management_url } = config;
+        let link = Link::shared(url, tls, Use::Asking)?;
         Ok(Self {
-            publisher: Arc::new(Publisher::to_queue(Link::new(&config.url, &config.tls)?, &config.queue)),
-            name: config.queue.clone(),
-            management: Management::new(&config.management_url)?.map(Arc::new),
+            publisher: Arc::new(Publisher::to_queue(Link::shared(url, tls, Use::Publishing)?, queue)),
+            name: queue.clone(),
+            management: management_url.as_ref().map(|url| Management::shared(url, &link)).transpose()?,
+            link,
         })
     }
 
-    fn link(&self) -> &Link {
-        &self.publisher.link
+    fn management(&self) -> Result<&Management> {
+        self.management.as_deref().ok_or_else(|| {
+            Error::conflict(format!(
+                "{} may be a quorum queue, which drops a message that is looked at too often. \
+                 Add `management_url`, so that its type and delivery limit can be read, or move its messages instead.",
+                self.label()
+            ))
+        })
+    }
+
+    /// By what the management API says of the queue. False while that does not tell its delivery limit.
+    fn is_look_safe(&self, queue: &Value) -> Result<bool> {
+        match (queue["type"].as_str(), &queue["delivery_limit"]) {
+            (Some("classic"), _) => Ok(true),
+            (Some("stream"), _) => Err(Error::invalid(format!(
+                "{} is a stream. Use kind = \"rabbitmq-stream\", or ?stream= in a URL.",
+                self.label()
+            ))),
+            (_, limit) if limit.is_number() => {
+                Err(self.unsafe_look(&format!("is a quorum queue with a delivery limit of {limit}")))
+            }
+            (_, limit) => Ok(limit == "unlimited"),
+        }
     }
 
     fn unsafe_look(&self, why: &str) -> Error {
@@ -57,7 +83,7 @@ impl DeadLetters {
              Move its messages instead, or lift the limit (only one policy applies to a queue, so add the key to any that it has):\n\
              rabbitmqctl set_policy --vhost {} --apply-to quorum_queues dead-letters {} '{{\"delivery-limit\":-1}}'",
             self.label(),
-            quoted(&self.link().uri.vhost),
+            quoted(&self.link.uri.vhost),
             quoted(&format!("^{pattern}$")),
         ))
     }
@@ -66,11 +92,11 @@ impl DeadLetters {
 #[async_trait]
 impl Queue for DeadLetters {
     fn label(&self) -> String {
-        format!("{}, queue {}", self.link().label, self.name)
+        format!("{}, queue {}", self.link.label, self.name)
     }
 
     fn name(&self) -> String {
-        format!("{} in {}", self.name, self.link().uri.vhost)
+        format!("{} in {}", self.name, self.link.uri.vhost)
     }
 
     fn has_ids(&self) -> bool {
@@ -78,51 +104,41 @@ impl Queue for DeadLetters {
     }
 
     async fn depth(&self) -> Result<Depth> {
-        let found = self.link().look_up(&self.name).await?;
+        let found = self.link.look_up(&self.name).await?;
         let waiting = found.message_count().into();
         let consumers = found.consumer_count().into();
         Ok(Depth { waiting, in_progress: 0, consumers, retention_seconds: None })
     }
 
     async fn check_look_is_safe(&self) -> Result<()> {
-        let Some(management) = &self.management else {
-            return Err(Error::conflict(format!(
-                "{} may be a quorum queue, which drops a message that is looked at too often. \
-                 Add `management_url`, so that its type and delivery limit can be read, or move its messages instead.",
-                self.label()
-            )));
-        };
         let started = Instant::now();
-        loop {
-            let queue = management.get(self.link(), "queues", &[&self.name]).await?;
-            return match (queue["type"].as_str(), &queue["delivery_limit"]) {
-                (Some("classic"), _) => Ok(()),
-                (Some("stream"), _) => Err(Error::invalid(format!(
-                    "{} is a stream. Use kind = \"rabbitmq-stream\", or ?stream= in a URL.",
-                    self.label()
-                ))),
-                (_, limit) if limit == "unlimited" => Ok(()),
-                (_, limit) if limit.is_number() => {
-                    Err(self.unsafe_look(&format!("is a quorum queue with a delivery limit of {limit}")))
-                }
-                _ if started.elapsed() > STATISTICS_DELAY => {
-                    Err(self.unsafe_look("is a quorum queue whose delivery limit is unknown"))
-                }
-                _ => {
-                    tokio::time::sleep(Duration::from_millis(250)).await;
-                    continue;
-                }
-            };
+        while !self.is_look_safe(&self.management()?.get(&self.link, "queues", &[&self.name]).await?)? {
+            if started.elapsed() > STATISTICS_DELAY {
+                return Err(self.unsafe_look("is a quorum queue whose delivery limit is unknown"));
+            }
+            tokio::time::sleep(Duration::from_millis(250)).await;
         }
+        Ok(())
+    }
+
+    async fn foresee_look_is_safe(&self) -> Result<()> {
+        let queues = self.management()?.recent_queues(&self.link).await?;
+        match queues.get(&self.name) {
+            Some(queue) if self.is_look_safe(queue)? => Ok(()),
+            _ => self.check_look_is_safe().await,
+        }
+    }
+
+    async fn check_may_read(&self) -> Result<()> {
+        self.check_rights().await
     }
 
     /// The broker checks the right to read before it refuses the argument, so no consumer starts.
     async fn check_rights(&self) -> Result<()> {
-        let channel = self.link().channel().await?;
+        let channel = self.link.channel().await?;
         let mut arguments = FieldTable::default();
         arguments.insert("x-priority".into(), AMQPValue::LongString("none".into()));
-        match self.link().ask(channel.basic_consume(short(&self.name)?, "".into(), Default::default(), arguments)).await
-        {
+        match self.link.ask(channel.basic_consume(short(&self.name)?, "".into(), Default::default(), arguments)).await {
             Err(error) if error.kind != ErrorKind::Conflict => Err(error),
             _ => Ok(()),
         }
@@ -136,7 +152,8 @@ impl Queue for DeadLetters {
 #[async_trait]
 impl Remove for DeadLetters {
     async fn hold_to_remove(&self) -> Result<Box<dyn RemovableHold>> {
-        Ok(Box::new(Held { channel: self.link().channel().await?, queue: self.clone(), tags: BTreeSet::new() }))
+        let link = self.link.another();
+        Ok(Box::new(Held { channel: link.channel().await?, link, queue: self.clone(), tags: BTreeSet::new() }))
     }
 
     async fn put_back(&self, messages: Vec<BrokerMessage>) -> Vec<Result<Option<String>>> {
@@ -169,6 +186,8 @@ fn content_hash(message: &BrokerMessage) -> String {
 
 struct Held {
     queue: DeadLetters,
+    /// Its own, so that a message which breaks the connection ends no other queue's pass.
+    link: Link,
     channel: Channel,
     /// Those that are not acknowledged.
     tags: BTreeSet<u64>,
@@ -187,7 +206,7 @@ impl Hold for Held {
         let mut bytes = 0;
         while taken.len() < most
             && bytes < 32 << 20
-            && let Some(got) = self.queue.link().ask(self.channel.basic_get(name.clone(), Default::default())).await?
+            && let Some(got) = self.link.ask(self.channel.basic_get(name.clone(), Default::default())).await?
         {
             let receipt = Receipt(got.delivery_tag);
             bytes += got.data.len();
@@ -200,14 +219,14 @@ impl Hold for Held {
     }
 
     async fn release(self: Box<Self>) -> Result<()> {
-        self.queue.link().ask(self.channel.close(200, "Released".into())).await
+        self.link.ask(self.channel.close(200, "Released".into())).await
     }
 }
 
 #[async_trait]
 impl RemovableHold for Held {
     async fn remove(&mut self, receipts: &[Receipt]) -> Result<()> {
-        let link = self.queue.link();
+        let link = &self.link;
         let mut tags = Vec::from_iter(receipts.iter().map(|receipt| receipt.0));
         for tag in tags.iter() {
             self.tags.remove(tag);

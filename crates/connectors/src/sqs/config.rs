@@ -8,10 +8,10 @@ use dlqx_cell::{
     source::{Errors, ReturnMark, TimeOfDeath},
 };
 use dlqx_model::Result;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::{queue::DeadLetters, sender::Sender};
+use super::{discovery, origins::OriginsConfig, queue::DeadLetters, sender::Sender};
 use crate::{
     archive::ArchiveConfig,
     broker::BrokerKnowledge,
@@ -22,12 +22,14 @@ use crate::{
 
 pub const CONNECTOR: Connector = Connector {
     sources: &[source_kind::<QueueSource<SqsConfig>>("sqs")],
-    destinations: &[destination_kind::<SqsConfig>("sqs")],
+    destinations: &[destination_kind::<SqsConfig>("sqs"), destination_kind::<OriginsConfig>("sqs-origins")],
     source_from_url,
     destination_from_url: |url, profile| Some(Box::new(SqsConfig::from_url(url, profile)?)),
+    discovery: discovery::open,
+    ..Connector::NONE
 };
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(deny_unknown_fields)]
 pub struct SqsConfig {
     pub queue_url: Url,
@@ -49,6 +51,10 @@ impl SqsConfig {
         })
     }
 
+    pub fn name(&self) -> &str {
+        self.queue_url.path().rsplit('/').next().unwrap_or_default()
+    }
+
     pub fn label(&self) -> String {
         format!("SQS {}", urls::public(&self.queue_url))
     }
@@ -56,7 +62,7 @@ impl SqsConfig {
 
 fn source_from_url(request: &SourceUrl) -> Result<Option<UrlSource>> {
     let Some(config) = SqsConfig::from_url(request.url, request.aws_profile) else { return Ok(None) };
-    let name = request.url.path().rsplit('/').next().unwrap_or_default().to_owned();
+    let name = config.name().to_owned();
     Ok(Some(UrlSource { name, config: Box::new(QueueSource::new(config, request.archive)), way_back: None }))
 }
 

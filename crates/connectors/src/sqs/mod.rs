@@ -1,12 +1,14 @@
 //! The client that sending to a queue and collecting from one share, and the wording of its errors.
 
 mod config;
+mod discovery;
 mod entry;
 mod hold;
+mod origins;
 mod queue;
 mod sender;
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use aws_config::{retry::RetryConfig, timeout::TimeoutConfig};
 use aws_sdk_sqs::{
@@ -16,20 +18,27 @@ use aws_sdk_sqs::{
 use dlqx_model::{Error, Result, SendFailure};
 use tokio::sync::OnceCell;
 
-use crate::aws::{self, causes, lacks_credentials};
+use crate::{
+    aws::{self, causes, lacks_credentials},
+    shared::Shared,
+};
 pub use config::CONNECTOR;
 use config::SqsConfig;
 
 const CONCURRENT_REQUESTS: usize = 8;
 
+static CLIENTS: Shared<OnceCell<Client>> = Shared::new();
+
 struct Link {
     config: SqsConfig,
-    client: OnceCell<Client>,
+    client: Arc<OnceCell<Client>>,
 }
 
 impl Link {
     fn new(config: SqsConfig) -> Self {
-        Self { config, client: OnceCell::new() }
+        let SqsConfig { queue_url, profile, role_arn, region, endpoint } = &config;
+        let key = format!("{:?}", (queue_url.origin(), profile, role_arn, region, endpoint));
+        Self { client: CLIENTS.share(key, OnceCell::new()), config }
     }
 
     fn url(&self) -> &str {

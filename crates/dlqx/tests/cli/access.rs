@@ -47,7 +47,10 @@ async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
         "post /replays" => ("operator", json!({"plan_id": plan["plan_id"], "reason": "again"})),
         _ if route.starts_with("post /replays/{id}/") => ("operator", json!({"rate": 1})),
         "post /export" | "post /tasks.csv" | "post /tasks.jsonl" => ("admin", json!({"query": all})),
-        "post /sources" => ("viewer", json!({"environment": "prod", "cells": ["a"]})),
+        "post /sources" | "post /queues" | "post /overview" => {
+            ("viewer", json!({"environment": "prod", "cells": ["a"]}))
+        }
+        "post /holdings" => ("viewer", json!({"environment": "prod", "cell": "a"})),
         "post /collections" => ("operator", json!({"environment": "prod", "cell": "a", "action": "copy"})),
         "get /audit" => ("admin", Value::Null),
         unknown => panic!("{unknown} has no role in this test"),
@@ -72,7 +75,7 @@ async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
         .iter()
         .flat_map(|(path, methods)| methods.as_object().unwrap().keys().map(move |method| (method, path)))
         .collect();
-    assert_eq!(routes.len(), 35);
+    assert_eq!(routes.len(), 38);
     for (method, path) in routes {
         let route = format!("{method} {}", path.trim_start_matches("/api/v1"));
         let (least, body) = rule(&route);

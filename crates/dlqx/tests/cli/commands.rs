@@ -16,7 +16,7 @@ fn mistakes_on_the_command_line_name_their_cause_and_the_fix() {
     fails(&["summary", "dead", "--since", "6"], &["a number and a unit"]);
     fails(&["summary", "gone", "--since", "6h"], &["gone", "Check the path"]);
     fails(&["summary", "dead", "--since", "6h", "--workspace", ""], &["value is empty"]);
-    fails(&["summary", "--config", "dlqx.toml", "--since", "6h"], &["--env prod --cell a"]);
+    fails(&["summary", "--config", "dlqx.toml", "--since", "6h", "--env", "porod"], &["--env prod"]);
     fails(
         &["summary", "--config", "dlqx.toml", "--since", "6h", "--env", "prod", "--cell", "b"],
         &["no cell \"b\"", "a in prod"],

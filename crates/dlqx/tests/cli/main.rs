@@ -11,6 +11,7 @@ mod commands;
 mod crashes;
 mod duplicates;
 mod editing;
+mod errors;
 mod evidence;
 mod operating;
 mod outcomes;

@@ -10,7 +10,7 @@ use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::Cache, syn
 use tokio::sync::Semaphore;
 
 use super::segment::Segment;
-use crate::Engine;
+use crate::{Engine, join::FoundErrors};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
@@ -18,10 +18,12 @@ struct Key {
     object: Arc<str>,
     version: Arc<str>,
     size: u64,
+    /// Of the errors that were found for its tasks.
+    revision: u64,
 }
 
-fn key(cell: &Cell, object: &Object) -> Key {
-    Key { cell: cell.id(), object: object.name.clone(), version: object.version.clone(), size: object.size }
+fn key(cell: &Cell, object: &Object, revision: u64) -> Key {
+    Key { cell: cell.id(), object: object.name.clone(), version: object.version.clone(), size: object.size, revision }
 }
 
 pub(crate) struct ObjectCache {
@@ -52,9 +54,11 @@ impl Engine {
     /// The decoded object. Callers that ask for the same one at once share one fetch.
     pub(crate) async fn segment(&self, cell: &Cell, object: &Object) -> Result<Arc<Segment>> {
         let name = object.name.clone();
+        self.join.read_kept(cell, None).await;
         let reader = self.reader(cell);
+        let key = key(cell, object, reader.found.revision(&name));
         let load = self.objects.load(cell, object, move |stored| Arc::new(reader.segment(&name, stored)));
-        self.objects.segments.get_or_insert_async(&key(cell, object), load).await
+        self.objects.segments.get_or_insert_async(&key, load).await
     }
 }
 
@@ -69,16 +73,16 @@ impl ObjectCache {
         }
     }
 
-    pub fn cached(&self, cell: &Cell, object: &Object) -> Option<Arc<Segment>> {
-        self.segments.get(&key(cell, object))
+    pub fn cached(&self, cell: &Cell, object: &Object, found: &FoundErrors) -> Option<Arc<Segment>> {
+        self.segments.get(&key(cell, object, found.revision(&object.name)))
     }
 
     pub async fn text(&self, cell: &Cell, object: &Object, length: u64) -> Result<Bytes> {
         let load = self.load(cell, object, move |stored| text_up_to(stored, length).into());
-        self.texts.get_or_insert_async(&key(cell, object), load).await
+        self.texts.get_or_insert_async(&key(cell, object, 0), load).await
     }
 
-    async fn load<T: Send + 'static>(
+    pub async fn load<T: Send + 'static>(
         &self,
         cell: &Cell,
         object: &Object,

@@ -42,7 +42,26 @@ impl Engine {
         self.list_with(&statuses, query, progress).await
     }
 
+    /// Also looks for the errors of the listed tasks that carry none.
     pub(super) async fn list_with<'b>(
+        &self,
+        statuses: &Statuses,
+        query: &'b Query,
+        progress: &'b Progress,
+    ) -> Result<Listed<'_, 'b>> {
+        let as_of = query.listed_since.unwrap_or_else(Utc::now);
+        let listed = self.list_objects(statuses, query, progress).await?;
+        let mut parts = Vec::new();
+        for ListedCell { cell, contents, .. } in &listed.cells {
+            if let Contents::Objects(Ok(listing)) = contents {
+                parts.push((*cell, listing.clone()));
+            }
+        }
+        Box::pin(self.find_errors(parts, as_of)).await;
+        Ok(listed)
+    }
+
+    pub(super) async fn list_objects<'b>(
         &self,
         statuses: &Statuses,
         query: &'b Query,
@@ -58,6 +77,11 @@ impl Engine {
                     Some(table) => Contents::Table(table),
                     None => Contents::Objects(self.listing(cell, query, progress).await),
                 };
+                if let Contents::Objects(Ok(listing)) = &contents
+                    && !listing.objects.is_empty()
+                {
+                    self.join.read_kept(cell, Some(listing.made_at)).await;
+                }
                 ListedCell { cell, statuses: statuses.of(&cell.name), contents, uncollected }
             });
         }
@@ -91,8 +115,9 @@ impl Listed<'_, '_> {
         for ListedCell { cell, statuses, contents, uncollected } in &self.cells {
             let Contents::Objects(Ok(listing)) = contents else { return None };
             (cell.id(), statuses.version, uncollected.as_ref().ok(), &self.stale_because).hash(&mut hasher);
+            let found = self.engine.join.found(cell);
             for object in &listing.objects {
-                (&object.name, &object.version, object.size).hash(&mut hasher);
+                (&object.name, &object.version, object.size, found.revision(&object.name)).hash(&mut hasher);
             }
         }
         Some(hasher.finish())

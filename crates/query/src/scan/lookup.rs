@@ -9,7 +9,7 @@ use dlqx_cell::{
 };
 use dlqx_model::{BodyKind, BrokerMessage, Error, Locator, Result, TaskDetail, TaskRecord};
 use dlqx_patterns::ErrorText;
-use dlqx_records::{Field, Mapping, Record, Records};
+use dlqx_records::{Field, Mapping, Record, Records, conventions};
 use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use xxhash_rust::xxh64::xxh64;
@@ -42,7 +42,9 @@ impl Engine {
         let found = self.records(environment, std::slice::from_ref(locator), exposure).await?.pop();
         let (death, record) = found.ok_or_else(changed)?;
         let error = ErrorText { error_type: &death.error_type, message: &record.error_message, stack: &record.stack };
-        Ok(TaskDetail { errors: self.rules.parse(error), row: death.into(), record, links: Vec::new() })
+        let names = record.message().map_or(&[][..], |message| conventions::payload_names(&message));
+        let payload_names = names.iter().map(ToString::to_string).collect();
+        Ok(TaskDetail { errors: self.rules.parse(error), row: death.into(), record, links: Vec::new(), payload_names })
     }
 
     /// Each locator's task and record, in order.
@@ -64,12 +66,15 @@ impl Engine {
                 death.dead_at.timestamp_micros(),
                 death.origin.replay,
             );
-            let mapping = self.mapping(environment, &death.locator)?;
-            let record = Record::parse(&bytes, mapping).ok_or_else(changed)?;
+            let cell = self.cells.get(environment, &death.locator.cell)?;
+            let mapping = &cell.source.mapping;
+            let stored = Record::parse(&bytes, mapping).ok_or_else(changed)?;
+            let supplemented = self.join.found(cell).supplement(&stored);
+            let record = supplemented.as_ref().map(|text| stored.reread(text, mapping)).unwrap_or(stored);
             let masked = if exposure == Exposure::Masked { self.masks.record(&record) } else { None };
             records.push(match masked {
                 Some(masked) => {
-                    let masked = record.as_masked(&masked, mapping);
+                    let masked = record.reread(&masked, mapping);
                     (death.with_values_of(&masked), TaskRecord { masked: true, ..masked.to_task_record() })
                 }
                 None => (death, record.to_task_record()),
@@ -159,9 +164,13 @@ impl Engine {
                 .collect());
         }
         let records = self.whole_records(cell, &object, &rows, &segment).await?;
+        let mapping = &cell.source.mapping;
+        let errors = self.join.found(cell);
         let found = rows.into_iter().zip(records).map(|(row, bytes)| {
-            let record = Record::parse(&bytes, &cell.source.mapping).ok_or_else(changed)?;
-            let body = if is_whole(row) { bytes.clone() } else { record.payload().into_owned().into() };
+            let stored = Record::parse(&bytes, mapping).ok_or_else(changed)?;
+            let body = if is_whole(row) { bytes.clone() } else { stored.payload().into_owned().into() };
+            let supplemented = errors.supplement(&stored);
+            let record = supplemented.as_ref().map(|text| stored.reread(text, mapping)).unwrap_or(stored);
             Ok(((segment.details(row).offset, row.digest), (part.death(row).with_values_of(&record), body)))
         });
         found.collect()

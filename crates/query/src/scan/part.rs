@@ -6,7 +6,7 @@ use dlqx_cell::{
     Cell,
     source::{Freshness, Object},
 };
-use dlqx_model::{Facet, FacetValues, Locator, Status, Time, WITHOUT_ERROR, time::from_micros};
+use dlqx_model::{Facet, FacetValues, Locator, Status, Time, time::from_micros};
 use xxhash_rust::xxh64::Xxh64;
 
 use super::segment::{Row, Segment, UNKNOWN_TIME};
@@ -98,7 +98,7 @@ impl Part {
             payload_bytes: details.payload_length as usize,
             record_bytes: details.length as usize,
             fingerprint: self.fingerprint(row),
-            has_error: self.has_error(row),
+            has_error: segment.kind(row).has_error,
             collected_at: self.collected_at,
         }
     }
@@ -111,11 +111,5 @@ impl Part {
             hash.update(part.as_bytes());
         }
         hash.digest()
-    }
-
-    fn has_error(&self, row: &Row) -> bool {
-        let error_type = self.segment.name(row, Column::ERROR_TYPE);
-        let texts = [&**error_type, self.segment.message(row), &self.segment.stack(row).before];
-        !error_type.starts_with(WITHOUT_ERROR) && texts.iter().any(|text| !text.is_empty())
     }
 }

@@ -14,6 +14,7 @@ use crate::columns::Column;
 const LONGEST: usize = 1000;
 
 pub(crate) struct Search {
+    text: String,
     literal: Regex,
     /// No match is longer than this many bytes, whatever its case.
     reach: usize,
@@ -31,7 +32,7 @@ impl Search {
         let literal = RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build().map_err(|_| too_long())?;
         let characters = Vec::from_iter(text.chars().map(|one| regex::escape(one.encode_utf8(&mut [0; 4])))).join("|");
         let character = RegexBuilder::new(&characters).case_insensitive(true).build().map_err(|_| too_long())?;
-        Ok(Self { literal, reach: length * 4, character })
+        Ok(Self { text: text.trim().to_owned(), literal, reach: length * 4, character })
     }
 
     fn finds(&self, text: &str) -> bool {
@@ -93,9 +94,18 @@ impl<'a> Searching<'a> {
         Self { search, segment, stacks, names, places: OnceCell::new(), buffer: String::new() }
     }
 
+    /// Only a whole id counts: a part of one is in too many others.
+    fn is_framework_id_of(&self, row: &Row) -> bool {
+        let id = self.segment.origin(row).message.as_ref().and_then(|message| message.framework_id.as_ref());
+        id.is_some_and(|id| id.eq_ignore_ascii_case(&self.search.text))
+    }
+
     pub fn finds_in(&mut self, row: &Row) -> bool {
         let search = self.search;
         let segment = self.segment;
+        if segment.has_framework_ids && self.is_framework_id_of(row) {
+            return true;
+        }
         let error_type = self.segment.kind(row).names[Column::ERROR_TYPE.index] as usize;
         let stack = || segment.stack(row);
         let (is_in_stack, may_cross) = *self.stacks[segment.details(row).stack as usize]

@@ -39,6 +39,7 @@ pub(crate) struct Segment {
     /// Where in the text the last record ends.
     pub records_end: u64,
     pub has_escaped_payload: bool,
+    pub has_framework_ids: bool,
     /// Bytes of memory.
     pub weight: u64,
 }
@@ -93,6 +94,7 @@ pub(crate) struct Kind {
     /// Indices into `names`, one for each grouped column.
     pub names: [u32; GROUPED.len()],
     pub pattern: PatternKey,
+    pub has_error: bool,
 }
 
 /// A value that repeats across rows. The hash lets segments be counted together without comparing text.

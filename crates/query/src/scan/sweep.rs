@@ -148,11 +148,12 @@ impl<'a, F: Fold> Pass<'a, '_, F> {
     async fn over_objects(&self, listed: &ListedCell<'a>, listing: &Listing) -> Result<()> {
         let cell = listed.cell;
         self.coverage().add_listing(cell, listing);
+        let found = self.engine.join.found(cell);
         let mut batches = vec![Vec::new()];
         let mut rows = 0;
         let mut uncached = Vec::new();
         for object in &listing.objects {
-            let Some(segment) = self.engine.objects.cached(cell, object) else {
+            let Some(segment) = self.engine.objects.cached(cell, object, &found) else {
                 uncached.push(object);
                 continue;
             };

@@ -81,6 +81,17 @@ impl Engine {
         Ok(Gathered { found: sweep.fold.found, gaps: sweep.coverage.gaps, delivery_lag: sweep.coverage.delivery_lag })
     }
 
+    /// As `gather`, with only the errors that have been found already. For a caller that does not go by errors.
+    pub async fn gather_without_search<G: Gather>(&self, query: &Query, blank: G) -> Result<(G, Gaps)> {
+        let range = query.scope.range();
+        let blank = Matching { steps: Arc::new(Steps::new(&query.filter)?), range, found: blank };
+        let statuses = self.statuses.since(query.scope.environment(), range.from()).await?;
+        let progress = Progress::default();
+        let listed = self.list_objects(&statuses, query, &progress).await?;
+        let sweep = listed.sweep(Need::Deaths(blank.found.granularity()), blank).await?;
+        Ok((sweep.fold.found, sweep.coverage.gaps))
+    }
+
     pub async fn all(&self, query: &Query, progress: &Progress) -> Result<(Vec<Death>, Gaps)> {
         let (mut deaths, gaps) = self.gather(query, progress, Vec::new()).await?.into_parts();
         let sorted = on_cpu(move || {

@@ -47,10 +47,16 @@ impl Engine {
         let blank = Counts::new(query)?;
         let listed = self.list(query, progress).await?;
         let key = listed.fingerprint(BTreeSet::from_iter(&set_aside));
-        self.summaries.join(key, self.count(listed, blank, set_aside)).await
+        self.summaries.join(key, self.count(query, listed, blank, set_aside)).await
     }
 
-    async fn count(&self, listed: Listed<'_, '_>, blank: Counts, set_aside: HashSet<String>) -> Result<Summary> {
+    async fn count(
+        &self,
+        query: &Query,
+        listed: Listed<'_, '_>,
+        blank: Counts,
+        set_aside: HashSet<String>,
+    ) -> Result<Summary> {
         let sweep = listed.sweep(Need::Counts, blank).await?;
         let counts = sweep.fold;
         let coverage = sweep.coverage;
@@ -60,6 +66,7 @@ impl Engine {
         let after_step = (1..=counts.steps.count()).map(left_after).collect();
         let nearest = if in_range == 0 { coverage.nearest_data().await } else { None };
 
+        let missing_errors = self.missing_errors(&self.cells.in_scope(&query.scope)?, counts.without_error);
         let rules = self.rules.clone();
         let gaps = coverage.gaps;
         let scan = coverage.report;
@@ -85,6 +92,7 @@ impl Engine {
                 watching_since: None,
                 replays: Vec::new(),
                 nearest,
+                missing_errors,
                 scan,
             }
         })
@@ -102,6 +110,7 @@ struct Counts {
     names: Names,
     cells: HashMap<u32, u64>,
     statuses: [u64; Status::ALL.len()],
+    without_error: u64,
     /// By the name's number, then by column.
     columns: Vec<[u64; WORKSPACE + 1]>,
 }
@@ -118,6 +127,7 @@ impl Counts {
             names: Names::default(),
             cells: HashMap::new(),
             statuses: Default::default(),
+            without_error: 0,
             columns: Default::default(),
         })
     }
@@ -200,6 +210,7 @@ impl Fold for Counts {
         let matched: u64 = by_kind.iter().sum();
         let mut by_name = vec![[0; WORKSPACE]; segment.names.len()];
         for (kind, count) in segment.kinds.iter().zip(&by_kind) {
+            self.without_error += if kind.has_error { 0 } else { *count };
             for (column, name) in kind.names.iter().enumerate() {
                 by_name[*name as usize][column] += count;
             }
@@ -221,6 +232,7 @@ impl Fold for Counts {
         for (count, more) in self.by_steps_passed.iter_mut().zip(other.by_steps_passed) {
             *count += more;
         }
+        self.without_error += other.without_error;
         let numbers = self.names.numbers(other.names.all());
         self.columns.resize(self.names.all().len(), Default::default());
         self.patterns.merge(other.patterns, &numbers);

@@ -3,6 +3,7 @@
 mod aws;
 mod celery;
 mod facts;
+mod ids;
 mod kafka;
 mod lambda;
 mod mass_transit;
@@ -19,7 +20,10 @@ use std::borrow::Cow;
 use dlqx_model::{Broker, BrokerMessage, Time};
 
 use crate::{Field, Letter, decode::Values};
+pub(crate) use celery::compression_of;
+pub use celery::{framework_id, has_spent_retries, payload_names, reset_retries};
 pub(crate) use facts::Facts;
+pub use ids::ids_of;
 pub use ours::{headers_of_last_replay, spare_name};
 pub(crate) use rabbitmq::has_broker_death;
 pub use rabbitmq::routing_key_at_death;

@@ -2,11 +2,11 @@
 
 use std::{borrow::Cow, collections::BTreeMap};
 
-use dlqx_model::{Error, Result, json};
+use dlqx_model::{Error, ErrorOrigin, Result, json};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-use super::{Field, Values};
+use super::{Field, Values, supplement::ERROR_FIELDS};
 use crate::conventions;
 
 #[derive(Debug, Default)]
@@ -70,7 +70,10 @@ impl Mapping {
             return values;
         }
         let headers = values[Field::Message as usize].and_then(|message| serde_json::from_str::<Headers>(message).ok());
-        for (field, keys) in &self.pointers {
+        // An error that was found elsewhere lies under our own keys.
+        let has_found_error = entries.iter().any(|(key, _)| key == ErrorOrigin::KEY);
+        let is_mapped = |field: &Field| !has_found_error || !ERROR_FIELDS.contains(field);
+        for (field, keys) in self.pointers.iter().filter(|(field, _)| is_mapped(field)) {
             let found = match keys.split_first() {
                 None => str::from_utf8(record).ok(),
                 Some((first, rest)) => entries
@@ -81,7 +84,7 @@ impl Mapping {
             // One queue holds many kinds of message, and the others keep what their convention found.
             values[*field as usize] = found.or(values[*field as usize].filter(|_| headers.is_some()));
         }
-        for (field, name) in &self.headers {
+        for (field, name) in self.headers.iter().filter(|(field, _)| is_mapped(field)) {
             let found = headers.iter().flat_map(|all| &all.headers).rfind(|header| header.name == *name);
             values[*field as usize] = found.and_then(|header| Some(header.value?.get())).or(values[*field as usize]);
         }

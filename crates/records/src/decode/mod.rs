@@ -5,6 +5,7 @@ mod framing;
 mod mapping;
 mod record;
 mod suggestion;
+mod supplement;
 mod text;
 pub(crate) mod time;
 

@@ -23,7 +23,7 @@ pub struct Record<'a> {
     pub bytes: &'a [u8],
     pub dead_at: Time,
     values: Values<'a>,
-    entries: Vec<(Cow<'a, str>, &'a str)>,
+    pub(super) entries: Vec<(Cow<'a, str>, &'a str)>,
 }
 
 /// The little of a record's `message` that every scan needs.
@@ -66,8 +66,8 @@ impl<'a> Record<'a> {
         Self::new(bytes, serde_json::from_slice(bytes).ok()?, mapping).ok()
     }
 
-    /// Reads this record's masked text. Whatever masking has hidden, the time of death stays.
-    pub fn as_masked<'b>(&self, text: &'b str, mapping: &Mapping) -> Record<'b> {
+    /// Reads this record's masked or supplemented text. Whatever that has changed, the time of death stays.
+    pub fn reread<'b>(&self, text: &'b str, mapping: &Mapping) -> Record<'b> {
         let entries = serde_json::from_str(text).map(|Entries(entries)| entries).unwrap_or_default();
         Record {
             bytes: text.as_bytes(),

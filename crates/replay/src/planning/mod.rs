@@ -1,5 +1,6 @@
 //! Freezes a selection into a plan.
 
+mod collecting;
 mod edit;
 mod order;
 
@@ -41,7 +42,16 @@ struct Routed<'a> {
 impl Replayer {
     /// Sends nothing. Tasks that die after this are never part of the plan.
     pub async fn preview(&self, request: PreviewRequest, progress: &Progress) -> Result<Plan> {
-        let PreviewRequest { mut query, action, tasks: picked, except, include_replayed, payload, left_of } = request;
+        let PreviewRequest {
+            mut query,
+            action,
+            tasks: picked,
+            except,
+            include_replayed,
+            payload,
+            left_of,
+            reset_retries,
+        } = request;
         let environment = query.scope.environment().to_owned();
         let (mut deaths, gaps) = self.engine.all(&query, progress).await?;
         query.scan_id = None;
@@ -85,6 +95,8 @@ impl Replayer {
             patterns,
             other_patterns,
             envelopes: Default::default(),
+            spent_retries: 0,
+            reset_retries,
             choices: Vec::new(),
             checks: Vec::new(),
             warnings,

@@ -32,6 +32,7 @@ pub struct Packing {
     routing_keys: BTreeSet<(usize, String)>,
     /// Tasks that may die again with neither their id nor the replay's.
     pub unmarked: u64,
+    pub spent_retries: u64,
     largest: Option<usize>,
     bare: u64,
     possible_duplicates: u64,
@@ -118,6 +119,7 @@ impl Packer<'_> {
         let packing = &mut *self.packing;
         if let Some(original) = &original {
             packing.possible_duplicates += u64::from(original.possible_duplicate);
+            packing.spent_retries += u64::from(conventions::has_spent_retries(original));
             if let Some(deadline) = conventions::missed_deadline(original, self.now) {
                 *packing.expired.entry(deadline).or_default() += 1;
             }
@@ -181,7 +183,7 @@ impl Packing {
         faults
     }
 
-    pub fn warnings(&self) -> Vec<String> {
+    pub fn warnings(&self, resets_retries: bool) -> Vec<String> {
         let mut warnings = Vec::new();
         let mut warn = |tasks: u64, what: &str| {
             if tasks > 0 {
@@ -190,6 +192,14 @@ impl Packing {
         };
         warn(self.bare, "will be sent without attributes of ours, to stay within the destination's limits");
         warn(self.possible_duplicates, "may be a second copy, from a move that was interrupted");
+        if resets_retries {
+            warn(self.spent_retries, "will be sent with `retries` reset to 0");
+        } else {
+            warn(
+                self.spent_retries,
+                "will be sent with `retries` already spent, and may get no retry unless that is reset",
+            );
+        }
         for (Deadline { framework, header, .. }, tasks) in &self.expired {
             warn(*tasks, &format!("will be dropped by {framework}, being past `{header}`"));
         }

@@ -8,7 +8,7 @@ use dlqx_model::{
     format::{count, plural},
 };
 
-use super::{Routed, probes, screening::Earlier, strategy, watch};
+use super::{Routed, collecting, probes, screening::Earlier, strategy, watch};
 use crate::Replayer;
 
 const NAMED: usize = 3;
@@ -75,7 +75,8 @@ impl Replayer {
             wrong_cell(tasks),
         ];
         plan.checks.extend(checks.into_iter().flatten());
-        plan.warnings.extend(packing.warnings());
+        plan.warnings.extend(packing.warnings(plan.reset_retries));
+        plan.spent_retries = packing.spent_retries;
         plan.envelopes = packing.envelopes();
         let sight = watch::Sight {
             delivery_lag: recent.delivery_lag,
@@ -84,6 +85,7 @@ impl Replayer {
             loses_routing_keys: !lost_keys.is_empty(),
         };
         plan.watch = watch::plan(tasks, sight);
+        collecting::plan(self.cells_of(plan), &mut plan.watch).await;
         plan.warnings.extend(watch::warnings(&plan.watch));
         plan.choices = strategy::choices(&self.engine.cells, plan);
         Ok(())

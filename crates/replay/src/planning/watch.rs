@@ -35,6 +35,7 @@ pub(super) fn plan(tasks: &[Routed], sight: Sight) -> Watch {
         delivery_lag_seconds: sight.delivery_lag.num_seconds().try_into().unwrap_or(u32::MAX),
         unmarked: sight.unmarked,
         blind_spot: snapshot.or(sight.loses_routing_keys.then(|| dropped.to_owned())),
+        ..Watch::default()
     }
 }
 
@@ -48,6 +49,9 @@ pub(super) fn warnings(watch: &Watch) -> Vec<String> {
     }
     if let Some(why) = &watch.blind_spot {
         warnings.push(format!("A canary cannot tell how these tasks fare, and will wait for you. {why}"));
+    }
+    if let Some(why) = &watch.cannot_collect {
+        warnings.push(format!("The replay cannot collect its queue, so it is blind to tasks that die again. {why}"));
     }
     warnings
 }

@@ -1,7 +1,7 @@
 //! Which send each death followed.
 
 use dlqx_journal::{Journal, Lookalike, Returned};
-use dlqx_model::{Replay, ReplayId, Result, TaskReplay, TaskState, Time};
+use dlqx_model::{Replay, ReplayId, Result, TaskReplay, TaskState, Time, WITHOUT_ERROR};
 use dlqx_query::{CLOCK_SKEW, Death, RETURN_HORIZON};
 
 #[derive(Default)]
@@ -25,11 +25,16 @@ pub(super) async fn attribute<'a>(
         let past = history.of(&death.locator.cell, &death.id);
         let named = past.iter().find(|task| Some(task.replay) == death.origin.replay);
         match cause_of(death, past) {
-            Some(send) if send.died_again.is_none() => {
+            Some(send) => {
                 let sent_at = send.at.unwrap_or(death.dead_at);
-                attributed.returns.push(returned(death, send.replay, Some(send.position), sent_at, &send.pattern));
+                let mut back = returned(death, send.replay, Some(send.position), sent_at, &send.pattern);
+                back.has_error &= !was_sent_unexplained(send, replays);
+                back.was_unexplained =
+                    back.has_error && send.died_again_unexplained && send.died_again_at == Some(death.dead_at);
+                if send.died_again.is_none() || back.was_unexplained {
+                    attributed.returns.push(back);
+                }
             }
-            Some(_) => {}
             // A send that is in doubt has arrived after all. Any other is not settled yet, or came later.
             None if named.is_some_and(|task| task.state != TaskState::InDoubt) => {}
             None if death.origin.replay.is_some() => strays.push(death),
@@ -47,6 +52,13 @@ pub(super) async fn attribute<'a>(
     // They name some other replay, perhaps only because their records were sent whole.
     attributed.unexplained.extend(strays);
     Ok(attributed)
+}
+
+/// Whether the task had no error when it was planned, so that a return's has nothing to be compared with.
+fn was_sent_unexplained(send: &TaskReplay, replays: &[&Replay]) -> bool {
+    let mut patterns =
+        replays.iter().filter(|replay| replay.id == send.replay).flat_map(|replay| &replay.plan.patterns);
+    patterns.any(|pattern| pattern.id == send.pattern && pattern.label.starts_with(WITHOUT_ERROR))
 }
 
 /// The send that a death followed, if any did.
@@ -102,5 +114,6 @@ fn returned(death: &Death, replay: ReplayId, position: Option<i64>, sent_at: Tim
         pattern: pattern.to_owned(),
         same_error: pattern == death.pattern.id.to_string(),
         has_error: death.has_error,
+        was_unexplained: false,
     }
 }

@@ -68,6 +68,7 @@ impl Runner<'_> {
     }
 
     pub(super) async fn check_returns(&mut self) -> Step {
+        self.collect(None).await?;
         let Some(read) = self.look(LOOK_EVERY, None).await? else { return Ok(None) };
         let returned = self.journal.returns_in_round(&self.row).await?;
         let limit = self.row.progress.rollout.halt_over_percent;
@@ -77,8 +78,10 @@ impl Runner<'_> {
             return Ok(Some(Ending::Halt(why)));
         }
         let watch = &self.replay.plan.watch;
+        let collects_all =
+            !watch.collects.is_empty() && watch.cannot_collect.is_none() && self.collecting.failure.is_none();
         let blindness = match read.map(|look| look.gaps) {
-            Ok(gaps) if gaps.queues > 0 => Some("the queue holds more than was collected"),
+            Ok(gaps) if gaps.queues > 0 && !collects_all => Some("the queue holds more than was collected"),
             Ok(gaps) if gaps.cells + gaps.objects == 0 => {
                 (watch.unmarked > 0 || watch.blind_spot.is_some()).then_some("not all of them could be recognised")
             }

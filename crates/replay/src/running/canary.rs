@@ -56,6 +56,7 @@ impl Runner<'_> {
             self.note(Some(why.to_owned())).await?;
             return self.rest(LOOK_EVERY).await.map(drop);
         }
+        self.collect(None).await?;
         let Some(read) = self.look(Duration::ZERO, Some(Utc::now() - CLOCK_SKEW)).await? else { return Ok(()) };
         let (unreadable, mut strangers) = read.map(|look| (look.gaps.records, look.strangers)).unwrap_or_default();
         strangers.sort_by_key(|stranger| Reverse(stranger.dead_at));
@@ -80,6 +81,7 @@ impl Runner<'_> {
             return Ok(None);
         }
         let began_at = self.replayer.clock.now();
+        self.collect((began_at >= due_at).then_some(due_at)).await?;
         let stalest_queue = self.replayer.stalest_queue(&self.replay.plan).await?;
         let since = self.row.progress.round.began_at - CLOCK_SKEW;
         let Some(read) = self.look(LOOK_EVERY, Some(since)).await? else { return Ok(None) };
@@ -101,7 +103,10 @@ impl Runner<'_> {
         };
         match evidence.judge(self.row.progress.rollout.halt_over_percent, &self.replay.plan.patterns) {
             Verdict::Failed(why) => return Ok(Some(Ending::Halt(why))),
-            Verdict::CannotTell(why) => self.note(Some(why)).await?,
+            Verdict::CannotTell(why) => {
+                let cause = self.collecting.failure.as_ref().map(|cause| format!(" {cause}")).unwrap_or_default();
+                self.note(Some(why + &cause)).await?;
+            }
             Verdict::NotYet => self.note(None).await?,
             Verdict::Passed(why) => {
                 let silence = self.describe_silence().await.unwrap_or_default();

@@ -2,6 +2,8 @@
 
 mod breaker;
 mod canary;
+mod closing;
+mod collecting;
 mod delivery;
 mod outbox;
 mod sending;
@@ -16,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{Replayer, returns::ReturnFinder};
 use breaker::SendBreaker;
+use collecting::Collecting;
 use outbox::Outbox;
 
 /// How soon a runner that is waiting notices an operator.
@@ -39,6 +42,7 @@ struct Runner<'a> {
     breaker: SendBreaker,
     return_finder: ReturnFinder,
     next_look: Instant,
+    collecting: Collecting,
 }
 
 /// One step of a runner: nothing to go on, or why it lets go.
@@ -68,9 +72,13 @@ impl Replayer {
             breaker: SendBreaker::default(),
             return_finder: ReturnFinder::new(),
             next_look: Instant::now() + first_look,
+            collecting: Collecting::new(),
         };
         while !runner.stop.is_cancelled() {
             let Some(ending) = runner.step().await? else { continue };
+            if runner.row.progress.rollout.remove_settled && !matches!(ending, Ending::Told) {
+                runner.remove_settled().await?;
+            }
             let Some(lease) = journal.leave(runner.lease, &take(&mut runner.settled), ending).await? else {
                 return Ok(());
             };
@@ -89,7 +97,10 @@ impl Runner<'_> {
             Phase::Canary => self.send_canary().await,
             Phase::Watching => self.watch_canary().await,
             Phase::Running if Instant::now() >= self.next_look => self.check_returns().await,
-            Phase::Running => self.send_window(u64::MAX).await,
+            Phase::Running => match self.send_window(u64::MAX).await? {
+                Some(Ending::RanOutOfTasks) => self.watch_last_tasks().await,
+                other => Ok(other),
+            },
         }
     }
 

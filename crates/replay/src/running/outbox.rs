@@ -13,6 +13,7 @@ use dlqx_cell::{
 use dlqx_journal::{Lease, PendingTask, Sending, Settled};
 use dlqx_model::{BodyKind, Error, ErrorKind, Purpose, Replay, Result, format::count};
 use dlqx_query::Parcel;
+use dlqx_records::conventions;
 use futures::future::join_all;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -157,7 +158,7 @@ impl<'a> Outbox<'a> {
     }
 
     fn outgoing(&self, task: &PendingTask, loaded: Result<Parcel>, unsettled: &Settled) -> Result<Outgoing, Sending> {
-        let Parcel { death, body: stored, original } = loaded.map_err(|error| match error.kind {
+        let Parcel { death, body: stored, mut original } = loaded.map_err(|error| match error.kind {
             ErrorKind::Unavailable => Sending::Failed { cause: error.into(), temporary: true },
             _ => Sending::Unsendable(error.message),
         })?;
@@ -169,6 +170,9 @@ impl<'a> Outbox<'a> {
         if task.cut_off && !is_idempotent {
             let why = "It was in flight when its runner stopped, and its event is not idempotent";
             return Err(Sending::Unsendable(why.to_owned()));
+        }
+        if let Some(original) = original.as_mut().filter(|_| self.replay.plan.reset_retries) {
+            conventions::reset_retries(original);
         }
         let body = self.edited_body.clone().unwrap_or(stored);
         let key = envelope::idempotency_key(&self.replay.plan.plan_id, &task.locator.cell, &task.death_key);

@@ -1,6 +1,6 @@
 //! A `[[cells]]` section, and the `Cell` that it opens as.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use dlqx_cell::{Cell, CellPolicy, EventRules, Routes};
 use dlqx_connectors::{DestinationSpec, SourceSpec};
@@ -23,6 +23,8 @@ pub struct CellConfig {
     pub replay_through: Option<Url>,
     #[serde(skip)]
     pub has_made_up_name: bool,
+    #[serde(skip)]
+    pub other_journal: Option<PathBuf>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -54,6 +56,7 @@ impl CellConfig {
                 allow_edit: self.allow_edit,
                 replay_through: self.replay_through.as_ref().map(Url::to_string),
                 has_made_up_name: self.has_made_up_name,
+                other_journal: self.other_journal.clone(),
             },
         })
     }

@@ -2,7 +2,9 @@
 
 mod ad_hoc;
 mod cell;
+mod discovery;
 mod document;
+mod generated;
 mod links;
 mod secrets;
 mod server;
@@ -12,9 +14,9 @@ mod triage;
 use std::{collections::HashSet, fs::File, path::Path};
 
 use dlqx_cell::EventRule;
-use dlqx_connectors::archive::ArchiveConfig;
+use dlqx_connectors::{ErrorsConfig, archive::ArchiveConfig};
 use dlqx_journal::Location;
-use dlqx_model::{Error, Result};
+use dlqx_model::{Error, Labels, Result};
 use dlqx_query::Rules;
 use dlqx_records::MasksConfig;
 use encoding_rs_io::DecodeReaderBytes;
@@ -23,7 +25,9 @@ use serde::Deserialize;
 use toml::de::DeTable;
 
 use crate::access::Grant;
+pub(crate) use ad_hoc::AD_HOC_ENVIRONMENT;
 pub(crate) use cell::CellConfig;
+pub(crate) use discovery::{DiscoverConfig, Discovery};
 use document::{expand, repeat_cells, resolve, resolve_tls_files};
 pub(crate) use links::LinkConfig;
 pub(crate) use server::{AuthConfig, OidcConfig, ProxyConfig, ServerConfig, is_loopback};
@@ -39,7 +43,12 @@ pub struct Config {
     #[serde(default)]
     pub(crate) journal: Location,
     cache_mb: Option<u32>,
+    #[serde(default)]
     pub(crate) cells: Vec<CellConfig>,
+    #[serde(default)]
+    pub(crate) discover: Vec<DiscoverConfig>,
+    #[serde(default)]
+    pub(crate) labels: Labels,
     #[serde(default)]
     pub(crate) events: Vec<EventRule>,
     #[serde(default)]
@@ -96,6 +105,22 @@ impl Config {
         for cell in &mut self.cells {
             cell.source.snapshot = Some(true);
         }
+        for broker in &mut self.discover {
+            broker.source.insert("snapshot".to_owned(), true.into());
+        }
+    }
+
+    /// Has every source look there too for the errors of tasks that carry none.
+    pub fn add_errors(&mut self, location: &str, change: impl FnOnce(&mut ErrorsConfig)) -> Result<()> {
+        let mut errors = ErrorsConfig::at(location, None)?;
+        change(&mut errors);
+        for cell in &mut self.cells {
+            cell.source.errors.push(errors.clone());
+        }
+        for broker in &mut self.discover {
+            broker.errors.push(errors.clone());
+        }
+        Ok(())
     }
 
     pub(crate) fn cache_bytes(&self) -> u64 {
@@ -118,11 +143,20 @@ impl Config {
     }
 
     fn check(&self) -> Result<(), String> {
-        if self.cells.is_empty() {
-            return Err("there are no cells. Add a [[cells]] section.".to_owned());
+        if self.cells.is_empty() && self.discover.is_empty() {
+            return Err("there are no cells. Add a [[cells]] or a [[discover]] section.".to_owned());
         }
+        if [&self.labels.cell, &self.labels.workspace, &self.labels.event].iter().any(|label| label.trim().is_empty()) {
+            return Err("a word in [labels] is empty. Give it one, or leave the key out.".to_owned());
+        }
+        self.discover.iter().try_for_each(DiscoverConfig::check)?;
         self.server.check(&self.auth)?;
-        let is_environment = |name: &str| self.cells.iter().any(|cell| cell.environment == name);
+        let is_environment = |name: &str| {
+            self.cells.iter().any(|cell| cell.environment == name)
+                || self.discover.iter().any(|broker| broker.environment == name)
+        };
+        // Any name may be that of a queue which is yet to be found.
+        let may_be_cell = |name: &str| !self.discover.is_empty() || self.cells.iter().any(|cell| cell.name == name);
         self.triage.check(&self.webhooks, is_environment)?;
         self.links.iter().try_for_each(|link| link.check(is_environment))?;
         if self.auth.is_on() && self.roles.is_empty() {
@@ -132,13 +166,19 @@ impl Config {
             return Err("[[roles]] need [auth], which says who is in which group.".to_owned());
         }
         for grant in &self.roles {
-            grant.check(&self.cells)?;
+            grant.check(is_environment, may_be_cell)?;
         }
-        let mut seen = HashSet::new();
         for CellConfig { environment, name, .. } in &self.cells {
             if environment.is_empty() || name.is_empty() || name.contains(NOT_IN_NAMES) {
                 return Err(format!("the cell {name:?} needs an environment, and a name without colons or commas."));
             }
+        }
+        self.check_names()
+    }
+
+    fn check_names(&self) -> Result<(), String> {
+        let mut seen = HashSet::new();
+        for CellConfig { environment, name, .. } in &self.cells {
             if !seen.insert((environment, name)) {
                 return Err(format!("{environment} has two cells named {name}. Rename one."));
             }
@@ -161,7 +201,16 @@ impl Config {
         if let Location::Sqlite(path) = &mut self.journal {
             *path = resolve(folder, path);
         }
-        for url in self.cells.iter_mut().filter_map(|cell| cell.source.config.archive_url()) {
+        let mut urls = Vec::new();
+        for CellConfig { source, .. } in &mut self.cells {
+            urls.extend(source.config.archive_url());
+            urls.extend(source.errors.iter_mut().map(|errors| &mut errors.url));
+        }
+        for broker in &mut self.discover {
+            urls.push(&mut broker.archives);
+            urls.extend(broker.errors.iter_mut().map(|errors| &mut errors.url));
+        }
+        for url in urls.into_iter().filter(|url| !url.is_empty()) {
             if let Some(path) = (ArchiveConfig { url: url.clone(), ..ArchiveConfig::default() }).local_path() {
                 *url = resolve(folder, &path).display().to_string();
             }

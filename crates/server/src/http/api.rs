@@ -81,6 +81,17 @@ pub(super) fn routes() -> Router<Arc<Site>> {
         "The depth, extent and expiry of the cells that read from a broker",
         |call, request| async move { call.app.sources(&call.actor, request).await },
     );
+    api.add("POST /queues", "Each cell's depth and origins. No task is read", |call, request| async move {
+        call.app.queues(&call.actor, request).await
+    });
+    api.add("POST /overview", "The same with each cell's open tasks, worst first", |call, request| async move {
+        call.app.overview(&call.actor, request).await
+    });
+    api.add(
+        "POST /holdings",
+        "How many messages each pass over a cell's queue would touch",
+        |call, request| async move { call.app.holdings(&call.actor, request).await },
+    );
     api.add("POST /collections", "One pass over a cell's queue (operator)", |call, request| async move {
         call.app.collect(&call.actor, request).await
     });

@@ -25,6 +25,7 @@ pub fn routes(page: Page, hosts: Vec<String>) -> Router {
     let index = get((headers, Html(page.index.replace("{hosts}", &hosts))));
     Router::new()
         .route("/", index.clone())
+        .route("/overview", index.clone())
         .route("/tasks", index.clone())
         .route("/triage", index.clone())
         .route("/history", index)

@@ -41,8 +41,22 @@ impl Explorer {
     ) where
         Round: Future<Output = Result<()>> + Send,
     {
+        self.repeat_after(Duration::ZERO, pause, failure, round);
+    }
+
+    /// As `repeat`, with a wait before the first round.
+    pub(super) fn repeat_after<Round>(
+        self: &Arc<Self>,
+        wait: Duration,
+        pause: Duration,
+        failure: String,
+        round: impl Fn(Arc<Self>) -> Round + Send + 'static,
+    ) where
+        Round: Future<Output = Result<()>> + Send,
+    {
         let weak = Arc::downgrade(self);
         tokio::spawn(self.background.stop.clone().run_until_cancelled_owned(async move {
+            tokio::time::sleep(wait).await;
             while let Some(explorer) = weak.upgrade() {
                 if let Err(error) = caught(round(explorer)).await {
                     tracing::warn!("{failure}: {error}");

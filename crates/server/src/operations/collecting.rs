@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use dlqx_cell::{Cell, source::Collect};
-use dlqx_collect::{Collector, ability_of, move_warnings};
+use dlqx_collect::{Collector, ability_of, check_is_unused, holdings, move_warnings};
 use dlqx_journal::Collected;
 use dlqx_model::{
-    Clock, CollectAction, CollectRequest, Collection, Error, ErrorKind, QueueState, Result, SourceState, SourcesRequest,
+    Clock, CollectAction, CollectRequest, Collection, Error, ErrorKind, Holdings, HoldingsRequest, QueueState, Result,
+    SourceState, SourcesRequest,
 };
 use futures::future::try_join_all;
 
@@ -45,10 +46,7 @@ impl Explorer {
     }
 
     async fn queue_state(&self, cell: &Cell, collect: &Collect) -> Result<SourceState> {
-        let collected = match self.journal_if_reachable().await {
-            Some(journal) => journal.collected(&cell.environment, &cell.name).await?,
-            None => Collected::default(),
-        };
+        let collected = self.collected(cell).await?;
         let depth = collect.queue.depth().await;
         let problem = match &depth {
             Err(error) => Some(error.to_string()),
@@ -74,8 +72,21 @@ impl Explorer {
         })
     }
 
+    pub(super) async fn collected(&self, cell: &Cell) -> Result<Collected> {
+        match self.journal_if_reachable().await {
+            Some(journal) => journal.collected(&cell.environment, &cell.name).await,
+            None => Ok(Collected::default()),
+        }
+    }
+
+    pub async fn holdings(&self, actor: &Actor, request: HoldingsRequest) -> Result<Holdings> {
+        let HoldingsRequest { environment, cell } = request;
+        self.policy.require(actor, Role::Viewer, &environment, std::slice::from_ref(&cell))?;
+        holdings(&self.engine, self.engine.cells.get(&environment, &cell)?).await
+    }
+
     pub async fn collect(&self, actor: &Actor, request: CollectRequest) -> Result<Collection> {
-        let CollectRequest { environment, cell: name, action } = request;
+        let CollectRequest { environment, cell: name, action, only_if_unused } = request;
         self.policy.require(actor, Role::Operator, &environment, std::slice::from_ref(&name))?;
         let cell = self.engine.cells.get(&environment, &name)?;
         let collect = ability_of(cell)?;
@@ -84,6 +95,12 @@ impl Explorer {
             return Err(Error::conflict(format!(
                 "{name} has `move_every`, so the server would move them again. Remove it first."
             )));
+        }
+        if self.background.stop.is_cancelled() {
+            return Err(Error::new(ErrorKind::Cancelled, "It was stopped."));
+        }
+        if only_if_unused {
+            check_is_unused(cell, &collect.queue.depth().await?)?;
         }
         self.run_pass(cell.clone(), action, Some(actor.name.clone())).await
     }

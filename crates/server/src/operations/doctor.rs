@@ -7,9 +7,11 @@ use dlqx_cell::{
 };
 use dlqx_collect::claim_archive;
 use dlqx_model::{Diagnosis, Result, format::plural};
-use futures::future::join_all;
+use futures::{StreamExt, stream};
 
 use super::Explorer;
+
+const CELLS_AT_ONCE: usize = 32;
 
 /// A check's name, and what it found.
 type Finding = (&'static str, Result<String>);
@@ -19,7 +21,16 @@ impl Explorer {
     pub async fn diagnose(&self) -> Vec<Diagnosis> {
         let journal = self.journal.open().await.map(|_| self.journal.location().to_string());
         let mut diagnoses = vec![Diagnosis::new("", "", "journal", journal)];
-        let by_cell = join_all(Vec::from_iter(self.engine.cells.iter().map(|cell| self.diagnose_cell(cell)))).await;
+        for discoverer in &self.discoverers {
+            let label = discoverer.discovery.finder.label();
+            let found = discoverer.run(&self.engine.cells).await.map(|queues| {
+                let found = format!("{label} has {}", plural(queues as u64, "dead-letter queue"));
+                Vec::from_iter([found].into_iter().chain(discoverer.unseen())).join("\n")
+            });
+            diagnoses.push(Diagnosis::new("", "", "discover", found));
+        }
+        let by_cell: Vec<_> = self.engine.cells.iter().map(|cell| self.diagnose_cell(cell)).collect();
+        let by_cell: Vec<_> = stream::iter(by_cell).buffered(CELLS_AT_ONCE).collect().await;
         diagnoses.extend(by_cell.into_iter().flatten());
         diagnoses
     }
@@ -31,6 +42,9 @@ impl Explorer {
         }
         if let Some(collect) = &cell.source.abilities.collect {
             findings.extend(diagnose_collecting(collect).await);
+        }
+        for source in &cell.source.abilities.find_errors {
+            findings.push(("errors", source.check().await));
         }
         for target in cell.routes.targets() {
             findings.push(("replay", try_destination(&*target.destination).await));

@@ -4,11 +4,13 @@ mod alerts;
 mod background;
 mod collecting;
 mod csv;
+mod discovering;
 mod doctor;
 mod export;
 mod history;
 mod investigate;
 mod outcomes;
+mod overview;
 mod redaction;
 mod replays;
 mod runners;
@@ -23,7 +25,7 @@ use std::sync::Arc;
 use chrono::{TimeDelta, Utc};
 use dlqx_cell::{Cells, EventRules};
 use dlqx_journal::{Journal, LazyJournal, Location};
-use dlqx_model::{AuditEvent, Clock, Error, Result, Setup};
+use dlqx_model::{AuditEvent, Clock, Error, Labels, Result, Setup};
 use dlqx_query::{Engine, EngineOptions};
 use dlqx_records::Masks;
 use dlqx_replay::{JournalStatuses, Replayer};
@@ -37,6 +39,7 @@ use crate::{
     config::{AuthConfig, Config, LinkConfig, ServerConfig},
 };
 use background::Background;
+use discovering::Discoverer;
 pub use export::{Export, tasks_file};
 pub use history::{File, FileFormat};
 use outcomes::Outcomes;
@@ -58,6 +61,8 @@ pub struct Explorer {
     /// Signs until the journal's secret can be read.
     stand_in_signer: Signer,
     links: Vec<LinkConfig>,
+    labels: Labels,
+    discoverers: Vec<Discoverer>,
     scans: Scans,
     outcomes: Outcomes,
     watcher: Watcher,
@@ -76,7 +81,12 @@ impl Explorer {
             cells.push(opened.map_err(|error| error.within(format!("{} in {}", cell.name, cell.environment)))?);
         }
         let cells = Arc::new(Cells::new(cells));
-        let watcher = Watcher::new(&config, &cells);
+        let watcher = Watcher::new(&config);
+        let discovering = config.discover.iter().map(|broker| broker.environment.clone()).collect();
+        let mut discoverers = Vec::new();
+        for broker in config.discover {
+            discoverers.push(Discoverer::new(broker.open()?, event_rules.clone()));
+        }
         let journal = Arc::new(LazyJournal::new(config.journal));
         let statuses = Arc::new(JournalStatuses::new(journal.clone()));
         let options = EngineOptions { masks, rules: config.patterns, statuses, cache_bytes };
@@ -85,12 +95,14 @@ impl Explorer {
             scans: Scans::new(config.server.max_scans.into(), max_range),
             server: config.server,
             auth: config.auth,
-            policy: Policy { cells: cells.clone(), grants: config.roles },
+            policy: Policy { cells: cells.clone(), grants: config.roles, discovering },
             engine: Arc::new(Engine::new(cells, options)),
             journal,
             signer: OnceCell::new(),
             stand_in_signer: Signer::new(&rand::random::<[u8; 32]>())?,
             links: config.links,
+            labels: config.labels,
+            discoverers,
             outcomes: Outcomes::default(),
             watcher,
             background: Background::default(),
@@ -98,9 +110,14 @@ impl Explorer {
     }
 
     pub fn setup(&self, actor: &Actor) -> Result<Setup> {
+        let mut environments = self.policy.visible_to(actor)?;
+        for environment in &mut environments {
+            environment.unseen = self.unseen_in(actor, &environment.name);
+        }
         Ok(Setup {
             actor: actor.name.clone(),
-            environments: self.policy.visible_to(actor)?,
+            environments,
+            labels: self.labels.clone(),
             read_only: self.server.read_only,
             has_sign_in: self.auth.has_sign_in(),
             now: Utc::now(),

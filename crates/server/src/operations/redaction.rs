@@ -33,6 +33,9 @@ impl Redactor<'_> {
     pub fn row(&self, row: &mut TaskRow) {
         self.toggle_seal(&mut row.locator);
         self.id(&mut row.id);
+        if self.0.is_some_and(|(masks, _)| masks.hides_field("id")) {
+            row.framework_id = None;
+        }
         for replay in row.replays.iter_mut() {
             self.replay(replay);
         }

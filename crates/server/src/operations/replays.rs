@@ -2,13 +2,15 @@
 
 use std::num::NonZeroU32;
 
+use dlqx_journal::{LazyJournal, Location};
 use dlqx_model::{
-    ConfirmRequest, Control, Error, GoOnRequest, Plan, PreviewRequest, Replay, ReplayId, Result, Scope, Verdict, Wait,
+    ConfirmRequest, Control, Error, GoOnRequest, Plan, PreviewRequest, Replay, ReplayId, Result, Scope, TimeRange,
+    Verdict, Wait,
 };
 use serde_json::json;
 
 use super::Explorer;
-use crate::{Actor, access::Role};
+use crate::{Actor, access::Role, config::AD_HOC_ENVIRONMENT};
 
 impl Explorer {
     pub async fn preview(&self, actor: &Actor, mut request: PreviewRequest) -> Result<Plan> {
@@ -28,6 +30,7 @@ impl Explorer {
         let replayer = self.replayer().await?;
         self.freshen_outcomes().await?;
         let mut plan = scan.unless_cancelled(replayer.preview(request, scan.progress())).await?;
+        plan.warnings.extend(self.warn_of_other_journals(&plan).await);
         plan.notes = self.entries_in(actor, &scope).await?;
         let patterns = replayer.journal.patterns_of_plan(&plan.plan_id).await?;
         plan.notes.retain(|entry| entry.note.is_some() && patterns.contains(&entry.pattern));
@@ -37,6 +40,24 @@ impl Explorer {
             replayer.journal.record(Some(&actor.name), "task.revealed", &what.to_string()).await?;
         }
         Ok(plan)
+    }
+
+    /// A queue that is opened by its own URL has a journal of its own, whose replays this one knows nothing of.
+    async fn warn_of_other_journals(&self, plan: &Plan) -> Vec<String> {
+        let mut warnings = Vec::new();
+        for name in plan.cells() {
+            let cell = self.engine.cells.find(plan.query.scope.environment(), &name);
+            let Some(path) = cell.and_then(|cell| cell.policy.other_journal.clone()) else { continue };
+            let consequence = "These tasks may have been sent already: see `dlqx history` with that URL.";
+            match has_replays(Location::Sqlite(path)).await {
+                Ok(false) => {}
+                Ok(true) => warnings.push(format!("{name} has replays in the journal of its own URL. {consequence}")),
+                Err(error) => {
+                    warnings.push(format!("The journal of the URL of {name} cannot be read. {consequence} {error}"))
+                }
+            }
+        }
+        warnings
     }
 
     pub async fn confirm(&self, actor: &Actor, request: ConfirmRequest) -> Result<Replay> {
@@ -146,4 +167,10 @@ impl Explorer {
         }
         Ok(())
     }
+}
+
+async fn has_replays(location: Location) -> Result<bool> {
+    let journal = LazyJournal::new(location);
+    let Some(journal) = journal.existing().await? else { return Ok(false) };
+    Ok(!journal.active_since(AD_HOC_ENVIRONMENT, TimeRange::EVER.from()).await?.is_empty())
 }

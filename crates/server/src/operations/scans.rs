@@ -52,6 +52,17 @@ impl Scans {
         self.max_range.map_or(length, |limit| limit.min(length))
     }
 
+    pub fn take_slot(&self) -> Result<SemaphorePermit<'_>> {
+        let most = self.most;
+        let busy = |_| {
+            Error::new(
+                ErrorKind::Busy,
+                format!("The server is at its limit of {most} scans at once. Try again in a moment."),
+            )
+        };
+        self.slots.try_acquire().map_err(busy)
+    }
+
     fn followed(&self) -> MutexGuard<'_, HashMap<Key, Arc<Scan>>> {
         self.followed.lock().expect("nothing panics under this lock")
     }
@@ -83,7 +94,7 @@ impl Drop for Running<'_> {
 }
 
 impl Explorer {
-    /// The only way to a scan's progress, and so to the engine: no scan can skip the role or the limits.
+    /// The only way to a scan's progress, so that no query of a user's can skip the role or the limits.
     pub(super) fn start_scan(&self, actor: &Actor, role: Role, query: &Query) -> Result<Running<'_>> {
         let scans = &self.scans;
         let scope = &query.scope;
@@ -94,13 +105,7 @@ impl Explorer {
                 "The time range is longer than this server's limit of {limit}. Shorten it."
             )));
         }
-        let busy = |_| {
-            Error::new(
-                ErrorKind::Busy,
-                format!("The server is at its limit of {} scans at once. Try again in a moment.", scans.most),
-            )
-        };
-        let slot = scans.slots.try_acquire().map_err(busy)?;
+        let slot = scans.take_slot()?;
         let key = query.scan_id.clone().map(|id| (actor.name.clone(), id));
         let scan = Arc::new(Scan::default());
         scans.followed().extend(key.clone().map(|key| (key, scan.clone())));

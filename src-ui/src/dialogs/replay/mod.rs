@@ -24,6 +24,8 @@ struct Form {
     plan: Remote<Plan>,
     action: RwSignal<Recovery>,
     include_replayed: RwSignal<bool>,
+    reset_retries: RwSignal<bool>,
+    remove_settled: RwSignal<bool>,
     whole_range: RwSignal<bool>,
     accepted: RwSignal<Vec<CheckName>>,
     numbers: RwSignal<Typed>,
@@ -52,10 +54,13 @@ impl Form {
                 format!("Each caution needs your word: tick it, or press {}.", Command::Accept.key()),
             )),
             None => self
-                .numbers
-                .read()
-                .fill(&plan, ConfirmRequest { accept, override_reason, ..ConfirmRequest::new(&plan, reason) }),
+                .with_rollout(&plan, ConfirmRequest { accept, override_reason, ..ConfirmRequest::new(&plan, reason) }),
         }
+    }
+
+    fn with_rollout(self, plan: &Plan, request: ConfirmRequest) -> Result<ConfirmRequest, String> {
+        let remove_settled = self.remove_settled.get() && !plan.watch.collects.is_empty();
+        self.numbers.read().fill(plan, ConfirmRequest { remove_settled, ..request })
     }
 }
 
@@ -68,6 +73,8 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
         plan: Remote::new(),
         action: RwSignal::new(request.action),
         include_replayed: RwSignal::new(false),
+        reset_retries: RwSignal::new(false),
+        remove_settled: RwSignal::new(false),
         whole_range: RwSignal::new(false),
         accepted: RwSignal::default(),
         numbers: RwSignal::default(),
@@ -83,6 +90,7 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
         let mut request = PreviewRequest {
             action: form.action.get(),
             include_replayed: form.include_replayed.get(),
+            reset_retries: form.reset_retries.get(),
             ..request.get_value()
         };
         if form.whole_range.get() {
@@ -155,7 +163,7 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
                 {outside}
                 {(!is_dismissal).then(|| checks::strategy(app, form))}
                 {checks::preflight(app, form)}
-                {(!is_dismissal).then(|| rollout::rollout(form))}
+                {(!is_dismissal).then(|| rollout::rollout(app, form))}
             </div>
             <section class="step reason">
                 <h3><label for="reason">"Reason"</label><small>"Required"</small></h3>

@@ -20,8 +20,11 @@ pub fn steps(app: App, plan: &Plan) -> impl IntoView + use<> {
         view! { {term("", plan.selected, "selected".to_owned())}{terms} }
     });
     let fate = if plan.action == Action::Dismiss { "will be dismissed" } else { "will be sent" };
-    let reach =
-        if plan.workspaces == 0 { String::new() } else { format!(", in {}", plural(plan.workspaces, "workspace")) };
+    let reach = if plan.workspaces == 0 {
+        String::new()
+    } else {
+        app.say(&format!(", in {}", plural(plan.workspaces, "workspace")))
+    };
     let result = term(if skipped.is_empty() { "" } else { "=" }, plan.to_send, format!("{fate}{reach}"));
     let patterns = plan.patterns.iter().map(|pattern| {
         view! { <li class="row"><ClassMark of=pattern.class /><span class="cut">{pattern.label.clone()}</span><b class="num end">{count(pattern.count)}</b></li> }

@@ -48,7 +48,7 @@ async fn a_large_body_a_deep_one_and_one_that_inflates_hugely_all_come_out_again
 #[ignore = "needs RabbitMQ"]
 async fn a_message_that_could_not_be_read_back_stays_and_one_with_an_impossible_time_is_moved() {
     let (rabbit, site) = queues().await;
-    let deep = (0..70).fold(text("core"), |inner, _| AMQPValue::FieldArray(vec![inner].into()));
+    let deep = (0..63).fold(text("core"), |inner, _| AMQPValue::FieldArray(vec![inner].into()));
     let headers = [table([("deep", deep)]), table([("timestamp_in_ms", AMQPValue::LongLongInt(-5000))])];
     rabbit
         .publish("", "dead", headers.map(|headers| (b"{}".to_vec(), BasicProperties::default().with_headers(headers))))

@@ -18,7 +18,7 @@ fn an_error_names_the_mistake_and_no_password() {
     let urls = [
         (format!("amqp://me:hun#ter2@{host}?queue=dead"), "%23"),
         (format!("ampq://me:hunter2@{host}?queue=dead"), "scheme"),
-        (format!("amqp:/me:hunter2@{host}"), "Name the stream"),
+        (format!("amqp:/me:hunter2@{host}"), "names no host"),
         (format!("amqp://me:hunter2@{host}?stream=dead&strat=last"), "\"strat\""),
         (format!("amqp://me:hunter2@{host}?queue=dead&management_url={host}"), "http://"),
         (format!("kafka://me:hunter2@{host}/dead?mechnism=plain"), "mechnism"),

@@ -3,6 +3,7 @@
 mod awkward;
 mod conventions;
 mod destinations;
+mod discovery;
 pub mod doctor;
 mod fidelity;
 mod kafka;
@@ -15,6 +16,7 @@ mod secure;
 mod sources;
 mod streams;
 mod surviving;
+mod workers;
 
 /// Runs each test of a suite once for each kind of place. The kinds with an attribute need a service.
 macro_rules! conformance {

@@ -46,7 +46,7 @@ async fn a_replay_keeps_the_routing_key_so_that_a_second_death_is_seen_once_it_i
     for kind in ["classic", "quorum"] {
         let (rabbit, site) = dead_orders(kind).await;
         run(site.collect(&["--move"])).text();
-        run(site.replay_now(&[])).text();
+        run(site.replay_now(&["--halt-over", "100"])).text();
         assert!(history(&site).contains("20 of 20 sent, 20 not checked since they were sent"));
         run(site.collect(&[])).text();
         assert!(history(&site).contains("20 of 20 sent, 20 not seen again"));

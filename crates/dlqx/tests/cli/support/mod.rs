@@ -130,7 +130,9 @@ impl Site {
     pub fn replay_now(&self, arguments: &[&str]) -> Command {
         let cautions = "strategy,still-failing,permanent,replayed-before";
         let usual = ["replay", "--yes", "--json", "--reason", "fixed", "--rate", "100000", "--accept", cautions];
-        self.ever(&[&usual, arguments].concat())
+        // A replay from a queue would otherwise wait a while for returns.
+        let watch: &[&str] = if arguments.contains(&"--canary") { &[] } else { &["--watch", "0s"] };
+        self.ever(&[&usual, watch, arguments].concat())
     }
 
     pub fn collect(&self, arguments: &[&str]) -> Command {

@@ -39,16 +39,39 @@ pub struct Queue {
 
 impl Queue {
     pub async fn new(suffix: &str, attributes: &[(&str, &str)]) -> Self {
+        Self::in_region(&setting("REGION", "us-east-1"), &format!("dlqx-test-{}{suffix}", unique_name()), attributes)
+            .await
+    }
+
+    pub async fn in_region(region: &str, name: &str, attributes: &[(&str, &str)]) -> Self {
         let config = aws_sdk_sqs::Config::builder()
             .behavior_version(BehaviorVersion::latest())
             .credentials_provider(credentials())
-            .region(Region::new(setting("REGION", "us-east-1")))
+            .region(Region::new(region.to_owned()))
             .endpoint_url(setting("ENDPOINT", "http://127.0.0.1:5000"));
         let client = Client::from_conf(config.build());
-        let request = client.create_queue().queue_name(format!("dlqx-test-{}{suffix}", unique_name()));
+        let request = client.create_queue().queue_name(name);
         let request =
             attributes.iter().fold(request, |request, (name, value)| request.attributes((*name).into(), *value));
         Self { url: request.send().await.unwrap().queue_url.unwrap(), client }
+    }
+
+    pub fn name(&self) -> &str {
+        self.url.rsplit('/').next().unwrap()
+    }
+
+    /// A queue that gives a message up to this one after one try.
+    pub async fn with_origin(&self, region: &str) -> Self {
+        let policy = serde_json::json!({"deadLetterTargetArn": self.attribute("QueueArn").await, "maxReceiveCount": 1});
+        let attributes = [("RedrivePolicy", &*policy.to_string()), ("VisibilityTimeout", "3")];
+        Self::in_region(region, &format!("work-{}", unique_name()), &attributes).await
+    }
+
+    pub async fn until_depth(&self, depth: usize) {
+        super::eventually(async || {
+            (self.attribute("ApproximateNumberOfMessages").await == depth.to_string()).then_some(())
+        })
+        .await;
     }
 
     /// Its keys as a destination.

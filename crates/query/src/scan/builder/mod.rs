@@ -19,6 +19,7 @@ use super::{
 use crate::{
     Death,
     columns::{Column, GROUPED, PER_TASK},
+    join::FoundErrors,
 };
 pub(crate) use representatives::Suspect;
 
@@ -34,6 +35,7 @@ pub(crate) struct Reader {
     pub masks: Arc<Masks>,
     pub errors: Arc<SharedErrors>,
     pub addressing: Addressing,
+    pub found: Arc<FoundErrors>,
 }
 
 impl Reader {
@@ -120,10 +122,14 @@ impl Builder<'_> {
     }
 
     fn add_record(&mut self, at: usize, record: &Record) {
-        let Reader { mapping, masks, .. } = self.reader;
-        let masked = masks.record(record);
+        let Reader { mapping, masks, found, .. } = self.reader;
+        let supplemented = found.supplement(record);
+        let supplemented = supplemented.as_ref().map(|text| record.reread(text, mapping));
+        let whole = supplemented.as_ref().unwrap_or(record);
+        let masked = masks.record(whole);
+        let masked = masked.as_ref().map(|text| record.reread(text, mapping));
         self.segment.records_end = (at + record.bytes.len()) as u64;
-        self.add(Place::InText(at), record, masked.as_ref().map(|masked| record.as_masked(masked, mapping)).as_ref());
+        self.add(Place::InText(at), record, whole, masked.as_ref());
     }
 
     fn bytes(&self) -> u64 {
@@ -138,9 +144,10 @@ impl Builder<'_> {
         self.segment.bad_records.push(BadRecord { line: None, excerpt: None, cause });
     }
 
-    /// The id, the time and the pattern come from the stored record, so that masking rules change no identity.
-    fn add(&mut self, place: Place, stored: &Record, masked: Option<&Record>) {
-        let record = masked.unwrap_or(stored);
+    /// `whole` is the stored record with what was found for it. The id and the time come from the stored one, and the
+    /// pattern from the whole one, so that masking rules change no identity.
+    fn add(&mut self, place: Place, stored: &Record, whole: &Record, masked: Option<&Record>) {
+        let record = masked.unwrap_or(whole);
         let digest = stored.digest();
         let mut id = stored.text(Field::Id);
         let dead_at = stored.dead_at.timestamp_micros();
@@ -172,23 +179,23 @@ impl Builder<'_> {
         let stack = self.stack(record);
         let pattern = match masked {
             None => self.reader.errors.pattern(
-                &stored.text(Field::ErrorType),
+                &whole.text(Field::ErrorType),
                 &message,
                 &self.segment.stacks[stack as usize],
             ),
-            Some(_) => self.unmasked_pattern(stored),
+            Some(_) => self.unmasked_pattern(whole),
         };
-        let kind = Kind { names, pattern };
+        let kind = Kind { names, pattern, has_error: whole.has_error() };
         let kind = *self.indices.kinds.entry(kind).or_insert_with(|| push(&mut self.segment.kinds, kind));
 
         let details = Details {
             enqueued_at: stored.enqueued_at().map_or(UNKNOWN_TIME, |time| time.timestamp_micros()),
             offset,
             length: stored.bytes.len() as u32,
-            payload_length: if masked.is_some() { stored.payload().len() } else { payload.len() } as u32,
+            payload_length: if masked.is_some() { whole.payload().len() } else { payload.len() } as u32,
             bounds,
             stack,
-            origin: self.origin(stored, masked),
+            origin: self.origin(whole, masked),
         };
         self.rows.push((Row { dead_at, digest, kind, workspace }, details));
     }

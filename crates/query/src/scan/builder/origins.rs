@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, hash::BuildHasher, sync::Arc};
 
-use dlqx_records::{Field, MASK, Record};
+use dlqx_records::{Field, MASK, Record, conventions};
 use foldhash::quality::FixedState;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
@@ -11,8 +11,12 @@ use crate::{Origin, Provenance, death::StandIns};
 
 impl Builder<'_> {
     pub(super) fn origin(&mut self, stored: &Record, masked: Option<&Record>) -> u32 {
-        let message =
-            stored.message_head().map(|head| Provenance { identity: head.identity.into(), moved: head.moved });
+        let message = stored.message_head().map(|head| Provenance {
+            identity: head.identity.into(),
+            moved: head.moved,
+            framework_id: conventions::framework_id(masked.unwrap_or(stored)).filter(|id| !id.contains(MASK)),
+        });
+        self.segment.has_framework_ids |= message.as_ref().is_some_and(|message| message.framework_id.is_some());
         let is_own = message.is_some();
         let stand_ins = masked.map(|masked| self.reader.stand_ins(stored, masked)).unwrap_or_default();
         let mut hash = hash_of_fields(stored);
@@ -20,7 +24,8 @@ impl Builder<'_> {
             hash = FixedState::default().hash_one((hash, hash_of_fields(masked), &stand_ins));
         }
         let add = || {
-            let size = size_of::<Origin>() + message.as_ref().map_or(0, |message| message.identity.len()) + 32;
+            let ids = message.iter().flat_map(|message| message.framework_id.iter().chain([&message.identity]));
+            let size = size_of::<Origin>() + ids.map(String::len).sum::<usize>() + 32;
             let origin = Origin::of(stored, masked.unwrap_or(stored), message, stand_ins);
             self.segment.weight += (size + origin.cell.len() + origin.partition.len()) as u64;
             push(&mut self.segment.origins, Arc::new(origin))

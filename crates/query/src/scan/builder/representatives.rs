@@ -62,7 +62,7 @@ impl Builder<'_> {
                 .add_unreadable(tasks, "The SQL engine read it otherwise than we do. Run `dlqx doctor`.".into());
         };
         let masked = masks.record(&stored);
-        let masked = masked.as_ref().map(|masked| stored.as_masked(masked, mapping));
+        let masked = masked.as_ref().map(|masked| stored.reread(masked, mapping));
         let by_pattern_alone = masks.text(&stored.text(Field::WorkspaceId)).into_owned();
         let is_hidden = masks.hides_field(Field::WorkspaceId.name())
             || masked.as_ref().is_some_and(|masked| masked.text(Field::WorkspaceId) != by_pattern_alone);
@@ -74,6 +74,6 @@ impl Builder<'_> {
         self.segment.weight +=
             (size_of::<Representative>() + representative.group.as_ref().map_or(0, Group::bytes)) as u64;
         let index = push(&mut self.segment.representatives, representative);
-        self.add(Place::Representative(index), stored, masked);
+        self.add(Place::Representative(index), stored, stored, masked);
     }
 }

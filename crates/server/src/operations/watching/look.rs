@@ -17,7 +17,8 @@ const WARM_UP: TimeDelta = TimeDelta::days(1);
 impl Explorer {
     /// The first look reads back to the horizon, and raises nothing.
     pub(in crate::operations) async fn look_at(&self, cell: &Cell, progress: &Progress) -> Result<()> {
-        let _alone = self.watcher.of(cell).looking.lock().await;
+        let own = self.watcher.of(cell);
+        let _alone = own.looking.lock().await;
         let environment = &*cell.environment;
         let name = &cell.name.to_string();
         let journal = self.journal.open().await?;

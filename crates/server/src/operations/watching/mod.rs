@@ -11,9 +11,10 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
+    time::Duration,
 };
 
-use dlqx_cell::{Cell, CellId, Cells};
+use dlqx_cell::{Cell, CellId};
 use dlqx_model::{Error, Result, format::duration};
 use dlqx_query::Progress;
 use tokio::sync::Mutex;
@@ -27,12 +28,13 @@ pub struct Watcher {
     pub webhooks: Vec<WebhookConfig>,
     /// Whether this process is the one that moves the queues that have `move_every`.
     moves_queues: bool,
-    cells: HashMap<CellId, CellWatch>,
+    is_ad_hoc: bool,
+    cells: std::sync::Mutex<HashMap<CellId, Arc<CellWatch>>>,
 }
 
 #[derive(Default)]
 struct CellWatch {
-    is_wanted: bool,
+    has_begun: AtomicBool,
     /// The last look failed, or ran out of time.
     is_stalled: AtomicBool,
     /// Held during a look, so that two cannot both take a pattern for new.
@@ -40,22 +42,23 @@ struct CellWatch {
 }
 
 impl Watcher {
-    pub fn new(config: &Config, cells: &Cells) -> Self {
-        let watch = |cell: &Arc<Cell>| {
-            // Where a look costs money, it takes a word in the configuration.
-            let is_wanted = config.triage.watch.unwrap_or(!config.is_ad_hoc && !cell.source.is_metered());
-            (cell.id(), CellWatch { is_wanted, ..CellWatch::default() })
-        };
+    pub fn new(config: &Config) -> Self {
         Self {
             triage: config.triage.clone(),
             webhooks: config.webhooks.clone(),
             moves_queues: !config.is_personal && !config.server.read_only,
-            cells: cells.iter().map(watch).collect(),
+            is_ad_hoc: config.is_ad_hoc,
+            cells: Default::default(),
         }
     }
 
-    fn of(&self, cell: &Cell) -> &CellWatch {
-        &self.cells[&cell.id()]
+    fn of(&self, cell: &Cell) -> Arc<CellWatch> {
+        self.cells.lock().expect("nothing panics under this lock").entry(cell.id()).or_default().clone()
+    }
+
+    /// Where a look costs money, it takes a word in the configuration.
+    fn is_wanted(&self, cell: &Cell) -> bool {
+        self.triage.watch.unwrap_or(!self.is_ad_hoc && !cell.source.is_metered())
     }
 
     async fn in_time<T>(&self, look: impl Future<Output = Result<T>>) -> Result<T> {
@@ -80,16 +83,43 @@ impl Explorer {
             self.signer().await?;
         }
         self.start_webhooks(url).await?;
-        self.tend_queues();
-        let pause = self.watcher.triage.look_every().to_std().unwrap_or_default();
-        for cell in self.engine.cells.iter().filter(|cell| self.watcher.of(cell).is_wanted).cloned() {
-            let failure = format!("{} in {} is not being watched", cell.name, cell.environment);
-            self.repeat(pause, failure, move |explorer| {
-                let cell = cell.clone();
-                async move { explorer.watch_once(&cell).await }
-            });
-        }
+        self.watch_new_cells();
+        self.keep_discovering();
         Ok(())
+    }
+
+    pub(super) fn watch_new_cells(self: &Arc<Self>) {
+        let pause = self.watcher.triage.look_every().to_std().unwrap_or_default();
+        for cell in self.engine.cells.iter().filter(|cell| !self.watcher.of(cell).has_begun.swap(true, Relaxed)) {
+            self.keep_tending(cell);
+            if self.watcher.is_wanted(cell) {
+                let failure = format!("{} in {} is not being watched", cell.name, cell.environment);
+                self.repeat_for(cell, pause, failure, |explorer, cell| async move { explorer.watch_once(&cell).await });
+            }
+        }
+    }
+
+    /// Each round gets the cell as it is then, and none runs while discovery has withdrawn it.
+    fn repeat_for<Round>(
+        self: &Arc<Self>,
+        cell: &Cell,
+        pause: Duration,
+        failure: String,
+        round: fn(Arc<Self>, Arc<Cell>) -> Round,
+    ) where
+        Round: Future<Output = Result<()>> + Send + 'static,
+    {
+        let environment = cell.environment.clone();
+        let name = cell.name.clone();
+        self.repeat(pause, failure, move |explorer| {
+            let cell = explorer.engine.cells.find_listed(&environment, &name).cloned();
+            async move {
+                match cell {
+                    Some(cell) => round(explorer, cell).await,
+                    None => Ok(()),
+                }
+            }
+        });
     }
 
     async fn watch_once(&self, cell: &Cell) -> Result<()> {
@@ -100,7 +130,7 @@ impl Explorer {
 
     /// Each with whether its watch has stalled.
     pub(crate) fn watched_cells(&self) -> impl Iterator<Item = (&Cell, bool)> {
-        let watches = self.engine.cells.iter().map(|cell| (&**cell, self.watcher.of(cell)));
-        watches.filter(|(_, watch)| watch.is_wanted).map(|(cell, watch)| (cell, watch.is_stalled.load(Relaxed)))
+        let watched = self.engine.cells.iter().filter(|cell| self.watcher.is_wanted(cell));
+        watched.map(|cell| (&**cell, self.watcher.of(cell).is_stalled.load(Relaxed)))
     }
 }

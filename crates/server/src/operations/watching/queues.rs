@@ -10,21 +10,18 @@ use dlqx_query::{Death, Gather, Progress};
 use crate::{Explorer, operations::background::caught};
 
 impl Explorer {
-    pub(super) fn tend_queues(self: &Arc<Self>) {
-        for cell in self.engine.cells.iter().cloned() {
-            let Some(collect) = &cell.source.abilities.collect else { continue };
-            let move_every = collect.move_every.filter(|_| self.watcher.moves_queues);
-            let pause = move_every.unwrap_or(self.watcher.triage.look_every()).to_std().unwrap_or_default();
-            let failure = format!("The open tasks of {} in {} cannot be counted", cell.name, cell.environment);
-            self.repeat(pause, failure, move |explorer| {
-                let cell = cell.clone();
-                async move { explorer.tend_queue(&cell, move_every.is_some()).await }
-            });
-        }
+    /// Does nothing for a cell that is no queue.
+    pub(super) fn keep_tending(self: &Arc<Self>, cell: &Cell) {
+        let Some(collect) = &cell.source.abilities.collect else { return };
+        let move_every = collect.move_every.filter(|_| self.watcher.moves_queues);
+        let pause = move_every.unwrap_or(self.watcher.triage.look_every()).to_std().unwrap_or_default();
+        let failure = format!("The open tasks of {} in {} cannot be counted", cell.name, cell.environment);
+        self.repeat_for(cell, pause, failure, |explorer, cell| async move { explorer.tend_queue(&cell).await });
     }
 
-    async fn tend_queue(&self, cell: &Arc<Cell>, moves: bool) -> Result<()> {
+    async fn tend_queue(&self, cell: &Arc<Cell>) -> Result<()> {
         let collect = ability_of(cell)?;
+        let moves = collect.move_every.is_some() && self.watcher.moves_queues;
         let is_stuck = collect.activity().is_stuck;
         let was_emptied = moves && !is_stuck && self.move_all(cell).await;
         let counted = self.watcher.in_time(caught(self.count_open_tasks(cell, was_emptied))).await;

@@ -1,0 +1,39 @@
+use std::sync::Arc;
+
+use dlqx_records::{FoundError, Record};
+use foldhash::HashMap;
+
+/// The errors that were found for one cell's tasks.
+#[derive(Clone, Default)]
+pub(crate) struct FoundErrors {
+    /// By the digest of the task's stored record.
+    errors: HashMap<u64, Arc<FoundError>>,
+    /// How often each object's errors have changed. It is decoded anew when they do.
+    revisions: HashMap<Arc<str>, u64>,
+}
+
+impl FoundErrors {
+    pub fn has(&self, digest: u64) -> bool {
+        self.errors.contains_key(&digest)
+    }
+
+    pub fn revision(&self, object: &str) -> u64 {
+        self.revisions.get(object).copied().unwrap_or(0)
+    }
+
+    /// Whether it was news. One that ranks no higher is not, so that logs which expire take nothing back.
+    pub fn add(&mut self, object: &Arc<str>, digest: u64, error: &FoundError) -> bool {
+        let is_news = self.errors.get(&digest).is_none_or(|known| known.rank() < error.rank());
+        if is_news {
+            self.errors.insert(digest, Arc::new(error.clone()));
+            *self.revisions.entry(object.clone()).or_default() += 1;
+        }
+        is_news
+    }
+
+    /// The text that a stored record is read as, if that is not its own.
+    pub fn supplement(&self, stored: &Record) -> Option<String> {
+        let found = if self.errors.is_empty() { None } else { self.errors.get(&stored.digest()) };
+        stored.supplemented(found.map(Arc::as_ref))
+    }
+}
