@@ -218,7 +218,7 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     await rabbit.publish('dead', '{"order":1}');
     const desktop = await Desktop.start(site);
     await desktop.open();
-    await desktop.text('.welcome').toContain('queue or stream');
+    await desktop.text('.welcome').toContain('a broker or a queue');
     await desktop.press('Tab', 'Tab', 'Tab', 'Enter');
     await desktop.type(`${rabbit.url}?stream=dead\n`);
     await desktop.text('.total > b').toBe('1');

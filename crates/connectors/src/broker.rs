@@ -57,9 +57,11 @@ pub fn keys(kind: &str, config: &impl Serialize) -> Table {
 }
 
 /// Whether the name has a word that stands for dead letters, as in `orders.DLT`, `dead-letter-1` or `OrdersDLQ`.
+/// `dead-link-checker` has none.
 pub fn is_named_like_dead_letters(name: &str) -> bool {
     static WORD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i:dlq|dead.?letter|(?:^|[^a-z])(?:dlt|dead)(?:$|[^a-z]))|DLT|Dlt").expect("a valid constant")
+        let word = r"(?i:dlq|dead.?(?:letter|queue|jobs|messages)|(?:^|[^a-z])(?:dlt(?:$|[^a-z])|dead(?:$|[.:]|.?\d)))|DLT|Dlt";
+        Regex::new(word).expect("a valid constant")
     });
     WORD.is_match(name)
 }

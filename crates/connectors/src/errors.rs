@@ -43,7 +43,7 @@ impl ErrorsConfig {
     }
 
     /// Checks the keys, and makes no request yet.
-    pub(crate) fn open(&self) -> Result<Arc<dyn ErrorSource>> {
+    pub fn open(&self) -> Result<Arc<dyn ErrorSource>> {
         if self.url.is_empty() || self.id_fields.iter().any(String::is_empty) {
             return Err(Error::invalid("`errors` has an empty value. Give it one, or leave the key out."));
         }

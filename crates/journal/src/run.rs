@@ -74,6 +74,8 @@ pub enum Report {
     CanarySent {
         watch_until: Time,
     },
+    /// The canary's watch begins anew.
+    WatchUntil(Time),
     CanaryPassed(String),
     WaitingFor(Option<String>),
     Removed(Removal),
@@ -162,13 +164,18 @@ impl Journal {
             Report::CanarySent { watch_until } if progress.apply(Event::Completed(Phase::Canary)) => {
                 progress.due_at = Some(watch_until);
             }
+            Report::WatchUntil(end) if progress.stage.phase == Phase::Watching => progress.due_at = Some(end),
             Report::CanaryPassed(evidence) if progress.apply(Event::Completed(Phase::Watching)) => {
                 audit(&mut transaction, lease.replay, "canary.passed", None, Some(&evidence)).await?;
                 progress.canary_note = Some(evidence);
             }
             Report::WaitingFor(what) => progress.note = what,
             Report::Removed(removal) => progress.removal = Some(removal),
-            Report::BeforeCanary { .. } | Report::NoCanary | Report::CanarySent { .. } | Report::CanaryPassed(_) => {}
+            Report::BeforeCanary { .. }
+            | Report::NoCanary
+            | Report::CanarySent { .. }
+            | Report::WatchUntil(_)
+            | Report::CanaryPassed(_) => {}
         }
         row.save(&mut transaction).await?;
         transaction.commit().await.map_err(failed)?;

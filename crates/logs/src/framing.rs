@@ -73,12 +73,13 @@ fn is_json(line: &[u8]) -> bool {
     line.starts_with(b"{\"") || line.starts_with(b"{ \"")
 }
 
-/// A line that starts with a date, a time or a level.
+/// A line that starts with a date, a time or a level, or as NestJS and .NET start theirs.
 fn is_heading(line: &[u8]) -> bool {
     let heading = regex!(
         Regex,
         r#"(?x-u) ^ (?:\x1b\[[0-9;]*m|[\[(<])* (?:[DIWEF],\ \[|(?:time|ts|timestamp)=["']?)?
-        (?: \d{4}[-/]\d\d[-/]\d\d | \d\d:\d\d:\d\d | [A-Z][a-z]{2}\ [\ \d]\d\ \d\d: | level=
+        (?: \d{4}[-/]\d\d[-/]\d\d | \d\d[./]\d\d[./]\d{4} | \d\d:\d\d:\d\d | [A-Z][a-z]{2}\ [\ \d]\d\ \d\d: | level=
+          | Nest\] | (?:dbug|info|warn|fail|crit):\x20 | [\w.]+\ -\ (?:DEBUG|INFO|WARNING|ERROR|CRITICAL)\ -
           | (?:TRACE|DEBUG|INFO|WARN|WARNING|ERROR|FATAL|CRITICAL|SEVERE)\b )"#
     );
     is_json(line) || heading.is_match(without_prefix(line))

@@ -90,7 +90,9 @@ fn failure(record: &Value, zone: Zone) -> Option<Failure> {
         // What Python prints where there is no exception.
         .or(fields.first(STACKS).filter(|stack| *stack != "NoneType: None").map(Into::into))
         .or(text::stack_in(said).map(Into::into));
-    if !fields.has_error_level() && error_type.is_none() && stack.is_none() && !fields.warns_of(error_message) {
+    // One word under `stack` is more often a deployment's name.
+    let has_stack = stack.as_ref().is_some_and(|stack| stack.contains(char::is_whitespace));
+    if !fields.has_error_level() && error_type.is_none() && !has_stack && !fields.warns_of(error_message) {
         return None;
     }
     let time = fields.first(TIMES);

@@ -106,10 +106,14 @@ impl Search {
         let deaths = self.ids.deaths_named_in(&record);
         let tasks: BTreeSet<_> = deaths.iter().map(|death| &self.tasks[*death].task).collect();
         let origin = ErrorOrigin { place, at: time.map(|time| time.at), is_ambiguous: tasks.len() > 1 };
-        let error = Arc::new(FoundError { error_type, message, stack, origin });
+        let error = Arc::new(FoundError { error_type, message, stack, origin, is_indirect: false });
         for death in deaths.into_iter().filter(|death| self.tasks[*death].is_wanted) {
             if self.tasks[death].may_have_failed_at(error.origin.at) {
-                matches.offer(death, error.clone());
+                let mut error = error.clone();
+                if !self.tasks[death].is_named_directly_in(&record) {
+                    Arc::make_mut(&mut error).is_indirect = true;
+                }
+                matches.offer(death, error);
             } else if time.is_some_and(|time| time.is_zone_assumed) {
                 matches.out_of_time.insert(death);
             }

@@ -72,9 +72,10 @@ fn pattern_lines(summary: &Summary) -> Vec<String> {
         let state = state.map(|state| format!(", {}", state.label().to_lowercase())).unwrap_or_default();
         let place = pattern.frame.as_ref().map(|frame| format!(" in {}", code(&frame.function))).unwrap_or_default();
         let class = pattern.class.key();
-        let reach = plural(pattern.workspaces, "workspace");
+        let reach = Some(pattern.workspaces).filter(|workspaces| *workspaces > 0);
+        let reach = reach.map(|workspaces| format!(", {}", plural(workspaces, "workspace"))).unwrap_or_default();
         let seen = span(pattern.first_seen, pattern.last_seen);
-        format!("**{}** {}{place}: {class}{state}, {reach}, {seen}", count(pattern.count), code(&pattern.title()))
+        format!("**{}** {}{place}: {class}{state}{reach}, {seen}", count(pattern.count), code(&pattern.title()))
     });
     let others = rest.len() as u64 + summary.other_patterns.values;
     let tasks = rest.iter().map(|pattern| pattern.count).sum::<u64>() + summary.other_patterns.count;

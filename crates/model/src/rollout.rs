@@ -185,7 +185,15 @@ impl Rollout {
         } else {
             let queues = watch.collects.join(", ");
             let pause = duration(watch.collect_every_seconds.into());
-            format!("It collects {queues} as it goes, every {pause} at most. It halts if over {percent}% die again.")
+            let is_brief = self.canary == 0 && self.closing_seconds < watch.suggested_seconds;
+            let late = if is_brief {
+                " Tasks that take longer to fail are missed: a canary or a longer watch would see them."
+            } else {
+                ""
+            };
+            format!(
+                "It collects {queues} as it goes, every {pause} at most. It halts if over {percent}% die again.{late}"
+            )
         }
     }
 }

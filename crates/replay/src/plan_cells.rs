@@ -1,5 +1,7 @@
 //! A frozen plan's cells, as they are configured now.
 
+use std::collections::HashSet;
+
 use dlqx_cell::{Cell, Target, source::Freshness};
 use dlqx_model::{Error, Plan, Result, Route, Time};
 
@@ -54,6 +56,19 @@ impl Replayer {
     /// Whether a look at any of the plan's cells costs money.
     pub(crate) fn is_metered(&self, plan: &Plan) -> bool {
         self.cells_of(plan).iter().any(|cell| cell.source.is_metered())
+    }
+
+    /// How many messages are known to wait in the plan's destinations with no consumer at work.
+    pub(crate) async fn unattended(&self, plan: &Plan) -> Result<u64> {
+        let addresses: Vec<_> = plan.envelopes.addresses.iter().map(|address| address.value.as_str()).collect();
+        let mut asked = HashSet::new();
+        let mut messages = 0;
+        for target in self.targets(plan)? {
+            if asked.insert(target.destination.label()) {
+                messages += target.destination.unattended(&addresses).await;
+            }
+        }
+        Ok(messages)
     }
 
     /// When any of the plan's archives was last written to, if it has such a source.

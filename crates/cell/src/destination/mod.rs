@@ -53,7 +53,12 @@ pub trait Destination: Send + Sync {
         Ok(())
     }
 
-    /// Whether the task goes straight to the queue that it died in, and can have the routing key that it had there.
+    /// How many messages are known to wait with no consumer at work on their queue. `addresses` are those that were sent to.
+    async fn unattended(&self, _addresses: &[&str]) -> u64 {
+        0
+    }
+
+    /// Whether the task goes straight to a queue, and can have the routing key that it died with.
     fn keeps_routing_key(&self, _original: &BrokerMessage) -> bool {
         false
     }
@@ -77,7 +82,7 @@ pub trait Destination: Send + Sync {
 }
 
 /// What a destination tells about itself.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Health {
     pub limits: Limits,
     /// Messages that wait for a consumer.
@@ -86,10 +91,12 @@ pub struct Health {
     pub in_progress: Option<u64>,
     /// How long its own retries take before it gives a message up.
     pub time_to_die: Option<TimeDelta>,
+    /// The `Queue::name` of where it then puts that message.
+    pub dead_letter_queue: Option<String>,
 }
 
 impl From<Limits> for Health {
     fn from(limits: Limits) -> Self {
-        Self { limits, backlog: None, in_progress: None, time_to_die: None }
+        Self { limits, backlog: None, in_progress: None, time_to_die: None, dead_letter_queue: None }
     }
 }

@@ -55,6 +55,9 @@ impl dyn Destination {
         let mut size = body_bytes;
         let mut headers = 0;
         if let Some(original) = &mut original {
+            if self.header_name("event") == "event" && conventions::has_lookalike_attributes(original) {
+                attributes.0.push((conventions::OWN_ATTRIBUTES, "true".to_owned()));
+            }
             removed = self.remove_what_stays_behind(original);
             // Where the key cannot be kept, this header still tells it.
             if let MessageOrigin { routing_key: Some(key), queue, .. } = &original.origin

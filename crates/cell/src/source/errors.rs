@@ -32,6 +32,8 @@ pub struct Sought {
     /// The same for every death of the task: the id that its framework gave it, or else its record's.
     pub task: String,
     pub ids: Vec<String>,
+    /// Those of `ids` that it has only as a correlation or request id.
+    pub indirect_ids: Vec<String>,
     /// False for one that is here only so that an id or a record which it shares is known to be shared.
     pub is_wanted: bool,
     /// The earliest time that its record tells.
@@ -43,6 +45,10 @@ pub struct Sought {
 }
 
 impl Sought {
+    pub fn is_named_directly_in(&self, record: &str) -> bool {
+        self.ids.iter().any(|id| !self.indirect_ids.contains(id) && record.contains(id))
+    }
+
     /// Whether a failure at this time, or at an unknown one, can have been this death's.
     pub fn may_have_failed_at(&self, time: Option<Time>) -> bool {
         match (time, self.not_before) {

@@ -79,7 +79,8 @@ impl Passes<'_> {
         while let Some((cell, pass)) = passes.next().await {
             let is_by_design = pass.as_ref().is_err_and(|error| error.kind == ErrorKind::Conflict);
             if let Err(error) = pass.map_err(Into::into).and_then(|report| self.report(report)) {
-                format!("warning: {cell} is not read whole. {error}").lines().for_each(note);
+                let outcome = if is_by_design { "passed over" } else { "not read whole" };
+                format!("warning: {cell} is {outcome}. {error}").lines().for_each(note);
                 failed += u64::from(!is_by_design);
             }
         }

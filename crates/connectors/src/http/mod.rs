@@ -58,6 +58,8 @@ impl HttpConfig {
         };
         let mut parts: Vec<_> = self.url.query_pairs().into_owned().chain(self.headers.clone()).collect();
         parts.retain(|(name, _)| !is_credential(name));
+        // Without a password, the user is itself the token.
+        parts.extend(self.url.password().map(|_| ("user".to_owned(), self.url.username().to_owned())));
         parts.sort();
         url::form_urlencoded::Serializer::new(String::new()).extend_pairs(parts).finish()
     }

@@ -288,8 +288,21 @@ impl Destination for Publisher {
     }
 
     fn keeps_routing_key(&self, original: &BrokerMessage) -> bool {
-        let queue = self.routing_key(Some(original)).ok().filter(|_| self.recipient.exchange().is_empty());
-        original.broker == Broker::Rabbitmq && queue.is_some() && queue == original.origin.queue
+        original.broker == Broker::Rabbitmq && matches!(self.recipient, Recipient::OwnQueue | Recipient::Queue(_))
+    }
+
+    async fn unattended(&self, addresses: &[&str]) -> u64 {
+        let queues = match &self.recipient {
+            Recipient::OwnQueue => addresses,
+            Recipient::Queue(name) => &[name.as_str()],
+            Recipient::Stream(_) | Recipient::Exchange { .. } => &[],
+        };
+        let mut messages = 0;
+        for name in queues {
+            let queue = self.link.look_up(name).await.ok().filter(|queue| queue.consumer_count() == 0);
+            messages += queue.map_or(0, |queue| u64::from(queue.message_count()));
+        }
+        messages
     }
 
     async fn probe_routing_key(&self, key: &str) -> Result<()> {

@@ -9,6 +9,9 @@ use crate::broker::is_named_like_dead_letters;
 /// MassTransit's and Dramatiq's. Each follows the name of the queue that it is for.
 const FRAMEWORK_ENDINGS: [&str; 2] = ["_error", ".XQ"];
 const ANY_KEY: &str = "#";
+const WORDS_FOR_DELAYS: [&str; 6] = ["delay", "retry", "wait", "schedul", "backoff", "defer"];
+/// A queue that is passed over gets a word if its name has one of these.
+const WORDS_FOR_FAILURES: [&str; 5] = ["error", "fail", "parking", "poison", "reject"];
 
 #[derive(Default)]
 pub struct Queue {
@@ -48,6 +51,11 @@ impl Queue {
     fn is_delay(&self) -> bool {
         self.has_ttl && !self.has_consumers
     }
+
+    /// A delay may also be set on each message, which no queue tells.
+    fn may_be_delay(&self) -> bool {
+        !self.has_consumers && (self.has_ttl || has_any(&self.name, &WORDS_FOR_DELAYS))
+    }
 }
 
 impl Topology {
@@ -86,15 +94,13 @@ impl Topology {
         for name in self.queues.keys().map(String::as_str) {
             let feeders: Vec<_> = feeders.get(name).into_iter().flatten().map(|feeder| &self.queues[*feeder]).collect();
             let by_name = FRAMEWORK_ENDINGS.iter().find_map(|ending| name.strip_suffix(ending));
-            if feeders.is_empty() && by_name.is_none() {
+            let by_name = by_name.filter(|origin| self.queues.contains_key(*origin));
+            if (feeders.is_empty() && by_name.is_none()) || is_live(name, &feeders, &targets) {
+                let sounds_dead = is_named_like_dead_letters(name) || has_any(name, &WORDS_FOR_FAILURES);
+                doubtful.extend(sounds_dead.then_some(name));
                 continue;
             }
-            if is_live(name, &feeders, &targets) {
-                doubtful.extend((by_name.is_some() || is_named_like_dead_letters(name)).then_some(name));
-                continue;
-            }
-            let origins = feeders.iter().map(|feeder| feeder.name.as_str());
-            let origins = origins.chain(by_name.filter(|origin| self.queues.contains_key(*origin)));
+            let origins = feeders.iter().map(|feeder| feeder.name.as_str()).chain(by_name);
             dead.push((name, BTreeSet::from_iter(origins).into_iter().map(Into::into).collect()));
         }
         (dead, doubtful)
@@ -158,11 +164,17 @@ fn is_live(name: &str, feeders: &[&Queue], targets: &Links) -> bool {
     if feeders.is_empty() {
         return false;
     }
-    // A delay may also be set on each message, which no queue tells. Its target then has a dead-letter queue itself.
-    let may_be_behind_delays = !targets[name].is_empty() && feeders.iter().all(|feeder| !feeder.has_consumers);
+    let has_own_dead_letters = !targets[name].is_empty();
+    let may_be_behind_delays =
+        feeders.iter().all(|feeder| feeder.may_be_delay() || (has_own_dead_letters && !feeder.has_consumers));
     feeders.iter().all(|feeder| feeder.is_delay())
         || is_in_retry_loop(name, targets)
         || (may_be_behind_delays && !is_named_like_dead_letters(name))
+}
+
+fn has_any(name: &str, words: &[&str]) -> bool {
+    let name = name.to_lowercase();
+    words.iter().any(|word| name.contains(word))
 }
 
 fn is_in_retry_loop(name: &str, targets: &Links) -> bool {
@@ -262,5 +274,14 @@ mod tests {
         let queues =
             vec![queue("wait", Some(""), Some("work")), queue("work", Some(""), Some("end")), queue("end", None, None)];
         assert_eq!(dead_among(queues, &[]), ["end < work"]);
+    }
+
+    #[test]
+    fn a_name_tells_of_a_delay_but_is_not_enough_for_a_dead_queue() {
+        let behind_retries = |name| vec![queue("sms.retry", Some(""), Some(name)), queue(name, None, None)];
+        assert!(dead_among(behind_retries("sms"), &[]).is_empty());
+        assert_eq!(dead_among(behind_retries("sms.dlq"), &[]), ["sms.dlq < sms.retry"]);
+        let queues = ["report_error", "pay", "pay_error"].map(|name| queue(name, None, None));
+        assert_eq!(dead_among(queues.into(), &[]), ["pay_error < pay"]);
     }
 }

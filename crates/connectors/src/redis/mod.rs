@@ -81,6 +81,7 @@ impl TaskResult {
             message,
             stack: self.traceback.unwrap_or_default(),
             origin: ErrorOrigin { place, at: self.date_done.as_deref().and_then(parse_time), is_ambiguous: false },
+            is_indirect: false,
         })
     }
 }

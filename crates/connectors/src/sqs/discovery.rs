@@ -82,7 +82,10 @@ impl Discover for Account {
         }
         for (name, origins) in origins {
             match queues.get(name) {
-                Some(queue) => discovered.found.push(self.found(name, &queue.url, origins)),
+                Some(Listed { target: Ok(Some(_)), .. }) if !is_named_like_dead_letters(name) => discovered.unseen.push(format!(
+                    "{name} is passed over: it has a redrive policy itself, as a retry queue does. To read it, give its URL."
+                )),
+Some(queue) => discovered.found.push(self.found(name, &queue.url, origins)),
                 None => discovered
                     .unseen
                     .push(format!("{name} is the target of a redrive policy, but is not listed to these credentials.")),

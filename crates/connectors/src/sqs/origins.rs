@@ -92,6 +92,16 @@ impl Destination for Origins {
         Ok(all)
     }
 
+    async fn unattended(&self, addresses: &[&str]) -> u64 {
+        let mut messages = 0;
+        for sender in &self.0 {
+            if addresses.contains(&sender.link.config.name()) {
+                messages += sender.unattended(&[]).await;
+            }
+        }
+        messages
+    }
+
     fn tells_backlog(&self) -> bool {
         true
     }

@@ -82,7 +82,8 @@ impl Destination for Sender {
         };
         let number = |name| attributes.get(&name)?.parse::<u64>().ok();
         let message_bytes = number(MaximumMessageSize).map_or(LARGEST_MESSAGE, |size| size as usize);
-        let receives = attributes.get(&RedrivePolicy).and_then(|policy| max_receive_count(policy));
+        let policy = |key| setting_of(attributes.get(&RedrivePolicy)?, key);
+        let receives = policy("maxReceiveCount").and_then(|receives| receives.parse::<u64>().ok());
         let retrying = receives.zip(number(VisibilityTimeout)).map(|(receives, seconds)| receives * seconds);
         Ok(Health {
             limits: Limits { message_bytes, ..self.usual_limits() },
@@ -90,7 +91,13 @@ impl Destination for Sender {
             in_progress: number(ApproximateNumberOfMessagesNotVisible),
             time_to_die: retrying
                 .map(|seconds| TimeDelta::seconds((seconds + number(DelaySeconds).unwrap_or(0)) as i64)),
+            dead_letter_queue: policy("deadLetterTargetArn").and_then(|arn| account_and_name(&arn)),
         })
+    }
+
+    async fn unattended(&self, _: &[&str]) -> u64 {
+        let idle = self.probe().await.ok().filter(|health| health.in_progress == Some(0));
+        idle.and_then(|health| health.backlog).unwrap_or(0)
     }
 
     async fn check_rights(&self) -> Result<bool> {
@@ -115,9 +122,16 @@ impl Destination for Sender {
     }
 }
 
-/// A policy keeps it as it was written: as a number, or as text.
-fn max_receive_count(policy: &str) -> Option<u64> {
-    json::text(json::values_at(policy, &["maxReceiveCount".to_owned()]).pop()?).parse().ok()
+/// A policy keeps a count as it was written: as a number, or as text.
+fn setting_of(policy: &str, key: &str) -> Option<String> {
+    Some(json::text(json::values_at(policy, &[key.to_owned()]).pop()?).into_owned())
+}
+
+/// As they stand in the path of a queue's URL.
+fn account_and_name(arn: &str) -> Option<String> {
+    let mut parts = arn.rsplit(':');
+    let name = parts.next()?;
+    Some(format!("{}/{name}", parts.next()?))
 }
 
 /// A batch that answers 200 can still hold failed entries.

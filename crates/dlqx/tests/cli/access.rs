@@ -45,6 +45,7 @@ async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
         "post /task" => ("viewer", json!({"environment": "prod", "locator": locator})),
         "post /plans" => ("operator", json!({"query": all})),
         "post /replays" => ("operator", json!({"plan_id": plan["plan_id"], "reason": "again"})),
+        "post /replays/{id}/go-on" => ("operator", json!({})),
         _ if route.starts_with("post /replays/{id}/") => ("operator", json!({"rate": 1})),
         "post /export" | "post /tasks.csv" | "post /tasks.jsonl" => ("admin", json!({"query": all})),
         "post /sources" | "post /queues" | "post /overview" => {

@@ -112,6 +112,16 @@ fn records_without_ids_are_known_again_after_their_file_is_rotated() {
     assert_eq!(receiver.received().len(), 3);
 }
 
+#[test]
+fn a_copy_of_a_file_of_records_without_ids_is_a_caution() {
+    let receiver = Receiver::accepting();
+    let site = site_with(&receiver.destination(), "");
+    for file in ["part", "part.bak"] {
+        site.add(file, (0..3).map(|number| task_with(number, json!({"id": null}))));
+    }
+    run(site.replay(&[])).fails_with(&["3 tasks without an id also lie in another file"]);
+}
+
 #[tokio::test]
 async fn only_the_team_server_takes_over_a_replay_that_must_go_through_it() {
     let receiver = Receiver::holding_after(0);

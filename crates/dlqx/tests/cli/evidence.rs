@@ -18,7 +18,7 @@ use crate::support::{
     receiver::{Received, Receiver, ids},
     run,
     server::{Server, outcome, query},
-    task, task_with,
+    task, task_with, task_with_payload,
 };
 
 const CANARY: [&str; 4] = ["--canary", "10", "--watch", "1s"];
@@ -51,6 +51,24 @@ async fn a_canary_of_records_without_ids_says_that_it_cannot_recognise_their_ret
     let (warnings, note) = doubted_canary(&Server::of(&site)).await;
     assert!(warnings.contains("cannot recognise a return of 60 tasks"), "{warnings}");
     assert!(note.contains("cannot recognise a return: 10 new deaths"), "{note}");
+}
+
+#[test]
+fn a_return_that_keeps_its_old_time_of_death_halts_the_canary() {
+    let (site, _worker) = site_with("", |request| {
+        let number = payload(request)["n"].as_u64()? as usize;
+        Some(json!({"dead_at": task(number)["dead_at"], "replay_id": request.header("dlqx-replay-id")}))
+    });
+    run(site.replay(&CANARY)).fails_with(&["R-1 is halted"]);
+    assert_eq!(outcome(&site.history()[0]), ("halted", [10, 0, 0, 0]));
+}
+
+#[tokio::test]
+async fn a_payload_is_known_again_with_its_keys_in_another_order() {
+    let (site, _worker) =
+        site_with("", |request| Some(json!({"id": request.header("idempotency-key"), "payload": payload(request)})));
+    site.add("part", (0..60).map(|number| task_with_payload(number, &format!(r#"{{"z": 1, "n": {number}}}"#))));
+    assert!(doubted_canary(&Server::of(&site)).await.1.contains("10 new deaths may be its tasks"));
 }
 
 #[tokio::test]

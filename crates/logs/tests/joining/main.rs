@@ -19,6 +19,7 @@ fn task(ids: &[&str]) -> Sought {
     Sought {
         task: ids[0].to_owned(),
         ids: ids.iter().map(ToString::to_string).collect(),
+        indirect_ids: Vec::new(),
         is_wanted: true,
         first_known: at("09:00:00"),
         not_before: None,

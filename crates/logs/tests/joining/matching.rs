@@ -31,8 +31,25 @@ fn a_return_does_not_take_the_error_of_the_death_before() {
 
 #[test]
 fn a_bare_line_right_after_the_exception_does_not_replace_it() {
-    let log = line("10:00:00.100", "ID KeyError: 'CHF'") + &line("10:00:00.200", "giving up on ID");
+    let log = line("10:00:00.100", "ID KeyError: 'CHF'") + &line("10:00:03", "giving up on ID");
     assert_eq!(error_in(&log).unwrap().error_type, "KeyError");
+}
+
+#[test]
+fn a_record_with_only_the_correlation_id_yields_to_one_with_the_tasks_own() {
+    let tasks = [Sought { indirect_ids: vec!["checkout-7781".into()], ..task(&[ID, "checkout-7781"]) }];
+    let sibling = line("10:05:00", "checkout-7781 SmtpError: sibling");
+    assert_eq!(messages(&tasks, &[], &sibling), [(0, "sibling".into(), false)]);
+    let both = line("10:00:00", &format!("{ID} CardError: own")) + &sibling;
+    assert_eq!(messages(&tasks, &[], &both), [(0, "own".into(), false)]);
+}
+
+#[test]
+fn a_record_that_tells_of_no_failure_takes_no_other_records_stack() {
+    let nest =
+        "INFO:root:started\n[Nest] 1 LOG handled ID\n[Nest] 1 ERROR other\nTypeError: other\n    at f (/a.js:1:2)\n";
+    assert_eq!(error_in(nest), None);
+    assert_eq!(error_in(r#"{"level":"info","msg":"received ID","error":"none","stack":"prod-eu"}"#), None);
 }
 
 #[test]

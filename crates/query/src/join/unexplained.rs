@@ -104,9 +104,13 @@ impl Reading {
         let own_id = Some(record.text(Field::Id).into_owned()).filter(|id| !id.is_empty());
         let framework_id = record.message_head().and_then(|_| conventions::framework_id(record));
         let goes_by_first_sight = self.is_collected || record.is_time_guessed();
+        let direct_ids = conventions::direct_ids_of(record, &self.id_fields);
+        let mut indirect_ids = conventions::indirect_ids_of(record);
+        indirect_ids.retain(|id| !direct_ids.contains(id));
         let sought = Sought {
             task: framework_id.or(own_id).unwrap_or_else(|| digest.to_string()),
-            ids: conventions::ids_of(record, &self.id_fields),
+            ids: [direct_ids, indirect_ids.clone()].concat(),
+            indirect_ids,
             is_wanted: false,
             first_known: record.enqueued_at().map_or(record.dead_at, |enqueued| enqueued.min(record.dead_at)),
             not_before: None,

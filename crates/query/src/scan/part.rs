@@ -103,13 +103,14 @@ impl Part {
         }
     }
 
-    /// Whatever the layout, since a worker may write the payload anew.
+    /// Whatever the layout and the order of the keys, since a worker may write the payload anew.
     fn fingerprint(&self, row: &Row) -> u64 {
-        let mut hash = Xxh64::new(0);
-        hash.update(self.segment.name(row, Column::EVENT).as_bytes());
-        for part in self.segment.payload(row).split_ascii_whitespace() {
-            hash.update(part.as_bytes());
-        }
-        hash.digest()
+        let hash_of = |text: &str| {
+            let mut hash = Xxh64::new(0);
+            text.split_ascii_whitespace().for_each(|part| hash.update(part.as_bytes()));
+            hash.digest()
+        };
+        let members = self.segment.payload(row).split([',', '{', '}']).filter(|member| !member.trim().is_empty());
+        members.map(hash_of).fold(hash_of(self.segment.name(row, Column::EVENT)), u64::wrapping_add)
     }
 }

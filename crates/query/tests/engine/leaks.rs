@@ -74,6 +74,11 @@ async fn a_payload_with_a_structure_that_cannot_be_parsed_is_hidden_with_its_ech
         "action=login&password=hunter2",
         "user%5Bname%5D=hunter2",
         "<login><password>hunter2</password></login>",
+        r#"{"password": {"new": "hunter2"}, "ratio": NaN}"#,
+        r#""{\"user\": {\"name\": \"hunter2\"}}""#,
+        "\u{feff}{\"user\": {\"name\": \"hunter2\"}}",
+        "('login', {'user': {'name': 'hunter2'}})",
+        "---\nuser:\n  name: hunter2\n",
     ];
     for payload in payloads {
         let rig = masked(task(json!({"payload": payload, "error_message": "hunter2 is wrong"}))).await;
@@ -92,6 +97,12 @@ async fn a_value_under_its_key_is_hidden_inside_an_errors_text() {
         (r#"{:password=>["a", "b]"], :n=>1}"#, "{:password=>••••, :n=>1}"),
         ("Key (password)=(hunter2) exists", "Key (password)=•••• exists"),
         ("name: Al, group name: ops", "name: ••••, group name: ops"),
+        ("connect password=ab,hunter2;db=1", "connect password=••••;db=1"),
+        ("bad [('password', 'hunter2'), ('n', '1')]", "bad [('password', '••••'), ('n', '1')]"),
+        (r#"bad {"name":"password","value":"hunter2"}"#, r#"bad {"name":"password","value":"••••"}"#),
+        ("['mysql', '--password', 'hunter2'] failed", "['mysql', '--password', '••••'] failed"),
+        ("bad {\"password\":\n  \"hunter2\"}", "bad {\"password\":\n  \"••••\"}"),
+        ("\x1b[36mpassword\x1b[0m=hunter2", "\x1b[36mpassword\x1b[0m=••••"),
         ("passwords: 3 tried", "passwords: 3 tried"),
     ];
     for (message, shown) in messages {
@@ -116,9 +127,28 @@ async fn a_header_is_hidden_whatever_its_type() {
 }
 
 #[tokio::test]
-async fn json_in_base64_is_looked_into() {
-    let body = BASE64_STANDARD.encode(r#"{"password":"hunter2"}"#);
-    assert_hidden(&masked(task(json!({"payload": {"body": body}}))).await, &body).await;
+async fn text_in_base64_is_looked_into() {
+    for body in [r#"{"password":"hunter2"}"#, "{\n  \"password\": \"hunter2\"\n}", "user=a&password=hunter2"] {
+        let body = BASE64_STANDARD.encode(body);
+        let (first, rest) = body.split_at(8);
+        for written in [body.clone(), format!("{first}\n{rest}\n")] {
+            assert_hidden(&masked(task(json!({"payload": {"body": written}}))).await, rest).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_value_is_hidden_in_a_flat_list_of_headers_as_a_key_and_without_its_spaces() {
+    let records = [
+        json!({"payload": {"rawHeaders": ["Host", "a", "Password", "hunter2"]}}),
+        json!({"payload": {"password": "hunter2"}, "details": {"hunter2": "is weak"}}),
+        json!({"payload": {"password": "hunter2\n"}, "error_message": "hunter2 is wrong"}),
+    ];
+    for record in records {
+        assert_hidden(&masked(task(record)).await, "hunter2").await;
+    }
+    let cookies = task(json!({"error_message": "401 with Cookie: theme=dark; session=hunter2"}));
+    assert_hidden(&holding(masks(&[], &["cookie"], &[]), cookies).await, "hunter2").await;
 }
 
 #[tokio::test]

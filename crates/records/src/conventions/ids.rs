@@ -6,12 +6,29 @@ use crate::{Field, Record, decode::is_spelling_of};
 
 /// An id of a customer or an order is also that of other tasks, which are not dead, so only these names count.
 const WHOLE_NAMES: [&str; 4] = ["id", "jid", "uuid", "ce_id"];
-const NAME_ENDINGS: [&str; 6] = ["messageid", "correlationid", "taskid", "jobid", "requestid", "eventid"];
+const NAME_ENDINGS: [&str; 4] = ["messageid", "taskid", "jobid", "eventid"];
+/// The other tasks of one request have these too.
+const INDIRECT_ENDINGS: [&str; 2] = ["correlationid", "requestid"];
+
+/// Those that are the task's alone, or that the user has named.
+pub fn direct_ids_of(record: &Record, id_fields: &[String]) -> Vec<String> {
+    ids_under(record, |name| {
+        let is_listed = WHOLE_NAMES
+            .iter()
+            .copied()
+            .chain(id_fields.iter().map(String::as_str))
+            .any(|listed| is_spelling_of(listed, name));
+        is_listed || has_ending(name, &NAME_ENDINGS)
+    })
+}
+
+/// It may repeat some of the direct ones.
+pub fn indirect_ids_of(record: &Record) -> Vec<String> {
+    ids_under(record, |name| has_ending(name, &INDIRECT_ENDINGS))
+}
 
 /// From the record's id, and from the headers, properties and top-level keys of its message.
-/// `id_fields` are more names that the user has given.
-pub fn ids_of(record: &Record, id_fields: &[String]) -> Vec<String> {
-    let is_id = |name: &str| is_usual_name(name) || id_fields.iter().any(|field| is_spelling_of(field, name));
+fn ids_under(record: &Record, is_id: impl Fn(&str) -> bool) -> Vec<String> {
     let mut ids = vec![record.text(Field::Id).into_owned()];
     let mut bodies = vec![record.payload().into_owned()];
     if let Some(message) = record.message() {
@@ -33,8 +50,7 @@ pub fn ids_of(record: &Record, id_fields: &[String]) -> Vec<String> {
     ids
 }
 
-fn is_usual_name(name: &str) -> bool {
+fn has_ending(name: &str, endings: &[&str]) -> bool {
     let letters = name.to_lowercase().replace(['_', '-', '.'], "");
-    WHOLE_NAMES.iter().any(|whole| is_spelling_of(whole, name))
-        || NAME_ENDINGS.iter().any(|ending| letters.ends_with(ending))
+    endings.iter().any(|ending| letters.ends_with(ending))
 }

@@ -19,6 +19,11 @@ const REPLAY_ID: Mark = Mark { bare: "replay_id", prefixed: "dlqx-replay-id" };
 const KEY: Mark = Mark { bare: "idempotency_key", prefixed: "dlqx-idempotency-key" };
 const MARKS: [Mark; 3] = [TASK_ID, REPLAY_ID, KEY];
 
+/// What we say about a task on SQS, under names that an application may use too.
+const DESCRIPTIONS: [&str; 5] = ["event", "routing_key", "task_group", "workspace_id", "actor"];
+/// Marks a message whose attributes of those names are its own.
+pub const OWN_ATTRIBUTES: &str = "dlqx-own-attributes";
+
 impl Mark {
     fn name_in(&self, message: &BrokerMessage) -> &'static str {
         let is_bare = message.broker == Broker::Sqs && message.header(self.prefixed).is_none();
@@ -35,6 +40,9 @@ fn read(letter: &Letter, facts: &mut Facts) {
         facts.id = id;
     }
     facts.replay_id = letter.text(REPLAY_ID.name_in(message));
+    if message.header(OWN_ATTRIBUTES).is_some() {
+        return;
+    }
     let ours = |bare, prefixed| letter.text(if message.broker == Broker::Sqs { bare } else { prefixed });
     facts.event = ours("event", "dlqx-event").or(facts.event.take());
     facts.origin.routing_key = ours("routing_key", "dlqx-routing-key").or(facts.origin.routing_key.take());
@@ -46,6 +54,11 @@ fn read(letter: &Letter, facts: &mut Facts) {
 /// The headers that name the replay which a message died in. The next replay writes its own.
 pub fn headers_of_last_replay(message: &BrokerMessage) -> Vec<&'static str> {
     if may_have_our_headers(message) { MARKS.map(|mark| mark.name_in(message)).to_vec() } else { Vec::new() }
+}
+
+/// Whether a replay would make the message's own attributes look like ours.
+pub fn has_lookalike_attributes(message: &BrokerMessage) -> bool {
+    !may_have_our_headers(message) && DESCRIPTIONS.iter().any(|name| message.header(name).is_some())
 }
 
 /// What one of our attributes is called on a message that uses its usual name for something of its own.

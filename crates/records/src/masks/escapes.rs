@@ -14,7 +14,7 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         r"\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}",
         r"\\u\{[[:xdigit:]]{1,6}\}|\\u[[:xdigit:]]{4}|\\U[[:xdigit:]]{8}",
         r"\\x[[:xdigit:]]{2}|\\[0-3][0-7]{2}|%[[:xdigit:]]{2}",
-        r#"\\[nrt"'\\/]"#,
+        r##"\\[nrt"'\\/#]"##,
         r"&#[0-9]{1,7};|&#[xX][[:xdigit:]]{1,6};|&(?:amp|lt|gt|quot|apos);",
         r"\+|''",
     ];
@@ -98,6 +98,7 @@ fn character_of(escape: &str) -> char {
         r"\t" => '\t',
         r"\\" => '\\',
         r"\/" => '/',
+        r"\#" => '#',
         r#"\""# | "&quot;" => '"',
         r"\'" | "''" | "&apos;" => '\'',
         "&amp;" => '&',

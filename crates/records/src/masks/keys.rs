@@ -1,11 +1,17 @@
 //! Finds the values under certain keys in text that is not JSON: `pin=1`, `'pin': 1`, `:pin=>1`, `<pin>1</pin>`.
 
-use std::ops::Range;
+use std::{ops::Range, sync::LazyLock};
 
 use dlqx_model::{Error, Result};
 use regex::Regex;
 
-const ENDS_OF_A_BARE_VALUE: [char; 9] = [',', ';', '&', ')', ']', '}', '<', '\r', '\n'];
+/// A comma or a semicolon ends it only before a space or the next key.
+static END_OF_A_BARE_VALUE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r#"[&)\]}<\r\n]|[,;](?:[\s"':]|$|[\w.-]+[=:])"#).expect("a valid constant"));
+/// Inside brackets: a quoted text or a number, and then the sign of a key if it is one.
+static SCALAR: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#"(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|(\d[\d.]*))(\s*(?::|=>))?"#).expect("a valid constant")
+});
 
 /// Matches up to where a value begins.
 #[derive(Debug, Default)]
@@ -23,8 +29,17 @@ impl Keys {
             return Ok(Self(None));
         }
         let any = any.join("|");
-        let before_value = r#"["'\])]*[ \t]*(?:=>|[:=])[ \t]*"#;
-        let expression = format!(r"(?i)(?:^|[^A-Za-z0-9_])(?:{any}){before_value}|<(?:\w+:)?(?:{any})(?: [^<>]*)?>");
+        let colour = r"(?:\x1b\[[0-9;]*m)";
+        let forms = [
+            format!(
+                r#"(?:^|[^A-Za-z0-9_]|{colour})(?:{any})(?:["'\])]|{colour})*[ \t]*(?:=>|[:=])(?:[ \t]|{colour})*(?:\r?\n[ \t]+)?"#
+            ),
+            format!(r"<(?:\w+:)?(?:{any})(?: [^<>]*)?>"),
+            // A pair, an option in a list of arguments, and a name beside its value.
+            format!(r#"(?:[(\[]\s*b?["']|["']--)(?:{any})["'],\s*"#),
+            format!(r#"["'](?:{any})["'],?\s*["']?value["']?\s*[:=]\s*"#),
+        ];
+        let expression = format!("(?i){}", forms.join("|"));
         let compiled = Regex::new(&expression);
         compiled
             .map(|keys| Self(Some(keys)))
@@ -37,7 +52,14 @@ impl Keys {
         while let Some(key) = self.0.as_ref().and_then(|keys| keys.find_at(text, done)) {
             let rest = &text[key.end()..];
             let is_element = key.as_str().ends_with('>') && !key.as_str().ends_with("=>");
-            let value = if is_element { 0..rest.find("</").unwrap_or(rest.len()) } else { value_at_start(rest) };
+            let is_cookie = key.as_str().to_ascii_lowercase().contains("cookie:");
+            let value = if is_element {
+                0..rest.find("</").unwrap_or(rest.len())
+            } else if is_cookie {
+                0..rest.find(['\r', '\n']).unwrap_or(rest.len())
+            } else {
+                value_at_start(rest)
+            };
             done = key.end() + value.end;
             if !value.is_empty() {
                 values.push(key.end() + value.start..done);
@@ -52,13 +74,22 @@ pub(super) fn first_word(value: &str) -> &str {
     value.split_whitespace().next().unwrap_or(value)
 }
 
+/// The texts and numbers inside a value that is in brackets, less its keys.
+pub(super) fn scalars_in(value: &str) -> Vec<&str> {
+    if !value.starts_with(['[', '{', '(']) {
+        return Vec::new();
+    }
+    let values = SCALAR.captures_iter(value).filter(|found| found.get(4).is_none());
+    values.filter_map(|found| Some(found.get(1).or(found.get(2)).or(found.get(3))?.as_str())).collect()
+}
+
 /// Without its quotes. One that is cut off reaches to the end.
 fn value_at_start(text: &str) -> Range<usize> {
     match text.as_bytes() {
         [quote @ (b'"' | b'\''), rest @ ..] => 1..1 + until_quote(rest, *quote),
         [b'b' | b'u', quote @ (b'"' | b'\''), rest @ ..] => 2..2 + until_quote(rest, *quote),
         [b'[' | b'{' | b'(', ..] => 0..through_closing_bracket(text.as_bytes()),
-        _ => 0..text.find(ENDS_OF_A_BARE_VALUE).unwrap_or(text.len()),
+        _ => 0..END_OF_A_BARE_VALUE.find(text).map_or(text.len(), |end| end.start()),
     }
 }
 

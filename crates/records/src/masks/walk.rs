@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{
     Echoes, MASK, Masks, escapes,
-    keys::{Keys, first_word},
+    keys::{Keys, first_word, scalars_in},
 };
 use crate::{
     conventions::sidekiq,
@@ -18,19 +18,23 @@ use crate::{
 
 /// Anything deeper is hidden whole.
 const DEEPEST: usize = 64;
-/// How `{"`, `{ `, `["`, `[[` and `[{` begin in base64.
-const JSON_IN_BASE64: [&str; 4] = ["ey", "Wy", "W1", "W3"];
-/// The start of JSON or a language's own notation, of XML, or of a form.
+/// A shorter text may be valid base64 by chance.
+const SHORTEST_BASE64: usize = 12;
 static HAS_STRUCTURE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r#"\A\s*(?:\{|\[\s*[\[{"'(]|\[[^\]]*,|<[?!A-Za-z]|[A-Za-z0-9_.%\[\]-]+=[^=\s])"#)
-        .expect("a valid constant")
+    let starts = [
+        r#"\{|[\[(]\s*[\[{"'(]|\[[^\]]*,"#, // JSON, or a language's own notation
+        r"<[?!A-Za-z]",                     // XML
+        r"[A-Za-z0-9_.%+\[\]-]+=[^=\s]",    // a form
+        r"--\S+\r?\n",                      // YAML, or a multipart form
+        r#"[aO]:\d+:[{"]"#,                 // PHP's `serialize`
+    ];
+    Regex::new(&format!(r"\A[\s\x{{feff}}]*(?:{})", starts.join("|"))).expect("a valid constant")
 });
 
 pub(super) struct Walk<'a> {
     masks: &'a Masks,
     /// Its fields are known by their addresses, since a mapping can put them anywhere.
     record: &'a Record<'a>,
-
     /// A message's body and key, in whose base64 no rule could find anything.
     encoded: [Option<&'a str>; 2],
     hidden: HashSet<String>,
@@ -49,6 +53,8 @@ struct Place<'a> {
     is_base64: bool,
     /// A stack quotes source code, where what follows a key is no value.
     is_in_stack: bool,
+    /// The keys of a broker's message are ours.
+    is_in_message: bool,
 }
 
 impl Place<'_> {
@@ -95,6 +101,7 @@ impl<'a> Walk<'a> {
             place.paths = Some(&from_start);
         }
         place.is_in_stack |= self.is_field(json, Field::Stack);
+        place.is_in_message |= self.is_field(json, Field::Message);
         place.is_hidden |=
             place.depth > DEEPEST || place.paths.is_some_and(|paths| paths.iter().any(|rest| rest.is_empty()));
         // What holds a field keeps its shape, by which the field is found again.
@@ -110,22 +117,24 @@ impl<'a> Walk<'a> {
     }
 
     fn container(&mut self, is_object: bool, children: Vec<(Cow<str>, &str)>, place: Place) -> Option<String> {
-        // A header keeps its name as a value: `{"name": …, "value": …}`, or a pair.
+        // A header keeps its name as a value: `{"name": …, "value": …}`, or names and values in turn.
         let is_hidden_name = |json: &str| json.starts_with('"') && self.masks.hides_field(&json::text(json));
-        let is_hidden_pair = !is_object && children.len() == 2 && is_hidden_name(children[0].1);
+        let may_be_pairs = !is_object && children.len().is_multiple_of(2);
         let is_name = |key: &str| key.eq_ignore_ascii_case("name") || key.eq_ignore_ascii_case("key");
         let is_hidden_header =
             place.is_in_hidden_header || children.iter().any(|(key, name)| is_name(key) && is_hidden_name(name));
 
         let mut is_changed = false;
         let mut members = Vec::new();
-        for (key, child) in children {
+        let mut follows_hidden_name = false;
+        for (index, (key, child)) in children.into_iter().enumerate() {
             let follows = |path: &&[String]| path.first().is_some_and(|step| *step == key || step == "*");
             let rest: Option<Vec<_>> =
                 place.paths.map(|paths| paths.iter().copied().filter(follows).map(|path| &path[1..]).collect());
             let is_named = (is_object && self.masks.hides_field(&key))
                 || (is_hidden_header && (key.eq_ignore_ascii_case("value") || key == "base64"))
-                || (is_hidden_pair && key == "1");
+                || follows_hidden_name;
+            follows_hidden_name = may_be_pairs && index.is_multiple_of(2) && is_hidden_name(child);
             let inner = Place {
                 paths: rest.as_deref(),
                 is_hidden: place.is_hidden || is_named,
@@ -150,9 +159,10 @@ impl<'a> Walk<'a> {
 
     /// A map may be keyed by the sensitive value itself.
     fn key<'k>(&self, key: &'k str, child: &str, place: Place) -> Cow<'k, str> {
+        let is_users = place.paths.is_some() || (place.depth > 0 && !place.is_in_message);
         if self.is_field(child, Field::DeadAt) || self.record.has_field_inside(child) {
             key.into()
-        } else if place.paths.is_some() && self.echoes.holds_distinctive(key) && !self.masks.hides_field(key) {
+        } else if is_users && self.echoes.holds_distinctive(key) && !self.masks.hides_field(key) {
             MASK.into()
         } else {
             self.masks.text(key)
@@ -164,7 +174,7 @@ impl<'a> Walk<'a> {
 
         if json.starts_with('"') {
             // A string may itself hold JSON, whose keys the rules are meant for too.
-            if json::children(&text).is_some() {
+            if json::children(&text).is_some() || is_json_string(&text) {
                 return self.value(&text, place.deeper()).map(|inner| quoted(&inner));
             }
             if self.hides_in_base64(&text, place) {
@@ -185,13 +195,12 @@ impl<'a> Walk<'a> {
     }
 
     fn hides_in_base64(&mut self, text: &str, place: Place) -> bool {
-        if !place.is_base64 && !JSON_IN_BASE64.iter().any(|start| text.starts_with(start)) {
+        if !place.is_base64 && (text.len() < SHORTEST_BASE64 || text.contains(' ')) {
             return false;
         }
-        let Ok(bytes) = BASE64_STANDARD.decode(text) else { return false };
-        let decoded = String::from_utf8_lossy(&bytes);
-        (place.is_base64 || json::children(&decoded).is_some())
-            && self.value(&quoted(&decoded), place.deeper()).is_some()
+        let Ok(bytes) = BASE64_STANDARD.decode(text.replace(['\r', '\n'], "")) else { return false };
+        (place.is_base64 || str::from_utf8(&bytes).is_ok())
+            && self.value(&quoted(&String::from_utf8_lossy(&bytes)), place.deeper()).is_some()
     }
 
     /// It stays inflated if anything in it is hidden.
@@ -206,7 +215,7 @@ impl<'a> Walk<'a> {
         for reading in escapes::readings(text) {
             for value in keys.values_in(&reading.text) {
                 let value = &reading.text[value];
-                self.hidden.extend([value.to_owned(), first_word(value).to_owned()]);
+                self.hidden.extend([value, first_word(value)].into_iter().chain(scalars_in(value)).map(Into::into));
             }
         }
     }
@@ -221,9 +230,13 @@ impl<'a> Walk<'a> {
                 }
             }
             None if matches!(json, "null" | "true" | "false") => {}
-            None => _ = self.hidden.insert(text.to_string()),
+            None => self.hidden.extend([text.to_string(), text.trim().to_owned()]),
         }
     }
+}
+
+fn is_json_string(text: &str) -> bool {
+    text.starts_with('"') && serde_json::from_str::<String>(text).is_ok()
 }
 
 fn quoted(text: &str) -> String {

@@ -23,7 +23,8 @@ pub(super) async fn plan(cells: Vec<&Cell>, watch: &mut Watch) {
             }
             // A server moves it anyway.
             Err(_) if collect.move_every.is_some() => {}
-            Err(why) => watch.cannot_collect = Some(why.message),
+            // The lines after the first are advice on collecting.
+            Err(why) => watch.cannot_collect = why.message.lines().next().map(Into::into),
         }
     }
     if !watch.collects.is_empty() {

@@ -45,7 +45,8 @@ impl Replayer {
 
     async fn check_sending(&self, plan: &mut Plan, tasks: &[Routed<'_>], edit: Option<&Edit>) -> Result<()> {
         let targets = self.targets(plan)?;
-        let (mut probed, recent) = tokio::join!(probes::probe(plan, &targets), self.recent_deaths(plan));
+        let (mut probed, recent) =
+            tokio::join!(probes::probe(&self.engine.cells, plan, &targets), self.recent_deaths(plan));
         let packing = self.pack(plan, tasks, &targets, &probed.limits, edit).await;
         let mut lost_keys = Vec::new();
         if probed.reached.verdict == Verdict::Ok {
@@ -78,11 +79,12 @@ impl Replayer {
         plan.warnings.extend(packing.warnings(plan.reset_retries));
         plan.spent_retries = packing.spent_retries;
         plan.envelopes = packing.envelopes();
+        let dropped = "A task that dies again without its routing key may be dropped unseen.";
         let sight = watch::Sight {
             delivery_lag: recent.delivery_lag,
             time_to_die: probed.time_to_die,
             unmarked: packing.unmarked,
-            loses_routing_keys: !lost_keys.is_empty(),
+            blind_spot: probed.blind_spot.or((!lost_keys.is_empty()).then(|| dropped.to_owned())),
         };
         plan.watch = watch::plan(tasks, sight);
         collecting::plan(self.cells_of(plan), &mut plan.watch).await;
@@ -143,7 +145,13 @@ fn replayed_before(earlier: &Earlier) -> Option<Check> {
             latest(&earlier.replays_of_moved),
         ));
     }
-    let verdict = if earlier.poison + earlier.moved > 0 { Verdict::Caution } else { Verdict::Ok };
+    if earlier.copies > 0 {
+        sentences.push(format!(
+            "{} without an id also lie in another file, as the very same records. If that is a copy, they would run twice.",
+            plural(earlier.copies, "task"),
+        ));
+    }
+    let verdict = if earlier.poison + earlier.moved + earlier.copies > 0 { Verdict::Caution } else { Verdict::Ok };
     (!sentences.is_empty()).then(|| check(CheckName::ReplayedBefore, verdict, sentences.join(" ")))
 }
 

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use chrono::TimeDelta;
-use dlqx_cell::{Target, destination::Limits};
+use dlqx_cell::{Cell, Cells, Target, destination::Limits};
 use dlqx_model::{Check, CheckName, Plan, Verdict, format::count};
 use futures::future::join_all;
 
@@ -17,10 +17,12 @@ pub struct Probed {
     pub limits: Vec<Limits>,
     /// The longest that a destination's own retries take, if any tells.
     pub time_to_die: Option<TimeDelta>,
+    /// Why a task that dies again would not show in its cell.
+    pub blind_spot: Option<String>,
     pub warnings: Vec<String>,
 }
 
-pub async fn probe(plan: &Plan, targets: &[&Target]) -> Probed {
+pub async fn probe(cells: &Cells, plan: &Plan, targets: &[&Target]) -> Probed {
     let started = Instant::now();
     let answers = join_all(Vec::from_iter(targets.iter().map(|target| target.destination.probe()))).await;
     let mut limits = Vec::new();
@@ -28,6 +30,7 @@ pub async fn probe(plan: &Plan, targets: &[&Target]) -> Probed {
     let mut backlogs = Vec::new();
     let mut is_over = false;
     let mut time_to_die = None;
+    let mut blind_spot = None;
     let mut warnings = Vec::new();
     for ((route, target), answer) in plan.routes.iter().zip(targets).zip(answers) {
         let health = answer.unwrap_or_else(|error| {
@@ -36,6 +39,14 @@ pub async fn probe(plan: &Plan, targets: &[&Target]) -> Probed {
         });
         limits.push(health.limits);
         time_to_die = time_to_die.max(health.time_to_die);
+        if let Some(queue) = &health.dead_letter_queue
+            && cells
+                .find(plan.query.scope.environment(), &route.cell)
+                .is_some_and(|cell| reads_another_queue(cell, queue))
+        {
+            blind_spot =
+                Some(format!("{} dead-letters into {queue}, which {} does not read.", route.destination, route.cell));
+        }
         let Some(backlog) = health.backlog else {
             if target.max_backlog.is_some() {
                 let destination = &route.destination;
@@ -61,5 +72,10 @@ pub async fn probe(plan: &Plan, targets: &[&Target]) -> Probed {
     let verdict = if is_over { Verdict::Caution } else { Verdict::Ok };
     let backlog = (!backlogs.is_empty()).then(|| check(CheckName::Backlog, verdict, backlogs.join(" ")));
     warnings.dedup();
-    Probed { reached, backlog, limits, time_to_die, warnings }
+    Probed { reached, backlog, limits, time_to_die, blind_spot, warnings }
+}
+
+/// Nothing tells what fills an archive or a stream.
+fn reads_another_queue(cell: &Cell, dead_letter_queue: &str) -> bool {
+    cell.source.abilities.collect.as_ref().is_some_and(|collect| !collect.queue.name().ends_with(dead_letter_queue))
 }

@@ -36,6 +36,8 @@ pub struct Earlier {
     /// Tasks of the plan that have no id, and whose very record was sent from another object.
     pub moved: u64,
     pub replays_of_moved: BTreeSet<ReplayId>,
+    /// Tasks of the plan that have no id, and whose very record the plan also takes from another object.
+    pub copies: u64,
 }
 
 impl Replayer {
@@ -87,7 +89,10 @@ impl Replayer {
         for record in &sent {
             by_digest.entry((&record.locator.cell, record.locator.digest)).or_default().push(record);
         }
+        let mut first_objects = HashMap::new();
         for Death { locator, .. } in nameless {
+            let first_object = first_objects.entry((&locator.cell, locator.digest)).or_insert(&locator.object);
+            screened.earlier.copies += u64::from(**first_object != locator.object);
             let mut same = by_digest.get(&(&locator.cell, locator.digest)).into_iter().flatten();
             if let Some(record) = same.find(|record| record.locator.object != locator.object) {
                 screened.earlier.moved += 1;

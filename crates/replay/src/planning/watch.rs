@@ -17,7 +17,7 @@ pub(super) struct Sight {
     pub delivery_lag: TimeDelta,
     pub time_to_die: Option<TimeDelta>,
     pub unmarked: u64,
-    pub loses_routing_keys: bool,
+    pub blind_spot: Option<String>,
 }
 
 pub(super) fn plan(tasks: &[Routed], sight: Sight) -> Watch {
@@ -26,7 +26,7 @@ pub(super) fn plan(tasks: &[Routed], sight: Sight) -> Watch {
         (Some(only), None) | (None, Some(only)) => only,
         (None, None) => (DEFAULT_SECONDS, "The records do not say how long these tasks took to die.".to_owned()),
     };
-    let dropped = "A task that dies again without its routing key may be dropped unseen.";
+
     let snapshot =
         snapshot_among(tasks).map(|cell| format!("{cell} is a snapshot, to which nothing writes new deaths."));
     Watch {
@@ -34,7 +34,7 @@ pub(super) fn plan(tasks: &[Routed], sight: Sight) -> Watch {
         basis,
         delivery_lag_seconds: sight.delivery_lag.num_seconds().try_into().unwrap_or(u32::MAX),
         unmarked: sight.unmarked,
-        blind_spot: snapshot.or(sight.loses_routing_keys.then(|| dropped.to_owned())),
+        blind_spot: snapshot.or(sight.blind_spot),
         ..Watch::default()
     }
 }

@@ -67,9 +67,10 @@ fn cause_of<'a>(death: &Death, past: &'a [TaskReplay]) -> Option<&'a TaskReplay>
         let at = send.at?;
         let is_named = death.origin.replay == Some(send.replay);
         let is_in_time = (at - CLOCK_SKEW..at + RETURN_HORIZON).contains(&death.dead_at);
-        // A time that is only exact to the second may be the same for both deaths.
+        // A time that is only exact to the second, or that the worker has copied, is the same for both deaths.
+        let is_close = is_in_time || send.dead_at == death.dead_at;
         let is_another =
-            send.dead_at < death.dead_at || (is_named && is_in_time && send.locator.digest != death.locator.digest);
+            send.dead_at < death.dead_at || (is_named && is_close && send.locator.digest != death.locator.digest);
         // The later death goes before the name, which a record that was sent whole may have kept from an earlier round.
         (is_another && (is_named || is_in_time)).then_some(((send.dead_at, is_named, at <= death.dead_at, at), send))
     });

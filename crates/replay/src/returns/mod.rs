@@ -9,6 +9,7 @@ use std::{
 };
 
 use chrono::TimeDelta;
+use dlqx_cell::{Cell, source::ReturnMark};
 use dlqx_journal::Bookmark;
 use dlqx_model::{Filter, Gaps, Query, Replay, ReplayId, Result, Scope, Time, TimeRange};
 use dlqx_query::{BloomFilter, CLOCK_SKEW, Progress, RETURN_HORIZON};
@@ -52,7 +53,8 @@ impl ReturnFinder {
         let began = replayer.clock.now();
         let plan = &replays[0].plan;
         let stalest = replayer.stalest_queue(plan).await?;
-        let found = self.find(replayer, replays, began, strangers_since).await;
+        let first_start = replays.iter().map(|replay| replay.started_at).fold(began, Time::min);
+        let found = self.find(replayer, replays, first_start - CLOCK_SKEW, strangers_since).await;
         let gaps = found.as_ref().ok().map(|look| &look.gaps);
         let is_whole = gaps.is_some_and(|gaps| gaps.cells + gaps.objects == 0);
         let is_all_collected = gaps.is_some_and(|gaps| gaps.queues == 0);
@@ -67,15 +69,25 @@ impl ReturnFinder {
         found
     }
 
+    /// A worker may write a task back with its old time of death, or by a clock that is far behind. What cannot be
+    /// read there is no gap: the preview has told of it, and it says nothing about the new deaths.
+    pub async fn look_among_earlier_deaths(&mut self, replayer: &Replayer, replay: &Replay) {
+        let is_archive = |cell: &&Cell| cell.source.knowledge.return_mark == ReturnMark::IdOrReplayId;
+        if replayer.cells_of(&replay.plan).iter().any(is_archive) && !replayer.is_metered(&replay.plan) {
+            _ = self.find(replayer, &[replay], replay.plan.query.scope.range().from(), None).await;
+        }
+    }
+
     async fn find(
         &mut self,
         replayer: &Replayer,
         replays: &[&Replay],
-        began: Time,
+        from: Time,
         strangers_since: Option<Time>,
     ) -> Result<Look> {
         let journal = &replayer.journal;
-        let first = replays.iter().min_by_key(|replay| replay.started_at).expect("there is a replay to look after");
+        let began = replayer.clock.now();
+        let plan = &replays[0].plan;
         for replay in replays {
             let bookmark = self.bookmarks.entry(replay.id).or_default();
             let sent = Arc::make_mut(&mut self.sent);
@@ -84,9 +96,9 @@ impl ReturnFinder {
         let last_send = replays
             .iter()
             .map(|replay| if replay.state.is_active() { began } else { replay.last_sent_at.unwrap_or(began) });
-        let range = TimeRange::new(first.started_at - CLOCK_SKEW, last_send.max().unwrap_or(began) + RETURN_HORIZON)?;
-        let environment = first.plan.query.scope.environment();
-        let query = Query::new(Scope::new(environment.to_owned(), first.plan.cells(), range)?, Filter::default());
+        let range = TimeRange::new(from, last_send.max().unwrap_or(began) + RETURN_HORIZON)?;
+        let environment = plan.query.scope.environment();
+        let query = Query::new(Scope::new(environment.to_owned(), plan.cells(), range)?, Filter::default());
         let blank = Suspects::new(self.sent.clone(), strangers_since);
         let (mut suspects, gaps) = replayer.engine.gather(&query, &Progress::default(), blank).await?.into_parts();
 

@@ -1,10 +1,10 @@
 //! A few tasks first: sending them, and gathering the evidence for their verdict.
 
-use std::{cmp::Reverse, collections::HashSet, time::Duration};
+use std::{cmp::Reverse, collections::HashSet, mem::take, time::Duration};
 
 use chrono::{TimeDelta, Utc};
 use dlqx_journal::{Ending, Report};
-use dlqx_model::Result;
+use dlqx_model::{Result, Time};
 use dlqx_query::CLOCK_SKEW;
 use tokio::time::Instant;
 
@@ -42,10 +42,16 @@ impl Runner<'_> {
         if sent == 0 {
             return self.report(Report::NoCanary).await.map(|()| None);
         }
-        let wait = i64::from(rollout.watch_seconds) + i64::from(rollout.lag_seconds(&self.replay.plan));
-        self.report(Report::CanarySent { watch_until: self.replayer.clock.now() + TimeDelta::seconds(wait) }).await?;
+        self.report(Report::CanarySent { watch_until: self.end_of_a_watch_from_now() }).await?;
         self.next_look = Instant::now();
+        self.is_canary_untried = false;
         Ok(None)
+    }
+
+    fn end_of_a_watch_from_now(&self) -> Time {
+        let rollout = self.row.progress.rollout;
+        let wait = i64::from(rollout.watch_seconds) + i64::from(rollout.lag_seconds(&self.replay.plan));
+        self.replayer.clock.now() + TimeDelta::seconds(wait)
     }
 
     /// Notes what the source holds already, which cannot have come of this canary.
@@ -81,10 +87,15 @@ impl Runner<'_> {
             return Ok(None);
         }
         let began_at = self.replayer.clock.now();
-        self.collect((began_at >= due_at).then_some(due_at)).await?;
+        let is_over = began_at >= due_at;
+        let unattended = if is_over { self.replayer.unattended(&self.replay.plan).await? } else { 0 };
+        self.collect(is_over.then_some(due_at)).await?;
         let stalest_queue = self.replayer.stalest_queue(&self.replay.plan).await?;
         let since = self.row.progress.round.began_at - CLOCK_SKEW;
         let Some(read) = self.look(LOOK_EVERY, Some(since)).await? else { return Ok(None) };
+        if is_over {
+            self.return_finder.look_among_earlier_deaths(self.replayer, &self.replay).await;
+        }
         let possible_returns = self.possible_returns(read.as_ref().map_or(&[], |look| &look.strangers)).await?;
         let returned = self.journal.returns_in_round(&self.row).await?;
         let by_pattern =
@@ -95,12 +106,18 @@ impl Runner<'_> {
             read: read.map(|look| look.gaps),
             blind_spot: self.replay.plan.watch.blind_spot.clone(),
             possible_returns,
+            unattended,
             unreadable_before: self.row.progress.round.unreadable_before.unwrap_or(0),
             stalest_queue,
             sent: self.row.sent_in_round(),
             returned,
             by_pattern,
         };
+        if take(&mut self.is_canary_untried) && !evidence.may_be_untried() {
+            // The tasks have only now been taken up, and need their time to fail.
+            return self.report(Report::WatchUntil(self.end_of_a_watch_from_now())).await.map(|()| None);
+        }
+        self.is_canary_untried = evidence.may_be_untried();
         match evidence.judge(self.row.progress.rollout.halt_over_percent, &self.replay.plan.patterns) {
             Verdict::Failed(why) => return Ok(Some(Ending::Halt(why))),
             Verdict::CannotTell(why) => {

@@ -43,6 +43,8 @@ struct Runner<'a> {
     return_finder: ReturnFinder,
     next_look: Instant,
     collecting: Collecting,
+    /// The canary's watch ended with its tasks still waiting for a consumer.
+    is_canary_untried: bool,
 }
 
 /// One step of a runner: nothing to go on, or why it lets go.
@@ -68,11 +70,11 @@ impl Replayer {
             outbox,
             settled: Vec::new(),
             next_turn: Instant::now(),
-
             breaker: SendBreaker::default(),
             return_finder: ReturnFinder::new(),
             next_look: Instant::now() + first_look,
             collecting: Collecting::new(),
+            is_canary_untried: false,
         };
         while !runner.stop.is_cancelled() {
             let Some(ending) = runner.step().await? else { continue };

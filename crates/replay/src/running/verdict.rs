@@ -23,6 +23,8 @@ pub struct Evidence {
     pub stalest_queue: Option<CollectedCell>,
     /// Why a return might not show at all.
     pub blind_spot: Option<String>,
+    /// Messages that wait in the destination with no consumer at work.
+    pub unattended: u64,
     pub sent: u64,
     pub returned: u64,
     /// New deaths that cannot be told from returns.
@@ -71,7 +73,14 @@ impl Evidence {
 
     fn doubt(&self, halt_over_percent: u8) -> Option<String> {
         let unseen = self.blind_spot.clone().or_else(|| self.unread()).or_else(|| self.uncollected());
-        unseen.or_else(|| self.unrecognised(halt_over_percent))
+        let untried = "Its tasks may all still wait in their queue, where no consumer is at work.";
+        unseen
+            .or_else(|| self.unrecognised(halt_over_percent))
+            .or_else(|| self.may_be_untried().then(|| untried.to_owned()))
+    }
+
+    pub fn may_be_untried(&self) -> bool {
+        self.unattended > 0 && self.unattended + self.returned >= self.sent
     }
 
     fn unrecognised(&self, halt_over_percent: u8) -> Option<String> {
@@ -138,6 +147,7 @@ mod tests {
             stalest_queue: None,
             blind_spot: None,
             possible_returns: 0,
+            unattended: 0,
             sent: 20,
             returned: 0,
             by_pattern: Vec::new(),
@@ -213,6 +223,13 @@ mod tests {
         assert_eq!(with(1, 1), passed(1));
         assert!(matches!(with(1, 2), Verdict::CannotTell(why) if why.contains("2 new deaths may be its tasks")));
         assert!(matches!(with(0, 500), Verdict::CannotTell(_)));
+    }
+
+    #[test]
+    fn a_canary_that_no_consumer_has_taken_does_not_pass() {
+        let with = |unattended| Evidence { unattended, ..look(0) }.judge(10, &[]);
+        assert_eq!(with(19), passed(0));
+        assert!(matches!(with(20), Verdict::CannotTell(why) if why.contains("no consumer is at work")));
     }
 
     #[test]

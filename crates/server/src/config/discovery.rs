@@ -105,6 +105,9 @@ impl DiscoverConfig {
                 "Queues are discovered in a whole broker: amqp://host/vhost, sqs://REGION or kafka://host:9092.",
             )
         };
+        for errors in &self.errors {
+            errors.open()?;
+        }
         let finder = self.broker().open().map_err(|error| Error::new(error.kind, without_passwords(&error.message)))?;
         Ok(Discovery { finder: finder.ok_or_else(not_a_broker)?, config: self })
     }

@@ -56,7 +56,7 @@ impl Explorer {
 
     async fn add_leftovers(&self, replay: &mut Replay) -> Result<()> {
         let may_have_any = replay.died_again_same + replay.died_again_other + replay.skipped > 0;
-        if replay.state == ReplayState::Done && may_have_any {
+        if matches!(replay.state, ReplayState::Done | ReplayState::Cancelled) && may_have_any {
             replay.left = self.journal.open().await?.count_leftovers(replay.id).await?;
         }
         Ok(())

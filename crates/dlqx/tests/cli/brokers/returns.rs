@@ -63,6 +63,24 @@ async fn a_replay_keeps_the_routing_key_so_that_a_second_death_is_seen_once_it_i
 
 #[tokio::test]
 #[ignore = "needs RabbitMQ"]
+async fn a_canary_in_another_queue_waits_for_a_consumer_and_its_returns_are_not_dropped() {
+    let (rabbit, _) = dead_orders("classic").await;
+    rabbit.declare("overflow", "classic", json!({"x-dead-letter-exchange": "dlx"})).await;
+    let source = format!("{}, delivery_lag = '0s'", rabbit.source("queue", "dead"));
+    let site = Site::reading(&source, &rabbit.destination(", queue = 'overflow'"));
+    run(site.collect(&[])).text();
+    let server = Server::of(&site);
+    let rollout = json!({"canary": 5, "watch_seconds": 3, "accept": ["still-failing"]});
+    server.confirm_with(&server.preview(ever()).await, rollout).await;
+    let waiting = server.until(|replay| replay["note"].is_string()).await;
+    assert!(waiting["note"].to_string().contains("no consumer is at work"), "{waiting}");
+    rabbit.reject("overflow", 5, false).await;
+    assert_eq!(server.until(|replay| replay["state"] != "watching").await["state"], "halted");
+    rabbit.until_depth("dead", 25).await;
+}
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
 async fn a_key_that_names_another_queue_is_given_up_with_a_caution() {
     let (rabbit, site) = dead_orders("classic").await;
     rabbit.declare("order.paid", "classic", json!({})).await;
@@ -135,6 +153,18 @@ async fn the_watch_of_sns_envelopes_follows_from_the_queues_settings() {
 
 #[tokio::test]
 #[ignore = "needs moto"]
+async fn a_destination_that_dead_letters_elsewhere_blinds_the_canary() {
+    let (_, jobs, _) = redriven().await;
+    let dead = Queue::new("", &[]).await;
+    dead.put(&Mail::numbered(0..1)).await;
+    let site = Site::reading(&dead.source(), &jobs.keys());
+    run(site.collect(&[])).text();
+    let plan = run(site.replay_now(&["--dry-run"])).json();
+    assert!(plan["watch"]["blind_spot"].to_string().contains("which a does not read"), "{plan}");
+}
+
+#[tokio::test]
+#[ignore = "needs moto"]
 async fn a_canary_with_no_room_for_our_attributes_does_not_pass_when_its_tasks_return() {
     let (dead, jobs, site) = redriven().await;
     let crowded = |mail| (0..8).fold(mail, |mail: Mail, number| mail.with(&format!("own{number}"), "x"));
@@ -157,7 +187,7 @@ async fn a_canary_with_no_room_for_our_attributes_does_not_pass_when_its_tasks_r
 async fn a_messages_own_attributes_are_neither_read_as_ours_nor_changed() {
     let (dead, jobs, site) = redriven().await;
     let key = "0123456789abcdef0123456789abcdef";
-    let theirs = |mail: Mail| mail.with("task_id", "nightly").with("idempotency_key", key);
+    let theirs = |mail: Mail| mail.with("task_id", "nightly").with("idempotency_key", key).with("event", "theirs");
     dead.put(&Mail::numbered(0..3).into_iter().map(theirs).collect::<Vec<_>>()).await;
     run(site.collect(&["--move"])).text();
     let ids = sorted(&site.tasks(), "id");
@@ -173,6 +203,7 @@ async fn a_messages_own_attributes_are_neither_read_as_ours_nor_changed() {
         run(site.collect(&["--move"])).text();
     }
     assert_eq!(sorted(&site.history(), "died_again_unexplained"), ["3", "3"]);
+    assert!(site.tasks().iter().all(|task| task["event"] != "theirs"));
 }
 
 #[tokio::test]
