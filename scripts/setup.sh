@@ -85,6 +85,30 @@ need_python_tools() {
   cp scripts/requirements.txt "$prefix/"
 }
 
+need_go() {
+  has go && return
+  [ -n "$CONDA" ] || fail "Install Go, then run this again."
+  conda_install go go-nocgo
+  export PATH=$CACHE/go/bin:$PATH
+}
+
+# The frameworks of testdata/workers/jobs. Their Node.js, their Python and River's worker are in $CACHE/workers/bin.
+need_job_workers() {
+  local prefix=$CACHE/workers source=testdata/workers/jobs
+  need_program sidekiq ruby-sidekiq
+  conda_install workers nodejs=22 python=3.12 pip
+  if ! cmp -s $source/requirements.txt "$prefix/requirements.txt"; then
+    "$prefix/bin/python" -m pip install --quiet --root-user-action ignore --requirement $source/requirements.txt >&2
+    cp $source/requirements.txt "$prefix/"
+  fi
+  if ! cmp -s $source/package-lock.json $source/node_modules/.installed; then
+    PATH=$prefix/bin:$PATH npm ci --prefix $source --no-audit --no-fund >&2
+    cp $source/package-lock.json $source/node_modules/.installed
+  fi
+  need_go
+  CGO_ENABLED=0 go build -C $source/river -buildvcs=false -o "$prefix/bin/river-shop"
+}
+
 # No test or script may reach a real account, or ask for instance credentials.
 use_dummy_aws() {
   unset "${!AWS_@}"

@@ -20,6 +20,8 @@ mod cloudwatch;
 mod http;
 #[cfg(feature = "kafka")]
 mod kafka;
+#[cfg(feature = "postgres")]
+mod postgres;
 #[cfg(feature = "rabbitmq")]
 mod rabbitmq;
 #[cfg(feature = "redis")]
@@ -34,17 +36,19 @@ mod trino;
 // What several connectors share.
 #[cfg(feature = "_aws")]
 pub mod aws;
-#[cfg(any(feature = "_queue", feature = "_stream"))]
+#[cfg(any(feature = "_queue", feature = "_stream", feature = "_dead_set"))]
 mod broker;
+#[cfg(feature = "_dead_set")]
+mod dead_set;
 #[cfg(feature = "_queue")]
 mod queue;
-#[cfg(feature = "_queue")]
+#[cfg(any(feature = "_queue", feature = "_dead_set"))]
 mod shared;
 #[cfg(feature = "_stream")]
 mod stream;
 #[cfg(feature = "_table")]
 mod table;
-#[cfg(any(feature = "kafka", feature = "rabbitmq"))]
+#[cfg(any(feature = "kafka", feature = "rabbitmq", feature = "redis"))]
 mod tls;
 
 pub use connector::SourceConfig;

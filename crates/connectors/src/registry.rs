@@ -22,6 +22,8 @@ pub const CONNECTORS: &[Connector] = &[
     crate::cloudwatch::CONNECTOR,
     #[cfg(feature = "redis")]
     crate::redis::CONNECTOR,
+    #[cfg(feature = "postgres")]
+    crate::postgres::CONNECTOR,
     #[cfg(feature = "http")]
     crate::http::CONNECTOR,
 ];
@@ -41,6 +43,12 @@ const OPTIONAL: &[Optional] = &[
         feature: "kafka",
         is_built: cfg!(feature = "kafka"),
         owns: |url| url.scheme().starts_with("kafka"),
+    },
+    Optional {
+        name: "PostgreSQL",
+        feature: "postgres",
+        is_built: cfg!(feature = "postgres"),
+        owns: |url| url.scheme().starts_with("postgres"),
     },
     Optional {
         name: "RabbitMQ",

@@ -29,6 +29,7 @@ row! {
         died_again_other: i64,
         died_again_unexplained: i64,
         is_check_behind: i64,
+        succeeded: i64,
         preview: Json<Plan>,
     }
 }
@@ -143,7 +144,8 @@ impl Row {
             possibly_duplicated: self.possibly_duplicated as u64,
             died_again_same: self.died_again_same as u64,
             died_again_other: self.died_again_other as u64,
-            not_seen_again: (self.sent - self.died_again_same - self.died_again_other).max(0) as u64,
+            succeeded: self.succeeded as u64,
+            not_seen_again: (self.sent - self.succeeded - self.died_again_same - self.died_again_other).max(0) as u64,
             died_again_unexplained: self.died_again_unexplained as u64,
             checked_at: self.checked_at.map(from_micros),
             is_check_behind: self.is_check_behind == 1,

@@ -22,6 +22,7 @@ mod returns;
 mod run;
 mod stage;
 mod statement;
+mod successes;
 mod tasks;
 mod triage;
 
@@ -44,6 +45,7 @@ pub use returns::{Lookalike, PatternReturns, Returned};
 pub use run::{Ending, PendingTask, Report, Sending, Settled};
 pub use stage::Phase;
 use statement::{Json, Statement, row, sql};
+pub use successes::Undecided;
 pub use tasks::{Bookmark, Handled, SentRecord, TaskHistory};
 pub use triage::{Sighting, Watch};
 

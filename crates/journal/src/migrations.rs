@@ -28,6 +28,11 @@ const VERSIONS: &[Version] = &[
         sqlite: include_str!("../migrations/sqlite/0003_evidence.sql"),
         postgres: include_str!("../migrations/postgres/0003_evidence.sql"),
     },
+    Version {
+        description: "successes",
+        sqlite: include_str!("../migrations/sqlite/0004_successes.sql"),
+        postgres: include_str!("../migrations/postgres/0004_successes.sql"),
+    },
 ];
 
 pub(crate) fn for_sqlite() -> Migrator {

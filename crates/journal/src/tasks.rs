@@ -29,6 +29,7 @@ row! {
         returned_at: Option<i64>,
         has_error: Option<i64>,
         is_check_behind: i64,
+        succeeded_at: Option<i64>,
     }
 }
 
@@ -125,7 +126,8 @@ impl Journal {
             Outcome::PossiblyDuplicated => "state = 'sent' AND doubted = 1",
             Outcome::DiedAgainSame => "same_error = 1",
             Outcome::DiedAgainOther => "same_error = 0",
-            Outcome::NotSeenAgain => "state = 'sent' AND same_error IS NULL",
+            Outcome::NotSeenAgain => "state = 'sent' AND same_error IS NULL AND succeeded_at IS NULL",
+            Outcome::Succeeded => "succeeded_at IS NOT NULL",
             Outcome::Skipped => "state IN ('skipped', 'held_back')",
             Outcome::Waiting => "state IN ('planned', 'pending') AND NOT (doubted = 1 AND attempted_at IS NOT NULL)",
         });
@@ -177,7 +179,7 @@ fn select() -> Statement {
     sql(
         "SELECT replays.number AS replay, action, plan_tasks.seq, plan_tasks.task_key, locator, task_id, plan_tasks.dead_at, \
          plan_tasks.pattern, state, attempted_at, doubted, errored, detail, quote, same_error, returns.dead_at AS returned_at, \
-        has_error, is_check_behind \
+        has_error, is_check_behind, succeeded_at \
          FROM plan_tasks JOIN replays USING (plan) \
          LEFT JOIN returns ON returns.replay = replays.number AND returns.seq = plan_tasks.seq",
     )
@@ -202,6 +204,7 @@ impl Row {
             died_again_at: self.returned_at.map(from_micros),
             died_again_unexplained: self.has_error == Some(0),
             is_check_behind: self.is_check_behind == 1,
+            succeeded_at: self.succeeded_at.map(from_micros),
         })
     }
 }

@@ -91,11 +91,15 @@ pub struct TaskReplay {
     /// It may have died again without being seen.
     #[serde(default)]
     pub is_check_behind: bool,
+    /// Only a job framework that keeps its completed jobs tells.
+    #[serde(default)]
+    pub succeeded_at: Option<Time>,
 }
 
 impl TaskReplay {
     pub fn label(&self) -> &'static str {
         match (self.state, self.died_again) {
+            (TaskState::Sent, None) if self.succeeded_at.is_some() => "Succeeded",
             (TaskState::Sent, None) if self.is_check_behind => "Sent, not checked since",
             (TaskState::Sent, None) => "Sent, not seen again",
             (TaskState::Sent, Some(_)) if self.died_again_unexplained => "Died again",
@@ -135,6 +139,7 @@ pub enum Outcome {
     DiedAgainSame,
     DiedAgainOther,
     NotSeenAgain,
+    Succeeded,
     Skipped,
     Waiting,
 }

@@ -34,13 +34,16 @@ pub struct CellOverview {
     pub name: String,
     /// Its kind and address, without credentials.
     pub label: String,
-    /// A queue's messages or a stream's offsets. Nothing for an archive, or when the broker could not be asked.
+    /// A queue's messages, a stream's offsets or a framework's dead jobs. Nothing for an archive, or when the broker could not be asked.
     pub depth: Option<u64>,
     /// The time of the oldest open task, or else of the first message, if the broker tells that.
     pub oldest: Option<Time>,
     /// The queues or topics whose tasks die into it, as far as discovery found them.
     pub origins: Vec<String>,
     pub expires_at: Option<Time>,
+    /// How long a job framework keeps a dead job, in words.
+    #[serde(default)]
+    pub retention: Option<String>,
     /// Whether its messages show only once they are collected.
     pub is_queue: bool,
     /// Nothing for a queue that was never collected whole.

@@ -201,6 +201,7 @@ pub enum CheckName {
     NonIdempotent,
     WrongCell,
     ReplayedBefore,
+    Framework,
 }
 
 impl CheckName {
@@ -216,6 +217,7 @@ impl CheckName {
             Self::NonIdempotent => ("non-idempotent", "Side effects"),
             Self::WrongCell => ("wrong-cell", "Another cell"),
             Self::ReplayedBefore => ("replayed-before", "Replayed before"),
+            Self::Framework => ("framework", "Framework"),
         }
     }
 

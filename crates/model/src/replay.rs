@@ -82,6 +82,9 @@ pub struct Replay {
     /// Those of the two above that came back without an error, so that nothing tells whether the cause is the same.
     #[serde(default)]
     pub died_again_unexplained: u64,
+    /// Those that their framework shows as completed.
+    #[serde(default)]
+    pub succeeded: u64,
     /// No proof that they succeeded.
     pub not_seen_again: u64,
     /// When the source was last read whole for returns.
@@ -171,6 +174,7 @@ impl Replay {
             (self.failed, "failed"),
             (self.in_doubt, "in doubt"),
             (self.skipped, "skipped"),
+            (self.succeeded, "succeeded"),
         ];
         if self.died_again_unexplained > 0 {
             others.push((self.died_again_same + self.died_again_other, "died again"));

@@ -27,6 +27,21 @@ pub struct SourceState {
     /// Only for a stream or a topic.
     pub partitions: Vec<PartitionState>,
     pub queue: Option<QueueState>,
+    /// Only for a job framework's own store.
+    #[serde(default)]
+    pub dead_set: Option<DeadSetState>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct DeadSetState {
+    /// The jobs that are dead in the store now.
+    pub depth: u64,
+    pub oldest: Option<Time>,
+    /// When the oldest is removed, if the store tells.
+    pub expires_at: Option<Time>,
+    /// How long the framework keeps a dead job, in words.
+    pub retention: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -216,6 +231,9 @@ impl SourceState {
                 facts.extend(expiry.map(|at| format!("the oldest expires {}", time(at))));
             }
             facts.push(queue.collected_until.map_or("never collected".into(), |at| format!("collected {}", time(at))));
+        } else if let Some(set) = &self.dead_set {
+            facts.extend([plural(set.depth, "dead job"), set.retention.clone()]);
+            facts.extend(set.expires_at.map(|at| format!("the oldest expires {}", time(at))));
         } else if self.problem.is_none() {
             let sum = |part: fn(&PartitionState) -> u64| self.partitions.iter().map(part).sum::<u64>();
             let held = sum(|one| one.next_offset - one.first_offset);

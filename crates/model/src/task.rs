@@ -95,6 +95,7 @@ impl TaskRow {
             _ => of_this_death(&|state| matches!(state, TaskState::Failed | TaskState::InDoubt | TaskState::HeldBack)),
         });
         match replay {
+            Some(sent) if sent.succeeded_at.is_some() => ("Succeeded", replay),
             // The later death has a row of its own, and that one is "died again".
             Some(sent) if sent.state == TaskState::Sent => {
                 (if sent.died_again.is_some() { "Came back" } else { "Replayed" }, replay)
@@ -204,6 +205,11 @@ impl TaskRecord {
         serde_json::from_str(&self.other_fields.iter().rfind(|(key, _)| key == ErrorOrigin::KEY)?.1).ok()
     }
 
+    /// Oldest first.
+    pub fn earlier_attempts(&self) -> Option<Vec<Attempt>> {
+        serde_json::from_str(&self.other_fields.iter().rfind(|(key, _)| key == Attempt::KEY)?.1).ok()
+    }
+
     /// For a task that came from a broker.
     pub fn message(&self) -> Option<BrokerMessage> {
         serde_json::from_str(&self.other_fields.iter().rfind(|(key, _)| key == "message")?.1).ok()
@@ -224,6 +230,19 @@ pub struct ErrorOrigin {
 impl ErrorOrigin {
     /// Its key in a record.
     pub const KEY: &str = "error_found_in";
+}
+
+/// A failure of a job before the one that killed it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub at: Option<Time>,
+    /// Its first line. Empty where the framework keeps only the last error.
+    pub error: String,
+}
+
+impl Attempt {
+    /// The key of their list in a record.
+    pub const KEY: &str = "earlier_attempts";
 }
 
 /// One error in a chain of causes.

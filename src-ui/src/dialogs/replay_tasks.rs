@@ -120,6 +120,7 @@ fn parts(replay: &Replay) -> Vec<(Option<Outcome>, &'static str, u64)> {
         (Some(Outcome::PossiblyDuplicated), "Possibly twice", replay.possibly_duplicated),
         (Some(Outcome::DiedAgainSame), same, replay.died_again_same),
         (Some(Outcome::DiedAgainOther), other, replay.died_again_other),
+        (Some(Outcome::Succeeded), "Succeeded", replay.succeeded),
         (Some(Outcome::NotSeenAgain), unseen, replay.not_seen_again),
         (Some(Outcome::Skipped), "Skipped", replay.skipped),
         (Some(Outcome::Waiting), "Not sent yet", waiting),

@@ -151,11 +151,12 @@ fn about(app: App, cell: CellOverview) -> impl IntoView {
         }
     });
     view! {
-        <section class="about-cell" aria-label=cell.name.clone()>
-            <div class="row sm">
-                <code class="t3 cut">{cell.label}</code><span class="t2 cut">{origins}</span><span class="end row">{actions}</span>
-            </div>
-            {cell.problem.into_iter().chain(cell.obstacle).map(remark).collect_view()}
-        </section>
-    }
+            <section class="about-cell" aria-label=cell.name.clone()>
+                <div class="row sm">
+                    <code class="t3 cut">{cell.label}</code><span class="t2 cut">{origins}</span><span class="end row">{actions}</span>
+                </div>
+                {cell.retention.map(|retention| view! { <p class="t2 sm">"Retention: "{retention}</p> })}
+    {cell.problem.into_iter().chain(cell.obstacle).map(remark).collect_view()}
+            </section>
+        }
 }

@@ -89,7 +89,7 @@ pub fn Connections(shell: ShellState) -> impl IntoView {
             </button>
             {opener(Form::Folder, "Open a folder", "or drop one on this window")}
             {opener(Form::Bucket, "Open an S3 URL", "with your own AWS profile")}
-            {opener(Form::Broker, "Open a broker or a queue", "RabbitMQ, SQS or Kafka")}
+            {opener(Form::Broker, "Open a broker or a queue", "RabbitMQ, SQS, Kafka, Redis or PostgreSQL")}
             {opener(Form::Config, "Open a config file", "several cells")}
             {opener(Form::Server, "Connect to a team server", "shared history, no bucket credentials")}
             <div role="status">{move || outcome().map(|(tone, text)| view! { <p class=format!("problem {tone}")>{text}</p> })}</div>

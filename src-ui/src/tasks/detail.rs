@@ -1,7 +1,7 @@
 //! One task: its fields, payload, stack and timeline.
 
 use dlqx_model::{
-    BrokerMessage, ErrorOrigin, Facet, Link, Narrowing, Return, TaskDetail, TaskRequest, TaskState,
+    Attempt, BrokerMessage, ErrorOrigin, Facet, Link, Narrowing, Return, TaskDetail, TaskRequest, TaskState,
     format::{count, duration},
     json,
 };
@@ -135,6 +135,7 @@ fn fields(app: App, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoVie
             "cell" if value == row.locator.cell => continue,
             "message" | "dead_at_basis" | "expires_at" if message.is_some() => continue,
             ErrorOrigin::KEY if error_origin.is_some() => continue,
+            Attempt::KEY if record.earlier_attempts().is_some() => continue,
             "cell" => &app.say("Cell in the record"),
             "stream_partition" => "Stream partition",
             "stream_offset" => "Stream offset",
@@ -200,6 +201,7 @@ fn timeline(clock: Clock, TaskDetail { row, record, .. }: &TaskDetail) -> impl I
     );
     events.extend(record.enqueued_at.map(|at| (Some(at), "Enqueued".to_owned(), String::new())));
     for replay in &row.replays {
+        events.extend(replay.succeeded_at.map(|at| (Some(at), "Succeeded".to_owned(), String::new())));
         let label = if replay.state == TaskState::Sent { "Replayed" } else { replay.label() };
         events.push((
             replay.at,
@@ -215,6 +217,10 @@ fn timeline(clock: Clock, TaskDetail { row, record, .. }: &TaskDetail) -> impl I
         events.extend(later.map(|at| (Some(at), "Died again".to_owned(), error.to_owned())));
     }
     events.sort_by_key(|(at, ..)| (at.is_none(), *at));
+    // An attempt may have no time, but it came before the death.
+    let death = events.iter().position(|(at, ..)| *at == Some(row.dead_at)).unwrap_or(0);
+    let attempts = record.earlier_attempts().into_iter().flatten();
+    events.splice(death..death, attempts.map(|attempt| (attempt.at, "Failed".to_owned(), attempt.error)));
     let waited = record
         .enqueued_at
         .map(|at| format!("{} from enqueue to dead letter · ", duration((row.dead_at - at).num_seconds())));

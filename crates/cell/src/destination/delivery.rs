@@ -16,12 +16,18 @@ pub enum Delivery {
     Errored(SendFailure, Duration),
     /// It may have arrived.
     InDoubt(SendFailure),
+    /// Nothing was done, because that death is no longer in the store.
+    NoLongerDead {
+        /// The store shows that the task was made live again, and not just removed.
+        was_revived: bool,
+    },
 }
 
 impl Delivery {
     pub fn into_result(self) -> Result<()> {
         match self {
             Self::Confirmed => Ok(()),
+            Self::NoLongerDead { .. } => Err(Error::conflict("It is no longer dead.")),
             Self::Refused(cause)
             | Self::TryAgain(cause)
             | Self::Throttled(cause, _)

@@ -27,6 +27,17 @@ pub trait Destination: Send + Sync {
         Lane::default()
     }
 
+    /// Whether it makes the stored task live again, and so takes nothing of a message but its `death`.
+    /// However often it is asked, it does that once.
+    fn revives_in_place(&self) -> bool {
+        false
+    }
+
+    /// What to know before these deaths are revived, each with the number of tasks that it holds for.
+    async fn cautions(&self, _deaths: &[DeathId]) -> Result<Vec<(&'static str, u64)>> {
+        Ok(Vec::new())
+    }
+
     /// Whether `probe` tells how many messages wait.
     fn tells_backlog(&self) -> bool {
         false

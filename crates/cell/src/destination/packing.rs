@@ -45,7 +45,9 @@ impl dyn Destination {
         mut original: Option<BrokerMessage>,
         mut attributes: Attributes,
     ) -> Result<Packed, Unsendable> {
-        if body_bytes == 0 && original.as_ref().is_none_or(|original| original.wraps_task) {
+        if self.revives_in_place() {
+            attributes.0.clear();
+        } else if body_bytes == 0 && original.as_ref().is_none_or(|original| original.wraps_task) {
             return Err(Unsendable::NoPayload);
         }
         let address = self.address(original.as_ref())?;

@@ -1,5 +1,6 @@
 //! Where a cell's dead tasks lie. A source lists and fetches; all else is an ability that it has or lacks.
 
+mod dead_set;
 mod errors;
 mod knowledge;
 mod queue;
@@ -13,6 +14,7 @@ use dlqx_model::{PartitionState, Result, Time, TimeRange};
 use dlqx_records::Mapping;
 
 use crate::{destination::Destination, sql::Table};
+pub use dead_set::{Fate, ReportDeadSet};
 pub use errors::{ErrorSource, Findings, Sought};
 pub use knowledge::{AfterReplay, DeliveryLag, Errors, Freshness, Knowledge, ReturnMark, TimeOfDeath};
 pub use queue::{Collect, CollectedArchive, Hold, OpenTasks, Queue, Receipt, Received, RemovableHold, Remove};
@@ -43,6 +45,8 @@ pub struct Abilities {
     pub count_in_sql: Option<Table>,
     /// Tells each partition's offsets and retention.
     pub report_partitions: Option<Arc<dyn ReportPartitions>>,
+    /// Tells its depth and retention, and what became of a task that was revived.
+    pub report_dead_set: Option<Arc<dyn ReportDeadSet>>,
     /// Looks up the errors of tasks that carry none.
     pub find_errors: Vec<Arc<dyn ErrorSource>>,
 }
@@ -79,7 +83,8 @@ impl Source {
 
     /// Whether it can tell its depth or its extent.
     pub fn reports_state(&self) -> bool {
-        self.abilities.collect.is_some() || self.abilities.report_partitions.is_some()
+        let Abilities { collect, report_partitions, report_dead_set, .. } = &self.abilities;
+        collect.is_some() || report_partitions.is_some() || report_dead_set.is_some()
     }
 
     /// An object's name for a person. A source that is a single file has one object, without a name.

@@ -20,7 +20,8 @@ use serde::de::DeserializeOwned;
 pub use triage::Triage;
 use url::Url;
 
-const WHERE_HELP: &str = "A whole broker: amqp://host/vhost, sqs://REGION or kafka://host. One queue: \
+const WHERE_HELP: &str = "A whole broker: amqp://host/vhost, sqs://REGION or kafka://host. \
+    A job framework's store: redis://host/0 or postgres://host/database. One queue: \
     amqp://host?queue=NAME or ?stream=NAME, kafka://host/topic, or an SQS queue's URL. Or a folder, a file or s3://bucket/prefix";
 
 #[derive(Parser)]
@@ -108,7 +109,7 @@ pub struct Queues {
 
 #[derive(Args)]
 pub struct Init {
-    /// amqp://user:password@host/vhost, sqs://REGION or kafka://host:9092
+    /// amqp://user:password@host/vhost, sqs://REGION, kafka://host:9092, redis://host/0 or postgres://host/database
     #[arg(value_name = "URL")]
     pub broker: String,
     /// The environment that its cells are in

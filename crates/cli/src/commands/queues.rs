@@ -22,7 +22,8 @@ pub async fn list(Queues { json, place, cells }: Queues) -> Result<()> {
         terminal::table(["Queue", ">Depth", "Oldest (UTC)", "Origins"], queues.iter().map(row))?;
     }
     for queue in &queues {
-        for line in queue.problem.iter().chain(&queue.obstacle).flat_map(|text| text.lines()) {
+        let retention = queue.retention.iter().filter(|_| !json);
+        for line in queue.problem.iter().chain(&queue.obstacle).chain(retention).flat_map(|text| text.lines()) {
             note(format!("{}: {line}", queue.name));
         }
     }

@@ -1,132 +1,31 @@
-//! Celery's result backend on Redis as a source of errors. Only JSON is read: unpickling would run the writer's code.
+//! Redis: the dead jobs of BullMQ and Sidekiq, and Celery's results.
 
-use std::{sync::Arc, time::Duration};
+mod bullmq;
+mod discovery;
+mod link;
+mod results;
+mod sidekiq;
 
-use async_trait::async_trait;
-use dlqx_cell::source::{ErrorSource, Findings, Sought};
-use dlqx_model::{Error, ErrorOrigin, Result, format::plural};
-use dlqx_records::{FoundError, parse_time};
-use redis::{AsyncConnectionConfig, Client, RedisError, aio::MultiplexedConnection};
-use serde::Deserialize;
-use serde_json::Value;
-use url::Url;
+use crate::{
+    connector::{Connector, source_kind},
+    dead_set::{FrameworkSource, Retried},
+};
 
-use crate::{ErrorsConfig, connector::Connector, urls::public};
+pub const CONNECTOR: Connector = Connector {
+    sources: &[
+        source_kind::<FrameworkSource<bullmq::BullConfig>>("bullmq"),
+        source_kind::<FrameworkSource<sidekiq::SidekiqConfig>>("sidekiq"),
+    ],
+    discovery: discovery::open,
+    errors: results::ResultBackend::open,
+    ..Connector::NONE
+};
 
-pub const CONNECTOR: Connector = Connector { errors: ResultBackend::open, ..Connector::NONE };
-
-/// Few enough not to hold the server up.
-const KEYS_AT_ONCE: usize = 200;
-const PATIENCE: Duration = Duration::from_secs(10);
-
-struct ResultBackend {
-    client: Client,
-    label: String,
-    key: u64,
-    /// Celery's `global_keyprefix`, and its own.
-    key_prefix: String,
-}
-
-/// The result of a task's last attempt.
-#[derive(Deserialize)]
-struct TaskResult {
-    status: String,
-    #[serde(default)]
-    result: Value,
-    traceback: Option<String>,
-    date_done: Option<String>,
-}
-
-impl ResultBackend {
-    fn open(config: &ErrorsConfig) -> Result<Option<Arc<dyn ErrorSource>>> {
-        let Some(url) = Url::parse(&config.url).ok().filter(|url| matches!(url.scheme(), "redis" | "rediss")) else {
-            return Ok(None);
-        };
-        let label = public(&url);
-        let client = Client::open(url.as_str()).map_err(|error| Error::invalid(format!("{label}: {error}.")))?;
-        let own_prefix = url.query_pairs().find(|(key, _)| key == "key_prefix").map(|(_, prefix)| prefix);
-        let key_prefix = format!("{}celery-task-meta-", own_prefix.unwrap_or_default());
-        Ok(Some(Arc::new(Self { client, label, key: config.key(), key_prefix })))
-    }
-
-    async fn connect(&self) -> Result<MultiplexedConnection> {
-        let limits =
-            AsyncConnectionConfig::new().set_connection_timeout(Some(PATIENCE)).set_response_timeout(Some(PATIENCE));
-        self.client.get_multiplexed_async_connection_with_config(&limits).await.map_err(|error| self.failed(error))
-    }
-
-    async fn results_of(&self, connection: &mut MultiplexedConnection, ids: &[&str]) -> Result<Vec<Option<Vec<u8>>>> {
-        let keys: Vec<_> = ids.iter().map(|id| format!("{}{id}", self.key_prefix)).collect();
-        redis::cmd("MGET").arg(keys).query_async(connection).await.map_err(|error| self.failed(error))
-    }
-
-    fn failed(&self, error: RedisError) -> Error {
-        Error::unavailable(format!("{}: {error}.", self.label)).with_source(error)
-    }
-}
-
-impl TaskResult {
-    fn into_error(self, place: String) -> Option<FoundError> {
-        if !matches!(self.status.as_str(), "FAILURE" | "RETRY") {
-            return None;
-        }
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), Into::into);
-        let message = match &self.result["exc_message"] {
-            Value::Array(arguments) => Vec::from_iter(arguments.iter().map(text)).join(", "),
-            Value::Null => String::new(),
-            other => text(other),
-        };
-        Some(FoundError {
-            error_type: self.result["exc_type"].as_str()?.to_owned(),
-            message,
-            stack: self.traceback.unwrap_or_default(),
-            origin: ErrorOrigin { place, at: self.date_done.as_deref().and_then(parse_time), is_ambiguous: false },
-            is_indirect: false,
-        })
-    }
-}
-
-#[async_trait]
-impl ErrorSource for ResultBackend {
-    fn label(&self) -> String {
-        self.label.clone()
-    }
-
-    fn key(&self) -> u64 {
-        self.key
-    }
-
-    async fn check(&self) -> Result<String> {
-        self.results_of(&mut self.connect().await?, &["none"]).await?;
-        Ok(format!("{} may be asked for Celery's results", self.label))
-    }
-
-    async fn search(&self, tasks: Arc<[Sought]>) -> Result<Findings> {
-        let mut connection = self.connect().await?;
-        let wanted: Vec<_> = tasks.iter().enumerate().filter(|(_, task)| task.is_wanted).collect();
-        let mut findings = Findings::default();
-        let mut not_json = 0;
-        for batch in wanted.chunks(KEYS_AT_ONCE) {
-            let ids: Vec<_> = batch.iter().map(|(_, task)| task.task.as_str()).collect();
-            for ((index, task), stored) in batch.iter().zip(self.results_of(&mut connection, &ids).await?) {
-                let Some(stored) = stored else { continue };
-                let Ok(result) = serde_json::from_slice::<TaskResult>(&stored) else {
-                    not_json += 1;
-                    continue;
-                };
-                let error = result.into_error(format!("{}, key {}{}", self.label, self.key_prefix, task.task));
-                findings.errors.extend(
-                    error.filter(|error| task.may_have_failed_at(error.origin.at)).map(|error| (*index, error)),
-                );
-            }
-        }
-        if not_json > 0 {
-            findings.problems.push(format!(
-                "{} has {} in a format other than JSON. A pickle is never loaded: set result_serializer = \"json\".",
-                self.label,
-                plural(not_json, "result")
-            ));
-        }
-        Ok(findings)
+/// Reads what a retry script answers for one job.
+fn retried(answer: String) -> Retried {
+    match answer.as_str() {
+        "done" => Retried::Done,
+        "not dead" => Retried::NotDead,
+        _ => Retried::Refused(answer),
     }
 }

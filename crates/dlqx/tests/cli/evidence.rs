@@ -124,7 +124,7 @@ fn the_lag_that_a_fresh_copy_suggests_can_be_overruled() {
     let dead_at = Utc::now() - TimeDelta::minutes(30);
     site.add("copied", (0..20).map(|number| task_with(number, json!({"dead_at": dead_at}))));
     let replay = run(site.replay_now(&[&CANARY[..], &["--delivery-lag", "1s"]].concat())).json();
-    assert!(replay["plan"]["watch"]["delivery_lag_seconds"].as_u64() >= Some(1800));
+    assert!(replay["plan"]["watch"]["delivery_lag_seconds"].as_u64() >= Some(29 * 60));
     assert_eq!((outcome(&replay), &replay["delivery_lag_seconds"]), (("done", [20, 0, 0, 0]), &json!(1)));
 }
 

@@ -13,6 +13,7 @@ mod duplicates;
 mod editing;
 mod errors;
 mod evidence;
+mod frameworks;
 mod operating;
 mod outcomes;
 mod playbook;

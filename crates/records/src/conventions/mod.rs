@@ -28,6 +28,7 @@ pub use ours::{OWN_ATTRIBUTES, has_lookalike_attributes, headers_of_last_replay,
 pub(crate) use rabbitmq::has_broker_death;
 pub use rabbitmq::routing_key_at_death;
 use shape::RecordShape;
+pub use sidekiq::inflate_backtrace;
 
 /// Each reads a letter in this order, and a later one knows better. Of the shapes of record, the first that fits counts.
 const CONVENTIONS: &[Convention] = &[

@@ -35,7 +35,7 @@ pub(crate) fn is_deflated(stack: &str) -> bool {
     stack.starts_with("\"eJ")
 }
 
-pub(crate) fn inflate_backtrace(base64: &str) -> Option<String> {
+pub fn inflate_backtrace(base64: &str) -> Option<String> {
     let deflated = BASE64_STANDARD.decode(base64.replace('\n', "")).ok()?;
     io::read_to_string(ZlibDecoder::new(&deflated[..]).take(LARGEST_BACKTRACE)).ok()
 }

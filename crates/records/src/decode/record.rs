@@ -41,6 +41,9 @@ pub struct MessageHead<'a> {
 }
 
 impl<'a> Record<'a> {
+    /// A store writes this key, with the cause, in the place of a task that it cannot make a record of.
+    pub const UNREADABLE: &'static str = "dlqx_unreadable";
+
     /// Fails with the cause when the object is not a dead task.
     pub fn new(bytes: &'a [u8], Entries(entries): Entries<'a>, mapping: &Mapping) -> Result<Self, String> {
         if !mapping.holds_messages && entries.iter().any(|(_, json)| is_too_deep(json)) {
@@ -48,6 +51,9 @@ impl<'a> Record<'a> {
         }
         let values = mapping.values(bytes, &entries);
         let Some(written) = values[Field::DeadAt as usize] else {
+            if let Some((_, cause)) = entries.iter().find(|(key, _)| key == Self::UNREADABLE) {
+                return Err(json::text(cause).into_owned());
+            }
             if let Some(pointer) = mapping.pointer(Field::DeadAt) {
                 return Err(format!(
                     "It has nothing at {pointer}, where `fields.dead_at` says that its time of death is."

@@ -17,6 +17,9 @@ impl Replayer {
         let ([death], true) = (selected, plan.action != Action::Dismiss) else {
             return Err(Error::invalid("An edited payload is for the replay of one task. Select exactly one."));
         };
+        if self.targets(plan)?.iter().any(|target| target.destination.revives_in_place()) {
+            return Err(Error::invalid("A job is retried as it lies in its store, so its payload cannot be edited."));
+        }
         let not_json = |error| Error::invalid(format!("The edited payload is not JSON: {error}."));
         let payload = serde_json::from_str::<&RawValue>(payload).map_err(not_json)?.get();
         let environment = plan.query.scope.environment();

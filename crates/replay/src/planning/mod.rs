@@ -3,11 +3,11 @@
 mod collecting;
 mod edit;
 mod order;
-
 mod packing;
 mod preflight;
 mod probes;
 mod recent;
+mod reviving;
 mod screening;
 mod strategy;
 mod watch;
@@ -60,7 +60,7 @@ impl Replayer {
             let left = self.journal.leftovers(replay).await?;
             deaths.retain(|death| left.holds(&environment, &death.locator.cell, &death.id));
         }
-        let mut warnings = Vec::from_iter(pick(&mut deaths, picked.as_deref(), &except));
+        let mut warnings = Vec::from_iter(self.pick(&environment, &mut deaths, picked.as_deref(), &except));
         if let Some(unread) = gaps.unread() {
             warnings.push(format!("Not everything could be read ({unread}). Tasks there are not in this plan."));
         }
@@ -151,17 +151,33 @@ impl Replayer {
         }
         Ok((routes, routed))
     }
-}
 
-/// Returns a warning if some of the picked tasks are gone.
-fn pick(deaths: &mut Vec<Death>, picked: Option<&[Locator]>, except: &[Locator]) -> Option<String> {
-    let picked: Option<HashSet<_>> = picked.map(|picked| picked.iter().collect());
-    deaths.retain(|death| picked.as_ref().is_none_or(|picked| picked.contains(&death.locator)));
-    let missing = picked.map_or(0, |picked| picked.len() - deaths.len());
-    let except: HashSet<_> = except.iter().collect();
-    deaths.retain(|death| !except.contains(&death.locator));
-    (missing > 0)
-        .then(|| format!("{} can no longer be found and will be left out.", plural(missing as u64, "selected task")))
+    /// Returns a warning if some of the picked tasks are gone.
+    fn pick(
+        &self,
+        environment: &str,
+        deaths: &mut Vec<Death>,
+        picked: Option<&[Locator]>,
+        except: &[Locator],
+    ) -> Option<String> {
+        if picked.is_none() && except.is_empty() {
+            return None;
+        }
+        // A store whose contents change may have regrouped its objects since the task was listed.
+        let identity = |locator: &Locator| {
+            let cell = self.engine.cells.find(environment, &locator.cell);
+            let regroups = cell.is_some_and(|cell| cell.source.abilities.report_dead_set.is_some());
+            Locator { object: if regroups { String::new() } else { locator.object.clone() }, ..locator.clone() }
+        };
+        let picked: Option<HashSet<_>> = picked.map(|picked| picked.iter().map(identity).collect());
+        deaths.retain(|death| picked.as_ref().is_none_or(|picked| picked.contains(&identity(&death.locator))));
+        let missing = picked.map_or(0, |picked| picked.len().saturating_sub(deaths.len()));
+        let except: HashSet<_> = except.iter().map(identity).collect();
+        deaths.retain(|death| !except.contains(&identity(&death.locator)));
+        (missing > 0).then(|| {
+            format!("{} can no longer be found and will be left out.", plural(missing as u64, "selected task"))
+        })
+    }
 }
 
 fn planned(Routed { death, route, order_key, .. }: Routed) -> PlannedTask {

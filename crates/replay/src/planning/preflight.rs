@@ -8,7 +8,7 @@ use dlqx_model::{
     format::{count, plural},
 };
 
-use super::{Routed, collecting, probes, screening::Earlier, strategy, watch};
+use super::{Routed, collecting, probes, reviving, screening::Earlier, strategy, watch};
 use crate::Replayer;
 
 const NAMED: usize = 3;
@@ -70,6 +70,7 @@ impl Replayer {
             Some(probed.reached),
             probed.backlog,
             packing.check(),
+            reviving::check_ties(tasks, &targets).await,
             still_failing.ok(),
             permanent(tasks),
             non_idempotent(tasks),
@@ -129,11 +130,15 @@ fn replayed_before(earlier: &Earlier) -> Option<Check> {
     let mut sentences = Vec::new();
     if earlier.sent > 0 {
         let tasks = plural(earlier.sent, "task");
-        let unseen = count(earlier.sent - earlier.died_again);
+        let unseen = count(earlier.sent - earlier.died_again - earlier.succeeded);
+        let succeeded =
+            if earlier.succeeded > 0 { format!("{} succeeded, ", count(earlier.succeeded)) } else { String::new() };
         let how = if earlier.unchecked > 0 { "not checked since" } else { "not seen again" };
         let died_again = count(earlier.died_again);
         let replays = latest(&earlier.replays);
-        sentences.push(format!("{tasks} went out before, last in {replays}: {died_again} died again, {unseen} {how}."));
+        sentences.push(format!(
+            "{tasks} went out before, last in {replays}: {succeeded}{died_again} died again, {unseen} {how}."
+        ));
     }
     if earlier.poison > 0 {
         sentences.push(format!("{} came back twice or more, and may be poison.", plural(earlier.poison, "task")));

@@ -27,6 +27,7 @@ pub struct Earlier {
     pub replays: BTreeSet<ReplayId>,
     pub sent: u64,
     pub died_again: u64,
+    pub succeeded: u64,
     /// Those that may have died again where it cannot be seen.
     pub unchecked: u64,
     /// Tasks of the plan that have come back from two replays or more.
@@ -119,6 +120,8 @@ impl Earlier {
         self.replays.extend(sends().map(|task| task.replay));
         self.sent += u64::from(sends().next().is_some());
         self.died_again += u64::from(sends().next_back().filter(came_back).is_some());
+        self.succeeded +=
+            u64::from(sends().next_back().is_some_and(|task| task.succeeded_at.is_some() && !came_back(&task)));
         self.unchecked += u64::from(sends().next_back().is_some_and(|task| task.is_check_behind && !came_back(&task)));
         self.poison += u64::from(is_in_plan && sends().filter(came_back).count() >= 2);
         let is_doubtful = |task: &TaskReplay| {

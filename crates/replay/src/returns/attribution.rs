@@ -63,7 +63,11 @@ fn was_sent_unexplained(send: &TaskReplay, replays: &[&Replay]) -> bool {
 
 /// The send that a death followed, if any did.
 fn cause_of<'a>(death: &Death, past: &'a [TaskReplay]) -> Option<&'a TaskReplay> {
-    let ranked = past.iter().filter(|task| task.state == TaskState::Sent).filter_map(|send| {
+    // A death after a success is that of another job with the same id.
+    let sends = past
+        .iter()
+        .filter(|task| task.state == TaskState::Sent && task.succeeded_at.is_none_or(|at| at > death.dead_at));
+    let ranked = sends.filter_map(|send| {
         let at = send.at?;
         let is_named = death.origin.replay == Some(send.replay);
         let is_in_time = (at - CLOCK_SKEW..at + RETURN_HORIZON).contains(&death.dead_at);

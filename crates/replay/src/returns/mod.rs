@@ -1,6 +1,7 @@
 //! Finds the deaths that came of a replay.
 
 mod attribution;
+mod successes;
 mod suspects;
 
 use std::{
@@ -34,6 +35,8 @@ pub(crate) struct Look {
     pub gaps: Gaps,
     /// The recent deaths that nothing ties to a replay.
     pub strangers: Vec<Stranger>,
+    /// The sent tasks that their framework shows as waiting or running.
+    pub unfinished: u64,
 }
 
 impl ReturnFinder {
@@ -109,7 +112,11 @@ impl ReturnFinder {
         for death in attributed.unexplained {
             suspects.add_stranger(death, 1);
         }
-        Ok(Look { gaps, strangers: suspects.strangers })
+        let mut unfinished = 0;
+        for replay in replays {
+            unfinished += replayer.look_for_successes(replay).await?;
+        }
+        Ok(Look { gaps, strangers: suspects.strangers, unfinished })
     }
 }
 

@@ -103,6 +103,8 @@ impl Runner<'_> {
         let evidence = Evidence {
             watch_until: due_at,
             began_at,
+            succeeded: self.journal.successes_in_round(&self.row).await?,
+            unfinished: read.as_ref().map_or(0, |look| look.unfinished),
             read: read.map(|look| look.gaps),
             blind_spot: self.replay.plan.watch.blind_spot.clone(),
             possible_returns,

@@ -28,6 +28,23 @@ pub struct Outgoing {
     pub is_idempotent: bool,
 }
 
+impl Outgoing {
+    fn confirmed_once(&mut self) -> Sending {
+        self.settled.doubted = false;
+        Sending::Confirmed
+    }
+}
+
+/// `is_doubted` if an attempt of ours got no answer.
+pub fn no_longer_dead(is_doubted: bool) -> Sending {
+    let why = if is_doubted {
+        "It is no longer dead, probably through the attempt that got no answer. It cannot run twice"
+    } else {
+        "That death is no longer in the store: the job was retried or removed by someone else"
+    };
+    Sending::Skipped(why.to_owned())
+}
+
 /// After `interrupt`, requests that are under way are awaited and the other tasks are postponed.
 pub async fn deliver(
     destination: &dyn Destination,
@@ -62,7 +79,11 @@ pub async fn deliver(
                 _ => {}
             }
             task.settled.result = match delivery {
+                // An attempt without an answer has then either done nothing, or done just this.
+                Delivery::Confirmed if destination.revives_in_place() => task.confirmed_once(),
+                Delivery::NoLongerDead { was_revived: true } if task.settled.doubted => task.confirmed_once(),
                 Delivery::Confirmed => Sending::Confirmed,
+                Delivery::NoLongerDead { .. } => no_longer_dead(task.settled.doubted),
                 Delivery::Refused(cause) => Sending::Failed { cause, temporary: false },
                 Delivery::InDoubt(cause) | Delivery::Errored(cause, _) if !task.is_idempotent => {
                     task.settled.doubted = true;

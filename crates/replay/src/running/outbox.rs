@@ -18,7 +18,7 @@ use futures::future::join_all;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
-use super::delivery::{Outgoing, deliver};
+use super::delivery::{Outgoing, deliver, no_longer_dead};
 use crate::{Replayer, envelope, planning::is_too_old};
 
 /// Bodies are read this many at a time, since neighbours in sending order lie in different objects.
@@ -158,15 +158,18 @@ impl<'a> Outbox<'a> {
     }
 
     fn outgoing(&self, task: &PendingTask, loaded: Result<Parcel>, unsettled: &Settled) -> Result<Outgoing, Sending> {
+        let Outlet { target, limits, .. } = self.outlets[task.route as usize];
+        let revives = target.destination.revives_in_place();
         let Parcel { death, body: stored, mut original } = loaded.map_err(|error| match error.kind {
             ErrorKind::Unavailable => Sending::Failed { cause: error.into(), temporary: true },
+            ErrorKind::NotFound if revives => no_longer_dead(task.doubted),
             _ => Sending::Unsendable(error.message),
         })?;
         let cell = self.replayer.engine.cells.find(self.replay.plan.query.scope.environment(), &task.locator.cell);
         if cell.is_some_and(|cell| is_too_old(cell, &death, self.replayer.clock.now())) {
             return Err(Sending::Skipped("It passed its max_age while it waited".to_owned()));
         }
-        let is_idempotent = cell.is_none_or(|cell| cell.rules.is_idempotent(death.routing_event()));
+        let is_idempotent = revives || cell.is_none_or(|cell| cell.rules.is_idempotent(death.routing_event()));
         if task.cut_off && !is_idempotent {
             let why = "It was in flight when its runner stopped, and its event is not idempotent";
             return Err(Sending::Unsendable(why.to_owned()));
@@ -176,7 +179,6 @@ impl<'a> Outbox<'a> {
         }
         let body = self.edited_body.clone().unwrap_or(stored);
         let key = envelope::idempotency_key(&self.replay.plan.plan_id, &task.locator.cell, &task.death_key);
-        let Outlet { target, limits, .. } = self.outlets[task.route as usize];
         let packed =
             target.destination.pack(limits, body.len(), original, envelope::attributes(&death, self.replay.id, &key));
         let Packed { attributes, original, routing_key, .. } =

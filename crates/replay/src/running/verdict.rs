@@ -27,6 +27,10 @@ pub struct Evidence {
     pub unattended: u64,
     pub sent: u64,
     pub returned: u64,
+    /// Those that their framework shows as completed.
+    pub succeeded: u64,
+    /// Those that it shows as waiting or running.
+    pub unfinished: u64,
     /// New deaths that cannot be told from returns.
     pub possible_returns: u64,
     pub by_pattern: Vec<PatternReturns>,
@@ -48,6 +52,8 @@ impl Evidence {
             .or_else(|| self.unfixed_pattern(halt_over_percent, patterns));
         if let Some(why) = fault {
             Verdict::Failed(format!("Canary: {why}"))
+        } else if self.succeeded > 0 && self.succeeded + self.returned >= self.sent {
+            Verdict::Passed(format!("Canary passed: {} of {} succeeded.", count(self.succeeded), count(self.sent)))
         } else if let Some(cause) = self.doubt(halt_over_percent) {
             Verdict::CannotTell(format!("Cannot tell how the canary fared, so it waits for you. {cause}"))
         } else if self.is_final() {
@@ -73,10 +79,15 @@ impl Evidence {
 
     fn doubt(&self, halt_over_percent: u8) -> Option<String> {
         let unseen = self.blind_spot.clone().or_else(|| self.unread()).or_else(|| self.uncollected());
-        let untried = "Its tasks may all still wait in their queue, where no consumer is at work.";
-        unseen
-            .or_else(|| self.unrecognised(halt_over_percent))
-            .or_else(|| self.may_be_untried().then(|| untried.to_owned()))
+        unseen.or_else(|| self.unrecognised(halt_over_percent)).or_else(|| self.undecided(halt_over_percent))
+    }
+
+    fn undecided(&self, halt_over_percent: u8) -> Option<String> {
+        if self.may_be_untried() {
+            return Some("Its tasks may all still wait in their queue, where no consumer is at work.".to_owned());
+        }
+        let may_yet_fail = is_over_limit(self.returned + self.unfinished, self.sent, halt_over_percent);
+        (self.is_final() && may_yet_fail).then(|| format!("{} of its jobs still wait or run.", count(self.unfinished)))
     }
 
     pub fn may_be_untried(&self) -> bool {
@@ -150,6 +161,8 @@ mod tests {
             unattended: 0,
             sent: 20,
             returned: 0,
+            succeeded: 0,
+            unfinished: 0,
             by_pattern: Vec::new(),
         }
     }
@@ -230,6 +243,16 @@ mod tests {
         let with = |unattended| Evidence { unattended, ..look(0) }.judge(10, &[]);
         assert_eq!(with(19), passed(0));
         assert!(matches!(with(20), Verdict::CannotTell(why) if why.contains("no consumer is at work")));
+    }
+
+    #[test]
+    fn a_canary_passes_as_soon_as_its_jobs_have_and_not_while_they_may_yet_fail() {
+        let with =
+            |succeeded, seconds| Evidence { succeeded, unfinished: 20 - succeeded, ..look(seconds) }.judge(10, &[]);
+        assert_eq!(with(20, -60), Verdict::Passed("Canary passed: 20 of 20 succeeded.".into()));
+        assert_eq!(with(19, -60), Verdict::NotYet);
+        assert_eq!(with(17, 0), cannot_tell("3 of its jobs still wait or run."));
+        assert_eq!(with(18, 0), passed(0));
     }
 
     #[test]

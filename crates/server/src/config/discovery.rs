@@ -102,7 +102,7 @@ impl DiscoverConfig {
     pub fn open(self) -> Result<Discovery> {
         let not_a_broker = || {
             Error::invalid(
-                "Queues are discovered in a whole broker: amqp://host/vhost, sqs://REGION or kafka://host:9092.",
+                "Queues are discovered in a whole broker: amqp://host/vhost, sqs://REGION, kafka://host:9092, redis://host or postgres://host/database.",
             )
         };
         for errors in &self.errors {

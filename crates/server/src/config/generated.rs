@@ -20,8 +20,11 @@ pub struct Generated {
 impl Config {
     /// For one that was made up for a whole broker: a file with a cell for each queue that is there now.
     pub async fn generate(mut self, environment: &str) -> Result<Generated> {
-        let not_a_broker =
-            || Error::invalid("Give the URL of a whole broker: amqp://host/vhost, sqs://REGION or kafka://host:9092.");
+        let not_a_broker = || {
+            Error::invalid(
+                "Give the URL of a whole broker: amqp://host/vhost, sqs://REGION, kafka://host:9092, redis://host or postgres://host/database.",
+            )
+        };
         let broker = self.discover.pop().ok_or_else(not_a_broker)?;
         let Discovery { config, finder } = DiscoverConfig { own_folder: None, ..broker }.open()?;
         let discovered = finder.discover().await?;

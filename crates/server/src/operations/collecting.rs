@@ -32,17 +32,20 @@ impl Explorer {
         if let Some(collect) = &cell.source.abilities.collect {
             return self.queue_state(cell, collect).await;
         }
-        let partitions = match &cell.source.abilities.report_partitions {
-            Some(stream) => stream.partitions().await,
-            None => Ok(Vec::new()),
-        };
-        Ok(SourceState {
+        let mut state = SourceState {
             cell: cell.name.to_string(),
             label: cell.source.label.clone(),
-            problem: partitions.as_ref().err().map(ToString::to_string),
-            partitions: partitions.unwrap_or_default(),
+            problem: None,
+            partitions: Vec::new(),
             queue: None,
-        })
+            dead_set: None,
+        };
+        let asked = match (&cell.source.abilities.report_partitions, &cell.source.abilities.report_dead_set) {
+            (Some(stream), _) => stream.partitions().await.map(|partitions| state.partitions = partitions),
+            (_, Some(set)) => set.state().await.map(|set| state.dead_set = Some(set)),
+            (None, None) => Ok(()),
+        };
+        Ok(SourceState { problem: asked.err().map(|error| error.to_string()), ..state })
     }
 
     async fn queue_state(&self, cell: &Cell, collect: &Collect) -> Result<SourceState> {
@@ -69,6 +72,7 @@ impl Explorer {
             problem,
             partitions: Vec::new(),
             queue: Some(queue),
+            dead_set: None,
         })
     }
 

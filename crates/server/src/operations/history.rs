@@ -124,7 +124,7 @@ impl Explorer {
     }
 }
 
-const HEADINGS: [&str; 26] = [
+const HEADINGS: [&str; 27] = [
     "id",
     "action",
     "state",
@@ -151,6 +151,7 @@ const HEADINGS: [&str; 26] = [
     "checked_at",
     "is_check_behind",
     "left",
+    "succeeded",
 ];
 
 fn csv_row(replay: &Replay) -> [String; HEADINGS.len()] {
@@ -182,6 +183,7 @@ fn csv_row(replay: &Replay) -> [String; HEADINGS.len()] {
         time(replay.checked_at),
         replay.is_check_behind.to_string(),
         replay.left.total().to_string(),
+        replay.succeeded.to_string(),
     ]
 }
 

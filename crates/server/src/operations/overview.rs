@@ -6,8 +6,8 @@ use chrono::{TimeDelta, Utc};
 use dlqx_cell::{Cell, source::Collect};
 use dlqx_collect::check_is_unused;
 use dlqx_model::{
-    CellOverview, Error, Filter, Gaps, OVERVIEW_HOURS, Overview, OverviewRequest, Query, Result, TaskCounts, Time,
-    TimeRange,
+    CellOverview, DeadSetState, Error, Filter, Gaps, OVERVIEW_HOURS, Overview, OverviewRequest, Query, Result,
+    TaskCounts, Time, TimeRange,
 };
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 
@@ -92,9 +92,10 @@ impl Explorer {
             overview.origins = found.origins;
             overview.oldest = found.oldest;
         }
-        let asked = match &cell.source.abilities.collect {
-            Some(collect) => self.add_queue(cell, collect, &mut overview).await,
-            None => add_partitions(cell, &mut overview).await,
+        let asked = match (&cell.source.abilities.collect, &cell.source.abilities.report_dead_set) {
+            (Some(collect), _) => self.add_queue(cell, collect, &mut overview).await,
+            (_, Some(set)) => set.state().await.map(|state| add_dead_set(state, &mut overview)),
+            (None, None) => add_partitions(cell, &mut overview).await,
         };
         overview.problem = asked.err().map(|error| error.message);
         overview
@@ -117,6 +118,13 @@ impl Explorer {
         overview.obstacle = is_safe.and(check_is_unused(cell, &depth)).err().map(|error| error.message);
         Ok(())
     }
+}
+
+fn add_dead_set(DeadSetState { depth, oldest, expires_at, retention }: DeadSetState, overview: &mut CellOverview) {
+    overview.depth = Some(depth);
+    overview.oldest = oldest;
+    overview.expires_at = expires_at;
+    overview.retention = Some(retention);
 }
 
 async fn add_partitions(cell: &Cell, overview: &mut CellOverview) -> Result<()> {

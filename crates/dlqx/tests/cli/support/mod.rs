@@ -4,6 +4,7 @@ pub mod mail;
 pub mod postgres;
 pub mod rabbit;
 pub mod receiver;
+pub mod redis;
 pub mod server;
 pub mod sqs;
 pub mod team;

@@ -1,0 +1,83 @@
+//! A BullMQ job's hash.
+
+use redis::Value;
+
+use super::time_of;
+use crate::dead_set::{Failure, JobRecord};
+
+const IN_A_FLOW: &str = "part of a flow, whose parent is not revived if it has failed or gone on";
+const DEDUPLICATED: &str = "deduplicated, and a retry does not take the key again, so a twin may run too";
+
+/// The values of `FIELDS`. A missing one is empty.
+pub struct Stored([String; Self::FIELDS.len()]);
+
+impl Stored {
+    pub const FIELDS: [&str; 11] = [
+        "finishedOn",
+        "name",
+        "data",
+        "opts",
+        "failedReason",
+        "stacktrace",
+        "atm",
+        "attemptsMade",
+        "timestamp",
+        "parentKey",
+        "deid",
+    ];
+
+    pub fn from_hash(hash: Value) -> Result<Self, String> {
+        let values = match hash {
+            Value::Array(values) => values,
+            Value::ServerError(error) => return Err(error.to_string()),
+            _ => Vec::new(),
+        };
+        if values.iter().all(|value| *value == Value::Nil) {
+            return Err("its hash is missing".to_owned());
+        }
+        let mut values = values.into_iter();
+        Ok(Self(Self::FIELDS.map(|_| match values.next() {
+            Some(Value::BulkString(bytes)) => String::from_utf8_lossy(&bytes).into_owned(),
+            _ => String::new(),
+        })))
+    }
+
+    pub fn finished_on(&self) -> Option<f64> {
+        self.0[0].parse().ok()
+    }
+
+    pub fn into_record(self, queue: &str) -> JobRecord {
+        let [_, name, data, options, reason, stacks, attempts, attempts_before_5, enqueued, parent, deduplication] =
+            self.0;
+        let mut stacks: Vec<String> = serde_json::from_str(&stacks).unwrap_or_default();
+        // A job that stalled, or that threw no `Error`, has a reason and only its earlier attempts' stacks.
+        let first_line = reason.lines().next().unwrap_or_default();
+        let last = stacks.pop_if(|stack| stack.contains(first_line)).map(failure).unwrap_or_default();
+        let ties = [(&parent, IN_A_FLOW), (&deduplication, DEDUPLICATED)];
+        let cautions = ties.into_iter().filter(|(value, _)| !value.is_empty()).map(|(_, caution)| caution).collect();
+        let details = [("opts", options), ("parentKey", parent)].into_iter().filter(|(_, value)| !value.is_empty());
+        JobRecord {
+            event: name,
+            queue: queue.to_owned(),
+            arguments: if data.is_empty() { "{}".to_owned() } else { data },
+            failure: Failure { message: reason, ..last },
+            attempts: attempts.parse().or(attempts_before_5.parse()).ok(),
+            enqueued_at: enqueued.parse().ok().map(time_of),
+            earlier_attempts: stacks.into_iter().map(|stack| failure(stack).as_attempt(None)).collect(),
+            details: details.map(|(key, value)| (key.to_owned(), value)).collect(),
+            cautions,
+        }
+    }
+}
+
+/// Node starts a stack with `Type: message` or `Type [CODE]: message`, and Python ends one so.
+fn failure(stack: String) -> Failure {
+    let mut lines = stack.lines();
+    let heading =
+        if stack.starts_with("Traceback ") { lines.rfind(|line| !line.trim().is_empty()) } else { lines.next() };
+    let heading = heading.unwrap_or_default();
+    let (name, message) = heading.split_once(": ").unwrap_or((heading, ""));
+    let name = name.split(" [").next().unwrap_or(name);
+    let (error_type, message) = if name.contains(' ') { ("", heading) } else { (name, message) };
+    Failure { error_type: error_type.to_owned(), message: message.to_owned(), stack: stack.clone() }
+}

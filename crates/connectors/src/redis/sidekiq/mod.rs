@@ -1,0 +1,137 @@
+//! Sidekiq's dead set, which all of its queues share: the jobs' JSON, by the second of death.
+
+mod job;
+
+use std::{ops::Range, sync::Arc};
+
+use async_trait::async_trait;
+use chrono::Utc;
+use dlqx_model::Result;
+use serde::{Deserialize, Serialize};
+use url::Url;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::link::{Link, micros_of};
+use crate::{
+    dead_set::{DeadSet, Entry, FrameworkConfig, Job, Retention, Retried, Retry},
+    tls::TlsConfig,
+};
+use job::Stored;
+
+/// Each is a whole job.
+const MEMBERS_A_PAGE: usize = 100;
+const JOBS_A_SCRIPT: usize = 25;
+const MOST_QUEUES: usize = 500;
+const RETRY: &str = include_str!("retry.lua");
+
+#[derive(Debug, Deserialize, Serialize)]
+pub struct SidekiqConfig {
+    pub url: Url,
+    pub tls: Option<TlsConfig>,
+    /// Sidekiq 6 may have one.
+    pub namespace: Option<String>,
+}
+
+pub struct Morgue {
+    link: Arc<Link>,
+    /// What all of its keys start with.
+    base: String,
+}
+
+impl FrameworkConfig for SidekiqConfig {
+    const SHOWS_SUCCESS: bool = false;
+
+    type Store = Morgue;
+
+    fn open(&self) -> Result<Morgue> {
+        let base = self.namespace.as_ref().map(|namespace| format!("{namespace}:")).unwrap_or_default();
+        Ok(Morgue { link: Link::shared(&self.url, self.tls.as_ref())?, base })
+    }
+}
+
+impl Morgue {
+    fn key(&self, name: &str) -> String {
+        format!("{}{name}", self.base)
+    }
+}
+
+#[async_trait]
+impl DeadSet for Morgue {
+    fn label(&self) -> String {
+        format!("Sidekiq {}, set {}", self.link.address, self.key("dead"))
+    }
+
+    async fn counts(&self, bounds: &[f64]) -> Result<Vec<u64>> {
+        self.link.counts(&self.key("dead"), bounds).await
+    }
+
+    async fn entries(&self, scores: Range<f64>) -> Result<Vec<Entry>> {
+        let members = self.link.members(&self.key("dead"), scores, MEMBERS_A_PAGE).await?;
+        let entry = |(member, score): (Vec<u8>, f64)| {
+            let id =
+                Stored::parse(&member).map_or_else(|_| format!("{:016x}", xxh3_64(&member)), |job| job.text("jid"));
+            Entry { score, dead_at: micros_of(score, 1e6), id: id.into(), member: member.into() }
+        };
+        Ok(members.into_iter().map(entry).collect())
+    }
+
+    /// A member is the whole job, so this asks nothing.
+    async fn read(&self, entries: &[Entry]) -> Result<Vec<Option<Job>>> {
+        let job = |entry: &Entry| match Stored::parse(&entry.member) {
+            Ok(stored) => stored.to_record().into_job(entry),
+            Err(why) => Job::unreadable(format!(
+                "The member of the dead set with the score {} is not a job: {why}.",
+                entry.score
+            )),
+        };
+        Ok(entries.iter().map(job).map(Some).collect())
+    }
+
+    async fn retention(&self, _: Option<&Entry>) -> Result<Retention> {
+        Ok(Retention::untold("kept for 180 days, and 10,000 at most"))
+    }
+}
+
+#[async_trait]
+impl Retry for Morgue {
+    /// Sidekiq writes no version, so each job's own shape is checked when it is retried.
+    async fn check_layout(&self) -> Result<()> {
+        self.link.ask_one::<u64>(redis::cmd("ZCARD").arg(self.key("dead"))).await.map(drop)
+    }
+
+    async fn retry(&self, entries: &[Entry]) -> Result<Vec<Retried>> {
+        let now = Utc::now();
+        let pushes: Vec<_> = entries.iter().map(|entry| Stored::parse(&entry.member)?.retried(now)).collect();
+        let known: Vec<_> =
+            entries.iter().zip(&pushes).filter_map(|(entry, push)| Some((entry, push.as_ref().ok()?))).collect();
+        let mut requests = redis::pipe();
+        for jobs in known.chunks(JOBS_A_SCRIPT) {
+            requests.cmd("EVAL").arg(RETRY).arg(1).arg(self.key("dead")).arg(&self.base);
+            for (entry, (queue, job)) in jobs {
+                requests.arg(&entry.member[..]).arg(entry.score.to_string()).arg(queue).arg(job);
+            }
+        }
+        let answers: Vec<Vec<String>> =
+            if known.is_empty() { Vec::new() } else { self.link.ask_once(&requests).await? };
+        let mut answers = answers.into_iter().flatten().map(super::retried);
+        let outcome = |push: Result<_, String>| match push {
+            Ok(_) => answers.next().unwrap_or(Retried::NotDead),
+            Err(why) => Retried::Refused(format!("The job is not in a layout of Sidekiq that is known: {why}")),
+        };
+        Ok(pushes.into_iter().map(outcome).collect())
+    }
+
+    async fn unattended(&self) -> Result<u64> {
+        let mut requests = redis::pipe();
+        requests.cmd("SCARD").arg(self.key("processes")).cmd("SRANDMEMBER").arg(self.key("queues")).arg(MOST_QUEUES);
+        let (processes, queues): (u64, Vec<String>) = self.link.ask(&requests).await?;
+        if processes > 0 || queues.is_empty() {
+            return Ok(0);
+        }
+        let mut requests = redis::pipe();
+        for queue in queues {
+            requests.cmd("LLEN").arg(self.key(&format!("queue:{queue}")));
+        }
+        Ok(self.link.ask::<Vec<u64>>(&requests).await?.into_iter().sum())
+    }
+}

@@ -1,0 +1,6 @@
+//! Job frameworks' own stores, with real workers that really fail.
+
+mod conformance;
+mod postgres;
+mod redis;
+mod shop;
