@@ -38,6 +38,11 @@ pub fn whole_records(text: &[u8]) -> usize {
     [last_heading.unwrap_or(0), unfinished].into_iter().find(|length| *length > 0).unwrap_or(text.len())
 }
 
+/// Whether a file starts as an array of records does, or as a record that is spread over lines.
+pub fn is_json_document(start: &[u8]) -> bool {
+    regex!(Regex, r#"(?-u)\A\s*(?:\[\s*\{\s*|\{\s*\n\s*)""#).is_match(start)
+}
+
 /// Without colours and what a container runtime puts before each line.
 pub fn plain_text(record: &[u8]) -> String {
     let lines = record.split(|byte| *byte == b'\n').map(|line| String::from_utf8_lossy(without_prefix(line)));

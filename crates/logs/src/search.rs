@@ -64,6 +64,11 @@ impl Search {
         let mut line = 1;
         loop {
             let read = reader.by_ref().take(WINDOW).read_to_end(&mut window);
+            if line == 1 && framing::is_json_document(&window) {
+                matches
+                    .problems
+                    .push(format!("{name} is one JSON document. Write a record a line, as `jq -c '.[]'` does."));
+            }
             let goes_on = read.as_ref().is_ok_and(|bytes| *bytes as u64 == WINDOW);
             let whole = if goes_on { framing::whole_records(&window) } else { window.len() };
             line = self.read_records(name, line, &window[..whole], matches);

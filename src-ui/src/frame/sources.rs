@@ -61,11 +61,16 @@ pub fn Sources() -> impl IntoView {
                 .into_any()
         }
     };
+    let label = move || match app.sources.value() {
+        _ if has_queue() => "Collect",
+        Some(all) if all.iter().any(|source| source.dead_set.is_some()) => "Sources",
+        _ => "Partitions",
+    };
     view! {
         <Show when=move || request.read().is_some()>
             <section class="sources row t2 sm" aria-label="Sources">
                 {entries}
-                <Action command=Command::Sources class="btn small end">{move || if has_queue() { "Collect" } else { "Partitions" }}</Action>
+                <Action command=Command::Sources class="btn small end">{label}</Action>
             </section>
         </Show>
     }

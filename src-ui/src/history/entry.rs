@@ -148,10 +148,6 @@ fn figures(app: App, replay: &Replay) -> impl IntoView + use<> {
         let since = format!("not checked since {}", since.as_deref().unwrap_or("sent"));
         view! { <td class="r"><span class="caution">{count(replay.not_seen_again)}</span><small>{since}</small></td> }
             .into_any()
-    } else if replay.succeeded > 0 {
-        let succeeded = format!("{} succeeded", count(replay.succeeded));
-        view! { <td class="r"><span>{count(replay.not_seen_again)}</span><small>{succeeded}</small></td> }
-            .into_any()
     } else {
         figure(replay.not_seen_again, false).into_any()
     };

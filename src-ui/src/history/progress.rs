@@ -75,8 +75,9 @@ pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
     }
     let buttons =
         buttons.into_iter().map(|(command, label)| view! { <Action command class="btn small">{label}</Action> });
-    let note = Vec::from_iter(replay.note.clone().into_iter().chain(replay.left.describe()).chain(timing(app, replay)))
-        .join(" ");
+    let succeeded = (replay.succeeded > 0).then(|| format!("{} succeeded.", count(replay.succeeded)));
+    let notes = [succeeded, replay.note.clone(), replay.left.describe(), timing(app, replay)];
+    let note = Vec::from_iter(notes.into_iter().flatten()).join(" ");
     view! {
         <p class="row"><span class=format!("verdict {tone}")>{label}</span><span class="t2 sm num end">{extent}</span></p>
         {meter}

@@ -164,3 +164,11 @@ fn a_record_is_whole_wherever_a_window_ends() {
         assert_eq!((&*error.error_type, error.origin.place), ("KeyError", format!("log, line {}", number * 5 + 1)));
     }
 }
+
+#[test]
+fn a_json_array_is_named_as_such() {
+    let record = format!(r#"{{"level": "error", "task": "{}", "msg": "failed"}}"#, super::ID);
+    let problems = |log: String| super::search(&[super::task(&[super::ID])], &[], log).problems;
+    assert!(problems(format!("[\n  {record}\n]"))[0].contains("log is one JSON document"));
+    assert!(problems(record).is_empty());
+}

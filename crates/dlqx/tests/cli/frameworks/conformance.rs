@@ -69,7 +69,8 @@ async fn from_the_url_to_the_outcome(framework: Framework) {
     assert!(task["stack"].as_str().unwrap().contains('\n') && task["error_type"] != "", "{task}");
     let keeps_each_error = !matches!(framework, Framework::Sidekiq | Framework::PgBoss);
     assert_eq!(task["earlier_attempts"][0]["error"].to_string().contains("no exponent"), keeps_each_error, "{task}");
-    shop.run("dismiss", &["--task", &shop.id_of(0), "--yes", "--reason", "a test order", "--accept", "strategy"]).text();
+    shop.run("dismiss", &["--task", &shop.id_of(0), "--yes", "--reason", "a test order", "--accept", "strategy"])
+        .text();
     assert_eq!(shop.dump(), untouched);
 
     let _worker = shop.work();
