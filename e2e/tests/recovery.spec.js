@@ -116,6 +116,11 @@ test('an edited payload shows its diff and keeps every other byte', async ({ pag
   expect(site.bodies).toEqual([payload.replace('old', 'new')]);
 });
 
+/** A second click may land on the button that has taken the first one's place. */
+async function declineAnyQuestion(ui) {
+  if (await ui.dialog.isVisible()) await ui.press('Escape');
+}
+
 test('a second click on Start now skips no canary, skipping one asks first, and what is left is offered', async ({ page, site, ui }) => {
   site.add('part', incident);
   await page.goto((await site.start()) + DAY);
@@ -128,7 +133,7 @@ test('a second click on Start now skips no canary, skipping one asks first, and 
   await ui.press('Control+Enter');
   await page.getByRole('button', { name: 'Start now' }).dblclick();
   await expect(ui.cursor).toContainText('Watching the canary');
-  if (await ui.dialog.isVisible()) await ui.press('Escape');
+  await declineAnyQuestion(ui);
   expect(site.received).toHaveLength(5);
 
   await ui.press('Control+g');

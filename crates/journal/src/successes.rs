@@ -1,6 +1,6 @@
 //! The tasks that their framework completed after a send.
 
-use dlqx_model::{ReplayId, Result, Time};
+use dlqx_model::{ReplayId, Result, Time, time::from_micros};
 
 use crate::{Journal, ReplayRow, failed, sql, statement::as_written};
 
@@ -13,18 +13,23 @@ pub struct Undecided {
     /// An index into its plan's routes.
     pub route: usize,
     pub task_id: String,
+    pub dead_at: Time,
 }
 
 impl Journal {
     /// The next page of them, in sending order.
     pub async fn undecided(&self, id: ReplayId, after: Option<i64>) -> Result<Vec<Undecided>> {
-        let select = sql("SELECT seq, route, task_id FROM plan_tasks \
+        let select = sql("SELECT seq, route, task_id, dead_at FROM plan_tasks \
             WHERE plan = (SELECT plan FROM replays WHERE number = $1) AND seq > $2 AND state = 'sent' AND succeeded_at IS NULL \
             AND NOT EXISTS (SELECT 1 FROM returns WHERE replay = $1 AND returns.seq = plan_tasks.seq) ORDER BY seq LIMIT $3");
         let select = select.bind(id.0).bind(after.unwrap_or(-1)).bind(ROWS_PER_SELECT);
-        let rows: Vec<(i64, i64, String)> = select.all(&mut *self.read().await?).await?;
-        let task =
-            |(position, route, task_id)| Undecided { position, route: route as usize, task_id: as_written(task_id) };
+        let rows: Vec<(i64, i64, String, i64)> = select.all(&mut *self.read().await?).await?;
+        let task = |(position, route, task_id, dead_at)| Undecided {
+            position,
+            route: route as usize,
+            task_id: as_written(task_id),
+            dead_at: from_micros(dead_at),
+        };
         Ok(rows.into_iter().map(task).collect())
     }
 

@@ -3,20 +3,22 @@
 use async_trait::async_trait;
 use dlqx_model::{DeadSetState, Result, Time};
 
+use crate::destination::DeathId;
+
 #[async_trait]
 pub trait ReportDeadSet: Send + Sync {
     async fn state(&self) -> Result<DeadSetState>;
 
-    /// How each of these tasks stands now, in order.
-    async fn fates(&self, task_ids: &[&str]) -> Result<Vec<Fate>>;
+    /// What has become of each task since that death, in order.
+    async fn fates(&self, deaths: &[DeathId]) -> Result<Vec<Fate>>;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fate {
     Succeeded(Time),
-    /// It waits or runs.
+    /// It waits or runs, or was cancelled.
     Unfinished,
     Dead,
-    /// It was removed or cancelled, or the store does not keep track.
+    /// The store has no trace of it.
     Unknown,
 }

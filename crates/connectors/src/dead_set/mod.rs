@@ -11,13 +11,17 @@ use std::{collections::BTreeMap, fmt::Debug, ops::Range, sync::Arc};
 use async_trait::async_trait;
 use bytes::Bytes;
 use chrono::TimeDelta;
-use dlqx_cell::source::{
-    Abilities, Addressing, AfterReplay, DeliveryLag, Errors, Fate, Freshness, Knowledge, ReturnMark, Source,
-    TimeOfDeath,
+use dlqx_cell::{
+    destination::DeathId,
+    source::{
+        Abilities, Addressing, AfterReplay, DeliveryLag, Errors, Fate, Freshness, Knowledge, ReturnMark, Source,
+        TimeOfDeath,
+    },
 };
 use dlqx_model::{Error, Result};
 use dlqx_records::Mapping;
 use serde::Deserialize;
+use url::Url;
 
 use crate::{
     SourceConfig,
@@ -45,25 +49,20 @@ pub trait DeadSet: Send + Sync {
     async fn retention(&self, newest: Option<&Entry>) -> Result<Retention>;
 
     /// In order.
-    async fn fates(&self, ids: &[&str]) -> Result<Vec<Fate>> {
-        Ok(vec![Fate::Unknown; ids.len()])
+    async fn fates(&self, deaths: &[DeathId]) -> Result<Vec<Fate>> {
+        Ok(vec![Fate::Unknown; deaths.len()])
     }
 }
 
 /// The framework's own retry, which is our only write.
 #[async_trait]
 pub trait Retry: Send + Sync {
-    /// Fails if it cannot be reached, or has a layout or a version that we do not know.
+    /// Fails if it cannot be reached, has a layout or a version that we do not know, or may only be read.
     async fn check_layout(&self) -> Result<()>;
 
     /// Moves each job, in one atomic step, if that death of it is still there. It checks the layout first.
     /// After an error that is `Unavailable` any of them may have been moved, and after another none has.
     async fn retry(&self, entries: &[Entry]) -> Result<Vec<Retried>>;
-
-    /// How many jobs wait while no worker is running, for a store that cannot tell their fates.
-    async fn unattended(&self) -> Result<u64> {
-        Ok(0)
-    }
 }
 
 #[derive(Clone, Debug)]
@@ -140,6 +139,16 @@ impl<Framework: FrameworkConfig> SourceConfig for FrameworkSource<Framework> {
 
     fn collects_into(&self) -> Option<&str> {
         Some(&self.archive)
+    }
+}
+
+/// A parameter that was meant to narrow the URL must not be passed over, or a replay would take every queue.
+pub fn check_names_whole_store(url: &Url) -> Result<()> {
+    match url.query_pairs().find(|(key, _)| matches!(&**key, "queue" | "prefix" | "table")) {
+        Some((key, _)) => Err(Error::invalid(format!(
+            "This URL stands for a whole store, and takes no `{key}`. Leave that out, and choose with --cell from what `dlqx queues` lists."
+        ))),
+        None => Ok(()),
     }
 }
 

@@ -66,7 +66,7 @@ impl Reviver {
             }
         }
         let gone = deaths.iter().zip(&outcomes).filter(|(_, outcome)| matches!(outcome, Retried::NotDead));
-        let gone: Vec<_> = gone.map(|(death, _)| death.task_id.as_str()).collect();
+        let gone: Vec<_> = gone.map(|(death, _)| (*death).clone()).collect();
         let fates = if gone.is_empty() { Vec::new() } else { self.store.set.fates(&gone).await.unwrap_or_default() };
         let mut fates = fates.into_iter();
         let delivery = |outcome| match outcome {
@@ -111,10 +111,6 @@ impl Destination for Reviver {
 
     async fn probe(&self) -> Result<Health> {
         self.framework.check_layout().await.map(|()| Limits::NONE.into())
-    }
-
-    async fn unattended(&self, _: &[&str]) -> u64 {
-        self.framework.unattended().await.unwrap_or(0)
     }
 
     fn carries(&self, _: &Header) -> bool {

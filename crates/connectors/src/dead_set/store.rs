@@ -11,7 +11,10 @@ use std::{
 use async_trait::async_trait;
 use bytes::Bytes;
 use chrono::{SecondsFormat, Utc};
-use dlqx_cell::source::{Fate, Listing, Object, ReportDeadSet, Store, Unlisted};
+use dlqx_cell::{
+    destination::DeathId,
+    source::{Fate, Listing, Object, ReportDeadSet, Store, Unlisted},
+};
 use dlqx_model::{DeadSetState, Error, Result, Time, TimeRange, time::from_micros};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
@@ -177,10 +180,10 @@ impl ReportDeadSet for DeadSetStore {
         })
     }
 
-    async fn fates(&self, task_ids: &[&str]) -> Result<Vec<Fate>> {
-        let mut fates = Vec::with_capacity(task_ids.len());
-        for ids in task_ids.chunks(FATES_A_REQUEST) {
-            fates.extend(self.set.fates(ids).await?);
+    async fn fates(&self, deaths: &[DeathId]) -> Result<Vec<Fate>> {
+        let mut fates = Vec::with_capacity(deaths.len());
+        for deaths in deaths.chunks(FATES_A_REQUEST) {
+            fates.extend(self.set.fates(deaths).await?);
         }
         Ok(fates)
     }

@@ -13,7 +13,7 @@ use super::{
     pg_boss::PgBoss,
     river::River,
 };
-use crate::{BrokerConfig, Discover, Discovered, Found, broker::keys};
+use crate::{BrokerConfig, Discover, Discovered, Found, broker::keys, dead_set::check_names_whole_store};
 
 const MOST_QUEUES: i64 = 100;
 
@@ -26,6 +26,7 @@ pub fn open(broker: &BrokerConfig) -> Result<Option<Box<dyn Discover>>> {
     if !is_postgres(&broker.url) {
         return Ok(None);
     }
+    check_names_whole_store(&broker.url)?;
     Ok(Some(Box::new(Database { url: broker.url.clone(), link: Link::shared(&broker.url)? })))
 }
 

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::HashMap, fmt::Debug, marker::PhantomData, ops::Range};
 
 use async_trait::async_trait;
-use dlqx_cell::source::Fate;
+use dlqx_cell::{destination::DeathId, source::Fate};
 use dlqx_model::{Error, Result, Time, json, time::from_micros};
 use dlqx_records::parse_time;
 use serde::{Deserialize, Serialize};
@@ -172,15 +172,20 @@ impl<F: Framework> DeadSet for Jobs<F> {
 
     async fn read(&self, entries: &[Entry]) -> Result<Vec<Option<Job>>> {
         let rows = self.rows.read(entries).await?;
-        Ok(entries.iter().zip(rows).map(|(entry, row)| Some(F::record(&Row::new(&row?)).into_job(entry))).collect())
+        Ok(entries
+            .iter()
+            .zip(rows)
+            .map(|(entry, rows)| Some(F::record(&Row::new(rows.first()?)).into_job(entry)))
+            .collect())
     }
 
     async fn retention(&self, newest: Option<&Entry>) -> Result<Retention> {
-        let row = self.rows.read(newest.map(std::slice::from_ref).unwrap_or_default()).await?.pop().flatten();
+        let row = self.rows.read(newest.map(std::slice::from_ref).unwrap_or_default()).await?.concat().pop();
         Ok(F::retention(row.as_deref().map(Row::new).as_ref()))
     }
 
-    async fn fates(&self, ids: &[&str]) -> Result<Vec<Fate>> {
+    async fn fates(&self, deaths: &[DeathId]) -> Result<Vec<Fate>> {
+        let ids: Vec<_> = deaths.iter().map(|death| death.task_id.as_str()).collect();
         let Layout { id, as_ids, .. } = self.rows.layout().await?;
         let select = format!(
             "SELECT {id}::text, job.state::text, (extract(epoch FROM job.{}) * 1000000)::bigint FROM {} AS job \
@@ -188,14 +193,20 @@ impl<F: Framework> DeadSet for Jobs<F> {
             F::COMPLETED_AT_COLUMN,
             self.rows.table
         );
-        let rows: Vec<(String, String, Option<i64>)> = self.rows.link.read(sql(select).bind(ids)).await?;
+        let rows: Vec<(String, String, Option<i64>)> = self.rows.link.read(sql(select).bind(&ids)).await?;
         let fate = |state: &str, completed_at: Option<i64>| match (state, completed_at) {
             ("completed", Some(micros)) => Fate::Succeeded(from_micros(micros)),
-            ("completed" | "cancelled", _) => Fate::Unknown,
+
             _ if state == F::DEAD_STATE => Fate::Dead,
             _ => Fate::Unfinished,
         };
-        let fates: HashMap<_, _> = rows.into_iter().map(|(id, state, at)| (id, fate(&state, at))).collect();
+        let mut fates = HashMap::new();
+        for (id, state, completed_at) in rows {
+            // pg-boss lets jobs of different queues share an id. Then it has succeeded only if all have.
+            if fates.get(&id).is_none_or(|known| matches!(known, Fate::Succeeded(_))) {
+                fates.insert(id, fate(&state, completed_at));
+            }
+        }
         Ok(ids.iter().map(|id| fates.get(*id).copied().unwrap_or(Fate::Unknown)).collect())
     }
 }

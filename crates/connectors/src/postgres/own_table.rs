@@ -72,9 +72,15 @@ impl DeadSet for OwnTable {
     }
 
     async fn read(&self, entries: &[Entry]) -> Result<Vec<Option<Job>>> {
-        let job =
-            |row: String| Job { record: with_json_unquoted(&row).into(), is_readable: true, cautions: Vec::new() };
-        Ok(self.0.read(entries).await?.into_iter().map(|row| row.map(job)).collect())
+        let job = |rows: Vec<String>| {
+            let records: Vec<_> = rows.iter().map(|row| with_json_unquoted(row)).collect();
+            (!rows.is_empty()).then(|| Job {
+                record: records.join("\n").into(),
+                is_readable: true,
+                cautions: Vec::new(),
+            })
+        };
+        Ok(self.0.read(entries).await?.into_iter().map(job).collect())
     }
 
     async fn retention(&self, _: Option<&Entry>) -> Result<Retention> {

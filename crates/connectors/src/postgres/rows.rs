@@ -148,8 +148,8 @@ impl Rows {
         }
     }
 
-    /// Each row as JSON, or nothing if that death is no longer there.
-    pub async fn read(&self, entries: &[Entry]) -> Result<Vec<Option<String>>> {
+    /// The rows of each death as JSON: none if it is no longer there, and several where ids are not unique.
+    pub async fn read(&self, entries: &[Entry]) -> Result<Vec<Vec<String>>> {
         let Layout { id, as_ids, micros, is_dead, .. } = self.layout().await?;
         let select = format!(
             "SELECT {micros}, {id}::text, row_to_json(job.*)::text FROM {} AS job WHERE {is_dead} AND {id} = ANY($2{as_ids})",
@@ -157,8 +157,14 @@ impl Rows {
         );
         let ids: Vec<_> = entries.iter().map(|entry| &*entry.id).collect();
         let rows: Vec<(i64, String, String)> = self.link.read(self.statement(select).bind(ids)).await?;
-        let mut rows: HashMap<_, _> = rows.into_iter().map(|(dead_at, id, row)| ((dead_at, id), row)).collect();
-        Ok(entries.iter().map(|entry| rows.remove(&(entry.dead_at, entry.id.to_string()))).collect())
+        let mut by_death: HashMap<_, Vec<_>> = HashMap::new();
+        for (dead_at, id, row) in rows {
+            by_death.entry((dead_at, id)).or_default().push(row);
+        }
+        Ok(entries
+            .iter()
+            .map(|entry| by_death.remove(&(entry.dead_at, entry.id.to_string())).unwrap_or_default())
+            .collect())
     }
 }
 

@@ -12,7 +12,9 @@ use super::{
     link::{Link, is_redis},
     sidekiq::SidekiqConfig,
 };
-use crate::{BrokerConfig, Discover, Discovered, Found, broker::keys, tls::TlsConfig};
+use crate::{
+    BrokerConfig, Discover, Discovered, Found, broker::keys, dead_set::check_names_whole_store, tls::TlsConfig,
+};
 
 /// Keys that end in `meta`, `failed`, `dead` or `queues`, and few others. One pass then finds them all.
 const TELLING_KEYS: &str = "*[mide][elu][tea][ads]";
@@ -31,6 +33,7 @@ pub fn open(broker: &BrokerConfig) -> Result<Option<Box<dyn Discover>>> {
     if !is_redis(&broker.url) {
         return Ok(None);
     }
+    check_names_whole_store(&broker.url)?;
     let tls = TlsConfig::of(broker)?;
     Ok(Some(Box::new(Database { link: Link::shared(&broker.url, tls.as_ref())?, url: broker.url.clone(), tls })))
 }
@@ -52,7 +55,7 @@ impl Discover for Database {
         for base in BTreeSet::from_iter(bases) {
             let Some((prefix, queue)) = base.rsplit_once(':') else { continue };
             // The `failed` of a flow's parent lies under a queue, and there may be millions.
-            if keys.contains(&format!("{prefix}:meta")) {
+            if keys.contains(&format!("{prefix}:meta")) && !keys.contains(&format!("{base}:meta")) {
                 continue;
             }
             match self.is_bull_queue(base).await {
@@ -151,7 +154,9 @@ impl Database {
     }
 
     fn bull_queue(&self, prefix: &str, queue: &str) -> Found {
-        let name = if prefix == USUAL_PREFIX { queue.to_owned() } else { format!("{prefix}:{queue}") };
+        // `dead` is the name of Sidekiq's set.
+        let name =
+            if prefix == USUAL_PREFIX && queue != "dead" { queue.to_owned() } else { format!("{prefix}:{queue}") };
         let config =
             BullConfig { url: self.url.clone(), tls: self.tls.clone(), prefix: prefix.into(), queue: queue.into() };
         self.found(name, &format!("{prefix}:{queue}"), vec![queue.to_owned()], keys("bullmq", &config))

@@ -74,6 +74,17 @@ impl Link {
         answer.map_err(|error| self.failed(error))
     }
 
+    /// Writes nothing. Before Redis 7 it can tell only whether scripts may be run.
+    pub async fn check_may_retry(&self, key: &str) -> Result<()> {
+        let script = "local may = redis.acl_check_cmd \
+                      return not may or (may('ZREM', KEYS[1], '') and may('LPUSH', KEYS[1], ''))";
+        match self.ask_one(redis::cmd("EVAL").arg(script).arg(1).arg(key)).await {
+            Ok(true) => Ok(()),
+            Err(error) if error.kind != ErrorKind::Forbidden => Err(error),
+            _ => Err(Error::forbidden("This login may only read. A retry needs +eval and +@write.")),
+        }
+    }
+
     async fn connection(&self) -> Result<MultiplexedConnection> {
         let mut known = self.connection.lock().await;
         if let Some(connection) = &*known {
@@ -95,7 +106,8 @@ impl Link {
 
     fn failed(&self, error: RedisError) -> Error {
         let address = &self.address;
-        let said = error.to_string();
+        let first_refusal = error.clone().into_server_errors().and_then(|all| Some(all.first()?.1.to_string()));
+        let said = first_refusal.unwrap_or_else(|| error.to_string());
         let said = said.trim_end_matches('.');
         let has = |word| said.contains(word);
         if error.kind() == redis::ErrorKind::AuthenticationFailed || has("NOAUTH") || has("WRONGPASS") {

@@ -35,7 +35,7 @@ pub(crate) struct Look {
     pub gaps: Gaps,
     /// The recent deaths that nothing ties to a replay.
     pub strangers: Vec<Stranger>,
-    /// The sent tasks that their framework shows as waiting or running.
+    /// The sent tasks that their framework shows as waiting, running or cancelled.
     pub unfinished: u64,
 }
 
@@ -114,7 +114,7 @@ impl ReturnFinder {
         }
         let mut unfinished = 0;
         for replay in replays {
-            unfinished += replayer.look_for_successes(replay).await?;
+            unfinished += replayer.look_for_successes(replay, strangers_since.is_some()).await?;
         }
         Ok(Look { gaps, strangers: suspects.strangers, unfinished })
     }

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use dlqx_cell::source::{Fate, ReportDeadSet};
+use dlqx_cell::{
+    destination::DeathId,
+    source::{Fate, ReportDeadSet},
+};
 use dlqx_model::{Plan, Replay, Result};
 
 use crate::Replayer;
@@ -12,9 +15,10 @@ use crate::Replayer;
 const ASK_FOR: TimeDelta = TimeDelta::days(1);
 
 impl Replayer {
-    /// Journals the successes, and returns how many tasks still wait or run.
-    pub(super) async fn look_for_successes(&self, replay: &Replay) -> Result<u64> {
-        let stores = self.stores_that_tell(&replay.plan);
+    /// Journals the successes, and returns how many tasks are unfinished. A store that shows no success can tell only
+    /// that, which is worth its cost only `for_canary`.
+    pub(super) async fn look_for_successes(&self, replay: &Replay, for_canary: bool) -> Result<u64> {
+        let stores = self.stores_that_tell(&replay.plan, for_canary);
         let is_over =
             replay.checked_at.zip(replay.last_sent_at).is_some_and(|(checked, sent)| checked - sent > ASK_FOR);
         if stores.iter().all(Option::is_none) || (is_over && !replay.state.is_active()) {
@@ -30,8 +34,9 @@ impl Replayer {
             for (route, store) in stores.iter().enumerate() {
                 let Some(store) = store else { continue };
                 let own: Vec<_> = tasks.iter().filter(|task| task.route == route).collect();
-                let ids: Vec<_> = own.iter().map(|task| task.task_id.as_str()).collect();
-                for (task, fate) in own.iter().zip(store.fates(&ids).await?) {
+                let deaths: Vec<_> =
+                    own.iter().map(|task| DeathId { task_id: task.task_id.clone(), dead_at: task.dead_at }).collect();
+                for (task, fate) in own.iter().zip(store.fates(&deaths).await?) {
                     match fate {
                         Fate::Succeeded(at) => successes.push((task.position, at)),
                         // One that is dead has died since the returns were read.
@@ -45,12 +50,16 @@ impl Replayer {
     }
 
     /// For each of the plan's routes. A task that was sent elsewhere stays dead in its store.
-    fn stores_that_tell(&self, plan: &Plan) -> Vec<Option<&Arc<dyn ReportDeadSet>>> {
+    fn stores_that_tell(&self, plan: &Plan, for_canary: bool) -> Vec<Option<&Arc<dyn ReportDeadSet>>> {
         let stores = plan.routes.iter().map(|route| {
             let cell = self.engine.cells.find(plan.query.scope.environment(), &route.cell)?;
             let destination = &cell.routes.target(&route.event_prefix, plan.action)?.destination;
             let is_revived = destination.revives_in_place() && destination.label() == route.destination;
-            cell.source.abilities.report_dead_set.as_ref().filter(|_| is_revived && cell.source.knowledge.shows_success)
+            cell.source
+                .abilities
+                .report_dead_set
+                .as_ref()
+                .filter(|_| is_revived && (for_canary || cell.source.knowledge.shows_success))
         });
         stores.collect()
     }

@@ -1,6 +1,6 @@
 //! A few tasks first: sending them, and gathering the evidence for their verdict.
 
-use std::{cmp::Reverse, collections::HashSet, mem::take, time::Duration};
+use std::{cmp::Reverse, collections::HashSet, mem::replace, time::Duration};
 
 use chrono::{TimeDelta, Utc};
 use dlqx_journal::{Ending, Report};
@@ -115,12 +115,13 @@ impl Runner<'_> {
             returned,
             by_pattern,
         };
-        if take(&mut self.is_canary_untried) && !evidence.may_be_untried() {
+        let halt_over_percent = self.row.progress.rollout.halt_over_percent;
+        let is_untried = evidence.undecided(halt_over_percent).is_some();
+        if replace(&mut self.is_canary_untried, is_untried) && !is_untried {
             // The tasks have only now been taken up, and need their time to fail.
             return self.report(Report::WatchUntil(self.end_of_a_watch_from_now())).await.map(|()| None);
         }
-        self.is_canary_untried = evidence.may_be_untried();
-        match evidence.judge(self.row.progress.rollout.halt_over_percent, &self.replay.plan.patterns) {
+        match evidence.judge(halt_over_percent, &self.replay.plan.patterns) {
             Verdict::Failed(why) => return Ok(Some(Ending::Halt(why))),
             Verdict::CannotTell(why) => {
                 let cause = self.collecting.failure.as_ref().map(|cause| format!(" {cause}")).unwrap_or_default();

@@ -29,7 +29,7 @@ pub struct Evidence {
     pub returned: u64,
     /// Those that their framework shows as completed.
     pub succeeded: u64,
-    /// Those that it shows as waiting or running.
+    /// Those that it shows as waiting, running or cancelled.
     pub unfinished: u64,
     /// New deaths that cannot be told from returns.
     pub possible_returns: u64,
@@ -82,16 +82,15 @@ impl Evidence {
         unseen.or_else(|| self.unrecognised(halt_over_percent)).or_else(|| self.undecided(halt_over_percent))
     }
 
-    fn undecided(&self, halt_over_percent: u8) -> Option<String> {
-        if self.may_be_untried() {
+    /// Says so if too many of its tasks have yet to meet a worker, or to end.
+    pub fn undecided(&self, halt_over_percent: u8) -> Option<String> {
+        if self.unattended > 0 && self.unattended + self.returned >= self.sent {
             return Some("Its tasks may all still wait in their queue, where no consumer is at work.".to_owned());
         }
-        let may_yet_fail = is_over_limit(self.returned + self.unfinished, self.sent, halt_over_percent);
-        (self.is_final() && may_yet_fail).then(|| format!("{} of its jobs still wait or run.", count(self.unfinished)))
-    }
-
-    pub fn may_be_untried(&self) -> bool {
-        self.unattended > 0 && self.unattended + self.returned >= self.sent
+        let may_yet_fail =
+            self.unfinished > 0 && is_over_limit(self.returned + self.unfinished, self.sent, halt_over_percent);
+        (self.is_final() && may_yet_fail)
+            .then(|| format!("{} of its jobs still wait or run, or were cancelled.", count(self.unfinished)))
     }
 
     fn unrecognised(&self, halt_over_percent: u8) -> Option<String> {
@@ -251,7 +250,7 @@ mod tests {
             |succeeded, seconds| Evidence { succeeded, unfinished: 20 - succeeded, ..look(seconds) }.judge(10, &[]);
         assert_eq!(with(20, -60), Verdict::Passed("Canary passed: 20 of 20 succeeded.".into()));
         assert_eq!(with(19, -60), Verdict::NotYet);
-        assert_eq!(with(17, 0), cannot_tell("3 of its jobs still wait or run."));
+        assert_eq!(with(17, 0), cannot_tell("3 of its jobs still wait or run, or were cancelled."));
         assert_eq!(with(18, 0), passed(0));
     }
 

@@ -81,14 +81,29 @@ impl Generated {
                 *text = self.variable(key);
             }
             Value::String(text) => {
-                if let Some(url) = Url::parse(text).ok().filter(|url| url.password().is_some()) {
-                    let owner = key.strip_suffix("_url").unwrap_or(url.scheme());
-                    let password = self.variable(&format!("{owner}_password"));
-                    *text =
-                        format!("{}{password}{}", &url[..Position::BeforePassword], &url[Position::AfterPassword..]);
+                if let Ok(url) = Url::parse(text) {
+                    self.take_out_of_url(key.strip_suffix("_url").unwrap_or(url.scheme()), &url, text);
                 }
             }
             _ => {}
+        }
+    }
+
+    /// `text` is the URL as it is written.
+    fn take_out_of_url(&mut self, owner: &str, url: &Url, text: &mut String) {
+        let name = format!("{owner}_password");
+        if url.password().is_some() {
+            *text = format!(
+                "{}{}{}",
+                &url[..Position::BeforePassword],
+                self.variable(&name),
+                &url[Position::AfterPassword..]
+            );
+        }
+        for parameter in
+            url.query().unwrap_or_default().split('&').filter(|parameter| parameter.starts_with("password="))
+        {
+            *text = text.replace(parameter, &format!("password={}", self.variable(&name)));
         }
     }
 

@@ -1,5 +1,6 @@
 //! A BullMQ job's hash.
 
+use dlqx_model::json;
 use redis::Value;
 
 use super::time_of;
@@ -49,10 +50,13 @@ impl Stored {
     pub fn into_record(self, queue: &str) -> JobRecord {
         let [_, name, data, options, reason, stacks, attempts, attempts_before_5, enqueued, parent, deduplication] =
             self.0;
-        let mut stacks: Vec<String> = serde_json::from_str(&stacks).unwrap_or_default();
+        let attempts = attempts.parse().or(attempts_before_5.parse()).ok();
+        let stacks = json::children(&stacks).unwrap_or_default();
+        let mut stacks: Vec<_> = stacks.iter().map(|(_, stack)| json::text(stack).into_owned()).collect();
+        let has_all = attempts == Some(stacks.len() as u64);
         // A job that stalled, or that threw no `Error`, has a reason and only its earlier attempts' stacks.
         let first_line = reason.lines().next().unwrap_or_default();
-        let last = stacks.pop_if(|stack| stack.contains(first_line)).map(failure).unwrap_or_default();
+        let last = stacks.pop_if(|stack| has_all || stack.contains(first_line)).map(failure).unwrap_or_default();
         let ties = [(&parent, IN_A_FLOW), (&deduplication, DEDUPLICATED)];
         let cautions = ties.into_iter().filter(|(value, _)| !value.is_empty()).map(|(_, caution)| caution).collect();
         let details = [("opts", options), ("parentKey", parent)].into_iter().filter(|(_, value)| !value.is_empty());
@@ -61,7 +65,7 @@ impl Stored {
             queue: queue.to_owned(),
             arguments: if data.is_empty() { "{}".to_owned() } else { data },
             failure: Failure { message: reason, ..last },
-            attempts: attempts.parse().or(attempts_before_5.parse()).ok(),
+            attempts,
             enqueued_at: enqueued.parse().ok().map(time_of),
             earlier_attempts: stacks.into_iter().map(|stack| failure(stack).as_attempt(None)).collect(),
             details: details.map(|(key, value)| (key.to_owned(), value)).collect(),

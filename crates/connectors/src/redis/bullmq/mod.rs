@@ -6,7 +6,7 @@ use std::{ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use chrono::TimeDelta;
-use dlqx_cell::source::Fate;
+use dlqx_cell::{destination::DeathId, source::Fate};
 use dlqx_model::{
     Error, Result,
     format::{count, duration},
@@ -26,6 +26,8 @@ pub const USUAL_PREFIX: &str = "bull";
 const IDS_A_PAGE: usize = 500;
 /// A script holds the server up for as long as it runs.
 const JOBS_A_SCRIPT: usize = 25;
+/// Those of a producer and of a worker.
+const CLOCKS_DIFFER: TimeDelta = TimeDelta::seconds(1);
 const RETRY: &str = include_str!("retry.lua");
 /// From this version on, a job that has a priority is retried with it.
 const KEEPS_PRIORITY: [u32; 3] = [6, 3, 16];
@@ -156,28 +158,30 @@ impl DeadSet for BullQueue {
         })
     }
 
-    async fn fates(&self, ids: &[&str]) -> Result<Vec<Fate>> {
+    async fn fates(&self, deaths: &[DeathId]) -> Result<Vec<Fate>> {
         let mut requests = redis::pipe();
-        for id in ids {
+        for DeathId { task_id: id, .. } in deaths {
             requests.cmd("ZSCORE").arg(self.key("completed")).arg(id);
             requests.cmd("ZSCORE").arg(self.key("failed")).arg(id);
-            requests.cmd("EXISTS").arg(self.key(id));
+            requests.cmd("HGET").arg(self.key(id)).arg("timestamp");
         }
         let answers: Vec<Option<f64>> = self.link.ask(&requests).await?;
-        let fate = |answers: &[Option<f64>]| match answers {
+        let fate = |(answers, death): (&[Option<f64>], &DeathId)| match answers {
+            // One that was added after the death is another job with the same id.
+            [.., added] if added.is_none_or(|added| time_of(added) > death.dead_at + CLOCKS_DIFFER) => Fate::Unknown,
             [Some(completed), ..] => Fate::Succeeded(time_of(*completed)),
             [_, Some(_), _] => Fate::Dead,
-            [.., Some(1.0)] => Fate::Unfinished,
-            _ => Fate::Unknown,
+            _ => Fate::Unfinished,
         };
-        Ok(answers.chunks(3).map(fate).collect())
+        Ok(answers.chunks(3).zip(deaths).map(fate).collect())
     }
 }
 
 #[async_trait]
 impl Retry for BullQueue {
     async fn check_layout(&self) -> Result<()> {
-        self.version().await.map(drop)
+        self.version().await?;
+        self.link.check_may_retry(&self.key("failed")).await
     }
 
     async fn retry(&self, entries: &[Entry]) -> Result<Vec<Retried>> {

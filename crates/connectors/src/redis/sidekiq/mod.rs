@@ -2,10 +2,11 @@
 
 mod job;
 
-use std::{ops::Range, sync::Arc};
+use std::{collections::HashSet, ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use chrono::Utc;
+use dlqx_cell::{destination::DeathId, source::Fate};
 use dlqx_model::Result;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -22,6 +23,8 @@ use job::Stored;
 const MEMBERS_A_PAGE: usize = 100;
 const JOBS_A_SCRIPT: usize = 25;
 const MOST_QUEUES: usize = 500;
+/// Of each queue, from the end where jobs are added, and of the jobs that wait for a retry.
+const MOST_LOOKED_THROUGH: usize = 10_000;
 const RETRY: &str = include_str!("retry.lua");
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -52,6 +55,25 @@ impl FrameworkConfig for SidekiqConfig {
 impl Morgue {
     fn key(&self, name: &str) -> String {
         format!("{}{name}", self.base)
+    }
+
+    /// The ids of the jobs that wait in a queue, or for their next retry. Sidekiq has no index of them.
+    async fn waiting_ids(&self) -> Result<HashSet<String>> {
+        let queues: Vec<String> =
+            self.link.ask_one(redis::cmd("SRANDMEMBER").arg(self.key("queues")).arg(MOST_QUEUES)).await?;
+        let lists = queues.iter().map(|queue| ("LRANGE", self.key(&format!("queue:{queue}"))));
+        let mut ids = HashSet::new();
+        for (command, key) in Vec::from_iter(lists.chain([("ZRANGE", self.key("retry"))])) {
+            for start in (0..MOST_LOOKED_THROUGH).step_by(MEMBERS_A_PAGE) {
+                let page: Vec<Vec<u8>> =
+                    self.link.ask_one(redis::cmd(command).arg(&key).arg(start).arg(start + MEMBERS_A_PAGE - 1)).await?;
+                ids.extend(page.iter().filter_map(|job| Some(Stored::parse(job).ok()?.text("jid"))));
+                if page.len() < MEMBERS_A_PAGE {
+                    break;
+                }
+            }
+        }
+        Ok(ids)
     }
 }
 
@@ -90,13 +112,21 @@ impl DeadSet for Morgue {
     async fn retention(&self, _: Option<&Entry>) -> Result<Retention> {
         Ok(Retention::untold("kept for 180 days, and 10,000 at most"))
     }
+
+    async fn fates(&self, deaths: &[DeathId]) -> Result<Vec<Fate>> {
+        let waiting = self.waiting_ids().await?;
+        Ok(deaths
+            .iter()
+            .map(|death| if waiting.contains(&death.task_id) { Fate::Unfinished } else { Fate::Unknown })
+            .collect())
+    }
 }
 
 #[async_trait]
 impl Retry for Morgue {
     /// Sidekiq writes no version, so each job's own shape is checked when it is retried.
     async fn check_layout(&self) -> Result<()> {
-        self.link.ask_one::<u64>(redis::cmd("ZCARD").arg(self.key("dead"))).await.map(drop)
+        self.link.check_may_retry(&self.key("dead")).await
     }
 
     async fn retry(&self, entries: &[Entry]) -> Result<Vec<Retried>> {
@@ -119,19 +149,5 @@ impl Retry for Morgue {
             Err(why) => Retried::Refused(format!("The job is not in a layout of Sidekiq that is known: {why}")),
         };
         Ok(pushes.into_iter().map(outcome).collect())
-    }
-
-    async fn unattended(&self) -> Result<u64> {
-        let mut requests = redis::pipe();
-        requests.cmd("SCARD").arg(self.key("processes")).cmd("SRANDMEMBER").arg(self.key("queues")).arg(MOST_QUEUES);
-        let (processes, queues): (u64, Vec<String>) = self.link.ask(&requests).await?;
-        if processes > 0 || queues.is_empty() {
-            return Ok(0);
-        }
-        let mut requests = redis::pipe();
-        for queue in queues {
-            requests.cmd("LLEN").arg(self.key(&format!("queue:{queue}")));
-        }
-        Ok(self.link.ask::<Vec<u64>>(&requests).await?.into_iter().sum())
     }
 }

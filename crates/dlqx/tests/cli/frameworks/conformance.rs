@@ -159,11 +159,8 @@ async fn twenty_kills_run_each_job_once(framework: Framework) {
         // As soon as a job has moved, which is before the journal knows.
         eventually(async || (shop.dead() < dead).then_some(())).await;
     }
-    let replay = run(resume());
-    let replay: Value = serde_json::from_str(&replay.out).unwrap();
-    // Sidekiq keeps no trace of a job that has left its dead set.
-    let in_doubt = if framework == Framework::Sidekiq { replay["in_doubt"].as_u64().unwrap() } else { 0 };
-    assert_eq!((&replay["sent"], &replay["possibly_duplicated"]), (&json!(60 - in_doubt), &json!(0)), "{replay}");
+    let replay = run(resume()).json();
+    assert_eq!((&replay["sent"], &replay["possibly_duplicated"]), (&json!(60), &json!(0)), "{replay}");
 
     shop.fix_the_gateway();
     let _worker = shop.work();

@@ -89,6 +89,8 @@ async fn pg_bosss_second_copy_is_a_caution_and_an_unknown_version_is_never_writt
     run(send).text();
     shop.work_until_dead(2).await;
     assert!(shop.run("queues", &["--json"]).json()["expires_at"].is_string());
+    let generated = run(shop.site.dlqx(&["init", &format!("{}?password=s3cret", shop.url)])).text();
+    assert!(generated.contains("?password=${DLQX_POSTGRES_PASSWORD}"), "{generated}");
     run(shop.replay(&[])).fails_with(&["2 jobs: also copied to a dead-letter queue"]);
 
     execute(&shop.url, "UPDATE pgboss.version SET version = 99".to_owned()).unwrap();
@@ -123,6 +125,9 @@ fn any_table_is_read_by_its_fields_and_replayed_to_a_destination() {
     assert_eq!(run(site.replay(&[])).json()["sent"], 2);
     assert!(receiver.received().iter().all(|request| request.body == PAYLOAD.as_bytes()));
     assert_eq!(text(&url, r#"SELECT count(*)::text FROM "failed; jobs""#.to_owned()), "3");
+
+    execute(&url, r#"UPDATE "failed; jobs" SET uuid = (SELECT gen_random_uuid())"#.to_owned()).unwrap();
+    assert_eq!(site.tasks().len(), 2);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! What is particular to Redis, BullMQ and Sidekiq.
 
-use std::fs;
+use std::{fs, process::Stdio};
 
 use chrono::Utc;
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use super::{
     shop::{Framework, Shop, node},
 };
 use crate::support::{
-    Site, eventually,
+    Process, Site, eventually,
     redis::{self, Redis, ask, ask_on, connect, free_port},
     run,
     server::{Server, query},
@@ -33,16 +33,49 @@ async fn a_flows_child_in_a_paused_queue_is_retried_as_bullmq_does_after_a_cauti
 #[tokio::test]
 #[ignore = "needs the job frameworks"]
 async fn a_canary_waits_while_no_worker_runs_its_jobs() {
-    for (framework, why) in
-        [(Framework::BullMq6, "2 of its jobs still wait"), (Framework::Sidekiq, "no consumer is at work")]
-    {
+    for framework in [Framework::BullMq6, Framework::Sidekiq] {
         let shop = Shop::with_dead(framework, 3).await;
-        ask::<()>(&shop.url, &["DEL", "processes"]);
-        let mut replay = shop.replay(&["--canary", "2", "--watch", "0s"]);
-        let _runner = crate::support::Process(replay.stderr(std::process::Stdio::null()).spawn().unwrap());
-        eventually(async || shop.run("history", &["--json"]).text().contains(why).then_some(())).await;
+        let _runner = undecided_canary(&shop, "0s").await;
         assert_eq!(shop.dead(), 1);
     }
+}
+
+/// Of two jobs.
+async fn undecided_canary(shop: &Shop, watch: &str) -> Process {
+    let runner = Process(shop.replay(&["--canary", "2", "--watch", watch]).stderr(Stdio::null()).spawn().unwrap());
+    let is_undecided = || shop.run("history", &["--json"]).text().contains("2 of its jobs still wait");
+    eventually(async || is_undecided().then_some(())).await;
+    runner
+}
+
+#[tokio::test]
+#[ignore = "needs the job frameworks"]
+async fn sidekiq_jobs_that_fail_into_their_retries_do_not_pass_a_canary() {
+    let shop = Shop::new(Framework::Sidekiq);
+    for order in 0..3 {
+        let killed = json!({
+            "jid": format!("j-{order}"), "class": "Charge", "args": [{"order": order}], "queue": "billing", "retry": 20,
+            "retry_count": 10, "error_class": "Oops",
+        });
+        ask::<()>(&shop.url, &["ZADD", "dead", "1796119200", &killed.to_string()]);
+    }
+    let _worker = shop.work();
+    eventually(async || ask::<bool>(&shop.url, &["EXISTS", "processes"]).then_some(())).await;
+    let _runner = undecided_canary(&shop, "5s").await;
+    assert_eq!([shop.dead(), ask(&shop.url, &["ZCARD", "retry"])], [1, 2]);
+}
+
+#[test]
+#[ignore = "needs the job frameworks"]
+fn a_queue_under_a_nested_prefix_is_found_and_a_url_is_not_narrowed_silently() {
+    let shop = Shop::new(Framework::BullMq6);
+    for prefix in ["bull", "bull:billing"] {
+        let mut send = shop.worker(&["send", "1"]);
+        send.env("PREFIX", prefix);
+        run(send).text();
+    }
+    assert_eq!(sorted(&shop.run("queues", &["--json"]).json_lines(), "name"), ["billing", "bull-billing-billing"]);
+    run(shop.site.dlqx(&["summary", &format!("{}?queue=billing", shop.url)])).fails_with(&["choose with --cell"]);
 }
 
 #[tokio::test]
@@ -62,7 +95,7 @@ async fn a_login_that_may_only_read_investigates_over_tls_under_any_prefix_and_l
         worker
     };
     run(worker(&["send", "3"])).text();
-    let working = crate::support::Process(worker(&["work"]).spawn().unwrap());
+    let working = Process(worker(&["work"]).spawn().unwrap());
     eventually(async || (ask::<u64>(&shop.url, &["ZCARD", "{shop}:eu:billing:failed"]) == 3).then_some(())).await;
     drop(working);
     let untouched = shop.dump();
@@ -79,7 +112,9 @@ async fn a_login_that_may_only_read_investigates_over_tls_under_any_prefix_and_l
     // The second may take a job out of its set, but may not put it into a list.
     for rights in [&["+ping"][..], &["+eval", "+@sortedset", "+@hash"]] {
         ask::<()>(&server.url(5), &[&["ACL", "SETUSER", "oncall"], rights].concat());
-        let refused: Value = serde_json::from_str(&trusting(shop.replay(&["--text", "order 1"])).out).unwrap();
+        trusting(shop.replay(&[])).fails_with(&["A retry needs +eval and +@write"]);
+        let refused = trusting(shop.replay(&["--text", "order 1", "--accept", "destination"]));
+        let refused: Value = serde_json::from_str(&refused.out).unwrap();
         assert_eq!((&refused["failed"], redis::dump(&server.url(5))), (&json!(1), untouched.clone()), "{refused}");
     }
 
