@@ -5,6 +5,7 @@ import { Desktop } from '../support/desktop.js';
 import { DAY, expect, incident, record, test } from '../support/fixtures.js';
 import { signIn, startTeamServer } from '../support/issuer.js';
 import { Rabbit } from '../support/rabbit.js';
+import { emptyRedis } from '../support/redis.js';
 
 const WINDOW = '^DLQ Explorer$';
 
@@ -225,6 +226,17 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     await desktop.press('Control+o');
     await desktop.text('dialog').toContain('stream=dead');
     expect(await desktop.run('return document.body.innerHTML')).not.toContain('guest');
+  });
+
+  test("finds Sidekiq's dead set by a Redis URL", { tag: '@services' }, async ({ site }) => {
+    const redis = emptyRedis(10);
+    redis.ask('ZADD', 'dead', String(Date.now() / 1000), JSON.stringify({ jid: 'j-1', class: 'Mail', args: [], error_class: 'Net::OpenTimeout' }));
+    const desktop = await Desktop.start(site);
+    await desktop.open();
+    await desktop.text('.welcome').toContain('Redis or PostgreSQL');
+    await desktop.press('Tab', 'Tab', 'Tab', 'Enter');
+    await desktop.type(`${redis.url}\n`);
+    await desktop.text('.cell-list').toContain('Net::OpenTimeout');
   });
 
   test('shows an alert as a notification', async ({ site }) => {

@@ -1,24 +1,19 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { expect, test } from '../support/fixtures.js';
-
-const ROOT = join(import.meta.dirname, '../..');
-// No other test uses this database.
-const STORE = 'redis://127.0.0.1:16379/9';
-const pathOf = (what) => execFileSync(join(ROOT, 'scripts/services'), [what], { encoding: 'utf8' }).trim();
-const redis = (...words) => execFileSync(join(dirname(pathOf('redis-path')), 'redis-cli'), ['-u', STORE, ...words], { encoding: 'utf8' }).trim();
+import { ROOT, emptyRedis, pathOf } from '../support/redis.js';
 
 test("from a Redis URL to BullMQ's jobs, their attempts and their success, without the mouse", { tag: '@services' }, async ({ page, site, ui }) => {
   const node = join(pathOf('workers-path'), 'bin/node');
   const shop = [join(ROOT, 'testdata/workers/jobs/bullmq.js'), '6'];
-  const options = { cwd: site.folder, env: { STORE } };
-  redis('FLUSHDB');
+  const redis = emptyRedis(9);
+  const options = { cwd: site.folder, env: { STORE: redis.url } };
   execFileSync(node, [...shop, 'send', '30'], options);
   const worker = spawn(node, [...shop, 'work'], options);
   try {
-    await expect.poll(() => redis('ZCARD', 'bull:billing:failed')).toBe('30');
-    await page.goto(await site.run(['open', STORE, '--no-browser']));
+    await expect.poll(() => redis.ask('ZCARD', 'bull:billing:failed')).toBe('30');
+    await page.goto(await site.run(['open', redis.url, '--no-browser']));
     await expect(page.locator('.cell-list tbody tr').last()).toContainText(/billing\s*30\s*30.*GatewayTimeout/);
     await ui.press('Enter');
     await expect(ui.patterns).toContainText(['GatewayTimeout', 'RangeError']);

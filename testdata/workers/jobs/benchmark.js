@@ -70,8 +70,9 @@ await measure('job.retry(), with the jobs already read', async () => {
 await letAllFail();
 await measure('dlqx replay, with its reading and its preview', async () => {
   const cautions = 'still-failing,permanent,strategy';
-  const { megabytes } = runDlqx('replay', url, '--yes', '--reason', 'benchmark', '--rate', '1000000', '--accept', cautions);
-  return `${await queue.getWaitingCount()} wait, in ${megabytes} MB`;
+  const { answer, megabytes } = runDlqx('replay', url, '--yes', '--reason', 'benchmark', '--rate', '1000000', '--accept', cautions);
+  const sending = (new Date(answer.ended_at) - new Date(answer.started_at)) / 1000;
+  return `of which ${sending} s after the confirmation; ${await queue.getWaitingCount()} wait, in ${megabytes} MB`;
 });
 await redis.flushdb();
 await Promise.all([queue.close(), redis.quit()]);
