@@ -237,6 +237,7 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     await desktop.press('Tab', 'Tab', 'Tab', 'Enter');
     await desktop.type(`${redis.url}\n`);
     await desktop.text('.cell-list').toContain('Net::OpenTimeout');
+    expect(redis.ask('ZCARD', 'dead')).toBe('1');
   });
 
   test('shows an alert as a notification', async ({ site }) => {
