@@ -109,6 +109,31 @@ need_job_workers() {
   CGO_ENABLED=0 go build -C $source/river -buildvcs=false -o "$prefix/bin/river-shop"
 }
 
+# Kafka, Apicurio's schema registry and the programs of testdata/workers/java, in $CACHE/java.
+need_java_workers() {
+  local prefix=$CACHE/java source=testdata/workers/java part
+  local plugin=org.apache.maven.plugins:maven-dependency-plugin:3.8.1
+  need_program javac default-jdk-headless
+  need_program mvn maven
+  for part in broker shop; do
+    ! cmp -s $source/$part/pom.xml "$prefix/$part/pom.xml" || continue
+    say "Installing the jars of $source/$part from Maven Central into $prefix/$part"
+    rm -rf "${prefix:?}/$part"
+    mvn --batch-mode --quiet --file $source/$part/pom.xml $plugin:copy-dependencies -DoutputDirectory="$prefix/$part" >&2
+    cp $source/$part/pom.xml "$prefix/$part/"
+  done
+  [ -d "$prefix/registry/lib" ] || (cd "$prefix" && mvn --batch-mode --quiet $plugin:unpack -DoutputDirectory=registry \
+    -Dartifact=io.apicurio:apicurio-registry-app:2.3.1.Final:tar.gz:all -DmarkersDirectory=registry >&2)
+  javac -Xlint:all,-path,-classfile -Werror -proc:none -cp "$prefix/shop/*" -d "$prefix/classes" $source/shop/src/shop/*.java
+  cp $source/shop/src/application.properties "$prefix/classes/"
+}
+
+need_php_workers() {
+  php -r 'exit((int) !(extension_loaded("amqp") && stream_resolve_include_path("Symfony/Component/Messenger")));' 2>/dev/null ||
+    apt_install php-cli php-amqp php-psr-container \
+      php-symfony-{amqp-messenger,error-handler,event-dispatcher,messenger,property-access,serializer}
+}
+
 # No test or script may reach a real account, or ask for instance credentials.
 use_dummy_aws() {
   unset "${!AWS_@}"

@@ -7,8 +7,13 @@ output "workgroup" {
 }
 
 output "read_policy_arn" {
-  description = "Enough to investigate. It can write only query results."
+  description = "The first of read_policy_arns, and the only one up to about 50 cells."
   value       = aws_iam_policy.read.arn
+}
+
+output "read_policy_arns" {
+  description = "Together, enough to investigate. They can write only query results."
+  value       = concat([aws_iam_policy.read.arn], aws_iam_policy.read_more[*].arn)
 }
 
 output "replay_policy_arn" {

@@ -56,3 +56,23 @@ run "reading_writes_only_results_and_replaying_only_sends" {
     error_message = "The replay policy allows something else."
   }
 }
+
+run "each_policy_fits_its_limit_however_many_cells_there_are" {
+  variables {
+    cells            = { for number in range(200) : "cell-${number}" => { location = "s3://dead-letters-of-cell-${number}/dead" } }
+    archive_key_arns = [for number in range(40) : "arn:aws:kms:eu-west-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890${number}"]
+  }
+
+  assert {
+    condition     = alltrue([for policy in concat([aws_iam_policy.read], aws_iam_policy.read_more) : length(policy.policy) <= 6144])
+    error_message = "IAM would refuse a policy."
+  }
+
+  assert {
+    condition = length(setsubtract(
+      concat(var.archive_key_arns, [for number in range(200) : "arn:aws:s3:::dead-letters-of-cell-${number}/dead/*"]),
+      flatten([for policy in concat([aws_iam_policy.read], aws_iam_policy.read_more) : jsondecode(policy.policy).Statement[*].Resource]),
+    )) == 0
+    error_message = "An archive or a key is in no policy."
+  }
+}

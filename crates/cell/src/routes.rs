@@ -22,16 +22,19 @@ pub struct Target {
     pub lane: Lane,
     /// A replay waits while more messages than this do.
     pub max_backlog: Option<u64>,
+    /// The names that a replay leaves out. One that ends in `*` is a prefix.
+    pub strip_headers: Vec<String>,
 }
 
 /// What can be declared about any kind of destination.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct TargetOptions {
     pub body: BodyKind,
     pub channel: Option<Channel>,
     pub purpose: Option<Purpose>,
     pub lossy: bool,
     pub max_backlog: Option<u64>,
+    pub strip_headers: Vec<String>,
 }
 
 impl Target {
@@ -41,7 +44,13 @@ impl Target {
         let channel = options.channel.unwrap_or(usual.channel);
         let usual_purpose = if channel == Channel::Stream { Purpose::Shared } else { usual.purpose };
         let lane = Lane { channel, purpose: options.purpose.unwrap_or(usual_purpose), lossy: options.lossy };
-        Self { destination, body: options.body, lane, max_backlog: options.max_backlog }
+        Self {
+            destination,
+            body: options.body,
+            lane,
+            max_backlog: options.max_backlog,
+            strip_headers: options.strip_headers,
+        }
     }
 }
 

@@ -128,6 +128,9 @@ pub fn warn_of(gaps: &Gaps) {
     for problem in gaps.problems.iter().take(PROBLEMS_SHOWN) {
         note(format!("  {}: {}", problem.place(), problem.cause));
     }
+    for notice in &gaps.notices {
+        note(format!("warning: {notice}"));
+    }
 }
 
 pub fn agrees(question: &str) -> io::Result<bool> {

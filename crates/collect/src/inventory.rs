@@ -19,6 +19,8 @@ pub struct Inventory {
     has_ids: bool,
     /// The archive's records that could not be read.
     pub unreadable: u64,
+    /// Its objects in cold storage. A message that seems new may lie in one of them.
+    pub cold_objects: u64,
 }
 
 #[derive(Default)]
@@ -42,7 +44,7 @@ pub enum Sighting {
     Archived(Entry),
     New {
         identity: String,
-        /// An identical message was archived and should have left the queue.
+        /// An identical message was archived and should have left the queue, or may lie in cold storage.
         has_gone_twin: bool,
     },
 }
@@ -81,7 +83,9 @@ impl Inventory {
     pub async fn read(engine: &Engine, cell: &Cell, collect: &Collect) -> Result<Self> {
         let query = Query::new(cell.whole_scope()?, Filter::default());
         let (Entries(entries), gaps) = engine.gather_without_search(&query, Entries(Vec::new())).await?;
-        if let Some(problem) = gaps.problems.iter().find(|problem| problem.kind == ProblemKind::Object) {
+        let problem = gaps.problems.iter().rfind(|problem| problem.kind == ProblemKind::Object);
+        // Waiting would not help with a cold one, and the worst that comes of it is a second copy.
+        if let Some(problem) = problem.filter(|_| gaps.objects > gaps.cold_objects) {
             return Err(Error::conflict(format!(
                 "The archive cannot be read whole, so what is new cannot be told. {}: {}",
                 problem.place(),
@@ -92,7 +96,7 @@ impl Inventory {
             return Err(Error::unavailable("The journal cannot be read, so what is settled cannot be told."));
         }
         let inventory = Self::new(entries, read_ledger(collect).await?, collect.queue.has_ids());
-        Ok(Self { unreadable: gaps.records, ..inventory })
+        Ok(Self { unreadable: gaps.records, cold_objects: gaps.cold_objects, ..inventory })
     }
 
     /// `ledger` is oldest first.
@@ -104,7 +108,7 @@ impl Inventory {
         }
         entries.sort_by(|a, b| (a.is_settled, &a.identity).cmp(&(b.is_settled, &b.identity)));
         entries.dedup_by(|a, b| a.identity == b.identity);
-        let mut inventory = Self { alike: HashMap::new(), has_ids, unreadable: 0 };
+        let mut inventory = Self { alike: HashMap::new(), has_ids, unreadable: 0, cold_objects: 0 };
         for entry in entries {
             inventory.add(latest.remove(&entry.identity), entry);
         }
@@ -142,7 +146,7 @@ impl Inventory {
         }
         alike.last_occurrence += 1;
         let identity = if self.has_ids { key.to_owned() } else { format!("{key}.{}", alike.last_occurrence) };
-        Sighting::New { identity, has_gone_twin: !alike.out_of_queue.is_empty() }
+        Sighting::New { identity, has_gone_twin: !alike.out_of_queue.is_empty() || self.cold_objects > 0 }
     }
 
     /// Those that are out of the queue and still open, oldest first.

@@ -52,17 +52,19 @@ impl Pass<'_> {
             queue.check_look_is_safe().await?;
         }
         self.report.archived_in_queue = Some(0);
-        // SQS only estimates its depth, so someone who asks gets a real look.
-        if depth.waiting > 0 || self.report.actor.is_some() {
+        let is_announced = depth.waiting > 0 || self.report.actor.is_some();
+        if is_announced || queue.estimates_depth() {
             claim_archive(self.collect).await?;
             let mut inventory = Inventory::read(&self.collector.engine, self.cell, self.collect).await?;
-            self.audit(action.event(), json!({"queue": queue.label(), "depth": depth.waiting})).await?;
+            if is_announced {
+                self.announce(&depth).await?;
+            }
             let mut held = if action == Copy {
                 Held::ToLook(queue.hold().await?)
             } else {
                 Held::ToRemove(self.removal()?.hold_to_remove().await?)
             };
-            let outcome = self.drain(&mut held, &mut inventory, &depth).await;
+            let outcome = self.drain(&mut held, &mut inventory, &depth, is_announced).await;
             let failure = outcome.and(held.release().await).err().map(|error| error.message);
             self.report.incomplete = failure.or(self.report.incomplete.take());
         }
@@ -80,14 +82,29 @@ impl Pass<'_> {
         Ok(())
     }
 
-    /// Fails with why the pass ended early.
-    async fn drain(&mut self, held: &mut Held, inventory: &mut Inventory, depth: &Depth) -> Result<()> {
+    async fn announce(&self, depth: &Depth) -> Result<()> {
+        self.audit(self.report.action.event(), json!({"queue": self.collect.queue.label(), "depth": depth.waiting}))
+            .await
+    }
+
+    /// Fails with why the pass ended early. A pass that is not announced leaves no trace unless it finds a message.
+    async fn drain(
+        &mut self,
+        held: &mut Held,
+        inventory: &mut Inventory,
+        depth: &Depth,
+        is_announced: bool,
+    ) -> Result<()> {
         let elapsed = self.collector.clock.stopwatch();
         let longest = held.hold().longest();
         let holds_on = self.report.action != Move;
+        let is_estimate = self.collect.queue.estimates_depth();
         // What arrives meanwhile is for the next pass, or a busy queue would keep this one going for ever.
         let most = depth.waiting + BATCH;
-        while self.report.seen < most {
+        while self.report.seen < most || is_estimate {
+            if self.report.seen >= most && elapsed() > longest / 2 {
+                return Err(Error::unavailable("The queue holds more than it told of. The rest is for the next pass."));
+            }
             self.check_not_stopped()?;
             if holds_on && elapsed() > longest * 3 / 4 {
                 let longest = duration(longest.as_secs() as i64);
@@ -103,6 +120,9 @@ impl Pass<'_> {
             if taken.is_empty() {
                 break;
             }
+            if !is_announced && self.report.seen == 0 {
+                self.announce(depth).await?;
+            }
             self.report.seen += taken.len() as u64;
             let leaving = self.archive_batch(taken, inventory).await.inspect_err(|_| self.is_stuck = true)?;
             if let Held::ToRemove(hold) = held
@@ -113,7 +133,7 @@ impl Pass<'_> {
             }
         }
         match self.report.seen {
-            seen if seen < depth.waiting => Err(Error::unavailable(format!(
+            seen if seen < depth.waiting && !is_estimate => Err(Error::unavailable(format!(
                 "The queue told of {} and gave {}. The others have expired, or someone else has received them.",
                 plural(depth.waiting, "message"),
                 count(seen)
@@ -179,7 +199,7 @@ impl Pass<'_> {
     /// False for a message that could not be read back from its record, and so must stay in the queue.
     async fn add_record(&mut self, letter: Letter, now: Time, unwritten: &mut Unwritten) -> Result<bool> {
         let mut line = Vec::new();
-        let dead_at = letter.write_record(now, &mut line);
+        let dead_at = letter.write_record(now, &self.cell.source.mapping.conventions, &mut line);
         if !can_be_read_back(&line, &self.cell.source.mapping) {
             let why = "A message could not be read back from the archive, so it stays in the queue. \
                 Its headers may be nested too deeply.";

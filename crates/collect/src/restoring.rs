@@ -1,7 +1,7 @@
 //! Puts moved messages back into their queue. Their records stay in the archive.
 
 use dlqx_cell::source::Remove;
-use dlqx_model::{BodyKind, CollectAction, Error, Result, format::plural};
+use dlqx_model::{CollectAction, Gaps, Result};
 use serde_json::json;
 
 use crate::{
@@ -19,7 +19,8 @@ impl Pass<'_> {
         self.collect.queue.depth().await?;
         claim_archive(self.collect).await?;
         let inventory = Inventory::read(&self.collector.engine, self.cell, self.collect).await?;
-        let unreadable = inventory.unreadable;
+        let unread =
+            Gaps { records: inventory.unreadable, objects: inventory.cold_objects, ..Gaps::default() }.unread();
         let entries = inventory.restorable();
         let what = json!({"queue": self.collect.queue.label(), "messages": entries.len()});
         self.audit(CollectAction::Restore.event(), what).await?;
@@ -29,10 +30,9 @@ impl Pass<'_> {
                 break;
             }
         }
-        if unreadable > 0 {
-            let records = plural(unreadable, "record");
+        if let Some(unread) = unread {
             let why = format!(
-                "{records} of the archive cannot be read, and so cannot be put back. `dlqx summary` names them."
+                "{unread} of the archive cannot be read, and so cannot be put back. `dlqx summary` names them."
             );
             self.report.incomplete.get_or_insert(why);
         }
@@ -44,10 +44,7 @@ impl Pass<'_> {
     async fn put_back(&mut self, removal: &dyn Remove, entries: &[Entry]) -> Result<()> {
         self.check_not_stopped()?;
         let locators: Vec<_> = entries.iter().map(|entry| entry.locator.clone()).collect();
-        let mut messages = Vec::new();
-        for parcel in self.collector.engine.parcels(&self.cell.environment, &locators, BodyKind::Payload).await {
-            messages.push(parcel?.original.ok_or_else(|| Error::invalid("A record has lost its `message`."))?);
-        }
+        let messages = self.collector.engine.messages(&self.cell.environment, &locators).await?;
         let mut changes = Vec::new();
         let mut first_failure = None;
         for (entry, answer) in entries.iter().zip(removal.put_back(messages).await) {

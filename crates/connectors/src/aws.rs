@@ -12,7 +12,7 @@ use aws_types::{
 };
 use dlqx_model::{Error, SendFailure};
 
-pub const CREDENTIALS_HELP: &str = "Set `profile` or AWS_PROFILE (after `aws sso login`, for SSO), \
+pub const CREDENTIALS_HELP: &str = "Set `profile` or AWS_PROFILE (after `aws login` or `aws sso login`, for such a profile), \
     or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.";
 
 /// `role` is assumed with the credentials that are found.

@@ -1,10 +1,11 @@
 //! What the sources that read a broker's messages have in common.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::sync::LazyLock;
 
 use chrono::TimeDelta;
 use dlqx_cell::source::{AfterReplay, DeliveryLag, Errors, Freshness, Knowledge, ReturnMark, TimeOfDeath};
 use dlqx_model::{Error, Result};
+use dlqx_records::Fields;
 use regex::Regex;
 use serde::Serialize;
 use toml::Table;
@@ -42,7 +43,7 @@ impl BrokerKnowledge {
     }
 }
 
-pub fn check_fields(fields: &BTreeMap<String, String>) -> Result<()> {
+pub fn check_fields(fields: &Fields) -> Result<()> {
     match UNMAPPABLE.into_iter().find(|field| fields.contains_key(*field)) {
         Some(field) => Err(Error::invalid(format!("`fields.{field}` cannot be mapped for a broker. Remove it."))),
         None => Ok(()),

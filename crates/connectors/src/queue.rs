@@ -1,11 +1,11 @@
 //! A queue as a source: it is collected into an archive of its own, and read from there.
 
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use std::{path::Path, sync::Arc};
 
 use chrono::TimeDelta;
 use dlqx_cell::source::{Abilities, AfterReplay, Collect, Freshness, Queue, Remove, Source};
 use dlqx_model::{Error, Result, time::optional_duration};
-use dlqx_records::Mapping;
+use dlqx_records::{Fields, Mapping, conventions::Declared};
 use serde::Deserialize;
 
 use crate::{
@@ -36,7 +36,9 @@ pub struct QueueSource<Broker> {
     archive_role_arn: Option<String>,
     archive_endpoint: Option<String>,
     #[serde(default)]
-    fields: BTreeMap<String, String>,
+    fields: Fields,
+    #[serde(default)]
+    conventions: Vec<Declared>,
     #[serde(default, deserialize_with = "optional_duration")]
     delivery_lag: Option<TimeDelta>,
     #[serde(default, deserialize_with = "optional_duration")]
@@ -55,7 +57,8 @@ impl<Broker> QueueSource<Broker> {
             archive_region: None,
             archive_role_arn: None,
             archive_endpoint: None,
-            fields: BTreeMap::new(),
+            fields: Fields::new(),
+            conventions: Vec::new(),
             delivery_lag: None,
             move_every: None,
             hold: None,
@@ -83,7 +86,7 @@ impl<Broker: QueueConfig> SourceConfig for QueueSource<Broker> {
         let archive = Archive::collected(config.clone())?;
         let queue = Arc::new(self.broker.open(self.hold)?);
         Ok(Source {
-            mapping: Arc::new(Mapping::of_messages(&self.fields)?),
+            mapping: Arc::new(Mapping::of_messages(&self.fields, &self.conventions)?),
             knowledge: Broker::KNOWS.completed(
                 Freshness::LastCollection,
                 AfterReplay::StaysUntilRemoved,

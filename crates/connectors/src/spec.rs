@@ -37,6 +37,8 @@ pub struct DestinationSpec {
     #[serde(default)]
     lossy: bool,
     max_backlog: Option<u64>,
+    #[serde(default)]
+    strip_headers: Vec<String>,
     #[serde(flatten, deserialize_with = "destination_of_any_kind")]
     config: Box<dyn DestinationConfig>,
 }
@@ -122,7 +124,15 @@ impl DestinationSpec {
     }
 
     fn undeclared(config: Box<dyn DestinationConfig>) -> Self {
-        Self { body: BodyKind::Payload, channel: None, purpose: None, lossy: false, max_backlog: None, config }
+        Self {
+            body: BodyKind::Payload,
+            channel: None,
+            purpose: None,
+            lossy: false,
+            max_backlog: None,
+            strip_headers: Vec::new(),
+            config,
+        }
     }
 
     /// Makes no request yet.
@@ -134,7 +144,11 @@ impl DestinationSpec {
                 "Only an SQS queue and a named RabbitMQ queue tell a backlog. Remove `max_backlog`.",
             ));
         }
-        Ok(Target::new(destination, TargetOptions { body, channel, purpose, lossy, max_backlog }))
+        if let Some(name) = self.strip_headers.iter().find(|name| name.trim_end_matches('*').contains('*')) {
+            return Err(Error::invalid(format!("In `strip_headers`, {name:?} may have a * only at its end.")));
+        }
+        let strip_headers = self.strip_headers.clone();
+        Ok(Target::new(destination, TargetOptions { body, channel, purpose, lossy, max_backlog, strip_headers }))
     }
 }
 

@@ -1,6 +1,6 @@
 //! An archive as a source that a SQL engine counts, through a table over it.
 
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use chrono::{NaiveDate, TimeDelta};
 use dlqx_cell::{
@@ -8,7 +8,8 @@ use dlqx_cell::{
     sql::{Client, FolderFormat, Layout, Limits, Service, Table, TableName, quoted},
 };
 use dlqx_model::{Error, Result, time::optional_duration};
-use serde::Deserialize;
+use dlqx_records::Fields;
+use serde::{Deserialize, de::IgnoredAny};
 
 use crate::{SourceConfig, archive::ArchiveConfig};
 
@@ -21,6 +22,8 @@ const FIRST_DAY: NaiveDate = NaiveDate::from_ymd_opt(2024, 1, 1).unwrap();
 pub trait EngineConfig: std::fmt::Debug + Send + Sync {
     /// What scanning costs, unless the configuration says.
     const USD_PER_TB: Option<f64>;
+    /// Whether it passes over an object in Glacier without a word.
+    const SKIPS_COLD_OBJECTS: bool = false;
 
     /// Safe to show.
     fn label(&self) -> String;
@@ -55,7 +58,10 @@ pub struct TableSource<Engine> {
     /// Of S3.
     endpoint: Option<String>,
     #[serde(default)]
-    fields: BTreeMap<String, String>,
+    fields: Fields,
+    /// These two are read only to be refused with a reason.
+    records: Option<IgnoredAny>,
+    payload_encoding: Option<IgnoredAny>,
     partition_margin: Option<String>,
     #[serde(default, deserialize_with = "optional_duration")]
     delivery_lag: Option<TimeDelta>,
@@ -78,6 +84,8 @@ impl<Engine: EngineConfig> TableSource<Engine> {
             fields: self.fields.clone(),
             partition_margin: self.partition_margin.clone(),
             delivery_lag: self.delivery_lag,
+            leaves_out_cold_objects: Engine::SKIPS_COLD_OBJECTS,
+            ..ArchiveConfig::default()
         }
     }
 
@@ -95,7 +103,7 @@ impl<Engine: EngineConfig> TableSource<Engine> {
         let name = self.engine.table_name(cell)?;
         let first_day = self.first_day.unwrap_or(FIRST_DAY);
         let ddl = self.engine.ddl(&name, &Projection::new(archive, self.layout, first_day));
-        Ok(Table { client, name, layout: self.layout, first_day, ddl })
+        Ok(Table { client, name, layout: self.layout, first_day, ddl, skips_cold_objects: Engine::SKIPS_COLD_OBJECTS })
     }
 }
 
@@ -104,8 +112,13 @@ impl<Engine: EngineConfig> SourceConfig for TableSource<Engine> {
         let archive = self.archive();
         let table = self.table(cell, &archive)?;
         let source = archive.open(cell)?;
-        if source.mapping.reads_headers() {
-            return Err(Error::invalid("A SQL source cannot map a field to a header. Use a JSON Pointer."));
+        if !source.mapping.is_one_pointer_each() {
+            return Err(Error::invalid("A SQL source cannot map a field to a header or a list. Use one JSON Pointer."));
+        }
+        if self.records.is_some() || self.payload_encoding.is_some() {
+            return Err(Error::invalid(
+                "SQL reads one plain record a line, so it takes no `records` or `payload_encoding`. Use kind = \"archive\".",
+            ));
         }
         let abilities = Abilities { count_in_sql: Some(table), ..Abilities::default() };
         // SQL does not tell where a line lies in its object.

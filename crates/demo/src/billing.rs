@@ -55,7 +55,7 @@ pub fn write(folder: &Path, now: DateTime<Utc>, random: &mut SmallRng) -> io::Re
         let currency = if which == 1 { "CHF" } else { ["EUR", "USD"][random.random_range(0..2)] };
         let body =
             json!([[40_000 + number], {"amount": random.random_range(5..900), "currency": currency}, {"chain": null}]);
-        letter(cause, &id, body.to_string().into(), dead_at).write_record(now, &mut records);
+        letter(cause, &id, body.to_string().into(), dead_at).write_record(now, &[], &mut records);
         if now - dead_at > LOG_LAG {
             log += &log_lines(cause, &id, dead_at);
         }

@@ -1,12 +1,53 @@
 //! Looks into JSON text without changing it: numbers keep their digits, and keys their order and repeats.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, ops::Range};
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+/// What Python writes for the numbers that JSON lacks, each with a number of the same length.
+const NON_FINITE: [(&str, &str); 2] = [("NaN", "0.0"), ("Infinity", "0.000000")];
+
 /// An object's entries, or an array's items under their indices. Nothing for any other value.
+/// `NaN` and `Infinity` count as numbers.
 pub fn children(json: &str) -> Option<Vec<(Cow<'_, str>, &str)>> {
+    strict_children(json).or_else(|| children_with_non_finite(json))
+}
+
+fn children_with_non_finite(json: &str) -> Option<Vec<(Cow<'_, str>, &str)>> {
+    if !json.trim_start().starts_with(['{', '[']) || !NON_FINITE.iter().any(|(word, _)| json.contains(word)) {
+        return None;
+    }
+    let mut finite = json.to_owned();
+    for (at, _) in outside_strings(json.as_bytes()) {
+        for (word, number) in NON_FINITE.iter().filter(|(word, _)| json.as_bytes()[at..].starts_with(word.as_bytes())) {
+            finite.replace_range(at..at + word.len(), number);
+        }
+    }
+    let as_written = |(key, value): (Cow<str>, &str)| (key.into_owned().into(), &json[span_in(&finite, value)]);
+    Some(strict_children(&finite)?.into_iter().map(as_written).collect())
+}
+
+/// Where a slice of the text lies in it.
+pub fn span_in(text: &str, slice: &str) -> Range<usize> {
+    let start = slice.as_ptr().addr() - text.as_ptr().addr();
+    start..start + slice.len()
+}
+
+/// Each byte that is in no string, and each string's opening quote, with its offset.
+pub fn outside_strings(text: &[u8]) -> impl Iterator<Item = (usize, u8)> {
+    let mut is_in_string = false;
+    let mut is_escaped = false;
+    text.iter().copied().enumerate().filter(move |(_, byte)| {
+        let was_in_string = is_in_string;
+        // No string holds a line break, so one that was cut off ends there.
+        is_in_string = (is_in_string ^ (*byte == b'"' && !is_escaped)) && *byte != b'\n';
+        is_escaped = is_in_string && *byte == b'\\' && !is_escaped;
+        !was_in_string
+    })
+}
+
+fn strict_children(json: &str) -> Option<Vec<(Cow<'_, str>, &str)>> {
     match json.trim_start().as_bytes().first()? {
         b'{' => Some(serde_json::from_str::<Entries>(json).ok()?.0),
         b'[' => {
@@ -130,6 +171,14 @@ mod tests {
     #[test]
     fn half_a_surrogate_pair_does_not_lose_the_text() {
         assert!(text(r#""cut\n\ud83d""#).starts_with("cut\n\u{fffd}"));
+    }
+
+    #[test]
+    fn numbers_that_json_lacks_keep_their_spelling() {
+        let entries = children(r#"{"a":NaN,"b":[-Infinity],"NaN":"\"NaN"}"#).unwrap();
+        let entries: Vec<_> = entries.iter().map(|(key, value)| (key.as_ref(), *value)).collect();
+        assert_eq!(entries, [("a", "NaN"), ("b", "[-Infinity]"), ("NaN", r#""\"NaN""#)]);
+        assert_eq!(children("[NaNa]"), None);
     }
 
     #[test]

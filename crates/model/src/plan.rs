@@ -88,6 +88,9 @@ pub struct Plan {
     pub edited: bool,
     /// What the edit changes. Only the answer to the preview has it, since the history is open to viewers.
     pub changes: Vec<Change>,
+    /// The start of the first body, as it will be sent. Only the answer to the preview has it.
+    #[serde(default)]
+    pub first_body: Option<BodySample>,
     /// On its patterns, newest first. Only the answer to the preview has them.
     #[serde(default)]
     pub notes: Vec<TriageEntry>,
@@ -223,6 +226,36 @@ impl CheckName {
 
     pub fn key(self) -> &'static str {
         self.names().0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct BodySample {
+    /// The whole body's size.
+    pub bytes: u64,
+    pub form: SampleForm,
+    pub text: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum SampleForm {
+    Text,
+    Hex,
+    /// As the task is shown, since masking hides some of it.
+    Masked,
+}
+
+impl BodySample {
+    pub fn describe(&self) -> String {
+        let form = match self.form {
+            SampleForm::Text => "",
+            SampleForm::Hex => ", in hex",
+            SampleForm::Masked => ", masked here",
+        };
+        format!("{}{form}", crate::format::bytes(self.bytes))
     }
 }
 

@@ -23,6 +23,12 @@ pub struct Gaps {
     /// The journal could not be read, so a task may have been replayed or dismissed without showing it.
     #[serde(default)]
     pub stale_statuses: bool,
+    /// Those of the `objects` that lie in cold storage, such as Glacier.
+    #[serde(default)]
+    pub cold_objects: u64,
+    /// What leaves the counts exact, but tasks with less to show: a mapping that matches nothing, or bodies that stay hex.
+    #[serde(default)]
+    pub notices: Vec<String>,
     /// The first few, cells before objects before records.
     pub problems: Vec<Problem>,
 }

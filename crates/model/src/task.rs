@@ -201,6 +201,12 @@ pub struct TaskRecord {
 }
 
 impl TaskRecord {
+    /// The key that tells why a task has no payload to show.
+    pub const PAYLOAD_NOTICE: &str = "payload_notice";
+
+    pub fn payload_notice(&self) -> Option<String> {
+        serde_json::from_str(&self.other_fields.iter().rfind(|(key, _)| key == Self::PAYLOAD_NOTICE)?.1).ok()
+    }
     pub fn error_origin(&self) -> Option<ErrorOrigin> {
         serde_json::from_str(&self.other_fields.iter().rfind(|(key, _)| key == ErrorOrigin::KEY)?.1).ok()
     }

@@ -66,6 +66,8 @@ pub struct Provenance {
     pub identity: String,
     /// Whether it was taken out of its queue when it was collected.
     pub moved: bool,
+    /// Its offset in the partition of the dead-letter stream that it lies in.
+    pub stream_position: Option<u64>,
     /// The id that its framework gave the task, as it is shown.
     pub framework_id: Option<String>,
 }

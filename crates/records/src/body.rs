@@ -46,11 +46,11 @@ pub fn payload(body: &[u8]) -> Option<Box<RawValue>> {
     }
 }
 
-pub fn shape(body: Option<&[u8]>, payload: Option<&RawValue>) -> String {
-    let kind = match (body, payload.map(RawValue::get)) {
+pub fn shape(body: Option<&[u8]>, payload: Option<&str>) -> String {
+    let kind = match (body, payload) {
         (None, _) => "null",
         (Some([]), _) => "empty",
-        (_, None) => "binary",
+        (_, None | Some("")) => "binary",
         (_, Some(json)) if json.starts_with('{') => return keys(json),
         (_, Some(json)) if json.starts_with('[') => "list",
         _ => "text",

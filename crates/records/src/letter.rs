@@ -4,9 +4,11 @@ use std::sync::Arc;
 
 use dlqx_model::{BrokerMessage, MessageOrigin, Time, WITHOUT_ERROR};
 
+use serde_json::value::RawValue;
+
 use crate::{
     Field, Mapping, Record, TimeBasis, body,
-    conventions::{self, Facts},
+    conventions::{self, Declared, Facts},
     decode::time,
 };
 
@@ -49,32 +51,27 @@ impl Letter {
     }
 
     /// Appends the record as one line, and returns its `dead_at`. `now` stands in if the letter has no time at all.
-    pub fn write_record(self, now: Time, lines: &mut Vec<u8>) -> Time {
-        let mut facts = self.facts();
-        if !facts.dead_at.as_ref().is_some_and(time::is_possible) {
-            let other_time = self.other_time.filter(|(time, _)| time::is_possible(time));
-            let (time, basis) = other_time.unwrap_or((now, TimeBasis::Collected));
-            facts.dead_at = Some(time);
-            facts.dead_at_basis = Some(basis);
+    pub fn write_record(self, now: Time, conventions: &[Declared], lines: &mut Vec<u8>) -> Time {
+        let mut facts = self.facts(conventions);
+        if facts.dead_at.is_none() {
+            facts.dead_at_basis = Some(TimeBasis::Collected);
         }
-        let origin = std::mem::take(&mut facts.origin);
-        let dead_at = facts.dead_at.unwrap_or(now);
-        (facts.stream_partition, facts.stream_offset) = self.position.unzip();
-        facts.message = Some(BrokerMessage { origin, wraps_task: facts.wraps_task, ..self.message });
-        serde_json::to_writer(&mut *lines, &facts).expect("a record is plain data");
+        let dead_at = *facts.dead_at.get_or_insert(now);
+        lines.extend(facts.into_record(self.message).as_bytes());
         lines.push(b'\n');
         dead_at
     }
 
     pub fn origin(&self) -> MessageOrigin {
-        self.facts().origin
+        self.facts(&[]).origin
     }
 
     pub fn has_time(&self) -> bool {
-        self.other_time.is_some() || conventions::has_broker_death(&self.message) || self.facts().dead_at.is_some()
+        self.other_time.is_some() || conventions::has_broker_death(&self.message) || self.facts(&[]).dead_at.is_some()
     }
 
-    fn facts(&self) -> Facts {
+    /// `own_conventions` are the user's.
+    pub(crate) fn facts(&self, own_conventions: &[Declared]) -> Facts {
         let body: Option<Arc<_>> = self.body.as_deref().and_then(body::payload).map(Into::into);
         let mut facts = Facts {
             id: self.message.identity.clone(),
@@ -86,14 +83,20 @@ impl Letter {
             origin: self.message.origin.clone(),
             ..Facts::default()
         };
-        conventions::read_letter(self, &mut facts);
+        conventions::read_letter(self, own_conventions, &mut facts);
+        (facts.stream_partition, facts.stream_offset) = self.position.clone().unzip();
+        if !facts.dead_at.as_ref().is_some_and(time::is_possible) {
+            (facts.dead_at, facts.dead_at_basis) = self.other_time.filter(|(time, _)| time::is_possible(time)).unzip();
+        }
 
         let MessageOrigin { queue, topic, routing_key, .. } = &facts.origin;
         let place = queue.as_ref().or(topic.as_ref()).or(routing_key.as_ref()).unwrap_or(&self.found_in).clone();
         if [&facts.error_type, &facts.error_message, &facts.stack].iter().all(|text| text.is_empty()) {
             facts.error_type = format!("{WITHOUT_ERROR}{}", facts.reason.unwrap_or("Unexplained"));
             let event = facts.event.as_ref().filter(|event| **event != place).map(|event| format!(" as {event}"));
-            let shape = body::shape(self.body.as_deref(), facts.payload.as_deref());
+            let inner_payload = facts.opened.as_ref().and_then(|opened| opened.payload.as_deref());
+            let shape =
+                body::shape(self.body.as_deref(), inner_payload.or(facts.payload.as_deref().map(RawValue::get)));
             facts.error_message = format!("in {place}{}, {shape}", event.unwrap_or_default());
         }
         facts.event = facts.event.or(routing_key.clone()).or(Some(place.clone()));

@@ -5,14 +5,17 @@
 mod body;
 pub mod conventions;
 mod decode;
+mod failure;
 mod found_error;
 mod letter;
 mod masks;
 mod time_basis;
 
 pub use decode::{
-    Broken, Field, LARGEST_TEXT, Mapping, Record, Records, read_records, text_up_to, time::parse as parse_time,
+    Broken, Field, FieldSet, Fields, LARGEST_TEXT, Mapping, Outbound, PayloadEncoding, Places, Record, Records, View,
+    read_records, text_up_to, time::parse as parse_time,
 };
+pub use failure::Failure;
 pub use found_error::FoundError;
 pub use letter::{Letter, can_be_read_back};
 pub use masks::{MASK, Masks, MasksConfig};

@@ -19,6 +19,10 @@ pub enum TimeBasis {
     RecordTimestamp,
     #[serde(rename = "the original record's timestamp, which Kafka Connect copies")]
     CopiedTimestamp,
+    #[serde(rename = "when it was last enqueued")]
+    Enqueued,
+    #[serde(rename = "when its last attempt began")]
+    LastAttempt,
 }
 
 impl TimeBasis {

@@ -12,6 +12,9 @@ pub fn Problems() -> impl IntoView {
     let title = match (gaps.unread(), gaps.describe()) {
         (Some(unread), _) => format!("Could not read {unread}"),
         (None, Some(others)) => format!("Not exact: {others}"),
+        (None, None) if !gaps.notices.is_empty() => {
+            "The counts are exact, but some tasks show less than they hold".to_owned()
+        }
         (None, None) => "Everything was read".to_owned(),
     };
     let is_partial = (gaps.problems.len() as u64) < gaps.cells + gaps.objects + gaps.records;
@@ -19,5 +22,6 @@ pub fn Problems() -> impl IntoView {
     let entry = |problem: Problem| {
         view! { <li><code>{problem.place()}</code><p class="t2">{problem.cause}</p>{problem.excerpt.map(|text| view! { <pre>{text}</pre> })}</li> }
     };
-    view! { <Report label="Unreadable data" title note><ul>{gaps.problems.into_iter().map(entry).collect_view()}</ul></Report> }
+    let notices = gaps.notices.into_iter().map(|notice| view! { <li><p>{notice}</p></li> }).collect_view();
+    view! { <Report label="Unreadable data" title note><ul>{notices}{gaps.problems.into_iter().map(entry).collect_view()}</ul></Report> }
 }

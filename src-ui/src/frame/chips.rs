@@ -88,9 +88,17 @@ fn total(app: App) -> impl IntoView {
         }
         .into_any(),
     };
+    let notices = summary.gaps.notices.len() as u64;
+    let notices = (notices > 0).then(|| {
+        view! {
+            <Action command=Command::Problems class="btn small quiet gaps">
+                <span class="caution row"><Icon name="warn" /></span>{dlqx_model::format::plural(notices, "notice")}
+            </Action>
+        }
+    });
     Some(view! {
         <p class="total" class:stale=move || app.summary.loading.get()>
-            <b>{count(total)}</b>" "<span>{noun}<span class="roomy">{patterns}</span></span>" "{open}{exactness}
+            <b>{count(total)}</b>" "<span>{noun}<span class="roomy">{patterns}</span></span>" "{open}{exactness}{notices}
         </p>
     })
 }

@@ -1,7 +1,8 @@
 //! One task: its fields, payload, stack and timeline.
 
 use dlqx_model::{
-    Attempt, BrokerMessage, ErrorOrigin, Facet, Link, Narrowing, Return, TaskDetail, TaskRequest, TaskState,
+    Attempt, BrokerMessage, ErrorOrigin, Facet, Link, Narrowing, Return, TaskDetail, TaskRecord, TaskRequest,
+    TaskState,
     format::{count, duration},
     json,
 };
@@ -93,11 +94,16 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
                 </header>
                 <dl class="fields">{move || detail.value().map(|task| (fields(app, &task), links(app, &task.links)))}</dl>
                 {move || Some(error_origin(app.clock.get(), detail.value()?.record.error_origin()?))}
+                {move || Some(payload_notice(detail.value()?.record.payload_notice()?))}
                 <div class="panes"><Payload detail as_stored /><Stack detail as_stored /></div>
                 {move || detail.value().map(|task| timeline(app.clock.get(), &task))}
             </Show>
         </article>
     }
+}
+
+fn payload_notice(notice: String) -> impl IntoView {
+    view! { <p class="warning payload-notice"><span class="caution"><Icon name="warn" /></span>{notice}"."</p> }
 }
 
 fn fields(app: App, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoView + use<> {
@@ -135,6 +141,9 @@ fn fields(app: App, TaskDetail { row, record, .. }: &TaskDetail) -> impl IntoVie
             "cell" if value == row.locator.cell => continue,
             "message" | "dead_at_basis" | "expires_at" if message.is_some() => continue,
             ErrorOrigin::KEY if error_origin.is_some() => continue,
+            TaskRecord::PAYLOAD_NOTICE if record.payload_notice().is_some() => continue,
+            "dlqx_table_row" => continue,
+            "dlqx_envelope" => "Envelope",
             Attempt::KEY if record.earlier_attempts().is_some() => continue,
             "cell" => &app.say("Cell in the record"),
             "stream_partition" => "Stream partition",

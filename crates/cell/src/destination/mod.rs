@@ -79,6 +79,11 @@ pub trait Destination: Send + Sync {
         Ok(())
     }
 
+    /// What else of the message it does not keep. It follows "3 tasks".
+    fn remark_on(&self, _original: &BrokerMessage) -> Option<&'static str> {
+        None
+    }
+
     fn carries(&self, header: &Header) -> bool;
 
     fn carries_property(&self, from: Broker, name: &str) -> bool;

@@ -3,7 +3,8 @@
 use dlqx_model::{BrokerMessage, Header, MessageOrigin, SendFailure};
 use dlqx_records::conventions;
 
-use super::{Attributes, Destination, Limits};
+use super::{Attributes, Limits};
+use crate::Target;
 
 /// Everything of a message but its body, as one destination will get it.
 pub struct Packed {
@@ -37,7 +38,7 @@ impl From<Unsendable> for SendFailure {
     }
 }
 
-impl dyn Destination {
+impl Target {
     pub fn pack(
         &self,
         limits: Limits,
@@ -45,19 +46,20 @@ impl dyn Destination {
         mut original: Option<BrokerMessage>,
         mut attributes: Attributes,
     ) -> Result<Packed, Unsendable> {
-        if self.revives_in_place() {
+        let destination = &self.destination;
+        if destination.revives_in_place() {
             attributes.0.clear();
         } else if body_bytes == 0 && original.as_ref().is_none_or(|original| original.wraps_task) {
             return Err(Unsendable::NoPayload);
         }
-        let address = self.address(original.as_ref())?;
-        let keeps_key = original.as_ref().filter(|original| self.keeps_routing_key(original));
+        let address = destination.address(original.as_ref())?;
+        let keeps_key = original.as_ref().filter(|original| destination.keeps_routing_key(original));
         let routing_key = keeps_key.and_then(conventions::routing_key_at_death);
         let mut removed = Vec::new();
         let mut size = body_bytes;
         let mut headers = 0;
         if let Some(original) = &mut original {
-            if self.header_name("event") == "event" && conventions::has_lookalike_attributes(original) {
+            if destination.header_name("event") == "event" && conventions::has_lookalike_attributes(original) {
                 attributes.0.push((conventions::OWN_ATTRIBUTES, "true".to_owned()));
             }
             removed = self.remove_what_stays_behind(original);
@@ -86,24 +88,25 @@ impl dyn Destination {
 
     /// One of ours that has the name of a header of the message's own takes a spare name, or is left off.
     fn make_way_for_own_headers(&self, message: &BrokerMessage, attributes: &mut Attributes) {
-        let is_taken = |name: &str| message.header(&self.header_name(name)).is_some();
+        let is_taken = |name: &str| message.header(&self.destination.header_name(name)).is_some();
         for (name, _) in attributes.0.iter_mut().filter(|(name, _)| is_taken(name)) {
             *name = conventions::spare_name(name).unwrap_or(name);
         }
         attributes.0.retain(|(name, _)| !is_taken(name));
     }
 
-    /// Takes out what describes the last death or replay, and what this destination cannot carry. Returns the names.
+    /// Takes out what describes the last death or replay, and what this target does not take. Returns the names.
     fn remove_what_stays_behind(&self, message: &mut BrokerMessage) -> Vec<String> {
         let stale_headers = conventions::headers_of_last_replay(message);
         let stale_properties = conventions::properties_of_death(message);
         let headers = message.headers.extract_if(.., |header| {
             conventions::describes_a_death(&header.name)
                 || stale_headers.contains(&&*header.name)
-                || !self.carries(header)
+                || self.strip_headers.iter().any(|name| conventions::names_header(name, &header.name))
+                || !self.destination.carries(header)
         });
         let properties = message.properties.extract_if(.., |name, _| {
-            stale_properties.contains(&name.as_str()) || !self.carries_property(message.broker, name)
+            stale_properties.contains(&name.as_str()) || !self.destination.carries_property(message.broker, name)
         });
         let headers = headers.map(|header| header.name.into_owned());
         headers.chain(properties.map(|(name, _)| format!("property {name}"))).collect()

@@ -61,6 +61,11 @@ pub trait Queue: Send + Sync {
 
     async fn depth(&self) -> Result<Depth>;
 
+    /// Whether its depth may lag behind, and so tells neither that it is empty nor that a pass has seen all.
+    fn estimates_depth(&self) -> bool {
+        false
+    }
+
     /// Fails, with the way out, where receiving a message and giving it back could lose or block it.
     async fn check_look_is_safe(&self) -> Result<()>;
 

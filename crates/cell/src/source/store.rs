@@ -17,7 +17,7 @@ pub trait Store: Send + Sync {
     /// The current version of an object. `name` may come from a client, and must not reach outside the source.
     async fn find(&self, name: &str) -> Result<Object>;
 
-    /// The object's records as JSON text, which may be compressed.
+    /// The object's records as JSON text, which may be compressed. One in cold storage fails as a `Conflict`.
     async fn fetch(&self, object: &Object) -> Result<Bytes>;
 
     /// Parts of an object. A part that lies past its end comes back empty.

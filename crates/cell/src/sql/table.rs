@@ -13,6 +13,8 @@ pub struct Table {
     pub first_day: NaiveDate,
     /// The statement that creates it.
     pub ddl: String,
+    /// The engine passes over an object in cold storage without a word. The source's listing names those as unlisted.
+    pub skips_cold_objects: bool,
 }
 
 /// From the outermost part to the table's own, each of which is safe in SQL.

@@ -118,6 +118,9 @@ fn describe(plan: &Plan, labels: &Labels) -> Vec<String> {
             .map(|(heading, names)| format!("{:9}  {heading}: {names}", "")),
     );
     lines.extend(
+        plan.first_body.iter().map(|body| format!("{:9}  First body ({}): {}", "", body.describe(), body.text)),
+    );
+    lines.extend(
         plan.patterns
             .iter()
             .map(|pattern| counted(pattern.count, format!("{} ({})", pattern.label, pattern.class.key()))),

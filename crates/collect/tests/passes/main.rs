@@ -40,7 +40,7 @@ impl Rig {
         std::fs::create_dir(&config.url).unwrap();
         let archive = Archive::new(config.clone()).unwrap();
         let mut source = config.source_on(archive.clone()).unwrap();
-        source.mapping = Arc::new(Mapping::of_messages(&Default::default()).unwrap());
+        source.mapping = Arc::new(Mapping::of_messages(&Default::default(), &[]).unwrap());
         source.abilities.collect = Some(Collect::new(Arc::new(queue.clone()), archive, None));
         source.abilities.remove = Some(Arc::new(queue.clone()));
         let cells = Arc::new(Cells::new([Cell::new("prod", "dead", source)]));

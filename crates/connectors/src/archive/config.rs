@@ -1,4 +1,4 @@
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::{path::PathBuf, sync::Arc};
 
 use chrono::TimeDelta;
 use dlqx_cell::source::{
@@ -9,7 +9,7 @@ use dlqx_model::{
     Error, Result,
     time::{optional_duration, parse_duration},
 };
-use dlqx_records::Mapping;
+use dlqx_records::{Fields, Mapping, PayloadEncoding, conventions::Declared};
 use serde::Deserialize;
 
 use super::Archive;
@@ -29,9 +29,20 @@ pub struct ArchiveConfig {
     /// Assumed with the credentials that are found.
     pub role_arn: Option<String>,
     pub endpoint: Option<String>,
-    /// A JSON Pointer, or `header:NAME`, for each field that records keep under another name.
     #[serde(default)]
-    pub fields: BTreeMap<String, String>,
+    pub requester_pays: bool,
+    /// Where records keep the fields that they have under another name.
+    #[serde(default)]
+    pub fields: Fields,
+    /// A JSON Pointer to the array of records inside each top-level value.
+    pub records: Option<String>,
+    pub payload_encoding: Option<PayloadEncoding>,
+    /// For the records that hold a broker's messages.
+    #[serde(default)]
+    pub conventions: Vec<Declared>,
+    /// Its listing names the objects in Glacier as unlisted, for an engine that would pass over them.
+    #[serde(skip)]
+    pub leaves_out_cold_objects: bool,
     /// How far from its own hour a record may be filed.
     pub partition_margin: Option<String>,
     /// How long a death may take to show in the archive.
@@ -57,11 +68,13 @@ impl ArchiveConfig {
     /// A source of our own records in this store, read as the configuration says.
     pub fn source_on(&self, store: Arc<dyn Store>) -> Result<Source> {
         let usual_lag = if self.local_path().is_some() { DeliveryLag::BRIEF } else { BUCKET_LAG };
+        let mut mapping = Mapping::of_archive(&self.fields, self.records.as_deref(), self.payload_encoding)?;
+        mapping.conventions = self.conventions.clone();
         Ok(Source {
             label: self.url.clone(),
             store,
             filing_margin: self.partition_margin.as_deref().map_or(Ok(USUAL_MARGIN), parse_duration)?,
-            mapping: Arc::new(Mapping::new(&self.fields)?),
+            mapping: Arc::new(mapping),
             addressing: Addressing::TextOffset,
             knowledge: Knowledge {
                 time_of_death: TimeOfDeath::Exact,

@@ -30,6 +30,7 @@ struct AthenaConfig {
 
 impl EngineConfig for AthenaConfig {
     const USD_PER_TB: Option<f64> = Some(5.0);
+    const SKIPS_COLD_OBJECTS: bool = true;
 
     fn label(&self) -> String {
         format!("Athena, workgroup {}", self.workgroup)

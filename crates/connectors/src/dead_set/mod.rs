@@ -6,7 +6,7 @@ mod record;
 mod reviver;
 mod store;
 
-use std::{collections::BTreeMap, fmt::Debug, ops::Range, sync::Arc};
+use std::{fmt::Debug, ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -19,7 +19,7 @@ use dlqx_cell::{
     },
 };
 use dlqx_model::{Error, Result};
-use dlqx_records::Mapping;
+use dlqx_records::{Fields, Mapping};
 use serde::Deserialize;
 use url::Url;
 
@@ -28,7 +28,7 @@ use crate::{
     archive::{Archive, ArchiveConfig},
 };
 use kept::Kept;
-pub use record::{Failure, Job, JobRecord};
+pub use record::{Job, JobRecord};
 use reviver::Reviver;
 use store::DeadSetStore;
 
@@ -112,7 +112,7 @@ pub struct FrameworkSource<Framework> {
     /// A folder or `s3://bucket/prefix`, in which each job is kept before it is retried.
     archive: String,
     #[serde(default)]
-    fields: BTreeMap<String, String>,
+    fields: Fields,
     #[serde(flatten)]
     framework: Framework,
 }
@@ -154,11 +154,11 @@ pub fn check_names_whole_store(url: &Url) -> Result<()> {
 
 /// For dead jobs that have no retry of their own, and are replayed to an ordinary destination.
 #[cfg(feature = "postgres")]
-pub fn source_without_retry(set: Arc<dyn DeadSet>, fields: &BTreeMap<String, String>) -> Result<Source> {
+pub fn source_without_retry(set: Arc<dyn DeadSet>, fields: &Fields) -> Result<Source> {
     source_on(Arc::new(DeadSetStore::new(set, None)), fields)
 }
 
-fn source_on(store: Arc<DeadSetStore>, fields: &BTreeMap<String, String>) -> Result<Source> {
+fn source_on(store: Arc<DeadSetStore>, fields: &Fields) -> Result<Source> {
     Ok(Source {
         label: store.set.label(),
         store: store.clone(),

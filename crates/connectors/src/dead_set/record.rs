@@ -1,14 +1,12 @@
 //! A dead job as one of our records. The same death must always give the same bytes, since locators hold their digest.
 
 use bytes::Bytes;
-use dlqx_model::{Attempt, Time, format::shortened, time::from_micros};
-use dlqx_records::Record;
+use dlqx_model::{Attempt, Time, time::from_micros};
+use dlqx_records::{Failure, Record};
 use serde::Serialize;
 use serde_json::{json, value::RawValue};
 
 use super::Entry;
-
-const LONGEST_EARLIER_ERROR: usize = 300;
 
 pub struct Job {
     /// One line of JSON.
@@ -16,14 +14,6 @@ pub struct Job {
     pub is_readable: bool,
     /// What to know before it is retried. Each follows "3 jobs:".
     pub cautions: Vec<&'static str>,
-}
-
-#[derive(Clone, Default, Serialize)]
-pub struct Failure {
-    pub error_type: String,
-    #[serde(rename = "error_message")]
-    pub message: String,
-    pub stack: String,
 }
 
 #[derive(Default, Serialize)]
@@ -79,14 +69,6 @@ impl Job {
     pub fn unreadable(cause: String) -> Self {
         let record = json!({Record::UNREADABLE: cause}).to_string().into();
         Self { record, is_readable: false, cautions: Vec::new() }
-    }
-}
-
-impl Failure {
-    pub fn as_attempt(&self, at: Option<Time>) -> Attempt {
-        let parts = [self.error_type.as_str(), self.message.lines().next().unwrap_or_default()];
-        let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
-        Attempt { at, error: shortened(&parts.join(": "), LONGEST_EARLIER_ERROR) }
     }
 }
 

@@ -16,6 +16,8 @@ use super::{
 
 /// So many are in memory at once for their cautions.
 const JOBS_AT_ONCE: usize = 2048;
+/// A whole window is one batch, so that its jobs keep their order and are kept in one file.
+const LIMITS: Limits = Limits { batch_messages: usize::MAX, ..Limits::NONE };
 
 pub(super) struct Reviver {
     pub store: Arc<DeadSetStore>,
@@ -106,11 +108,11 @@ impl Destination for Reviver {
     }
 
     fn usual_limits(&self) -> Limits {
-        Limits::NONE
+        LIMITS
     }
 
     async fn probe(&self) -> Result<Health> {
-        self.framework.check_layout().await.map(|()| Limits::NONE.into())
+        self.framework.check_layout().await.map(|()| LIMITS.into())
     }
 
     fn carries(&self, _: &Header) -> bool {

@@ -37,6 +37,7 @@ pub struct KafkaConfig {
     pub topic: Option<String>,
     pub tls: Option<TlsConfig>,
     pub sasl: Option<SaslConfig>,
+    pub schema_registry: Option<Url>,
     /// For librdkafka.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub properties: BTreeMap<String, String>,
@@ -52,13 +53,16 @@ pub struct SaslConfig {
 
 impl KafkaConfig {
     /// Reads `kafka://host:port/topic`, or `kafkas://` for TLS. A login in it is for SASL, by `?mechanism=` or else
-    /// PLAIN. Other parameters are properties.
+    /// PLAIN. Other parameters than that and `schema_registry` are properties.
     pub fn from_url(url: &Url) -> Option<Self> {
         if !matches!(url.scheme(), "kafka" | "kafkas") {
             return None;
         }
         let mut properties: BTreeMap<_, _> = url.query_pairs().into_owned().collect();
         let mechanism = properties.remove("mechanism").unwrap_or("PLAIN".into());
+        // One that is no URL stays among the properties, where it is refused by its name.
+        let schema_registry = properties.get("schema_registry").and_then(|url| url.parse().ok());
+        properties.retain(|key, _| key != "schema_registry" || schema_registry.is_none());
         let sasl = url.password().map(|password| SaslConfig {
             mechanism,
             username: decoded(url.username()),
@@ -70,8 +74,14 @@ impl KafkaConfig {
             topic: (!topic.is_empty()).then(|| topic.to_owned()),
             tls: (url.scheme() == "kafkas").then(TlsConfig::default),
             sasl,
+            schema_registry,
             properties,
         })
+    }
+
+    /// The destination that sends each task to the topic that it died in.
+    pub fn way_back(&self) -> Self {
+        Self { topic: None, schema_registry: None, ..self.clone() }
     }
 
     pub fn label(&self) -> String {
@@ -85,7 +95,7 @@ impl KafkaConfig {
 fn source_from_url(request: &SourceUrl) -> Result<Option<UrlSource>> {
     let Some(config) = KafkaConfig::from_url(request.url) else { return Ok(None) };
     let Some(name) = config.topic.clone() else { return Ok(None) };
-    let way_back = Box::new(KafkaConfig { topic: None, ..config.clone() });
+    let way_back = Box::new(config.way_back());
     Ok(Some(UrlSource { name, config: Box::new(StreamSource::new(config)), way_back: Some(way_back) }))
 }
 
@@ -104,6 +114,9 @@ impl StreamConfig for KafkaConfig {
 
 impl DestinationConfig for KafkaConfig {
     fn open(&self) -> Result<Arc<dyn Destination>> {
+        if self.schema_registry.is_some() {
+            return Err(Error::invalid("A replay sends the original bytes, so only a source takes `schema_registry`."));
+        }
         Ok(Arc::new(Sender::new(self)?))
     }
 }

@@ -112,7 +112,7 @@ impl Cluster {
             url,
             source: keys("kafka", &self.config_of(name)),
             needs_archive: false,
-            way_back: Some(keys("kafka", &self.config)),
+            way_back: Some(keys("kafka", &self.config.way_back())),
         }
     }
 }

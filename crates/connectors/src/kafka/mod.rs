@@ -2,6 +2,8 @@
 
 mod config;
 mod discovery;
+mod limits;
+mod registry;
 mod sender;
 mod topic;
 

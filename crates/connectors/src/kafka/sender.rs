@@ -13,10 +13,14 @@ use rdkafka::{
 };
 use tokio::sync::Mutex;
 
-use super::{KafkaConfig, LastError, PATIENCE, blocking, partitions_of, settings};
+use super::{KafkaConfig, LastError, PATIENCE, blocking, limits::TopicLimits, partitions_of, settings};
 
-/// Room for a record's key and framing within `message.max.bytes`.
+/// Room for a record's key and framing, and for its batch's.
 const OVERHEAD: usize = 512;
+/// The client's own limit is above any usual topic's, so that the topic decides.
+const LARGEST_MESSAGE: &str = "67108864";
+
+struct BatchTooLarge;
 
 pub struct Sender {
     topic: Option<String>,
@@ -34,6 +38,7 @@ impl Sender {
             ("enable.idempotence", "true"),
             ("message.timeout.ms", "30000"),
             ("linger.ms", "2"),
+            ("message.max.bytes", LARGEST_MESSAGE),
         ];
         let settings = settings(config, &usual, &[("acks", "all"), ("request.required.acks", "all")])?;
         Ok(Self {
@@ -101,6 +106,21 @@ impl Sender {
         producer.send_result(record).map_err(|(error, _)| self.judge(&error, Delivery::TryAgain))
     }
 
+    async fn answer(&self, enqueued: Result<DeliveryFuture, Delivery>) -> Result<Delivery, BatchTooLarge> {
+        let report = match enqueued {
+            Ok(report) => report.await,
+            Err(failure) => return Ok(failure),
+        };
+        match report {
+            Ok(Ok(_)) => Ok(Delivery::Confirmed),
+            Ok(Err((error, _))) => match error.rdkafka_error_code() {
+                Some(Code::MessageSizeTooLarge | Code::MessageBatchTooLarge) => Err(BatchTooLarge),
+                _ => Ok(self.judge(&error, Delivery::InDoubt)),
+            },
+            Err(_) => Ok(Delivery::InDoubt(SendFailure::new("The producer closed before it answered"))),
+        }
+    }
+
     fn judge(&self, error: &KafkaError, otherwise: fn(SendFailure) -> Delivery) -> Delivery {
         use Code::*;
         match error.rdkafka_error_code() {
@@ -136,13 +156,22 @@ impl Destination for Sender {
     }
 
     fn usual_limits(&self) -> Limits {
-        let most =
-            self.settings.get("message.max.bytes").and_then(|bytes| bytes.parse().ok()).unwrap_or(1_000_000_usize);
+        let most: usize = self.settings.get("message.max.bytes").and_then(|bytes| bytes.parse().ok()).unwrap_or(0);
         Limits { message_bytes: most.saturating_sub(OVERHEAD), ..Limits::NONE }
     }
 
     async fn probe(&self) -> Result<Health> {
-        self.reach(self.topic.clone()).await.map(|()| self.usual_limits().into())
+        self.reach(self.topic.clone()).await?;
+        let mut limits = self.usual_limits();
+        // Its limit is on what is compressed.
+        let is_compressed =
+            ["compression.type", "compression.codec"].iter().any(|key| self.settings.get(key).is_some());
+        if let Some(topic) = self.topic.as_ref().filter(|_| !is_compressed)
+            && let Some(largest) = TopicLimits::of(topic, &self.settings).await.largest_batch()
+        {
+            limits.message_bytes = limits.message_bytes.min(largest.saturating_sub(OVERHEAD));
+        }
+        Ok(limits.into())
     }
 
     fn address(&self, original: Option<&BrokerMessage>) -> Result<Option<String>, Unsendable> {
@@ -151,6 +180,11 @@ impl Destination for Sender {
 
     async fn probe_address(&self, topic: &str) -> Result<()> {
         self.reach(Some(topic.to_owned())).await
+    }
+
+    fn remark_on(&self, original: &BrokerMessage) -> Option<&'static str> {
+        (original.broker == Broker::Kafka)
+            .then_some("will get a new timestamp, which matters to a consumer that goes by event time")
     }
 
     fn carries(&self, header: &Header) -> bool {
@@ -180,16 +214,18 @@ impl Destination for Sender {
                 _ => self.enqueue(&producer, message),
             });
         }
-        let mut deliveries = Vec::new();
+        let mut answers = Vec::new();
         for enqueued in pending {
-            deliveries.push(match enqueued {
-                Err(failure) => failure,
-                Ok(report) => match report.await {
-                    Ok(Ok(_)) => Delivery::Confirmed,
-                    Ok(Err((error, _))) => self.judge(&error, Delivery::InDoubt),
-                    Err(_) => Delivery::InDoubt(SendFailure::new("The producer closed before it answered")),
-                },
-            });
+            answers.push(self.answer(enqueued).await);
+        }
+        let mut deliveries = Vec::new();
+        for (message, mut answer) in batch.iter().zip(answers) {
+            // A topic's limit is on a whole batch, which librdkafka does not split. Each record then goes alone.
+            if answer.is_err() && batch.len() > 1 {
+                answer = self.answer(self.enqueue(&producer, message)).await;
+            }
+            let too_large = || SendFailure::new("The record is over the topic's max.message.bytes");
+            deliveries.push(answer.unwrap_or_else(|BatchTooLarge| Delivery::Refused(too_large())));
         }
         deliveries
     }

@@ -8,7 +8,10 @@ use std::{
 
 use async_trait::async_trait;
 use dlqx_model::{Broker, BrokerMessage, Error, Header, Result, Time};
-use dlqx_records::{Letter, TimeBasis};
+use dlqx_records::{
+    Letter, TimeBasis,
+    conventions::{Schemas, schema_of},
+};
 use rdkafka::{
     ClientConfig, Message, Offset, TopicPartitionList,
     consumer::{BaseConsumer, Consumer},
@@ -17,10 +20,14 @@ use rdkafka::{
 };
 use tokio::sync::Mutex;
 
-use super::{KafkaConfig, LastError, PATIENCE, blocking, partitions_of, settings};
+use super::{
+    KafkaConfig, LastError, PATIENCE, blocking, limits::TopicLimits, partitions_of, registry::Registry, settings,
+};
 use crate::stream::{Bounds, Retention, Stream};
 
 type Reader = BaseConsumer<LastError>;
+
+const LIMITS_KEPT: Duration = Duration::from_secs(30);
 
 pub struct Topic {
     name: String,
@@ -28,6 +35,9 @@ pub struct Topic {
     settings: ClientConfig,
     /// One partition is assigned at a time.
     reader: Arc<Mutex<Option<Reader>>>,
+    admin_settings: ClientConfig,
+    limits: Mutex<Option<(Instant, TopicLimits)>>,
+    registry: Option<Arc<Registry>>,
 }
 
 impl Topic {
@@ -46,9 +56,16 @@ impl Topic {
             ("auto.offset.reset", "earliest"),
         ];
 
-        let settings = settings(config, &usual, &fixed)?;
-        let label = if config.topic.is_some() { config.label() } else { format!("Kafka {}", config.brokers) };
-        Ok(Self { name: name.to_owned(), label, settings, reader: Arc::default() })
+        let registry = config.schema_registry.as_ref().map(|url| Registry::new(url, config.tls.as_ref()));
+        Ok(Self {
+            name: name.to_owned(),
+            label: if config.topic.is_some() { config.label() } else { format!("Kafka {}", config.brokers) },
+            settings: settings(config, &usual, &fixed)?,
+            reader: Arc::default(),
+            admin_settings: settings(config, &[], &[])?,
+            limits: Mutex::default(),
+            registry: registry.transpose()?.map(Arc::new),
+        })
     }
 
     /// `work` is given the reader and the topic's name, and may block.
@@ -112,17 +129,21 @@ impl Stream for Topic {
         let number = self.number(partition)?;
         self.with_reader(move |reader, topic| {
             let (first, end) = reader.fetch_watermarks(topic, number, PATIENCE)?;
-            let mut start = first;
-            if let Some(since) = since
-                && first < end
-            {
-                let found =
-                    reader.offsets_for_times(only(topic, number, since.timestamp_millis().max(0))?, PATIENCE)?;
-                // A broker that cannot search by time answers like one that found nothing, so only an offset is trusted.
-                if let Some(Offset::Offset(offset)) = found.elements().first().map(|found| found.offset()) {
-                    start = offset;
+            let first_from = |millis| {
+                let found = reader.offsets_for_times(only(topic, number, millis)?, PATIENCE)?;
+                match found.elements().first().map(|found| found.offset()) {
+                    Some(Offset::Offset(offset)) => Ok::<_, KafkaError>(Some(offset)),
+                    _ => Ok(None),
                 }
-            }
+            };
+            let start = match since.filter(|_| first < end) {
+                None => first,
+                Some(since) => match first_from(since.timestamp_millis().max(0))? {
+                    Some(offset) => offset.min(end),
+                    // Nothing is that new. A broker that cannot search by time says so too, even of the year 1970.
+                    None => first_from(0)?.map_or(first, |_| end),
+                },
+            };
             Ok(Bounds { offsets: first as u64..end as u64, since: start as u64 })
         })
         .await
@@ -131,7 +152,7 @@ impl Stream for Topic {
     async fn read(&self, partition: &str, offsets: Range<u64>) -> Result<Vec<Letter>> {
         let number = self.number(partition)?;
         let partition = partition.to_owned();
-        self.with_reader(move |reader, topic| {
+        let read = self.with_reader(move |reader, topic| {
             reader.assign(&only(topic, number, offsets.start as i64)?)?;
             let mut letters = Vec::new();
             let mut heard = Instant::now();
@@ -162,12 +183,34 @@ impl Stream for Topic {
                 }
             }
             reader.unassign().map(|()| letters)
-        })
-        .await
+        });
+        let letters = read.await?;
+        if let Some(registry) = &self.registry {
+            let ids = letters.iter().filter_map(|letter| schema_of(&letter.message, letter.body.as_ref()?));
+            registry.learn(Vec::from_iter(ids)).await;
+        }
+        Ok(letters)
     }
 
     async fn retention(&self, _: &str) -> Retention {
-        Retention { max_age: None, in_words: "As the topic's retention.ms and retention.bytes say".to_owned() }
+        let mut known = self.limits.lock().await;
+        match known.as_ref().filter(|(asked_at, _)| asked_at.elapsed() < LIMITS_KEPT) {
+            Some((_, limits)) => limits.retention(),
+            None => {
+                known.insert((Instant::now(), TopicLimits::of(&self.name, &self.admin_settings).await)).1.retention()
+            }
+        }
+    }
+
+    fn schemas(&self) -> Option<Arc<dyn Schemas>> {
+        Some(self.registry.clone()?)
+    }
+
+    async fn revision(&self) -> u64 {
+        match &self.registry {
+            Some(registry) => registry.recover().await,
+            None => 0,
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::{borrow::Cow, collections::HashMap, fmt::Debug, marker::PhantomData, op
 use async_trait::async_trait;
 use dlqx_cell::{destination::DeathId, source::Fate};
 use dlqx_model::{Error, Result, Time, json, time::from_micros};
+use dlqx_records::Failure;
 use dlqx_records::parse_time;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -13,7 +14,7 @@ use super::{
     link::{Columns, Link, quoted, sql},
     rows::{Layout, Rows},
 };
-use crate::dead_set::{DeadSet, Entry, Failure, FrameworkConfig, Job, JobRecord, Retention, Retried, Retry};
+use crate::dead_set::{DeadSet, Entry, FrameworkConfig, Job, JobRecord, Retention, Retried, Retry};
 
 #[async_trait]
 pub trait Framework: Debug + Send + Sync + 'static {

@@ -1,17 +1,16 @@
 //! Oban's `oban_jobs`, as Elixir's and the Python port write it.
 
-use std::{ops::Range, sync::LazyLock};
+use std::ops::Range;
 
 use async_trait::async_trait;
 use dlqx_model::Result;
-use dlqx_patterns::{ErrorText, Rules};
-use regex::Regex;
+use dlqx_records::Failure;
 
 use super::{
     jobs::{Framework, Row},
     link::{Columns, Link, sql},
 };
-use crate::dead_set::{Failure, JobRecord, Retention};
+use crate::dead_set::{JobRecord, Retention};
 
 /// Each with the keys of `meta` that tell of it.
 const CAUTIONS: [(&[&str], &str); 2] = [
@@ -21,10 +20,6 @@ const CAUTIONS: [(&[&str], &str); 2] = [
         "part of a workflow, a batch or a chain, whose other jobs are not revived",
     ),
 ];
-
-/// `** (RuntimeError) message`, which may have several lines, and then the frames.
-static ELIXIR_ERROR: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?s)\A\*\* \(([^)\n]+)\) ?(.*?)(?:\n {4}\S|\s*\z)").expect("a valid constant"));
 
 #[derive(Debug)]
 pub struct Oban;
@@ -65,7 +60,7 @@ impl Framework for Oban {
             enqueued_at: row.time("inserted_at"),
             details: row.details(&["meta", "tags", "priority", "attempted_by"]),
             cautions: cautions.map(|(_, caution)| caution).collect(),
-            ..row.with_errors(|error| failure(error.text("error")))
+            ..row.with_errors(|error| Failure::printed(&error.text("error")))
         }
     }
 
@@ -89,17 +84,4 @@ impl Framework for Oban {
         let is_python = columns.get("errors").is_some_and(|kind| kind == "jsonb");
         if is_python { format!("{usual}, meta = jsonb_set(job.meta, '{{uniq_bmp}}', '[]')") } else { usual.to_owned() }
     }
-}
-
-/// One text holds the type, the message and the stack.
-fn failure(text: String) -> Failure {
-    static RULES: LazyLock<Rules> = LazyLock::new(Rules::default);
-    if let Some(found) = ELIXIR_ERROR.captures(&text) {
-        return Failure { error_type: found[1].to_owned(), message: found[2].to_owned(), stack: text.clone() };
-    }
-    if !text.contains("Traceback (most recent call last)") {
-        return Failure { message: text, ..Failure::default() };
-    }
-    let outer = RULES.parse(ErrorText { error_type: "", message: "", stack: &text }).swap_remove(0);
-    Failure { error_type: outer.error_type, message: outer.message, stack: text }
 }

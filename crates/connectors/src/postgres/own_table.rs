@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 use async_trait::async_trait;
 use dlqx_cell::source::Source;
 use dlqx_model::{Error, Result, json};
+use dlqx_records::{Fields, Places};
 use serde::Deserialize;
-use serde_json::Value;
 use url::Url;
 
 use super::{
@@ -26,7 +26,7 @@ pub struct OwnTableConfig {
     schema: Option<String>,
     table: String,
     #[serde(default)]
-    fields: BTreeMap<String, String>,
+    fields: Fields,
     /// A row counts only if each of these columns has its value.
     #[serde(default)]
     only: BTreeMap<String, toml::Value>,
@@ -47,8 +47,13 @@ impl SourceConfig for OwnTableConfig {
 
 impl OwnTableConfig {
     fn column_of(&self, field: &str) -> Result<String> {
-        let Some(pointer) = self.fields.get(field) else { return Ok(field.to_owned()) };
-        match json::pointer_keys(pointer).as_deref() {
+        let Some(Places(pointers)) = self.fields.get(field) else { return Ok(field.to_owned()) };
+        match pointers
+            .first()
+            .filter(|_| pointers.len() == 1)
+            .and_then(|pointer| json::pointer_keys(pointer))
+            .as_deref()
+        {
             Some([column]) => Ok(column.clone()),
             _ => Err(Error::invalid(format!(
                 "`fields.{field}` must be one of the table's columns, written as \"/name\"."
@@ -73,12 +78,7 @@ impl DeadSet for OwnTable {
 
     async fn read(&self, entries: &[Entry]) -> Result<Vec<Option<Job>>> {
         let job = |rows: Vec<String>| {
-            let records: Vec<_> = rows.iter().map(|row| with_json_unquoted(row)).collect();
-            (!rows.is_empty()).then(|| Job {
-                record: records.join("\n").into(),
-                is_readable: true,
-                cautions: Vec::new(),
-            })
+            (!rows.is_empty()).then(|| Job { record: rows.join("\n").into(), is_readable: true, cautions: Vec::new() })
         };
         Ok(self.0.read(entries).await?.into_iter().map(job).collect())
     }
@@ -86,15 +86,4 @@ impl DeadSet for OwnTable {
     async fn retention(&self, _: Option<&Entry>) -> Result<Retention> {
         Ok(Retention { max_age: None, in_words: "kept until the application deletes them".to_owned() })
     }
-}
-
-/// A text column that holds a JSON object is written as that, byte for byte, so that `fields` can point into it.
-fn with_json_unquoted(row: &str) -> String {
-    let member = |(column, value): (_, &str)| {
-        let text = json::text(value);
-        let is_object = text.starts_with('{') && text.ends_with('}') && json::children(&text).is_some();
-        format!("{}:{}", Value::from(column), if is_object { &text } else { value })
-    };
-    let members: Vec<_> = json::children(row).unwrap_or_default().into_iter().map(member).collect();
-    format!("{{{}}}", members.join(","))
 }

@@ -5,12 +5,13 @@ use std::ops::Range;
 use async_trait::async_trait;
 use chrono::TimeDelta;
 use dlqx_model::{Result, format::duration};
+use dlqx_records::Failure;
 
 use super::{
     jobs::{Framework, Row},
     link::{Columns, Link, sql},
 };
-use crate::dead_set::{Failure, JobRecord, Retention};
+use crate::dead_set::{JobRecord, Retention};
 
 const HAS_A_COPY: &str = "also copied to a dead-letter queue, and run twice if that copy is redriven or worked";
 const SINGLETON: &str = "under a queue policy or a singleton key, which may refuse the retry while another job is live";

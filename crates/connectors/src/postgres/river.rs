@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use async_trait::async_trait;
 use dlqx_model::Result;
+use dlqx_records::Failure;
 
 use super::{
     jobs::{Framework, Row},
     link::{Columns, Link, sql},
 };
-use crate::dead_set::{Failure, JobRecord, Retention};
+use crate::dead_set::{JobRecord, Retention};
 
 const UNIQUE: &str = "unique, so the retry is refused while another job has the same key";
 const IN_A_WORKFLOW: &str = "part of a workflow, whose later steps are not revived";

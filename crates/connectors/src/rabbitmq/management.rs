@@ -21,6 +21,7 @@ use crate::{
 /// Of each queue in a list. The rest is statistics, which take the broker long to gather.
 const COLUMNS: &str =
     "name,type,exclusive,arguments,effective_policy_definition,consumers,delivery_limit,head_message_timestamp";
+const OVERVIEW: &str = "overview";
 const RECENT: Duration = Duration::from_secs(5);
 
 static APIS: Shared<Management> = Shared::new();
@@ -69,7 +70,13 @@ impl Management {
         last_list.insert((Instant::now(), queues)).1.clone()
     }
 
-    /// `kind` is `queues`, `exchanges` or `bindings`, and `path` follows the virtual host. Without a login of its own it uses the link's.
+    /// Nothing if the broker does not tell it.
+    pub(super) async fn major_version(&self, link: &Link) -> Option<u32> {
+        self.get(link, OVERVIEW, &[]).await.ok()?["rabbitmq_version"].as_str()?.split('.').next()?.parse().ok()
+    }
+
+    /// `kind` is `queues`, `exchanges`, `bindings` or the overview, and `path` follows the virtual host.
+    /// Without a login of its own it uses the link's.
     pub(super) async fn get(&self, link: &Link, kind: &str, path: &[&str]) -> Result<Value> {
         let failed =
             |cause: String| Error::unavailable(format!("The management API at {} {cause}.", public(&self.url)));
@@ -82,7 +89,11 @@ impl Management {
         _ = url.set_username("");
         _ = url.set_password(None);
         if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(["api", kind, &link.uri.vhost]).extend(path);
+            segments
+                .pop_if_empty()
+                .extend(["api", kind])
+                .extend((kind != OVERVIEW).then_some(&link.uri.vhost))
+                .extend(path);
         }
         if kind == "queues" && path.is_empty() {
             url.query_pairs_mut().append_pair("columns", COLUMNS);

@@ -57,35 +57,62 @@ impl DeadLetters {
     }
 
     /// By what the management API says of the queue. False while that does not tell its delivery limit.
-    fn is_look_safe(&self, queue: &Value) -> Result<bool> {
+    async fn is_look_safe(&self, queue: &Value) -> Result<bool> {
         match (queue["type"].as_str(), &queue["delivery_limit"]) {
             (Some("classic"), _) => Ok(true),
             (Some("stream"), _) => Err(Error::invalid(format!(
                 "{} is a stream. Use kind = \"rabbitmq-stream\", or ?stream= in a URL.",
                 self.label()
             ))),
-            (_, limit) if limit.is_number() => {
-                Err(self.unsafe_look(&format!("is a quorum queue with a delivery limit of {limit}")))
+            (_, Value::Null) if self.management()?.major_version(&self.link).await == Some(3) => {
+                self.is_look_safe_in_3(queue)
             }
-            (_, limit) => Ok(limit == "unlimited"),
+            (_, limit) if limit.is_u64() => Err(self.unsafe_look(
+                &format!("is a quorum queue with a delivery limit of {limit}"),
+                &self.policy_without_limit(),
+            )),
+            // Where statistics are off, no limit shows as -1.
+            (_, limit) => Ok(limit == "unlimited" || limit.is_i64()),
         }
     }
 
-    fn unsafe_look(&self, why: &str) -> Error {
+    /// RabbitMQ 3 has no limit unless one is set, tells none but in the queue's settings, and takes no -1.
+    fn is_look_safe_in_3(&self, queue: &Value) -> Result<bool> {
+        let policy = &queue["effective_policy_definition"];
+        match [&queue["arguments"]["x-delivery-limit"], &policy["delivery-limit"]]
+            .into_iter()
+            .find(|limit| !limit.is_null())
+        {
+            Some(limit) => Err(self.unsafe_look(
+                &format!("is a quorum queue with a delivery limit of {limit}"),
+                ": take delivery-limit out of its policy, or declare it anew without x-delivery-limit.",
+            )),
+            None => Ok(!policy.is_null()),
+        }
+    }
+
+    /// `remedy` goes on from "lift the limit".
+    fn unsafe_look(&self, why: &str, remedy: &str) -> Error {
+        Error::conflict(format!(
+            "{} {why}. Each look counts as a delivery, and a message past the limit is dropped.\n\
+             Move its messages instead, or lift the limit{remedy}",
+            self.label(),
+        ))
+    }
+
+    fn policy_without_limit(&self) -> String {
         let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
         let pattern: String = self
             .name
             .chars()
             .flat_map(|c| (c.is_ascii_punctuation() && c != '_' && c != '-').then_some('\\').into_iter().chain([c]))
             .collect();
-        Error::conflict(format!(
-            "{} {why}. Each look counts as a delivery, and a message past the limit is dropped.\n\
-             Move its messages instead, or lift the limit (only one policy applies to a queue, so add the key to any that it has):\n\
+        format!(
+            " (only one policy applies to a queue, so add the key to any that it has):\n\
              rabbitmqctl set_policy --vhost {} --apply-to quorum_queues dead-letters {} '{{\"delivery-limit\":-1}}'",
-            self.label(),
             quoted(&self.link.uri.vhost),
             quoted(&format!("^{pattern}$")),
-        ))
+        )
     }
 }
 
@@ -112,9 +139,11 @@ impl Queue for DeadLetters {
 
     async fn check_look_is_safe(&self) -> Result<()> {
         let started = Instant::now();
-        while !self.is_look_safe(&self.management()?.get(&self.link, "queues", &[&self.name]).await?)? {
+        while !self.is_look_safe(&self.management()?.get(&self.link, "queues", &[&self.name]).await?).await? {
             if started.elapsed() > STATISTICS_DELAY {
-                return Err(self.unsafe_look("is a quorum queue whose delivery limit is unknown"));
+                return Err(
+                    self.unsafe_look("is a quorum queue whose delivery limit is unknown", &self.policy_without_limit())
+                );
             }
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
@@ -124,7 +153,7 @@ impl Queue for DeadLetters {
     async fn foresee_look_is_safe(&self) -> Result<()> {
         let queues = self.management()?.recent_queues(&self.link).await?;
         match queues.get(&self.name) {
-            Some(queue) if self.is_look_safe(queue)? => Ok(()),
+            Some(queue) if self.is_look_safe(queue).await? => Ok(()),
             _ => self.check_look_is_safe().await,
         }
     }

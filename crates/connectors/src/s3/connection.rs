@@ -15,12 +15,20 @@ use dlqx_model::{Error, Result};
 use object_store::{
     ClientOptions, CredentialProvider, ObjectStore, RetryConfig,
     aws::{AmazonS3Builder, AwsCredential},
+    client::{HttpConnector, ReqwestConnector},
 };
 use tokio::sync::Mutex;
 
+use super::raw_listing::RawLister;
 use crate::{archive::ArchiveConfig, aws};
 
-pub(super) async fn connect(config: &ArchiveConfig, bucket: &str) -> Result<Arc<dyn ObjectStore>> {
+pub(super) struct Connection {
+    pub store: Arc<dyn ObjectStore>,
+    /// Nothing for a store that is not S3.
+    pub raw_lister: Option<RawLister>,
+}
+
+pub(super) async fn connect(config: &ArchiveConfig, bucket: &str) -> Result<Connection> {
     let shared = aws::load(config.profile.as_deref(), config.region.as_deref(), config.role_arn.as_deref()).await;
     let endpoint = config.endpoint.clone().or_else(|| aws::endpoint(&shared, "S3"));
     let unusable = |cause: String| Error::unavailable(format!("Cannot read {}: {cause}.", config.url));
@@ -37,20 +45,31 @@ pub(super) async fn connect(config: &ArchiveConfig, bucket: &str) -> Result<Arc<
 
     // A limit on silence, not on the whole download, which may be large.
     let client = ClientOptions::new().with_timeout_disabled().with_read_timeout(Duration::from_secs(20));
-    let mut builder = AmazonS3Builder::new()
+    let client = client.with_allow_http(true);
+    let region = shared.region().map(ToString::to_string).unwrap_or_default();
+    let domain = if region.starts_with("cn-") { "amazonaws.com.cn" } else { "amazonaws.com" };
+    let endpoint = endpoint.unwrap_or_else(|| format!("https://s3.{region}.{domain}"));
+    if !url::Url::parse(&endpoint).is_ok_and(|url| crate::urls::is_web(&url)) {
+        return Err(unusable(format!("the endpoint {endpoint:?} must start with http:// or https://")));
+    }
+    let unbuilt = |error: object_store::Error| unusable(error.to_string()).with_source(error);
+    let raw_lister = RawLister {
+        client: ReqwestConnector::default().connect(&client).map_err(unbuilt)?,
+        credentials: Arc::new(CachedCredentials { provider, current: Mutex::default() }),
+        region,
+        bucket_url: format!("{}/{bucket}", endpoint.trim_end_matches('/')),
+        requester_pays: config.requester_pays,
+    };
+    let builder = AmazonS3Builder::new()
         .with_bucket_name(bucket)
-        .with_region(shared.region().map(ToString::to_string).unwrap_or_default())
-        .with_credentials(Arc::new(CachedCredentials { provider, current: Mutex::default() }))
-        .with_client_options(client.with_allow_http(true))
+        .with_region(&raw_lister.region)
+        .with_endpoint(endpoint)
+        .with_credentials(raw_lister.credentials.clone())
+        .with_request_payer(config.requester_pays)
+        .with_client_options(client)
         // Someone is waiting: a cell that is down should be named soon.
         .with_retry(RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(10), ..Default::default() });
-    if let Some(endpoint) = endpoint {
-        if !url::Url::parse(&endpoint).is_ok_and(|url| crate::urls::is_web(&url)) {
-            return Err(unusable(format!("the endpoint {endpoint:?} must start with http:// or https://")));
-        }
-        builder = builder.with_endpoint(endpoint);
-    }
-    Ok(Arc::new(builder.build().map_err(|error| unusable(error.to_string()).with_source(error))?))
+    Ok(Connection { store: Arc::new(builder.build().map_err(unbuilt)?), raw_lister: Some(raw_lister) })
 }
 
 /// Asks the provider again only when credentials are about to expire: SSO and roles cost a request each time.

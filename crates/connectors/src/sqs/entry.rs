@@ -34,6 +34,9 @@ pub fn build(index: usize, message: &Message, fifo: bool) -> Result<Entry, Strin
     }
     if fifo {
         entry = entry.message_group_id(group_id(&message.group)).message_deduplication_id(&message.key);
+    } else if let Some(tenant) = message.original.as_ref().and_then(|original| original.group.as_ref()) {
+        // On a standard queue it names the tenant, by which a fair queue shares out its consumers.
+        entry = entry.message_group_id(group_id(tenant));
     }
     entry.build().map_err(|error| error.to_string())
 }

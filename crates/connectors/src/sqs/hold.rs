@@ -3,24 +3,32 @@
 use std::{collections::HashMap, time::Duration};
 
 use async_trait::async_trait;
-use aws_sdk_sqs::types::{
-    BatchResultErrorEntry, ChangeMessageVisibilityBatchRequestEntry, DeleteMessageBatchRequestEntry,
-    MessageSystemAttributeName as System,
+use aws_sdk_sqs::{
+    error::{ProvideErrorMetadata, SdkError},
+    types::{
+        BatchResultErrorEntry, ChangeMessageVisibilityBatchRequestEntry, DeleteMessageBatchRequestEntry,
+        MessageSystemAttributeName as System,
+    },
 };
+use backon::{BackoffBuilder, ExponentialBuilder};
 use chrono::TimeDelta;
 use dlqx_cell::source::{Hold, Queue, Receipt, Received, RemovableHold};
-use dlqx_model::{Broker, BrokerMessage, Error, Header, Result, Time};
+use dlqx_model::{Broker, BrokerMessage, Depth, Error, Header, Result, Time};
 use dlqx_records::{Letter, TimeBasis};
 use futures::{StreamExt, future::join_all, stream};
 
-use super::{CONCURRENT_REQUESTS, entry::TRACE, queue::DeadLetters};
+use super::{CONCURRENT_REQUESTS, entry::TRACE, is_passing, queue::DeadLetters};
 
 /// One empty answer does not mean that the queue is empty.
 const EMPTY_ROUNDS: usize = 2;
+/// SQS lets about 120,000 messages be in flight, and then answers a long poll as if the queue were empty.
+const NEARLY_ALL_IN_FLIGHT: u64 = 110_000;
+const RETRIES: usize = 4;
 
 pub(super) struct Held {
     queue: DeadLetters,
-    retention: Option<TimeDelta>,
+    /// As it was before any was received.
+    depth: Depth,
     /// By receipt. Nothing once the message is deleted.
     handles: Vec<Option<String>>,
     /// By message id.
@@ -29,9 +37,18 @@ pub(super) struct Held {
     failure: Option<Error>,
 }
 
+enum Failed {
+    ForNow(Error),
+    ForGood(Error),
+}
+
+fn pauses() -> impl Iterator<Item = Duration> {
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_jitter().with_max_times(RETRIES).build()
+}
+
 impl Held {
-    pub fn new(queue: DeadLetters, retention: Option<TimeDelta>) -> Self {
-        Self { queue, retention, handles: Vec::new(), receipts: HashMap::new(), failure: None }
+    pub fn new(queue: DeadLetters, depth: Depth) -> Self {
+        Self { queue, depth, handles: Vec::new(), receipts: HashMap::new(), failure: None }
     }
 
     async fn receive(&self) -> Result<Vec<aws_sdk_sqs::types::Message>> {
@@ -39,8 +56,16 @@ impl Held {
         let request = link.client().await.receive_message().queue_url(link.url()).max_number_of_messages(10);
         // Only a long poll asks every server.
         let request = request.wait_time_seconds(1).visibility_timeout(self.queue.hold_seconds);
-        let answer = request.message_attribute_names("All").message_system_attribute_names(System::All).send().await;
-        Ok(answer.map_err(|error| self.queue.failed("ReceiveMessage", &error))?.messages.unwrap_or_default())
+        let request = request.message_attribute_names("All").message_system_attribute_names(System::All);
+        let mut pauses = pauses();
+        loop {
+            match (request.clone().send().await, pauses.next()) {
+                (Ok(answer), _) => return Ok(answer.messages.unwrap_or_default()),
+                // After a lost answer, messages may be hidden that this pass would never see. So that ends it.
+                (Err(error), Some(pause)) if is_passing(&error) => tokio::time::sleep(pause).await,
+                (Err(error), _) => return Err(self.queue.failed("ReceiveMessage", &error)),
+            }
+        }
     }
 
     /// `None` for a message that was received before. Only its newest handle works.
@@ -79,7 +104,8 @@ impl Held {
         let receives = system.get(&System::ApproximateReceiveCount).and_then(|count| count.parse::<u64>().ok());
         let mut letter = Letter::new(message, Some(body), link.url().rsplit('/').next().unwrap_or_default());
         letter.other_time = sent_at.map(|time| (time, basis));
-        letter.expires_at = sent_at.zip(self.retention).map(|(time, retention)| time + retention);
+        letter.expires_at =
+            sent_at.zip(self.depth.retention_seconds).map(|(time, kept)| time + TimeDelta::seconds(kept));
         // Less our own.
         letter.receives = receives.map(|count| count.saturating_sub(1)).filter(|count| *count > 0);
         letter
@@ -87,34 +113,84 @@ impl Held {
 
     /// Ten handles a request. Every request is made, whatever becomes of the others.
     async fn settle(&self, handles: Vec<String>, delete: bool) -> Result<()> {
+        let requests = Vec::from_iter(handles.chunks(10).map(|batch| self.settle_batch(batch, delete)));
+        stream::iter(requests).buffer_unordered(CONCURRENT_REQUESTS).collect::<Vec<_>>().await.into_iter().collect()
+    }
+
+    /// Doing either twice does no harm, so whatever failed through no fault of ours is tried again.
+    async fn settle_batch(&self, handles: &[String], delete: bool) -> Result<()> {
+        let mut left: Vec<_> = handles.iter().enumerate().map(|(index, handle)| (index.to_string(), handle)).collect();
+        let mut refusal = None;
+        let mut pauses = pauses();
+        loop {
+            let failure = match self.settle_once(&left, delete).await {
+                Ok(failed) => {
+                    let error = |entry: &BatchResultErrorEntry| {
+                        Error::unavailable(format!("{}: {}.", self.queue.label(), entry.code()))
+                    };
+                    refusal = refusal.or(failed.iter().find(|entry| entry.sender_fault()).map(error));
+                    left.retain(|(id, _)| failed.iter().any(|entry| entry.id() == id && !entry.sender_fault()));
+                    match failed.iter().find(|entry| !entry.sender_fault()) {
+                        Some(entry) => error(entry),
+                        None => return refusal.map_or(Ok(()), Err),
+                    }
+                }
+                Err(Failed::ForNow(error)) => error,
+                Err(Failed::ForGood(error)) => return Err(error),
+            };
+            tokio::time::sleep(pauses.next().ok_or(failure)?).await;
+        }
+    }
+
+    /// Each handle has the id of its entry. Returns the entries that failed.
+    async fn settle_once(
+        &self,
+        handles: &[(String, &String)],
+        delete: bool,
+    ) -> Result<Vec<BatchResultErrorEntry>, Failed> {
         let client = self.queue.sender.link.client().await;
         let url = self.queue.sender.link.url();
-        let request = |batch: Vec<String>| async move {
-            let numbered = batch.into_iter().enumerate().map(|(index, handle)| (index.to_string(), handle));
-            let failed: Vec<BatchResultErrorEntry> = if delete {
-                let entries = numbered.flat_map(|(id, handle)| {
-                    DeleteMessageBatchRequestEntry::builder().id(id).receipt_handle(handle).build()
-                });
-                let answer =
-                    client.delete_message_batch().queue_url(url).set_entries(Some(entries.collect())).send().await;
-                answer.map_err(|error| self.queue.failed("DeleteMessage", &error))?.failed
-            } else {
-                let entry = || ChangeMessageVisibilityBatchRequestEntry::builder().visibility_timeout(0);
-                let entries = numbered.flat_map(|(id, handle)| entry().id(id).receipt_handle(handle).build());
-                let answer = client
-                    .change_message_visibility_batch()
-                    .queue_url(url)
-                    .set_entries(Some(entries.collect()))
-                    .send()
-                    .await;
-                answer.map_err(|error| self.queue.failed("ChangeMessageVisibility", &error))?.failed
+        if delete {
+            let entry = |(id, handle): &(String, &String)| {
+                DeleteMessageBatchRequestEntry::builder().id(id).receipt_handle(*handle).build()
             };
-            failed
-                .first()
-                .map_or(Ok(()), |entry| Err(Error::unavailable(format!("{}: {}.", self.queue.label(), entry.code()))))
+            let request = client
+                .delete_message_batch()
+                .queue_url(url)
+                .set_entries(Some(handles.iter().flat_map(entry).collect()));
+            return Ok(request.send().await.map_err(|error| self.judge("DeleteMessage", &error))?.failed);
+        }
+        let entry = |(id, handle): &(String, &String)| {
+            ChangeMessageVisibilityBatchRequestEntry::builder()
+                .visibility_timeout(0)
+                .id(id)
+                .receipt_handle(*handle)
+                .build()
         };
-        let requests = Vec::from_iter(handles.chunks(10).map(|batch| request(batch.to_vec())));
-        stream::iter(requests).buffer_unordered(CONCURRENT_REQUESTS).collect::<Vec<_>>().await.into_iter().collect()
+        let request = client
+            .change_message_visibility_batch()
+            .queue_url(url)
+            .set_entries(Some(handles.iter().flat_map(entry).collect()));
+        Ok(request.send().await.map_err(|error| self.judge("ChangeMessageVisibility", &error))?.failed)
+    }
+
+    fn judge<E: ProvideErrorMetadata + std::error::Error + 'static>(
+        &self,
+        action: &str,
+        error: &SdkError<E>,
+    ) -> Failed {
+        let is_refused = matches!(error, SdkError::ServiceError(_)) && !is_passing(error);
+        let error = self.queue.failed(action, error);
+        if is_refused { Failed::ForGood(error) } else { Failed::ForNow(error) }
+    }
+
+    fn check_room_in_flight(&self) -> Result<()> {
+        if self.depth.in_progress + (self.handles.iter().flatten().count() as u64) < NEARLY_ALL_IN_FLIGHT {
+            return Ok(());
+        }
+        Err(Error::unavailable(
+            "SQS lets only about 120,000 messages be held at once, so a copy cannot see more. Move them.",
+        ))
     }
 }
 
@@ -147,10 +223,8 @@ impl Hold for Held {
                 break;
             }
         }
-        if taken.is_empty()
-            && let Some(error) = self.failure.take()
-        {
-            return Err(error);
+        if taken.is_empty() {
+            self.failure.take().map_or_else(|| self.check_room_in_flight(), Err)?;
         }
         Ok(taken)
     }

@@ -45,8 +45,9 @@ impl DeadLetters {
         action: &str,
         error: &SdkError<E>,
     ) -> Error {
+        let said = cause(error).detail;
         let cause =
-            if super::is_denied(error) { format!("these credentials need sqs:{action}") } else { cause(error).detail };
+            if super::is_denied(error) { format!("these credentials need sqs:{action} ({said})") } else { said };
         Error::unavailable(format!("{}: {}.", self.label(), cause.trim_end_matches('.')))
     }
 }
@@ -74,6 +75,10 @@ impl Queue for DeadLetters {
             consumers: 0,
             retention_seconds: number(Name::MessageRetentionPeriod).map(|seconds| seconds as i64),
         })
+    }
+
+    fn estimates_depth(&self) -> bool {
+        true
     }
 
     async fn check_look_is_safe(&self) -> Result<()> {
@@ -108,8 +113,7 @@ impl Queue for DeadLetters {
 #[async_trait]
 impl Remove for DeadLetters {
     async fn hold_to_remove(&self) -> Result<Box<dyn RemovableHold>> {
-        let retention = self.depth().await?.retention_seconds.map(TimeDelta::seconds);
-        Ok(Box::new(Held::new(self.clone(), retention)))
+        Ok(Box::new(Held::new(self.clone(), self.depth().await?)))
     }
 
     /// One at a time, which keeps a FIFO queue's order and any size within the limit of a request.

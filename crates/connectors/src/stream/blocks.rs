@@ -10,6 +10,7 @@ use dlqx_cell::{
     source::{Listing, Object, ReportPartitions, Store, Unlisted},
 };
 use dlqx_model::{Error, PartitionState, Result, Time, TimeRange};
+use dlqx_records::Mapping;
 use futures::future::{join_all, try_join_all};
 use tokio::sync::Mutex;
 
@@ -22,6 +23,7 @@ const BYTES_A_MESSAGE: u64 = 256;
 pub struct Blocks {
     stream: Arc<dyn Stream>,
     start: Start,
+    mapping: Arc<Mapping>,
     /// By partition, as of the first look, so that `last` does not move on.
     starts: Mutex<HashMap<String, u64>>,
     /// Each partition's unfinished block, so that only its new offsets are fetched.
@@ -40,17 +42,18 @@ struct Lines {
 }
 
 impl Blocks {
-    pub(super) fn new(stream: Arc<dyn Stream>, start: Start) -> Self {
-        Self { stream, start, starts: Mutex::default(), tails: Mutex::default() }
+    pub(super) fn new(stream: Arc<dyn Stream>, start: Start, mapping: Arc<Mapping>) -> Self {
+        Self { stream, start, mapping, starts: Mutex::default(), tails: Mutex::default() }
     }
 
     /// Appends the records of these offsets to `text`.
     async fn lines(&self, partition: &str, offsets: Range<u64>, mut text: Vec<u8>) -> Result<Lines> {
         let letters = self.stream.read(partition, offsets).await?;
+        let mapping = self.mapping.clone();
         let write = move || {
             let mut first_death = None;
             for letter in letters {
-                first_death.get_or_insert(letter.write_record(Time::default(), &mut text));
+                first_death.get_or_insert(letter.write_record(Time::default(), &mapping.conventions, &mut text));
             }
             Lines { text, first_death }
         };
@@ -79,8 +82,16 @@ impl Blocks {
     async fn state_of(&self, name: String) -> Result<PartitionState> {
         let offsets = self.stream.bounds(&name, None).await?.offsets;
         let retention = self.stream.retention(&name).await;
-        let first = offsets.start..offsets.start + 1;
-        let oldest = if offsets.is_empty() { None } else { self.lines(&name, first, Vec::new()).await?.first_death };
+        let mut oldest = None;
+        // Compaction and aborted transactions leave offsets without a message.
+        for length in [1, BLOCK] {
+            if oldest.is_none() && !offsets.is_empty() {
+                oldest = self
+                    .lines(&name, offsets.start..offsets.end.min(offsets.start + length), Vec::new())
+                    .await?
+                    .first_death;
+            }
+        }
         Ok(PartitionState {
             name,
             first_offset: offsets.start,
@@ -106,6 +117,7 @@ impl Store for Blocks {
         {
             return Err(error.clone());
         }
+        let revision = self.stream.revision().await;
         let mut objects = Vec::new();
         let mut unlisted = Vec::new();
         for (partition, answer) in partitions.into_iter().zip(answers) {
@@ -114,7 +126,7 @@ impl Store for Blocks {
                     // From one message earlier, which tells an empty range where the nearest data is.
                     let first = since.saturating_sub(1).max(offsets.start);
                     let blocks = first / BLOCK..offsets.end.div_ceil(BLOCK);
-                    objects.extend(blocks.filter_map(|block| object(&partition, block * BLOCK, &offsets)));
+                    objects.extend(blocks.filter_map(|block| object(&partition, block * BLOCK, &offsets, revision)));
                 }
                 Err(error) => unlisted.push(Unlisted { name: partition, cause: error.message }),
             }
@@ -129,7 +141,8 @@ impl Store for Blocks {
         if !block.is_multiple_of(BLOCK) || !self.has_partition(partition).await? {
             return Err(gone());
         }
-        object(partition, block, &self.readable(partition, None).await?.offsets).ok_or_else(gone)
+        let offsets = self.readable(partition, None).await?.offsets;
+        object(partition, block, &offsets, self.stream.revision().await).ok_or_else(gone)
     }
 
     async fn fetch(&self, object: &Object) -> Result<Bytes> {
@@ -160,13 +173,13 @@ impl ReportPartitions for Blocks {
     }
 }
 
-/// The block that starts at this offset, if any of it is there. Its version is the offsets that it holds.
-fn object(partition: &str, block: u64, offsets: &Range<u64>) -> Option<Object> {
+/// The block that starts at this offset, if any of it is there. Its version starts with the offsets that it holds.
+fn object(partition: &str, block: u64, offsets: &Range<u64>, revision: u64) -> Option<Object> {
     let start = block.max(offsets.start);
     let end = block.saturating_add(BLOCK).min(offsets.end);
     (start < end).then(|| Object {
         name: format!("{partition}/{block}").into(),
-        version: format!("{start}..{end}").into(),
+        version: format!("{start}..{end} {revision}").into(),
         size: (end - start) * BYTES_A_MESSAGE,
         is_size_guessed: true,
         modified: Utc::now(),
@@ -176,6 +189,6 @@ fn object(partition: &str, block: u64, offsets: &Range<u64>) -> Option<Object> {
 /// The partition and the offsets of what `object` made.
 fn place_of(object: &Object) -> Option<(&str, Range<u64>)> {
     let (partition, _) = object.name.rsplit_once('/')?;
-    let (start, end) = object.version.split_once("..")?;
+    let (start, end) = object.version.split(' ').next()?.split_once("..")?;
     Some((partition, start.parse().ok()?..end.parse().ok()?))
 }

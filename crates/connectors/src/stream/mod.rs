@@ -2,13 +2,16 @@
 
 mod blocks;
 
-use std::{collections::BTreeMap, ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc};
 
 use async_trait::async_trait;
 use chrono::TimeDelta;
 use dlqx_cell::source::{Abilities, Addressing, AfterReplay, Freshness, Source};
 use dlqx_model::{Result, Time, time::optional_duration};
-use dlqx_records::{Letter, Mapping};
+use dlqx_records::{
+    Fields, Letter, Mapping,
+    conventions::{Declared, Schemas},
+};
 use serde::Deserialize;
 
 use crate::{
@@ -34,6 +37,16 @@ pub trait Stream: Send + Sync {
     async fn read(&self, partition: &str, offsets: Range<u64>) -> Result<Vec<Letter>>;
 
     async fn retention(&self, partition: &str) -> Retention;
+
+    /// Those by which its bodies are shown. `read` fetches what its letters need.
+    fn schemas(&self) -> Option<Arc<dyn Schemas>> {
+        None
+    }
+
+    /// It changes when letters that were read before would now be shown otherwise.
+    async fn revision(&self) -> u64 {
+        0
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -61,7 +74,9 @@ pub struct StreamSource<Broker> {
     #[serde(default)]
     start: Start,
     #[serde(default)]
-    fields: BTreeMap<String, String>,
+    fields: Fields,
+    #[serde(default)]
+    conventions: Vec<Declared>,
     #[serde(default, deserialize_with = "optional_duration")]
     delivery_lag: Option<TimeDelta>,
     #[serde(flatten)]
@@ -89,7 +104,7 @@ enum End {
 
 impl<Broker> StreamSource<Broker> {
     pub fn new(broker: Broker) -> Self {
-        Self { start: Start::default(), fields: BTreeMap::new(), delivery_lag: None, broker }
+        Self { start: Start::default(), fields: Fields::new(), conventions: Vec::new(), delivery_lag: None, broker }
     }
 }
 
@@ -98,11 +113,14 @@ impl<Broker: StreamConfig> SourceConfig for StreamSource<Broker> {
         let stream = self.broker.open()?;
         broker::check_fields(&self.fields)?;
         let label = stream.label();
-        let blocks = Arc::new(Blocks::new(stream, self.start));
+        let mut mapping = Mapping::of_messages(&self.fields, &self.conventions)?;
+        mapping.schemas = stream.schemas();
+        let mapping = Arc::new(mapping);
+        let blocks = Arc::new(Blocks::new(stream, self.start, mapping.clone()));
         Ok(Source {
             label,
             store: blocks.clone(),
-            mapping: Arc::new(Mapping::of_messages(&self.fields)?),
+            mapping,
             addressing: Addressing::StreamOffset { block: BLOCK },
             filing_margin: FILING_MARGIN,
             knowledge: Broker::KNOWS.completed(Freshness::Now, AfterReplay::Stays, self.delivery_lag),

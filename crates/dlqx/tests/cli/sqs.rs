@@ -1,10 +1,16 @@
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::{
+    collections::HashMap,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
+};
 
 use aws_sdk_sqs::types::{Message, MessageSystemAttributeName::MessageGroupId};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Site,
+    Site, eventually,
     mail::Mail,
     receiver::Receiver,
     run,
@@ -121,4 +127,82 @@ async fn a_replay_waits_while_the_backlog_is_over_its_limit() {
     let ended = server.ended(&replay).await;
     assert_eq!((outcome(&ended), &ended["note"]), (("done", [3, 0, 0, 0]), &Value::Null));
     assert_eq!(drained + queue.drain().await.len(), 9);
+}
+
+/// A stand-in whose depth is always `told`, and whose first receive and first delete fail in passing.
+fn lagging_queue(told: u64, messages: usize) -> Receiver {
+    let waiting = Mutex::new(Vec::from_iter(0..messages));
+    let turns = Mutex::new(HashMap::<String, usize>::new());
+    Receiver::answering(move |request| {
+        let action = request.header("x-amz-target").trim_start_matches("AmazonSQS.");
+        let turn = *turns.lock().unwrap().entry(action.to_owned()).and_modify(|turn| *turn += 1).or_default();
+        let message = |id: usize| json!({"MessageId": id.to_string(), "ReceiptHandle": "h", "Body": "{}", "Attributes": {"MessageGroupId": "t1"}});
+        let answer = match action {
+            "GetQueueAttributes" => json!({"Attributes": {"ApproximateNumberOfMessages": told.to_string()}}),
+            _ if turn == 0 => return (400, json!({"__type": "com.amazonaws.sqs#RequestThrottled"}).to_string()),
+            "ReceiveMessage" => {
+                let mut waiting = waiting.lock().unwrap();
+                let first = waiting.len().saturating_sub(10);
+                json!({"Messages": Vec::from_iter(waiting.drain(first..).map(message))})
+            }
+            _ if turn == 1 => {
+                json!({"Successful": [], "Failed": [{"Id": "0", "Code": "InternalError", "SenderFault": false}]})
+            }
+            _ => json!({"Successful": [], "Failed": []}),
+        };
+        (200, answer.to_string())
+    })
+}
+
+fn site_reading(queue: &Receiver, more: &str) -> Site {
+    Site::reading(
+        &format!("kind = 'sqs', queue_url = '{}/123456789012/dead', archive = 'collected'{more}", queue.url),
+        "",
+    )
+}
+
+#[tokio::test]
+async fn the_depth_that_sqs_estimates_decides_neither_whether_to_receive_nor_whether_all_was_seen() {
+    for (told, messages) in [(0, 2500), (900, 5)] {
+        let queue = lagging_queue(told, messages);
+        let pass = run(site_reading(&queue, "").collect(&["--move"])).json();
+        assert_eq!(json!([pass["removed"], pass["incomplete"]]), json!([messages, null]));
+    }
+    let queue = lagging_queue(0, 5);
+    let site = site_reading(&queue, ", move_every = '1s'");
+    let _server = Server::of(&site);
+    eventually(async || (site.tasks().len() == 5).then_some(())).await;
+}
+
+#[test]
+fn a_copy_that_meets_the_limit_on_messages_in_flight_says_so() {
+    let attributes = json!({"Attributes": {"ApproximateNumberOfMessages": "500", "ApproximateNumberOfMessagesNotVisible": "119999"}});
+    let queue = Receiver::answering(move |_| (200, attributes.to_string()));
+    run(site_reading(&queue, "").collect(&[])).fails_with(&["about 120,000"]);
+}
+
+#[test]
+fn a_denial_by_kms_is_told_in_its_own_words() {
+    let queue = Receiver::answering(|request| match request.header("x-amz-target") {
+        "AmazonSQS.GetQueueAttributes" => (200, "{}".to_owned()),
+        _ => (400, json!({"__type": "KMS.AccessDeniedException", "message": "no kms:Decrypt on key/7"}).to_string()),
+    });
+    let ran = run(site_reading(&queue, "").collect(&[]));
+    assert!(ran.err.contains("no kms:Decrypt on key/7") && !ran.err.contains("sqs:"), "{}", ran.err);
+}
+
+#[test]
+fn a_standard_queue_gets_the_group_that_a_message_had() {
+    let dead = lagging_queue(1, 1);
+    let jobs = Receiver::answering(|_| {
+        (200, json!({"Successful": [{"Id": "0", "MessageId": "m"}], "Failed": []}).to_string())
+    });
+    let source = format!("kind = 'sqs', queue_url = '{}/123456789012/dead', archive = 'collected'", dead.url);
+    let site = Site::reading(&source, &format!("kind = 'sqs', queue_url = '{}/123456789012/jobs'", jobs.url));
+    run(site.collect(&[])).text();
+    run(site.replay_now(&[])).text();
+    let sent =
+        jobs.received().into_iter().rfind(|request| request.header("x-amz-target").ends_with("SendMessageBatch"));
+    let entry = serde_json::from_slice::<Value>(&sent.unwrap().body).unwrap()["Entries"][0].take();
+    assert_eq!(json!([entry["MessageGroupId"], entry["MessageDeduplicationId"]]), json!(["t1", null]));
 }

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use dlqx_records::{FoundError, Record};
+use dlqx_records::{FoundError, Mapping, Record, View};
 use foldhash::HashMap;
 
 /// The errors that were found for one cell's tasks.
@@ -31,9 +31,9 @@ impl FoundErrors {
         is_news
     }
 
-    /// The text that a stored record is read as, if that is not its own.
-    pub fn supplement(&self, stored: &Record) -> Option<String> {
+    /// What a stored record is read as, if that is not its own text.
+    pub fn view(&self, stored: &Record, mapping: &Mapping) -> Option<View> {
         let found = if self.errors.is_empty() { None } else { self.errors.get(&stored.digest()) };
-        stored.supplemented(found.map(Arc::as_ref))
+        stored.view(mapping, found.map(Arc::as_ref))
     }
 }

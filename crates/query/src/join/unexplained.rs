@@ -89,18 +89,20 @@ impl Reading {
     fn tasks_in(&self, stored: &[u8]) -> Vec<Task> {
         let mut tasks = Vec::new();
         read_records(stored, &self.mapping, |found| {
-            if let Ok((_, record)) = found
-                && !record.has_error()
-            {
-                tasks.push(self.task(&record));
+            if let Ok((_, stored)) = found {
+                let view = stored.view(&self.mapping, None);
+                let viewed = view.as_ref().map(|view| stored.viewed(view, &self.mapping));
+                let record = viewed.as_ref().unwrap_or(&stored);
+                if !record.has_error() {
+                    tasks.push(self.task(stored.digest(), record));
+                }
             }
             ControlFlow::Continue(())
         });
         tasks
     }
 
-    fn task(&self, record: &Record) -> Task {
-        let digest = record.digest();
+    fn task(&self, digest: u64, record: &Record) -> Task {
         let own_id = Some(record.text(Field::Id).into_owned()).filter(|id| !id.is_empty());
         let framework_id = record.message_head().and_then(|_| conventions::framework_id(record));
         let goes_by_first_sight = self.is_collected || record.is_time_guessed();

@@ -1,19 +1,24 @@
 //! What a sweep read, and what it could not.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use chrono::{TimeDelta, Utc};
 use dlqx_cell::{
     Cell,
     source::{Listing, Object},
 };
 use dlqx_model::{
-    Error, Gaps, Problem, ProblemKind, Result, ScanReport, Time, TimeRange, format::plural, time::from_micros,
+    Error, ErrorKind, Gaps, Problem, ProblemKind, Result, ScanReport, Time, TimeRange, format::plural,
+    time::from_micros,
 };
+use dlqx_records::FieldSet;
 use futures::future::join_all;
 
 use super::segment::Segment;
 use crate::sql::TableAnswer;
 
 const PROBLEMS_KEPT: usize = 100;
+const NOTICES_OF_A_CELL: usize = 5;
 /// An object that is written later than this after its last death is a copy or a backfill.
 const LATEST_DELIVERY: TimeDelta = TimeDelta::hours(1);
 
@@ -26,12 +31,24 @@ pub(crate) struct Coverage<'a> {
     /// The cells that were read, each with the range in which all of its deaths were seen.
     seen: Vec<(&'a Cell, TimeRange)>,
     closest_death: Option<Time>,
+    /// By cell.
+    readings: BTreeMap<&'a str, Reading<'a>>,
+}
+
+/// How one cell's mapping has fared.
+struct Reading<'a> {
+    cell: &'a Cell,
+    tasks: u64,
+    unreadable: u64,
+    matched: FieldSet,
+    notices: BTreeSet<String>,
 }
 
 impl<'a> Coverage<'a> {
     pub fn new(range: TimeRange, delivery_lag: TimeDelta) -> Self {
         let report = ScanReport { objects: 0, bytes: 0, records: 0, seconds: 0.0, listed_at: Utc::now(), sql: None };
-        Self { gaps: Gaps::default(), report, delivery_lag, range, seen: Vec::new(), closest_death: None }
+        let gaps = Gaps::default();
+        Self { gaps, report, delivery_lag, range, seen: Vec::new(), closest_death: None, readings: BTreeMap::new() }
     }
 
     pub fn add_failure(&mut self, cell: &Cell, error: Error) {
@@ -60,12 +77,16 @@ impl<'a> Coverage<'a> {
 
     pub fn add_listing(&mut self, cell: &'a Cell, listing: &Listing) {
         self.report.listed_at = self.report.listed_at.min(listing.made_at);
+        self.add_unlisted(cell, listing);
+        if !listing.is_whole {
+            self.seen.push((cell, self.range.widened(cell.source.filing_margin)));
+        }
+    }
+
+    pub fn add_unlisted(&mut self, cell: &Cell, listing: &Listing) {
         self.gaps.objects += listing.unlisted.len() as u64;
         for unlisted in &listing.unlisted {
             self.gaps.problems.push(problem(ProblemKind::Object, cell, Some(&unlisted.name), unlisted.cause.clone()));
-        }
-        if !listing.is_whole {
-            self.seen.push((cell, self.range.widened(cell.source.filing_margin)));
         }
     }
 
@@ -87,7 +108,8 @@ impl<'a> Coverage<'a> {
         partitions.into_iter().chain([self.closest_death]).flatten().min_by_key(|time| self.range.distance_to(*time))
     }
 
-    pub fn add_object(&mut self, cell: &Cell, object: &Object, segment: Result<&Segment, &Error>) {
+    pub fn add_object(&mut self, cell: &'a Cell, object: &Object, segment: Result<&Segment, &Error>) {
+        self.gaps.cold_objects += u64::from(segment.is_err_and(|error| error.kind == ErrorKind::Conflict));
         let cause = segment.map_or_else(|error| Some(error.message.clone()), |segment| segment.problem.clone());
         if let Some(cause) = cause {
             self.gaps.objects += 1;
@@ -101,7 +123,14 @@ impl<'a> Coverage<'a> {
         }
     }
 
-    fn add_segment(&mut self, cell: &Cell, object: &Object, segment: &Segment) {
+    fn add_segment(&mut self, cell: &'a Cell, object: &Object, segment: &Segment) {
+        let blank =
+            || Reading { cell, tasks: 0, unreadable: 0, matched: FieldSet::default(), notices: BTreeSet::new() };
+        let reading = self.readings.entry(&cell.name).or_insert_with(blank);
+        reading.tasks += segment.rows.len() as u64;
+        reading.unreadable += segment.unreadable_records;
+        reading.matched.extend(segment.matched);
+        reading.notices.extend(segment.notices.iter().cloned());
         self.report.objects += 1;
         self.report.bytes += if object.is_size_guessed { segment.text_bytes } else { object.size };
         self.report.records += segment.rows.len() as u64 + segment.unreadable_records;
@@ -131,8 +160,17 @@ impl<'a> Coverage<'a> {
         }));
     }
 
+    pub fn finish(&mut self) {
+        self.trim_problems();
+        for Reading { cell, tasks, unreadable, matched, notices } in std::mem::take(&mut self.readings).into_values() {
+            let unmatched = cell.source.mapping.unmatched(tasks, unreadable, matched);
+            let all = unmatched.into_iter().chain(notices.into_iter().take(NOTICES_OF_A_CELL));
+            self.gaps.notices.extend(all.map(|notice| format!("{}: {notice}.", cell.name)));
+        }
+    }
+
     /// Sorted, so that the same data always names the same problems.
-    pub fn trim_problems(&mut self) {
+    fn trim_problems(&mut self) {
         self.gaps.problems.sort();
         self.gaps.problems.truncate(PROBLEMS_KEPT);
     }

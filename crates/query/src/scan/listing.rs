@@ -75,11 +75,12 @@ impl Engine {
                 let uncollected = self.uncollected(cell).await;
                 let contents = match &cell.source.abilities.count_in_sql {
                     Some(table) => Contents::Table(table),
-                    None => Contents::Objects(self.listing(cell, query, progress).await),
+                    None => Contents::Objects(self.listing(cell, query).await),
                 };
                 if let Contents::Objects(Ok(listing)) = &contents
                     && !listing.objects.is_empty()
                 {
+                    progress.add_listed(listing.objects.len());
                     self.join.read_kept(cell, Some(listing.made_at)).await;
                 }
                 ListedCell { cell, statuses: statuses.of(&cell.name), contents, uncollected }
@@ -90,7 +91,7 @@ impl Engine {
     }
 
     /// A new listing, or an earlier one that the query allows.
-    async fn listing(&self, cell: &Cell, query: &Query, progress: &Progress) -> Result<Arc<Listing>> {
+    pub(super) async fn listing(&self, cell: &Cell, query: &Query) -> Result<Arc<Listing>> {
         let range = query.scope.range();
         let key = (cell.id(), range);
         let asked_at = Utc::now();
@@ -98,12 +99,10 @@ impl Engine {
         self.listings.remove_if(&key, |listing| !is_recent(listing));
         // One that is under way may have begun too early.
         let list = || async { cell.source.list(range).await.map(Arc::new) };
-        let listing = match self.listings.get_or_insert_async(&key, list()).await? {
-            listing if listing.made_at >= query.listed_since.unwrap_or(asked_at).min(asked_at) => listing,
-            _ => list().await?,
-        };
-        progress.add_listed(listing.objects.len());
-        Ok(listing)
+        match self.listings.get_or_insert_async(&key, list()).await? {
+            listing if listing.made_at >= query.listed_since.unwrap_or(asked_at).min(asked_at) => Ok(listing),
+            _ => list().await,
+        }
     }
 }
 

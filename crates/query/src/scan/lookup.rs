@@ -9,7 +9,7 @@ use dlqx_cell::{
 };
 use dlqx_model::{BodyKind, BrokerMessage, Error, Locator, Result, TaskDetail, TaskRecord};
 use dlqx_patterns::ErrorText;
-use dlqx_records::{Field, Mapping, Record, Records, conventions};
+use dlqx_records::{Mapping, Outbound, Record, Records, conventions};
 use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use xxhash_rust::xxh64::xxh64;
@@ -35,6 +35,10 @@ pub struct Parcel {
     pub body: Bytes,
     /// For a task that came from a broker.
     pub original: Option<BrokerMessage>,
+    /// Those that its convention has taken out.
+    pub removed_headers: Vec<String>,
+    /// What its convention says about replaying it. It follows "3 tasks".
+    pub warning: Option<String>,
 }
 
 impl Engine {
@@ -69,8 +73,8 @@ impl Engine {
             let cell = self.cells.get(environment, &death.locator.cell)?;
             let mapping = &cell.source.mapping;
             let stored = Record::parse(&bytes, mapping).ok_or_else(changed)?;
-            let supplemented = self.join.found(cell).supplement(&stored);
-            let record = supplemented.as_ref().map(|text| stored.reread(text, mapping)).unwrap_or(stored);
+            let view = self.join.found(cell).view(&stored, mapping);
+            let record = view.as_ref().map(|view| stored.viewed(view, mapping)).unwrap_or(stored);
             let masked = if exposure == Exposure::Masked { self.masks.record(&record) } else { None };
             records.push(match masked {
                 Some(masked) => {
@@ -88,27 +92,25 @@ impl Engine {
         let unpack = |found: Result<(Death, Bytes)>| {
             let (death, bytes) = found?;
             if death.origin.message.is_none() {
-                return Ok(Parcel { death, body: bytes, original: None });
+                return Ok(Parcel { death, body: bytes, original: None, removed_headers: Vec::new(), warning: None });
             }
-            let record = Record::parse(&bytes, self.mapping(environment, &death.locator)?).ok_or_else(changed)?;
-            let damaged =
-                |cause: &dyn std::fmt::Display| Error::invalid(format!("The record's `message` is damaged: {cause}."));
-            let mut original: BrokerMessage =
-                serde_json::from_str(record.json(Field::Message)).map_err(|error| damaged(&error))?;
-            let body = match kind {
-                BodyKind::Record => {
-                    // The record holds them all.
-                    original.headers.clear();
-                    original.properties.clear();
-                    bytes.clone()
-                }
-                BodyKind::Payload if original.wraps_task => record.payload().into_owned().into(),
-                BodyKind::Payload if original.body.is_none() => Bytes::new(),
-                BodyKind::Payload => original.body_bytes().ok_or_else(|| damaged(&"its body is not base64"))?.into(),
-            };
-            Ok(Parcel { death, body, original: Some(original) })
+            let mapping = self.mapping(environment, &death.locator)?;
+            let Outbound { body, message, removed_headers, warning } =
+                Record::parse(&bytes, mapping).ok_or_else(changed)?.outbound(kind, mapping)?;
+            Ok(Parcel { death, body: body.into(), original: message, removed_headers, warning })
         };
         self.stored(environment, locators, kind).await.into_iter().map(unpack).collect()
+    }
+
+    /// Each locator's message as its broker held it, in order.
+    pub async fn messages(&self, environment: &str, locators: &[Locator]) -> Result<Vec<BrokerMessage>> {
+        let message = |found: Result<(Death, Bytes)>| {
+            let (death, bytes) = found?;
+            let record = Record::parse(&bytes, self.mapping(environment, &death.locator)?).ok_or_else(changed)?;
+            let is_whole = |message: &BrokerMessage| message.body.is_none() || message.body_bytes().is_some();
+            record.message().filter(is_whole).ok_or_else(|| Error::invalid("A record's `message` is lost or damaged."))
+        };
+        self.stored(environment, locators, BodyKind::Record).await.into_iter().map(message).collect()
     }
 
     /// A task's whole record with another payload in it.
@@ -156,7 +158,7 @@ impl Engine {
         let rows: Vec<_> = segment.rows.iter().filter(|row| offsets.contains(&segment.details(row).offset)).collect();
         let part = Part::whole(cell, &object, segment.clone(), Arc::default());
         let is_whole = |row: &Row| kind == BodyKind::Record || segment.origin(row).message.is_some();
-        if self.masks.is_empty() && !rows.iter().any(|row| is_whole(row)) {
+        if self.masks.is_empty() && !segment.has_encoded_payloads && !rows.iter().any(|row| is_whole(row)) {
             let payload = |row| Bytes::copy_from_slice(segment.payload(row).as_bytes());
             return Ok(rows
                 .into_iter()
@@ -168,9 +170,9 @@ impl Engine {
         let errors = self.join.found(cell);
         let found = rows.into_iter().zip(records).map(|(row, bytes)| {
             let stored = Record::parse(&bytes, mapping).ok_or_else(changed)?;
-            let body = if is_whole(row) { bytes.clone() } else { stored.payload().into_owned().into() };
-            let supplemented = errors.supplement(&stored);
-            let record = supplemented.as_ref().map(|text| stored.reread(text, mapping)).unwrap_or(stored);
+            let body = if is_whole(row) { bytes.clone() } else { stored.plain_body(mapping).into() };
+            let view = errors.view(&stored, mapping);
+            let record = view.as_ref().map(|view| stored.viewed(view, mapping)).unwrap_or(stored);
             Ok(((segment.details(row).offset, row.digest), (part.death(row).with_values_of(&record), body)))
         });
         found.collect()

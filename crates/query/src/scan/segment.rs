@@ -4,6 +4,7 @@ use std::{ops::Range, sync::Arc};
 
 use dlqx_model::TimeRange;
 use dlqx_patterns::PatternKey;
+use dlqx_records::FieldSet;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::errors::Stack;
@@ -40,6 +41,12 @@ pub(crate) struct Segment {
     pub records_end: u64,
     pub has_escaped_payload: bool,
     pub has_framework_ids: bool,
+    /// Some payloads are not sent as they are shown.
+    pub has_encoded_payloads: bool,
+    /// The mapping's fields that some record has.
+    pub matched: FieldSet,
+    /// Why some bodies could not be decoded.
+    pub notices: Vec<String>,
     /// Bytes of memory.
     pub weight: u64,
 }

@@ -109,7 +109,7 @@ impl<'a> Listed<'a, '_> {
             }
         }
         let fold = on_cpu(move || folds.merged()).await;
-        coverage.trim_problems();
+        coverage.finish();
         coverage.report.seconds = started.elapsed().as_secs_f64();
         Ok(Sweep { fold, coverage })
     }
@@ -140,6 +140,10 @@ impl<'a, F: Fold> Pass<'a, '_, F> {
         let visit = |part| self.folds.clone().visit(vec![part]).boxed();
         let question = TableQuery::new(self.engine, listed.cell, table, self.query, listed.statuses.clone());
         let answer = question.answer(self.need, &visit).await?;
+        if table.skips_cold_objects {
+            let listing = self.engine.listing(listed.cell, self.query).await?;
+            self.coverage().add_unlisted(listed.cell, &listing);
+        }
         self.coverage().add_table(listed.cell, &answer);
         self.progress.add_table_done(&listed.cell.name);
         Ok(())

@@ -26,7 +26,11 @@ use crate::{
 /// What SQL reads of a line besides the facets' fields.
 const OTHER_FIELDS: [Field; 6] =
     [Field::Id, Field::ErrorMessage, Field::Stack, Field::Attempts, Field::ReplayId, Field::DeadAt];
-const ISO_TIME: &str = r"\A\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.(\d+))?(Z|[+-]\d\d:?\d\d)?\z";
+const ISO_TIME: &str = r"\A\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.(\d+))?(Z|[+-]\d\d(?::?\d\d)?)?\z";
+/// The keys besides `error` under which a record may keep its whole error.
+const ERROR_HOLDERS: [&str; 5] = ["errors", "exception", "last_error", "lasterror", "responsepayload"];
+/// A function takes 127 arguments at most.
+const PARTS_IN_A_CALL: usize = 50;
 
 #[derive(Clone, Copy)]
 pub struct Tasks<'a> {
@@ -93,10 +97,11 @@ impl Tasks<'_> {
         let partitions = self.table.partitions(range.widened(self.source.filing_margin));
         let only = self.object.map_or(String::new(), |name| format!(" AND {object} = {}", parameters.add(name)));
         let Judgement { depths, depth, passed, needs_line } = self.judgement(&mut parameters);
+        let needs_line = format!("{needs_line} OR {}", self.needs_view());
         let (is_single, is_suspect) = match self.bloom_filter {
             // A made-up id is known only to us.
             Some(test) => (format!("{needs_line} OR id = ''"), format!("starts_with(replay_id, 'R-') OR {test}")),
-            None => (needs_line.to_owned(), "false".to_owned()),
+            None => (needs_line, "false".to_owned()),
         };
         let text = format!(
             "WITH lines AS (
@@ -105,7 +110,8 @@ impl Tasks<'_> {
   SELECT object, line, if(starts_with(line, '{{') AND from_utf8(to_utf8(line)) = line, try(CAST(json_parse(line) AS {row}))) AS r
   FROM lines
 ), named AS (
-  SELECT object, line, r IS NOT NULL AS is_parsed, r.error IS NOT NULL AS has_error_key, {fields} FROM parsed
+  SELECT object, line, r IS NOT NULL AS is_parsed, r.error IS NOT NULL AS has_error_key,
+    coalesce(r.error, r.{holders}) IS NOT NULL AS has_holder, {fields} FROM parsed
 ), timed AS (
   SELECT *, if(is_parsed AND NOT (has_error_key AND error_type = '' AND error_message = ''), try({at})) AS \"at\",
     {payload} AS written_payload
@@ -122,6 +128,7 @@ impl Tasks<'_> {
 {rest}",
             row = self.row_type(),
             fields = self.named_fields(),
+            holders = ERROR_HOLDERS.join(", r."),
             at = time_of_death(),
             payload = self.written_payload(),
             inner_payload = "if(starts_with(written_payload, '\"'), try(if(regexp_like(json_extract_scalar(written_payload, '$'), '\\A\\s*[\\[{]') \
@@ -144,7 +151,35 @@ impl Tasks<'_> {
     fn row_type(&self) -> String {
         let unmapped = fields().filter(|field| self.source.mapping.keys(*field).is_none());
         let keys = unmapped.flat_map(spellings).map(|key| format!("{key} varchar, "));
-        format!("ROW({}error json)", String::from_iter(keys))
+        format!("ROW({}{} json, error json)", String::from_iter(keys), ERROR_HOLDERS.join(" json, "))
+    }
+
+    /// Whether the decoder may find more in the line than SQL does: an error in another form, or a value behind quotes.
+    fn needs_view(&self) -> String {
+        let mapping = &self.source.mapping;
+        let mut tests = vec![
+            "has_holder AND error_type = '' AND error_message = ''".to_owned(),
+            format!(
+                "error_type = '' AND regexp_like(error_message, {})",
+                literal(r"(?is)\A[\[{].*(stack|trace|frames|details)")
+            ),
+        ];
+        if [Field::ErrorType, Field::ErrorMessage].iter().any(|field| mapping.keys(*field).is_some()) {
+            let causes = literal(r#"(?i)"(causes?|caused_?by|inner_?exception|previous)""#);
+            tests.push(format!("has_holder AND regexp_like(line, {causes})"));
+        }
+        for field in fields().chain([Field::Payload]) {
+            let Some(keys) = mapping.keys(field) else { continue };
+            let is_missing = if field == Field::Payload { "true".to_owned() } else { format!("{} = ''", field.name()) };
+            let is_quoted = |length| format!("json_extract_scalar(line, {}) IS NOT NULL", json_path(&keys[..length]));
+            let mut causes: Vec<_> = (1..keys.len()).map(is_quoted).collect();
+            causes.extend(keys.iter().any(|key| key == "-").then(|| "true".to_owned()));
+            if matches!(field, Field::ErrorMessage | Field::Stack) {
+                causes.push(format!("coalesce(json_size(line, {}), 0) > 0", json_path(keys)));
+            }
+            tests.extend((!causes.is_empty()).then(|| format!("{is_missing} AND ({})", causes.join(" OR "))));
+        }
+        tests.join(" OR ")
     }
 
     fn value(&self, field: Field) -> String {
@@ -268,7 +303,15 @@ fn json_path(keys: &[String]) -> String {
 
 /// 48 bits, so that thousands fit into a statement.
 fn key(parts: &[String]) -> String {
-    format!("bitwise_right_shift(from_big_endian_64(xxhash64(to_utf8(concat({})))), 16)", parts.join(", chr(0), "))
+    format!("bitwise_right_shift(from_big_endian_64(xxhash64(to_utf8({}))), 16)", joined(parts))
+}
+
+fn joined(parts: &[String]) -> String {
+    match parts {
+        [only] => only.clone(),
+        _ if parts.len() <= PARTS_IN_A_CALL => format!("concat({})", parts.join(", chr(0), ")),
+        _ => joined(&Vec::from_iter(parts.chunks(PARTS_IN_A_CALL).map(joined))),
+    }
 }
 
 /// As the decoder reads a time, for the usual spellings. The others make a line odd.

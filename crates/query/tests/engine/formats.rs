@@ -24,6 +24,19 @@ pub fn gzip(text: &str) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
+/// With CRLF, as spreadsheets write it.
+fn table(tasks: &[Value], delimiter: u8) -> Vec<u8> {
+    let mut writer =
+        csv::WriterBuilder::new().delimiter(delimiter).terminator(csv::Terminator::CRLF).from_writer(Vec::new());
+    writer.write_record(tasks[0].as_object().unwrap().keys()).unwrap();
+    for task in tasks {
+        let cells =
+            task.as_object().unwrap().values().map(|value| value.as_str().map_or(value.to_string(), Into::into));
+        writer.write_record(cells).unwrap();
+    }
+    writer.into_inner().unwrap()
+}
+
 /// What a user sees of each task.
 async fn seen(rig: &Rig) -> Vec<Value> {
     assert_eq!(rig.summary(&day([])).await.gaps.problems, []);
@@ -31,7 +44,9 @@ async fn seen(rig: &Rig) -> Vec<Value> {
     let fields = |task: dlqx_model::TaskDetail| {
         let row = task.row;
         let record = task.record;
-        json!([row.id, row.dead_at, row.event, row.workspace_id, row.pattern, record.payload, task.errors])
+        // A table's cell is text, whatever it holds.
+        let payload = record.payload.unwrap().replace('"', "");
+        json!([row.id, row.dead_at, row.event, row.workspace_id, row.pattern, payload, task.errors])
     };
     details.map(fields).collect()
 }
@@ -77,6 +92,10 @@ async fn every_way_of_storing_records_reads_like_the_clean_file() {
         ("time with a space and no zone", timed("%F %T")),
         ("epoch seconds", timed("%s")),
         ("epoch milliseconds", timed("%s%3f")),
+        ("wrapper", serde_json::to_vec_pretty(&json!({"count": 3, "page": {"jobs": all}, "next": null})).unwrap()),
+        ("CSV", table(&all, b',')),
+        ("CSV with semicolons and a byte-order mark", [b"\xef\xbb\xbf".to_vec(), table(&all, b';')].concat()),
+        ("gzipped TSV", gzip(str::from_utf8(&table(&all, b'\t')).unwrap())),
         ("no separator", clean.replace('\n', "").into()),
         ("CRLF and blank lines", clean.replace('\n', "\r\n\r\n").into()),
         ("array", serde_json::to_vec(&all).unwrap()),
@@ -136,7 +155,8 @@ async fn one_bad_record_among_ten_thousand_is_counted_and_can_be_looked_at() {
     for (bad, cause, excerpt) in [
         (&br#"{"id":"x","payl"#[..], "not valid JSON", r#"{"id":"x","payl"#),
         (b"{\"id\":\"\xff\",\"dead_at\":\"2026-12-01T10:00:00Z\"}", "UTF-8", r#"{"id":"\xff","#),
-        (br#"{"payload":{"ratio":-Infinity}}"#, "NaN or Infinity", "ratio"),
+        (br#"{"dead_at":"01/02/2026 10:00"}"#, "could be swapped", "01/02"),
+        (br#"{"name":"no time at all"}"#, "None of its values is a time", "no time"),
         (br#"{"dead_at":"yesterday"}"#, "not a time", "yesterday"),
     ] {
         let rig = Rig::holding([lines(0..5000).as_bytes(), bad, b"\n", lines(5000..9999).as_bytes()].concat()).await;

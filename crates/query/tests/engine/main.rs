@@ -4,6 +4,7 @@ mod filters;
 mod formats;
 mod leaks;
 mod limits;
+mod mapping;
 mod masking;
 mod outliers;
 mod patterns;

@@ -4,7 +4,7 @@ use dlqx_cell::{Cell, Cells};
 use dlqx_connectors::{archive::ArchiveConfig, s3::source_on_store};
 use dlqx_model::{Filter, Narrowing, Query, Scope, Summary, TaskDetail, TimeRange};
 use dlqx_query::{AllOpen, Death, Engine, EngineOptions, Exposure, Progress};
-use dlqx_records::{Masks, MasksConfig};
+use dlqx_records::{Masks, MasksConfig, Places};
 use futures::stream::BoxStream;
 use object_store::{
     CopyOptions, GetOptions, GetResult, ListResult, MultipartUpload, ObjectMeta, ObjectStore, ObjectStoreExt,
@@ -25,7 +25,22 @@ impl Rig {
         Self::build(fields, MasksConfig::default(), memory)
     }
 
+    /// `keys` are more of an archive's, as JSON.
+    pub fn configured(mut keys: serde_json::Value, masks: MasksConfig) -> Self {
+        keys["url"] = "s3://test".into();
+        Self::of(serde_json::from_value(keys).unwrap(), masks, 64 << 20)
+    }
+
     pub fn build(fields: &[(&str, &str)], masks: MasksConfig, memory: u64) -> Self {
+        let fields = fields.iter().map(|(field, pointer)| (field.to_string(), Places(vec![pointer.to_string()])));
+        Self::of(
+            ArchiveConfig { url: "s3://test".into(), fields: fields.collect(), ..Default::default() },
+            masks,
+            memory,
+        )
+    }
+
+    fn of(config: ArchiveConfig, masks: MasksConfig, memory: u64) -> Self {
         let options = EngineOptions {
             masks: Masks::new(&masks).unwrap(),
             rules: Default::default(),
@@ -33,8 +48,6 @@ impl Rig {
             cache_bytes: memory,
         };
         let store = Arc::new(Watched::default());
-        let fields = fields.iter().map(|(field, pointer)| (field.to_string(), pointer.to_string())).collect();
-        let config = ArchiveConfig { url: "s3://test".into(), fields, ..Default::default() };
         let cell = Cell::new("prod", "a", source_on_store(config, store.clone()).unwrap());
         Self { engine: Engine::new(Arc::new(Cells::new([cell])), options), store }
     }

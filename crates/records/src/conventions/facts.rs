@@ -1,10 +1,10 @@
 use std::sync::Arc;
 
-use dlqx_model::{BrokerMessage, MessageOrigin, Time, json};
+use dlqx_model::{BrokerMessage, Header, MessageOrigin, Time, json};
 use serde::Serialize;
 use serde_json::value::RawValue;
 
-use crate::TimeBasis;
+use crate::{Failure, TimeBasis};
 
 /// What the conventions find out, under the names of a record's keys.
 #[derive(Default, Serialize)]
@@ -47,6 +47,9 @@ pub(crate) struct Facts {
     pub stream_offset: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub expires_at: Option<Time>,
+    /// Where the task's data is, if the message only points to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub payload_notice: Option<String>,
     pub message: Option<BrokerMessage>,
     /// The whole body as JSON, which stays when a convention unwraps the payload from it.
     #[serde(skip)]
@@ -58,9 +61,35 @@ pub(crate) struct Facts {
     pub reason: Option<&'static str>,
     #[serde(skip)]
     pub wraps_task: bool,
+    /// A declared convention has read it.
+    #[serde(skip)]
+    pub is_declared: bool,
+    #[serde(skip)]
+    pub opened: Option<Opened>,
+}
+
+/// What was found inside a message's envelope. It is shown, but never stored.
+#[derive(Default)]
+pub(crate) struct Opened {
+    /// The message's own, and those that the envelope holds.
+    pub headers: Option<Vec<Header>>,
+    /// As JSON text. Empty if it is no text.
+    pub payload: Option<String>,
+    /// The rest of a body that is JSON.
+    pub envelope: Option<String>,
 }
 
 impl Facts {
+    /// One line of JSON.
+    pub fn into_record(mut self, message: BrokerMessage) -> String {
+        let origin = std::mem::take(&mut self.origin);
+        self.message = Some(BrokerMessage { origin, wraps_task: self.wraps_task, ..message });
+        serde_json::to_string(&self).expect("a record is plain data")
+    }
+
+    pub fn set_failure(&mut self, Failure { error_type, message, stack }: Failure) {
+        self.set_error(Some(error_type), Some(message), Some(stack));
+    }
     pub fn set_error(&mut self, error_type: Option<String>, message: Option<String>, stack: Option<String>) {
         self.error_type = error_type.unwrap_or_default();
         self.error_message = message.unwrap_or_default();

@@ -6,7 +6,7 @@ use crate::{Field, Record, decode::is_spelling_of};
 
 /// An id of a customer or an order is also that of other tasks, which are not dead, so only these names count.
 const WHOLE_NAMES: [&str; 4] = ["id", "jid", "uuid", "ce_id"];
-const NAME_ENDINGS: [&str; 4] = ["messageid", "taskid", "jobid", "eventid"];
+const NAME_ENDINGS: [&str; 5] = ["messageid", "msgid", "taskid", "jobid", "eventid"];
 /// The other tasks of one request have these too.
 const INDIRECT_ENDINGS: [&str; 2] = ["correlationid", "requestid"];
 

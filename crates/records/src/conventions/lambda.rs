@@ -4,7 +4,18 @@ use dlqx_model::{Broker, json};
 use serde_json::value::RawValue;
 
 use super::{Convention, Facts, Letter, RecordShape};
-use crate::{Field, decode::Values};
+use crate::{
+    Failure, Field,
+    decode::{
+        Values,
+        pointer::{Entry, find},
+    },
+};
+
+/// What the function answered.
+pub(super) const ERROR: &str = "/responsePayload";
+/// The keys of a record that only points into a stream, each with the stream's service.
+const BATCHES: [(&str, &str); 2] = [("/KinesisBatchInfo", "Kinesis"), ("/DDBStreamBatchInfo", "DynamoDB")];
 
 pub(super) const DESTINATION: Convention = Convention {
     broker: Some(Broker::Sqs),
@@ -44,24 +55,39 @@ fn function_name(arn: &str) -> Option<&str> {
     arn.split(':').nth(6)
 }
 
+/// Where the data is, if the invocation record only points into a stream.
+pub(crate) fn place_in_stream(record: &[Entry]) -> Option<String> {
+    let (batch, service) =
+        BATCHES.into_iter().find_map(|(pointer, service)| Some((find(record, pointer)?, service)))?;
+    let batch = json::children(batch)?;
+    let part = |pointer| find(&batch, pointer).map(json::text).unwrap_or("unknown".into());
+    Some(format!(
+        "Lambda kept no payload. The data is in the {service} stream {}, shard {}, from sequence number {} to {}, \
+         for as long as the stream retains it",
+        part("/streamArn"),
+        part("/shardId"),
+        part("/startSequenceNumber"),
+        part("/endSequenceNumber"),
+    ))
+}
+
 /// In a queue, the task keeps its message's id.
 fn read_destination(_: &Letter, facts: &mut Facts) {
     let Some(function) = facts.text_in_body(INVOCATION_RECORD.marker) else { return };
     let json = |field| INVOCATION_RECORD.pointers(field).iter().find_map(|pointer| facts.json_in_body(pointer));
     let text = |field| json(field).map(|value| json::text(value).into_owned());
     let payload = json(Field::Payload).and_then(|event| RawValue::from_string(event.to_owned()).ok());
-    let stack = json(Field::Stack).and_then(json::children).map(|frames| {
-        let lines: Vec<_> = frames.iter().map(|(_, line)| json::text(line).trim_end().to_owned()).collect();
-        lines.join("\n")
-    });
-    let error_type = text(Field::ErrorType);
-    let message = text(Field::ErrorMessage);
+    let mut failure = facts.json_in_body(ERROR).and_then(|error| Failure::read(error, 0)).unwrap_or_default();
+    failure.error_type = text(Field::ErrorType).unwrap_or_default();
+    let report = facts.body.as_ref().and_then(|body| json::children(body.get()));
+    let place = report.and_then(|report| place_in_stream(&report));
     let dead_at = text(Field::DeadAt).and_then(|time| time.parse().ok());
     let attempts = text(Field::Attempts).and_then(|count| count.parse().ok());
 
     facts.wraps_task = true;
     facts.payload = payload.map(Into::into);
-    facts.set_error(error_type, message, stack);
+    facts.payload_notice = place;
+    facts.set_failure(failure);
     facts.set_death(dead_at);
     facts.attempts = attempts;
     facts.event = function_name(&function).map(Into::into);

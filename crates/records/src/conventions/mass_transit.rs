@@ -2,8 +2,11 @@
 
 use super::{Convention, Facts, Letter};
 
-pub(super) const FAULT: Convention =
-    Convention { read: Some(read), death_headers: &["MT-Fault-*", "MT-Reason"], ..Convention::NONE };
+pub(super) const FAULT: Convention = Convention {
+    read: Some(read),
+    death_headers: &["MT-Fault-*", "MT-Reason", "MT-Redelivery-Count"],
+    ..Convention::NONE
+};
 
 const QUEUE_SUFFIXES: [&str; 2] = ["_error", "_skipped"];
 

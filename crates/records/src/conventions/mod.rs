@@ -1,9 +1,16 @@
-//! What brokers and frameworks write about a task's death. Each has one file here, and nothing else knows its names.
+//! What brokers and frameworks write about a task's death. Nothing else knows their names.
+//!
+//! A framework whose facts each lie in one place is a row of `declared/built_in.toml`. The others have a file each.
 
 mod aws;
+pub mod bullmq;
 mod celery;
+mod declared;
+mod dumps;
+mod exports;
 mod facts;
 mod ids;
+mod json_headers;
 mod kafka;
 mod lambda;
 mod mass_transit;
@@ -11,6 +18,7 @@ mod n_service_bus;
 mod nested_error;
 mod ours;
 mod rabbitmq;
+mod schema_registry;
 mod shape;
 pub(crate) mod sidekiq;
 mod spring;
@@ -19,14 +27,23 @@ use std::borrow::Cow;
 
 use dlqx_model::{Broker, BrokerMessage, Time};
 
-use crate::{Field, Letter, decode::Values};
+use crate::{
+    Field, Letter,
+    decode::{Values, pointer},
+};
 pub(crate) use celery::compression_of;
 pub use celery::{framework_id, has_spent_retries, payload_names, reset_retries};
-pub(crate) use facts::Facts;
+pub use declared::Declared;
+pub(crate) use exports::{ExportShape, live_state};
+pub(crate) use facts::{Facts, Opened};
 pub use ids::{direct_ids_of, indirect_ids_of};
+pub(crate) use lambda::place_in_stream;
+pub(crate) use nested_error::failure_in;
 pub use ours::{OWN_ATTRIBUTES, has_lookalike_attributes, headers_of_last_replay, spare_name};
 pub(crate) use rabbitmq::has_broker_death;
 pub use rabbitmq::routing_key_at_death;
+pub(crate) use schema_registry::SchemaFrame;
+pub use schema_registry::{SchemaId, Schemas, schema_of};
 use shape::RecordShape;
 pub use sidekiq::inflate_backtrace;
 
@@ -94,13 +111,18 @@ impl Convention {
     };
 }
 
-pub(crate) fn read_letter(letter: &Letter, facts: &mut Facts) {
+pub(crate) fn read_letter(letter: &Letter, own_conventions: &[Declared], facts: &mut Facts) {
+    let fit = Declared::find(own_conventions, letter);
+    let letter = fit.as_ref().map_or(letter, |fit| &fit.letter);
     for convention in CONVENTIONS {
         if let Some(read) = convention.read
             && convention.broker.is_none_or(|broker| broker == letter.message.broker)
         {
             read(letter, facts);
         }
+    }
+    if let Some(fit) = &fit {
+        fit.read(facts);
     }
 }
 
@@ -117,16 +139,21 @@ pub(crate) fn fill_in_record<'a>(values: &mut Values<'a>, entries: &[(Cow<'a, st
 }
 
 pub(crate) fn is_from_dump(entries: &[(Cow<str>, &str)]) -> bool {
-    let has_all = |markers: &[&str]| markers.iter().all(|marker| shape::find(entries, marker).is_some());
+    let has_all = |markers: &[&str]| markers.iter().all(|marker| pointer::find(entries, marker).is_some());
     CONVENTIONS.iter().any(|convention| !convention.dump_markers.is_empty() && has_all(convention.dump_markers))
 }
 
 pub fn describes_a_death(header: &str) -> bool {
     let mut names = CONVENTIONS.iter().flat_map(|convention| convention.death_headers);
-    names.any(|name| match name.strip_suffix('*') {
+    names.any(|name| names_header(name, header))
+}
+
+/// A `name` that ends in `*` is a prefix.
+pub fn names_header(name: &str, header: &str) -> bool {
+    match name.strip_suffix('*') {
         Some(prefix) => header.starts_with(prefix),
-        None => header == *name,
-    })
+        None => header == name,
+    }
 }
 
 /// The message's properties that its death has made untrue.

@@ -1,7 +1,14 @@
 //! A record that keeps its error under one key, as an object or as text.
 
-use super::{Convention, RecordShape};
-use crate::{Field, decode::Values};
+use super::{Convention, ExportShape, RecordShape, lambda};
+use crate::{
+    Field, Record,
+    decode::{Values, pointer::find},
+    failure::Failures,
+};
+
+/// The places of a record that may hold its whole error.
+const HOLDERS: [&str; 5] = ["/error", "/errors", "/exception", "/last_error", lambda::ERROR];
 
 pub(super) const ERROR_OBJECT: Convention = Convention {
     record: Some(RecordShape {
@@ -19,4 +26,33 @@ pub(super) const ERROR_OBJECT: Convention = Convention {
 
 fn take_text_for_message<'a>(error: &'a str, values: &mut Values<'a>) {
     values[Field::ErrorMessage as usize] = error.starts_with('"').then_some(error);
+}
+
+/// The record's error, if there may be more to it than the three strings that its fields have.
+#[inline]
+pub(crate) fn failure_in<'a>(record: &Record<'a>, shape: Option<&ExportShape>) -> Option<Failures<'a>> {
+    if let Some(read) = shape.and_then(|shape| shape.failures) {
+        return read(&record.entries);
+    }
+    let error_type = record.json(Field::ErrorType);
+    let message = record.json(Field::ErrorMessage);
+    if message.starts_with(['{', '[']) {
+        return Failures::read(message);
+    }
+    let is_top_level = |json: &str| record.entries.iter().any(|(_, own)| std::ptr::eq(*own, json));
+    if !error_type.is_empty() && is_top_level(error_type) {
+        return None;
+    }
+    let has_none = error_type.is_empty() && message.is_empty();
+    let is_json_text = message.starts_with("\"{") || message.starts_with("\"[");
+    let holds_error = |holder: &&str| {
+        // Outside an export, plain text under `error` is all message.
+        let is_message = std::ptr::eq(*holder, message) && (is_json_text || shape.is_some());
+        has_none || is_message || record.has_field_inside(holder)
+    };
+    let places = HOLDERS.iter().chain(shape.map_or(&[][..], |shape| shape.error));
+    let mut holders = places.filter_map(|pointer| find(&record.entries, pointer)).filter(holds_error);
+    // Without a stack, a message that is JSON is more likely a service's answer, all of which matters.
+    let in_message = || Failures::read(message).filter(|failures| !failures.last.stack.is_empty());
+    holders.find_map(Failures::read).or_else(|| (is_json_text && error_type.is_empty()).then(in_message)?)
 }

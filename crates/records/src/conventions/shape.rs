@@ -2,11 +2,9 @@
 
 use std::borrow::Cow;
 
-use dlqx_model::json;
-
 use crate::{
     Field,
-    decode::{Values, is_spelling_of},
+    decode::{Values, pointer::find},
 };
 
 pub(super) struct RecordShape {
@@ -49,12 +47,4 @@ pub(super) fn has(values: &Values, field: Field) -> bool {
 
 pub(super) fn has_error(values: &Values) -> bool {
     has(values, Field::ErrorType) || has(values, Field::ErrorMessage)
-}
-
-/// The value at a pointer whose keys may be in any case and style, unless that is null.
-pub(super) fn find<'a>(entries: &[(Cow<'a, str>, &'a str)], pointer: &str) -> Option<&'a str> {
-    let path = &pointer[1..];
-    let (key, rest) = path.split_at(path.find('/').unwrap_or(path.len()));
-    let (_, value) = entries.iter().rfind(|(own, _)| is_spelling_of(key, own))?;
-    if rest.is_empty() { (*value != "null").then_some(value) } else { find(&json::children(value)?, rest) }
 }

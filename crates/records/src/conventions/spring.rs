@@ -23,7 +23,8 @@ pub(super) const TYPE_ID: Convention = Convention { read: Some(read_type_id), ..
 /// Of a retry topic's headers, then of a dead-letter topic's.
 const KAFKA_PREFIXES: [&str; 2] = ["kafka_", "kafka_dlt-"];
 /// The exceptions that Spring puts around whatever a listener throws.
-const WRAPPERS: [&str; 2] = ["ListenerExecutionFailedException", "TimestampedException"];
+const WRAPPERS: [&str; 4] =
+    ["ListenerExecutionFailedException", "TimestampedException", "MessageHandlingException", "MessagingException"];
 
 fn read_type_id(letter: &Letter, facts: &mut Facts) {
     facts.event = letter.text("__TypeId__").or(facts.event.take());
@@ -72,23 +73,28 @@ fn read_kafka_headers(letter: &Letter, prefix: &str, facts: &mut Facts) {
     };
     let error_type = exception("cause-fqcn").or(exception("fqcn"));
     set_unwrapped_error(facts, error_type, exception("message"), exception("stacktrace"));
-    let attempts = letter.message.header("retry_topic-attempts").and_then(|header| big_endian(&header.bytes()?));
-    facts.attempts = attempts.and_then(|attempts| attempts.try_into().ok());
+    let next_attempt = letter.message.header("retry_topic-attempts").and_then(|header| big_endian(&header.bytes()?));
+    facts.attempts = next_attempt.and_then(|next| u64::try_from(next).ok()?.checked_sub(1));
     // The recoverer writes the record when it gives up.
     facts.set_death(letter.broker_time());
 }
 
-/// Sets the error to the stack's first cause that is no wrapper. Without a stack, the type and the message stand.
+/// Without a stack, the type and the message stand.
 fn set_unwrapped_error(facts: &mut Facts, error_type: Option<String>, message: Option<String>, stack: Option<String>) {
-    let mut rest = stack.as_deref().unwrap_or_default();
-    while starts_with_wrapper(rest)
-        && let Some((_, cause)) = rest.split_once("\nCaused by: ")
-    {
-        rest = cause;
-    }
+    let rest = unwrapped(stack.as_deref().unwrap_or_default());
     let Some(heading) = rest.lines().next() else { return facts.set_error(error_type, message, None) };
     let (name, said) = heading.split_once(": ").unwrap_or((heading, ""));
     facts.set_error(Some(name.into()), Some(said.into()), Some(rest.into()));
+}
+
+/// The stack from its first cause that is none of Spring's wrappers.
+pub(super) fn unwrapped(mut stack: &str) -> &str {
+    while starts_with_wrapper(stack)
+        && let Some((_, cause)) = stack.split_once("\nCaused by: ")
+    {
+        stack = cause;
+    }
+    stack
 }
 
 fn starts_with_wrapper(stack: &str) -> bool {

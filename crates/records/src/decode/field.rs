@@ -54,7 +54,26 @@ fields! {
 /// Each field's JSON text, indexed by `Field`.
 pub(crate) type Values<'a> = [Option<&'a str>; Field::ALL.len()];
 
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct FieldSet(u32);
+
+impl FieldSet {
+    pub fn insert(&mut self, field: Field) {
+        self.0 |= 1 << field as u32;
+    }
+
+    pub fn extend(&mut self, others: Self) {
+        self.0 |= others.0;
+    }
+
+    pub fn contains(self, field: Field) -> bool {
+        self.0 & 1 << field as u32 != 0
+    }
+}
+
 impl Field {
+    pub(crate) const OF_THE_ERROR: [Self; 3] = [Self::ErrorType, Self::ErrorMessage, Self::Stack];
+
     pub(crate) fn spelt(key: &str) -> Option<Self> {
         Self::ALL.iter().copied().find(|field| is_spelling_of(field.name(), key))
     }

@@ -1,11 +1,14 @@
-//! Finds the records in an object's text: one a line, joined with nothing, pretty-printed or in an array.
+//! Finds the records in an object's text: one a line, joined with nothing, pretty-printed, in an array or a wrapper.
 
 use std::{borrow::Cow, fmt::Write, sync::LazyLock};
 
-use dlqx_model::json::Entries;
+use dlqx_model::json::{self, Entries};
 use memchr::{memchr, memmem, memrchr};
 
-use super::{Mapping, Record};
+use super::{
+    Mapping, Record,
+    wrapper::{self, Step, Wanted},
+};
 
 const LONGEST_EXCERPT: usize = 2000;
 /// Bounds the work that one hostile line can cause.
@@ -30,6 +33,8 @@ pub struct Records<'a> {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Progress {
     in_array: bool,
+    /// Inside a wrapper's array: how many containers lie around that.
+    wrapper_depth: usize,
     in_broken_line: bool,
 }
 
@@ -56,28 +61,43 @@ impl<'a> Iterator for Records<'a> {
     type Item = Result<(usize, Record<'a>), Broken<'a>>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let before = (self.at, self.progress);
-        let start = self.skip_separators()?;
-        let largest = if self.mapping.holds_messages { usize::MAX } else { LARGEST_RECORD };
-        let is_all_in_view = self.is_last || self.text.len() - start > largest;
-        let (end, record) = match self.parse(start) {
-            Ok((end, _)) if end - start > largest => (end, Err(TOO_LARGE.to_owned())),
-            Ok((end, entries)) => (end, Record::new(&self.text[start..end], entries, self.mapping)),
-            Err(_) if !is_all_in_view => {
+        loop {
+            let before = (self.at, self.progress);
+            let start = self.skip_separators()?;
+            let parsed = self.parse(start);
+            if parsed.is_err() && !self.is_all_in_view(start) {
                 // The indentation before it may be needed.
                 (self.at, self.progress) = if start - before.0 < 1024 { before } else { (start, self.progress) };
                 return None;
             }
-            Err(error) => {
-                let end = self.restart_after(start);
-                let is_unfinished = error.is_eof() && !self.is_last;
-                self.progress.in_broken_line = end == self.text.len() && !self.text.ends_with(b"\n");
-                (end, Err(if is_unfinished { TOO_LARGE.to_owned() } else { describe(&error, &self.text[start..]) }))
+            let expects_wrapper = self.mapping.records.is_some() && self.progress.wrapper_depth == 0;
+            let (end, cause) = match parsed {
+                Ok((end, _)) if expects_wrapper => (end, None),
+                Ok((end, _)) if end - start > self.largest() => (end, Some(TOO_LARGE.to_owned())),
+                Ok((end, entries)) => match Record::new(&self.text[start..end], entries, self.mapping) {
+                    Ok(record) => {
+                        self.at = end;
+                        return Some(Ok((start, record)));
+                    }
+                    Err(cause) => (end, Some(cause)),
+                },
+                Err(error) => {
+                    let is_unfinished = error.is_eof() && !self.is_last;
+                    let cause = if is_unfinished { TOO_LARGE.to_owned() } else { describe(&error) };
+                    if self.enter_wrapper(start) {
+                        continue;
+                    }
+                    let end = self.restart_after(start);
+                    self.progress.in_broken_line = end == self.text.len() && !self.text.ends_with(b"\n");
+                    self.at = end;
+                    return Some(Err(Broken { cause, at: start, bytes: &self.text[start..end] }));
+                }
+            };
+            self.at = end;
+            if let Some(cause) = self.unless_wrapper(start, cause) {
+                return Some(Err(Broken { cause, at: start, bytes: &self.text[start..end] }));
             }
-        };
-        self.at = end;
-        let broken = |cause| Broken { cause, at: start, bytes: &self.text[start..end] };
-        Some(record.map(|record| (start, record)).map_err(broken))
+        }
     }
 }
 
@@ -100,12 +120,62 @@ impl<'a> Records<'a> {
         (self.at, self.progress)
     }
 
+    fn largest(&self) -> usize {
+        if self.mapping.holds_messages { usize::MAX } else { LARGEST_RECORD }
+    }
+
+    /// Whether more text would not help to read what starts here.
+    fn is_all_in_view(&self, start: usize) -> bool {
+        self.is_last || self.text.len() - start > self.largest()
+    }
+
+    fn is_record(&self, start: usize) -> bool {
+        self.parse(start).is_ok_and(|(end, entries)| Record::new(&self.text[start..end], entries, self.mapping).is_ok())
+    }
+
+    /// Goes into the object at `start` if it wraps records. Otherwise it returns why the object is no record.
+    fn unless_wrapper(&mut self, start: usize, cause: Option<String>) -> Option<String> {
+        let entries = self.parse(start).map(|(_, Entries(entries))| entries).unwrap_or_default();
+        let is_task = self.mapping.records.is_none() && entries.iter().any(|(key, _)| wrapper::is_task_key(key));
+        let is_wrapper = !is_task && (self.enter_wrapper(start) || wrapper::is_empty_wrapper(&entries));
+        cause.filter(|_| !is_wrapper)
+    }
+
+    fn enter_wrapper(&mut self, start: usize) -> bool {
+        let is_record = |item| self.is_record(item);
+        let wanted = self.mapping.records.as_deref().map_or(Wanted::Any(&is_record), Wanted::At);
+        let is_possible = self.text[start] == b'{' && !self.mapping.holds_messages;
+        let step = if is_possible { wrapper::enter(self.text, start, &wanted) } else { Step::NoWrapper };
+        let Step::Array { items, depth } = step else { return false };
+        self.at = items;
+        self.progress.wrapper_depth = depth;
+        true
+    }
+
+    /// From the end of a wrapper's array to its next one, or past its end. Nothing if that takes more text.
+    fn leave_array(&mut self) -> Option<()> {
+        let is_record = |item| self.is_record(item);
+        let wanted = if self.mapping.records.is_some() { Wanted::Nothing } else { Wanted::Any(&is_record) };
+        (self.at, self.progress.wrapper_depth) =
+            match wrapper::scan(self.text, self.at + 1, self.progress.wrapper_depth, &wanted) {
+                Step::Array { items, depth } => (items, depth),
+                Step::End(end) => (end, 0),
+                Step::CutOff if !self.is_all_in_view(self.at) => return None,
+                Step::CutOff | Step::NoWrapper => (self.at + 1, 0),
+            };
+        Some(())
+    }
+
     fn skip_separators(&mut self) -> Option<usize> {
         loop {
             let rest = self.text[self.at..].trim_ascii_start();
             self.at = self.text.len() - rest.len();
             match rest {
                 [] => return None,
+                [b']', ..] if self.progress.wrapper_depth > 0 => {
+                    self.leave_array()?;
+                    continue;
+                }
                 [b'[', after @ ..] if matches!(after.trim_ascii_start(), [b'{' | b']', ..]) => {
                     self.progress.in_array = true
                 }
@@ -124,8 +194,14 @@ impl<'a> Records<'a> {
             return Ok((start + length, entries));
         }
         let mut values = serde_json::Deserializer::from_slice(&self.text[start..]).into_iter();
-        let entries = values.next().unwrap_or_else(|| Err(serde::de::Error::custom("nothing to read")))?;
-        Ok((start + values.byte_offset(), entries))
+        match values.next().unwrap_or_else(|| Err(serde::de::Error::custom("nothing to read"))) {
+            Ok(entries) => Ok((start + values.byte_offset(), entries)),
+            Err(error) => {
+                let object = is_at_non_finite(&error, &self.text[start..]).then(|| whole_object(&self.text[start..]));
+                let read = |object: &'a str| Some((start + object.len(), Entries(json::children(object)?)));
+                object.flatten().and_then(read).ok_or(error)
+            }
+        }
     }
 
     /// Where the record after the broken one at `start` begins.
@@ -154,10 +230,11 @@ impl<'a> Records<'a> {
     /// A dead task inside a payload follows a colon, and is followed by more of its parent.
     fn is_top_level_record(&self, start: usize) -> bool {
         let Ok((end, entries)) = self.parse(start) else { return false };
+        let in_array = self.progress.in_array || self.progress.wrapper_depth > 0;
         let stands_alone = match self.text[end..].trim_ascii_start() {
             [] | [b'{', ..] => true,
-            [b',', after @ ..] => self.progress.in_array && after.trim_ascii_start().starts_with(b"{"),
-            [first, ..] => self.progress.in_array && *first == b']',
+            [b',', after @ ..] => in_array && after.trim_ascii_start().starts_with(b"{"),
+            [first, ..] => in_array && *first == b']',
         };
         stands_alone && Record::new(&self.text[start..end], entries, self.mapping).is_ok()
     }
@@ -180,15 +257,26 @@ fn parse_quickly(text: &str) -> Option<(usize, Entries<'_>)> {
     ESCAPE.find_iter(object).all(is_hex).then_some((object.len(), Entries(entries)))
 }
 
-fn describe(error: &serde_json::Error, text: &[u8]) -> String {
+/// Whether the error is at one of the numbers that Python writes and JSON lacks.
+fn is_at_non_finite(error: &serde_json::Error, text: &[u8]) -> bool {
+    let line = text.split(|byte| *byte == b'\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let found = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    found.starts_with(b"NaN") || found.starts_with(b"Infinity")
+}
+
+/// The object that the text starts with, by its brackets alone.
+fn whole_object(text: &[u8]) -> Option<&str> {
+    match wrapper::scan(text, 0, 0, &Wanted::Nothing) {
+        Step::End(end) if text.starts_with(b"{") => str::from_utf8(&text[..end]).ok(),
+        _ => None,
+    }
+}
+
+fn describe(error: &serde_json::Error) -> String {
     let said = error.to_string();
     // serde_json counts lines from the record's start, which would contradict the line that we report.
     let what = said.rsplit_once(" at line ").map_or(said.as_str(), |(what, _)| what);
-    let line = text.split(|byte| *byte == b'\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
-    let found = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
-    if found.starts_with(b"NaN") || found.starts_with(b"Infinity") {
-        "It holds NaN or Infinity, which JSON lacks. In Python, write with allow_nan=False.".to_owned()
-    } else if what.contains("unicode code point") {
+    if what.contains("unicode code point") {
         "It is not valid UTF-8.".to_owned()
     } else if error.is_data() {
         "It is not a JSON object.".to_owned()
@@ -206,10 +294,13 @@ mod tests {
 
     /// The ids in order, with `!` for each broken record. `@a` stands for a record with the id `a`.
     fn read(text: &str) -> String {
+        read_with(text, &Mapping::default())
+    }
+
+    fn read_with(text: &str, mapping: &Mapping) -> String {
         let record = r#"{"id":"$1","dead_at":"2026-12-01T10:00:00Z"}"#;
         let text = regex::Regex::new("@(.)").unwrap().replace_all(text, record);
-        let mapping = Mapping::default();
-        let ids = Records::new(text.as_bytes(), &mapping);
+        let ids = Records::new(text.as_bytes(), mapping);
         ids.map(|found| found.map_or("!".into(), |(_, record)| record.text(Field::Id).into_owned())).collect()
     }
 
@@ -241,6 +332,27 @@ mod tests {
     #[test]
     fn a_task_inside_a_broken_record_is_not_taken_for_one() {
         assert_eq!(read("{oops,\"payload\":@x,\"list\":[@y]}\n@a"), "!a");
+    }
+
+    #[test]
+    fn records_are_found_inside_any_wrapper() {
+        for text in [
+            r#"{"Messages":[@a,@b]}@c"#,
+            r#"{"id":7,"tags":[{"a":"]"}],"data":{"jobs":[@a],"next":"\"["},"more":[@b]} {"Messages":[]} @c"#,
+            r#"[{"page":[@a,@b]},{"page":[]},{"page":[@c]}]"#,
+        ] {
+            assert_eq!(read(text), "abc", "{text}");
+        }
+        assert_eq!(read(r#"{"jobs":[@a,{"id":"no time"},{"id":oops},@b]}"#), "a!!b");
+        assert_eq!(read("{\"jobs\":[@a,{\"id\":\"cut\n{\"jobs\":[@b]}"), "a!b");
+        assert_eq!(read(r#"{"list":[@x],"event":"a task without a time"}"#), "!");
+    }
+
+    #[test]
+    fn a_named_array_is_the_only_one_and_values_without_it_are_passed_over() {
+        let mapping = Mapping::of_archive(&Default::default(), Some("/payload/0/dead"), None).unwrap();
+        let text = r#"{"live":[@x],"payload":[{"dead":[@a,@b]},{"dead":[@y]}]} @z [{"payload":[{"dead":[@c]}]}] {oops"#;
+        assert_eq!(read_with(text, &mapping), "abc!");
     }
 
     proptest! {

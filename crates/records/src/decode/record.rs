@@ -4,26 +4,33 @@ use std::borrow::Cow;
 
 use dlqx_model::{
     Broker, TaskRecord, Time,
-    format::shortened,
     json::{self, Entries},
 };
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use xxhash_rust::xxh64::xxh64;
 
-use super::{Field, Mapping, Values, suggestion, time};
+use super::{
+    Field, FieldSet, Mapping, PayloadEncoding,
+    mapping::{Located, Reading},
+    pointer::{self, Entry},
+    suggestion, table, time,
+};
 use crate::{
     TimeBasis,
     conventions::{self, sidekiq},
+    failure,
 };
 
 const DEEPEST: usize = 500;
+/// How often JSON may have been quoted inside JSON.
+const MOST_QUOTINGS: usize = 4;
 
 pub struct Record<'a> {
     pub bytes: &'a [u8],
     pub dead_at: Time,
-    values: Values<'a>,
-    pub(super) entries: Vec<(Cow<'a, str>, &'a str)>,
+    pub(super) located: Located<'a>,
+    pub(crate) entries: Vec<Entry<'a>>,
 }
 
 /// The little of a record's `message` that every scan needs.
@@ -49,47 +56,84 @@ impl<'a> Record<'a> {
         if !mapping.holds_messages && entries.iter().any(|(_, json)| is_too_deep(json)) {
             return Err(format!("It is nested deeper than the limit of {DEEPEST} levels."));
         }
-        let values = mapping.values(bytes, &entries);
-        let Some(written) = values[Field::DeadAt as usize] else {
-            if let Some((_, cause)) = entries.iter().find(|(key, _)| key == Self::UNREADABLE) {
-                return Err(json::text(cause).into_owned());
-            }
-            if let Some(pointer) = mapping.pointer(Field::DeadAt) {
-                return Err(format!(
-                    "It has nothing at {pointer}, where `fields.dead_at` says that its time of death is."
-                ));
-            }
-            return Err(suggestion::for_unmapped(&entries, &values));
+        let located = mapping.locate(bytes, &entries, Reading::default());
+        let mut record = Self { bytes, dead_at: Time::default(), located, entries };
+        record.dead_at = match record.unquoted(mapping) {
+            Some(text) => record.reread(&text, mapping).check(mapping)?,
+            None => record.check(mapping)?,
         };
-        let dead_at = time::parse(&json::text(written)).ok_or_else(|| {
-            format!("Its dead_at, {}, is not a time. Write it as 2026-12-01T10:05:00Z.", shortened(written, 60))
-        })?;
-        Ok(Self { bytes, dead_at, values, entries })
+        Ok(record)
+    }
+
+    /// Returns its time of death, or why it is no dead task.
+    #[inline]
+    fn check(&self, mapping: &Mapping) -> Result<Time, String> {
+        if self.encoding(mapping) == PayloadEncoding::Base64 && self.body(mapping).is_none() {
+            return Err("Its payload should be base64, and is not. Check `payload_encoding`.".to_owned());
+        }
+        let shape = self.located.reading.shape;
+        if let Some(state) = shape.and_then(|_| conventions::live_state(&self.entries)) {
+            return Err(format!("It is not dead: its state is {state}."));
+        }
+        if let Some(written) = self.written(Field::DeadAt) {
+            return time::from_json(written).ok_or_else(|| time::explain(written));
+        }
+        if let Some(time) = shape.and_then(|shape| shape.time_of_death(self, mapping)) {
+            return Ok(time);
+        }
+        if let Some((_, cause)) = self.entries.iter().find(|(key, _)| key == Self::UNREADABLE) {
+            return Err(json::text(cause).into_owned());
+        }
+        Err(match mapping.describe(Field::DeadAt) {
+            Some(places) => suggestion::for_wrong_place(&self.entries, &places),
+            None if let Some(advice) = shape.and_then(|shape| shape.without_time) => advice.to_owned(),
+            None => suggestion::for_unmapped(&self.entries, &self.located.values),
+        })
     }
 
     /// Reads the text of exactly one record.
     pub fn parse(bytes: &'a [u8], mapping: &Mapping) -> Option<Self> {
-        Self::new(bytes, serde_json::from_slice(bytes).ok()?, mapping).ok()
+        Self::new(bytes, Entries(json::children(str::from_utf8(bytes).ok()?)?), mapping).ok()
     }
 
-    /// Reads this record's masked or supplemented text. Whatever that has changed, the time of death stays.
+    /// Reads this record's masked text. Whatever that has changed, the time of death stays.
     pub fn reread<'b>(&self, text: &'b str, mapping: &Mapping) -> Record<'b> {
-        let entries = serde_json::from_str(text).map(|Entries(entries)| entries).unwrap_or_default();
-        Record {
-            bytes: text.as_bytes(),
-            dead_at: self.dead_at,
-            values: mapping.values(text.as_bytes(), &entries),
-            entries,
+        self.reread_as(text, self.located.reading, mapping)
+    }
+
+    pub(super) fn reread_as<'b>(&self, text: &'b str, reading: Reading, mapping: &Mapping) -> Record<'b> {
+        let entries = json::children(text).unwrap_or_default();
+        let located = mapping.locate(text.as_bytes(), &entries, reading);
+        Record { bytes: text.as_bytes(), dead_at: self.dead_at, located, entries }
+    }
+
+    /// Its text with the JSON in place of each string that a pointer leads into. Nothing if there is none.
+    #[inline]
+    pub(super) fn unquoted(&self, mapping: &Mapping) -> Option<String> {
+        let mut text = self.unquoted_once()?;
+        for _ in 1..MOST_QUOTINGS {
+            let Some(deeper) = self.reread(&text, mapping).unquoted_once() else { break };
+            text = deeper;
         }
+        Some(text)
+    }
+
+    #[inline]
+    fn unquoted_once(&self) -> Option<String> {
+        if self.located.quoted.is_empty() {
+            return None;
+        }
+        let contents: Vec<_> = self.located.quoted.iter().map(|string| (*string, json::text(string))).collect();
+        Some(pointer::spliced(str::from_utf8(self.bytes).ok()?, &contents))
     }
 
     /// The same record but for these values, which are JSON text.
     pub fn with<const N: usize>(&self, dead_at: Time, changes: [(Field, &'a str); N]) -> Self {
-        let mut values = self.values;
+        let mut located = self.located.clone();
         for (field, json) in changes {
-            values[field as usize] = Some(json);
+            located.values[field as usize] = Some(json);
         }
-        Self { bytes: self.bytes, dead_at, values, entries: Vec::new() }
+        Self { bytes: self.bytes, dead_at, located, entries: Vec::new() }
     }
 
     /// SQL can work it out too.
@@ -98,10 +142,20 @@ impl<'a> Record<'a> {
         xxh64(self.bytes, 0)
     }
 
+    #[inline]
+    pub(super) fn written(&self, field: Field) -> Option<&'a str> {
+        self.located.values[field as usize]
+    }
+
+    /// Those of the mapping's fields that it has.
+    pub fn matched(&self) -> FieldSet {
+        self.located.matched
+    }
+
     /// Empty when the field is missing or null.
     #[inline]
     pub fn json(&self, field: Field) -> &'a str {
-        self.values[field as usize].filter(|json| *json != "null").unwrap_or_default()
+        self.written(field).filter(|json| *json != "null").unwrap_or_default()
     }
 
     #[inline]
@@ -112,7 +166,7 @@ impl<'a> Record<'a> {
     /// Whether `json` is an object or an array of this record, with one of the fields somewhere in it.
     pub(crate) fn has_field_inside(&self, json: &str) -> bool {
         let Some(inside) = json.strip_prefix(['{', '[']) else { return false };
-        self.values.iter().flatten().any(|field| inside.as_bytes().as_ptr_range().contains(&field.as_ptr()))
+        self.located.values.iter().flatten().any(|field| inside.as_bytes().as_ptr_range().contains(&field.as_ptr()))
     }
 
     /// Whether `dead_at` only stands in for a time of death, which may have been much later.
@@ -123,7 +177,9 @@ impl<'a> Record<'a> {
 
     /// Whether it has a shape that is written by dumping dead tasks, and not by their dying.
     pub fn is_from_dump(&self) -> bool {
-        conventions::is_from_dump(&self.entries)
+        self.located.reading.shape.is_some_and(|shape| shape.is_dump)
+            || table::is_row(&self.entries)
+            || conventions::is_from_dump(&self.entries)
     }
 
     pub fn message_head(&self) -> Option<MessageHead<'a>> {
@@ -132,27 +188,24 @@ impl<'a> Record<'a> {
     }
 
     pub fn enqueued_at(&self) -> Option<Time> {
-        time::parse(&self.text(Field::EnqueuedAt))
+        time::from_json(self.written(Field::EnqueuedAt)?)
     }
 
     /// The record's text with another payload, written as the stored one is: as JSON, or as a string of it.
     pub fn with_payload(&self, payload: &str) -> Option<Vec<u8>> {
-        let written = self.values[Field::Payload as usize]?;
+        let written = self.written(Field::Payload)?;
         let start = written.as_ptr().addr() - self.bytes.as_ptr().addr();
         let payload = if self.payload() == written { payload.into() } else { serde_json::to_string(payload).ok()? };
         Some([&self.bytes[..start], payload.as_bytes(), &self.bytes[start + written.len()..]].concat())
     }
 
-    /// A string, or an array of lines, which Sidekiq deflates.
+    /// A string, or an array of frames, which Sidekiq deflates.
     pub fn stack(&self) -> Cow<'a, str> {
         let inflated =
             self.has_deflated_stack().then(|| sidekiq::inflate_backtrace(&self.text(Field::Stack))).flatten();
-        match json::children(inflated.as_deref().unwrap_or(self.json(Field::Stack))) {
-            Some(lines) => {
-                let lines = lines.iter().map(|(_, line)| json::text(line).trim_end_matches('\n').to_owned());
-                Vec::from_iter(lines).join("\n").into()
-            }
-            None => self.text(Field::Stack),
+        match inflated {
+            Some(lines) if json::children(&lines).is_some() => failure::printed_stack(&lines).into_owned().into(),
+            _ => failure::printed_stack(self.json(Field::Stack)),
         }
     }
 
@@ -162,16 +215,28 @@ impl<'a> Record<'a> {
 
     /// Empty when there is none. A string that holds a JSON object or array stands for that JSON.
     pub fn payload(&self) -> Cow<'a, str> {
-        let written = self.values[Field::Payload as usize].unwrap_or_default();
+        let written = self.written(Field::Payload).unwrap_or_default();
         let inner = written.starts_with('"').then(|| json::text(written));
         inner.filter(|inner| json::children(inner).is_some()).unwrap_or(written.into())
+    }
+
+    #[inline]
+    pub(super) fn encoding(&self, mapping: &Mapping) -> PayloadEncoding {
+        let of_shape = || self.located.reading.shape?.payload_encoding;
+        let of_table = || table::is_row(&self.entries).then_some(PayloadEncoding::Text);
+        mapping.payload_encoding.or_else(of_shape).or_else(of_table).unwrap_or(PayloadEncoding::Json)
+    }
+
+    /// The bytes that its payload stands for.
+    pub(crate) fn body(&self, mapping: &Mapping) -> Option<Vec<u8>> {
+        self.encoding(mapping).body(self.written(Field::Payload).unwrap_or_default())
     }
 
     pub fn to_task_record(&self) -> TaskRecord {
         let attempts = self.text(Field::Attempts).parse().ok();
         let enqueued_at = self.enqueued_at();
         // A value that did not parse is still shown, as stored.
-        let mut shown = self.values;
+        let mut shown = self.located.values;
         shown[Field::Attempts as usize].take_if(|_| attempts.is_none());
         shown[Field::EnqueuedAt as usize].take_if(|_| enqueued_at.is_none());
         shown[Field::Cell as usize..].fill(None);
@@ -197,18 +262,14 @@ impl<'a> Record<'a> {
 /// Of valid JSON.
 fn is_too_deep(json: &str) -> bool {
     let mut depth = 0;
-    let mut in_string = false;
-    let mut escaped = false;
     json.len() > 2 * DEEPEST
         && !json.starts_with('"')
-        && json.bytes().any(|byte| {
-            match (byte, in_string) {
-                (b'"', _) if !escaped => in_string ^= true,
-                (b'[' | b'{', false) => depth += 1,
-                (b']' | b'}', false) => depth -= 1,
+        && json::outside_strings(json.as_bytes()).any(|(_, byte)| {
+            match byte {
+                b'[' | b'{' => depth += 1,
+                b']' | b'}' => depth -= 1,
                 _ => {}
             }
-            escaped = byte == b'\\' && !escaped;
             depth > DEEPEST
         })
 }

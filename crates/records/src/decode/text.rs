@@ -1,18 +1,20 @@
 //! Inflates an object a window at a time, so that its size decides neither the memory nor the processor's cache misses.
 
 use std::{
-    io::{self, Read},
+    io::{self, Cursor, Read},
     ops::ControlFlow,
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use memchr::memchr_iter;
 
-use super::{Broken, Mapping, Record, Records, framing::Progress};
+use super::{Broken, Mapping, Record, Records, framing::Progress, table};
 
 /// Offsets into an object are 32 bits.
 pub const LARGEST_TEXT: u64 = 2 << 30;
 const WINDOW: usize = 256 << 10;
+/// So much of a text's start tells whether it is a table.
+const HEADING: usize = 4096;
 
 /// How reading an object went.
 pub struct Outcome {
@@ -23,13 +25,33 @@ pub struct Outcome {
     pub stored_as_is: bool,
 }
 
-fn open(stored: &[u8]) -> Result<(impl Read, niffler::Format), String> {
+fn open(stored: &[u8]) -> Result<(Box<dyn Read + '_>, niffler::Format), String> {
     let (reader, format) = match niffler::get_reader(Box::new(stored)) {
         Ok(opened) => opened,
         Err(niffler::Error::FileTooShort) => (Box::new(stored) as Box<dyn Read>, niffler::Format::No),
         Err(_) => return Err("Its compression is not supported. Use gzip, zstd or none.".to_owned()),
     };
-    Ok((DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader), format))
+    let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
+    let mut start = Vec::new();
+    let failure = text.by_ref().take(HEADING as u64).read_to_end(&mut start).err();
+    let delimiter = table::delimiter_of(&start);
+    let text = Cursor::new(start).chain(Rest { text, failure });
+    match delimiter {
+        Some(delimiter) => Ok((Box::new(table::Rows::new(text, delimiter)), format)),
+        None => Ok((Box::new(text), format)),
+    }
+}
+
+/// What follows a text's start, which may be the failure that was met in reading that.
+struct Rest<R> {
+    text: R,
+    failure: Option<io::Error>,
+}
+
+impl<R: Read> Read for Rest<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.failure.take().map_or_else(|| self.text.read(buffer), Err)
+    }
 }
 
 /// As much of the start of the text as can be read.

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     conventions::sidekiq,
-    decode::{Field, Record},
+    decode::{ENVELOPE_KEY, Field, PAYLOAD_WAS_HERE, Record},
 };
 
 /// Anything deeper is hidden whole.
@@ -37,6 +37,8 @@ pub(super) struct Walk<'a> {
     record: &'a Record<'a>,
     /// A message's body and key, in whose base64 no rule could find anything.
     encoded: [Option<&'a str>; 2],
+    /// What is left of a body that the payload was taken out of. A path may have been written for the whole.
+    envelope: Option<&'a str>,
     hidden: HashSet<String>,
     echoes: Echoes,
 }
@@ -66,7 +68,8 @@ impl Place<'_> {
 impl<'a> Walk<'a> {
     pub fn new(masks: &'a Masks, record: &'a Record<'a>) -> Self {
         let encoded = record.message_head().map_or([None; 2], |head| [head.body, head.key].map(|raw| Some(raw?.get())));
-        Self { masks, record, encoded, hidden: HashSet::new(), echoes: Echoes::default() }
+        let envelope = record.entries.iter().rfind(|(key, _)| key == ENVELOPE_KEY).map(|(_, envelope)| *envelope);
+        Self { masks, record, encoded, envelope, hidden: HashSet::new(), echoes: Echoes::default() }
     }
 
     /// Nothing means unchanged, here and below.
@@ -94,10 +97,14 @@ impl<'a> Walk<'a> {
         if self.encoded.iter().flatten().any(|encoded| std::ptr::eq(json, *encoded)) {
             return Some(quoted(MASK));
         }
-        let from_start: Vec<_>;
+        let mut from_start: Vec<_>;
         let mut place = place;
-        if self.is_field(json, Field::Payload) {
+        let is_payload = self.is_field(json, Field::Payload);
+        if is_payload || self.envelope.is_some_and(|envelope| std::ptr::eq(envelope, json)) {
             from_start = self.masks.paths.iter().map(Vec::as_slice).collect();
+            if let Some(envelope) = self.envelope.filter(|_| is_payload) {
+                from_start.extend(self.masks.paths.iter().filter_map(|path| rest_in_payload(envelope, path)));
+            }
             place.paths = Some(&from_start);
         }
         place.is_in_stack |= self.is_field(json, Field::Stack);
@@ -233,6 +240,15 @@ impl<'a> Walk<'a> {
             None => self.hidden.extend([text.to_string(), text.trim().to_owned()]),
         }
     }
+}
+
+/// What is left of a path once it has led through the envelope to where the payload was.
+fn rest_in_payload<'p>(envelope: &str, path: &'p [String]) -> Option<&'p [String]> {
+    let Some((step, rest)) = path.split_first().filter(|_| envelope != PAYLOAD_WAS_HERE) else {
+        return envelope.contains(PAYLOAD_WAS_HERE).then_some(path);
+    };
+    let mut children = json::children(envelope)?.into_iter().filter(|(key, _)| key == step || step == "*");
+    children.find_map(|(_, child)| rest_in_payload(child, rest))
 }
 
 fn is_json_string(text: &str) -> bool {

@@ -27,13 +27,14 @@ impl Replayer {
         let parcel =
             self.engine.parcels(environment, std::slice::from_ref(locator), BodyKind::Payload).await.remove(0)?;
         let stored = String::from_utf8_lossy(&parcel.body);
-        if parcel.original.is_some() {
-            let shown = self.engine.detail(environment, locator, Exposure::AsStored).await?.record.payload;
-            if shown != Some(stored.trim().replace(['\n', '\r'], "")) {
-                return Err(Error::invalid(
-                    "This message's body is not its payload as plain JSON, so an edit would change its format.",
-                ));
-            }
+        let shown = self.engine.detail(environment, locator, Exposure::AsStored).await?.record.payload;
+        let on_one_line = |text: &str| text.trim().replace(['\n', '\r'], "");
+        if on_one_line(&shown.unwrap_or_default()) != on_one_line(&stored)
+            || (stored.is_empty() && parcel.original.is_some())
+        {
+            return Err(Error::invalid(
+                "This task's body is not its payload as plain JSON, so an edit would change its format.",
+            ));
         }
         if stored.trim() == payload {
             return Err(Error::invalid(

@@ -2,6 +2,7 @@
 
 mod collecting;
 mod edit;
+mod first_body;
 mod order;
 mod packing;
 mod preflight;
@@ -104,6 +105,7 @@ impl Replayer {
             watch: Watch::default(),
             edited: payload.is_some(),
             changes: Vec::new(),
+            first_body: None,
             notes: Vec::new(),
         };
         let (edit, changes) = match &payload {
@@ -114,7 +116,11 @@ impl Replayer {
 
         let ordered = order::sending_order(routed);
         self.journal.freeze(&plan, (0..ordered.len()).map(|seq| planned(ordered[seq])), edit.as_ref()).await?;
-        Ok(Plan { changes, ..plan })
+        let first_body = match ordered.first() {
+            Some(first) => self.first_body(&plan, *first).await,
+            None => None,
+        };
+        Ok(Plan { changes, first_body, ..plan })
     }
 
     /// The plan's routes, by cell and event prefix, and each task with its own.

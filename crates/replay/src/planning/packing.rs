@@ -8,7 +8,7 @@ use dlqx_model::{
     BodyKind, BrokerMessage, Check, CheckName, Envelopes, Plan, ReplayId, Time, ValueCount, Verdict,
     format::{bytes, plural},
 };
-use dlqx_query::Death;
+use dlqx_query::{Death, Parcel};
 use dlqx_records::{
     Masks,
     conventions::{self, Deadline},
@@ -38,6 +38,8 @@ pub struct Packing {
     possible_duplicates: u64,
     /// By the deadline that they have missed.
     expired: BTreeMap<Deadline, u64>,
+    /// What conventions and destinations say about the tasks.
+    remarks: Counts,
 }
 
 #[derive(Default)]
@@ -91,7 +93,7 @@ impl Replayer {
                 let locators = Vec::from_iter(deaths.iter().map(|death| death.locator.clone()));
                 for parcel in self.engine.parcels(plan.query.scope.environment(), &locators, kind).await {
                     match parcel {
-                        Ok(parcel) => packer.add(&parcel.death, size(parcel.body.len()), parcel.original),
+                        Ok(parcel) => packer.add_parcel(size(parcel.body.len()), parcel),
                         Err(error) => packer.packing.unsendable.add(error.message, 1),
                     }
                 }
@@ -115,6 +117,16 @@ struct Packer<'a> {
 }
 
 impl Packer<'_> {
+    fn add_parcel(&mut self, size: usize, Parcel { death, original, removed_headers, warning, .. }: Parcel) {
+        let remark = original.as_ref().and_then(|original| self.target.destination.remark_on(original));
+        for remark in warning.into_iter().chain(remark.map(Into::into)) {
+            self.packing.remarks.add(remark, 1);
+        }
+        for name in BTreeSet::from_iter(removed_headers) {
+            self.packing.removed.add(name, 1);
+        }
+        self.add(&death, size, original);
+    }
     fn add(&mut self, death: &Death, size: usize, original: Option<BrokerMessage>) {
         let packing = &mut *self.packing;
         if let Some(original) = &original {
@@ -126,7 +138,7 @@ impl Packer<'_> {
         }
         // The replay has no id or keys yet, so these stand in with at least their length.
         let attributes = envelope::attributes(death, ReplayId(9_999_999), self.key);
-        let packed = match self.target.destination.pack(self.limits, size, original, attributes) {
+        let packed = match self.target.pack(self.limits, size, original, attributes) {
             Ok(packed) => packed,
             Err(why) => return packing.unsendable.add(why.to_string(), 1),
         };
@@ -199,6 +211,9 @@ impl Packing {
                 self.spent_retries,
                 "will be sent with `retries` already spent, and may get no retry unless that is reset",
             );
+        }
+        for remark in self.remarks.ranked() {
+            warn(remark.count, &remark.value);
         }
         for (Deadline { framework, header, .. }, tasks) in &self.expired {
             warn(*tasks, &format!("will be dropped by {framework}, being past `{header}`"));

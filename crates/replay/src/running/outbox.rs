@@ -66,6 +66,10 @@ impl<'a> Outbox<'a> {
         self.loaded.is_empty()
     }
 
+    pub fn revives_all_in_place(&self) -> bool {
+        self.outlets.iter().all(|outlet| outlet.target.destination.revives_in_place())
+    }
+
     pub fn go_back_to(&mut self, seq: i64) {
         self.loaded.clear();
         self.next_seq = seq;
@@ -160,7 +164,7 @@ impl<'a> Outbox<'a> {
     fn outgoing(&self, task: &PendingTask, loaded: Result<Parcel>, unsettled: &Settled) -> Result<Outgoing, Sending> {
         let Outlet { target, limits, .. } = self.outlets[task.route as usize];
         let revives = target.destination.revives_in_place();
-        let Parcel { death, body: stored, mut original } = loaded.map_err(|error| match error.kind {
+        let Parcel { death, body: stored, mut original, .. } = loaded.map_err(|error| match error.kind {
             ErrorKind::Unavailable => Sending::Failed { cause: error.into(), temporary: true },
             ErrorKind::NotFound if revives => no_longer_dead(task.doubted),
             _ => Sending::Unsendable(error.message),
@@ -179,8 +183,7 @@ impl<'a> Outbox<'a> {
         }
         let body = self.edited_body.clone().unwrap_or(stored);
         let key = envelope::idempotency_key(&self.replay.plan.plan_id, &task.locator.cell, &task.death_key);
-        let packed =
-            target.destination.pack(limits, body.len(), original, envelope::attributes(&death, self.replay.id, &key));
+        let packed = target.pack(limits, body.len(), original, envelope::attributes(&death, self.replay.id, &key));
         let Packed { attributes, original, routing_key, .. } =
             packed.map_err(|why| Sending::Unsendable(why.to_string()))?;
         let group = match death.order_group() {

@@ -10,6 +10,8 @@ use super::{Runner, Step, next_change};
 
 /// The most tasks that a crash can leave in doubt.
 const LARGEST_WINDOW: u64 = 100;
+/// A job that is revived in place cannot run twice, and each window costs a write of its records that waits for the disk.
+const LARGEST_WINDOW_IN_PLACE: u64 = 1000;
 const WINDOWS_PER_SECOND: f64 = 5.0;
 const BACKLOG_WAIT: Duration = Duration::from_secs(1);
 
@@ -26,7 +28,8 @@ impl Runner<'_> {
             rollout.jitter_seconds = 0;
         }
         let usual = (1.0 / rollout.seconds_to_send(1, planned) / WINDOWS_PER_SECOND).round() as u64;
-        let seqs = self.outbox.next_window(usual.clamp(1, LARGEST_WINDOW).min(most) as usize);
+        let largest = if self.outbox.revives_all_in_place() { LARGEST_WINDOW_IN_PLACE } else { LARGEST_WINDOW };
+        let seqs = self.outbox.next_window(usual.clamp(1, largest).min(most) as usize);
         if seqs.is_empty() {
             return Ok(Some(Ending::RanOutOfTasks));
         }

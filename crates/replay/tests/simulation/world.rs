@@ -171,7 +171,7 @@ impl World {
             Broker::Rabbitmq => (dead_at, TimeBasis::EnteredQueue),
         });
         let mut line = Vec::new();
-        letter.write_record(dead_at, &mut line);
+        letter.write_record(dead_at, &[], &mut line);
         line
     }
 

@@ -42,6 +42,10 @@ pub fn steps(app: App, plan: &Plan) -> impl IntoView + use<> {
         }
     });
     let envelopes = plan.envelopes.describe(plan.to_send).into_iter().map(|(heading, names)| view! { <li class="envelope sm"><span class="t3">{heading}</span><span class="t2">{names}</span></li> });
+    let first_body = plan.first_body.clone().map(|body| {
+        let size = body.describe();
+        view! { <li class="envelope sm"><span class="t3">"First body"</span><span class="t2"><code>{body.text}</code>" "<span class="t3">{size}</span></span></li> }
+    });
     let changes = plan.changes.iter().cloned().map(|change| match change {
         Change::Kept(text) => text.into_any(),
         Change::Removed(text) => view! { <del>{text}</del> }.into_any(),
@@ -60,6 +64,6 @@ pub fn steps(app: App, plan: &Plan) -> impl IntoView + use<> {
             <h3>"Notes"</h3><ul>{plan.notes.iter().cloned().map(|of| view! { <Entry of /> }).collect_view()}</ul>
         </section>
         <section class="step" hidden=!plan.edited><h3>"Payload"<small>"Edited"</small></h3><pre class="diff">{changes.collect_view()}</pre></section>
-        <section class="step" hidden=plan.to_send == 0 || plan.action == Action::Dismiss><h3>"Destination"</h3><ul>{routes.collect_view()}{envelopes.collect_view()}</ul></section>
+        <section class="step" hidden=plan.to_send == 0 || plan.action == Action::Dismiss><h3>"Destination"</h3><ul>{routes.collect_view()}{envelopes.collect_view()}{first_body}</ul></section>
     }
 }

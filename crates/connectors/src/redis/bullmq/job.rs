@@ -1,10 +1,10 @@
 //! A BullMQ job's hash.
 
-use dlqx_model::json;
+use dlqx_records::conventions::bullmq;
 use redis::Value;
 
 use super::time_of;
-use crate::dead_set::{Failure, JobRecord};
+use crate::dead_set::JobRecord;
 
 const IN_A_FLOW: &str = "part of a flow, whose parent is not revived if it has failed or gone on";
 const DEDUPLICATED: &str = "deduplicated, and a retry does not take the key again, so a twin may run too";
@@ -51,12 +51,7 @@ impl Stored {
         let [_, name, data, options, reason, stacks, attempts, attempts_before_5, enqueued, parent, deduplication] =
             self.0;
         let attempts = attempts.parse().or(attempts_before_5.parse()).ok();
-        let stacks = json::children(&stacks).unwrap_or_default();
-        let mut stacks: Vec<_> = stacks.iter().map(|(_, stack)| json::text(stack).into_owned()).collect();
-        let has_all = attempts == Some(stacks.len() as u64);
-        // A job that stalled, or that threw no `Error`, has a reason and only its earlier attempts' stacks.
-        let first_line = reason.lines().next().unwrap_or_default();
-        let last = stacks.pop_if(|stack| has_all || stack.contains(first_line)).map(failure).unwrap_or_default();
+        let (failure, earlier) = bullmq::failures(&reason, &stacks, attempts);
         let ties = [(&parent, IN_A_FLOW), (&deduplication, DEDUPLICATED)];
         let cautions = ties.into_iter().filter(|(value, _)| !value.is_empty()).map(|(_, caution)| caution).collect();
         let details = [("opts", options), ("parentKey", parent)].into_iter().filter(|(_, value)| !value.is_empty());
@@ -64,24 +59,12 @@ impl Stored {
             event: name,
             queue: queue.to_owned(),
             arguments: if data.is_empty() { "{}".to_owned() } else { data },
-            failure: Failure { message: reason, ..last },
+            failure,
             attempts,
             enqueued_at: enqueued.parse().ok().map(time_of),
-            earlier_attempts: stacks.into_iter().map(|stack| failure(stack).as_attempt(None)).collect(),
+            earlier_attempts: earlier.iter().map(|failure| failure.as_attempt(None)).collect(),
             details: details.map(|(key, value)| (key.to_owned(), value)).collect(),
             cautions,
         }
     }
-}
-
-/// Node starts a stack with `Type: message` or `Type [CODE]: message`, and Python ends one so.
-fn failure(stack: String) -> Failure {
-    let mut lines = stack.lines();
-    let heading =
-        if stack.starts_with("Traceback ") { lines.rfind(|line| !line.trim().is_empty()) } else { lines.next() };
-    let heading = heading.unwrap_or_default();
-    let (name, message) = heading.split_once(": ").unwrap_or((heading, ""));
-    let name = name.split(" [").next().unwrap_or(name);
-    let (error_type, message) = if name.contains(' ') { ("", heading) } else { (name, message) };
-    Failure { error_type: error_type.to_owned(), message: message.to_owned(), stack: stack.clone() }
 }

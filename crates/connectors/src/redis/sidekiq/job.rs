@@ -6,10 +6,11 @@ use dlqx_model::{
     Attempt, Time,
     json::{self, Entries},
 };
+use dlqx_records::Failure;
 use dlqx_records::{conventions::inflate_backtrace, parse_time};
 use serde_json::Value;
 
-use crate::dead_set::{Failure, JobRecord};
+use crate::dead_set::JobRecord;
 
 /// The keys that the record has fields for.
 const SHOWN: [&str; 11] = [

@@ -14,7 +14,7 @@ conformance! {
     ]
     for
     http,
-    kafka,
+    #[ignore = "needs Kafka"] kafka,
     #[ignore = "needs moto"] sqs,
     #[ignore = "needs moto"] sqs_fifo,
     #[ignore = "needs RabbitMQ"] classic_queue,

@@ -104,6 +104,7 @@ async fn bodies_that_are_not_text_cross_between_brokers_unchanged() {
 }
 
 #[tokio::test]
+#[ignore = "needs Kafka"]
 async fn masking_hides_a_header_and_the_encoded_body_but_not_from_a_replay() {
     let from = Place::kafka().await;
     let to = Place::kafka().await;

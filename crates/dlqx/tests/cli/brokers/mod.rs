@@ -2,15 +2,19 @@
 
 mod awkward;
 mod conventions;
+mod declared;
 mod destinations;
 mod discovery;
 pub mod doctor;
 mod fidelity;
 mod kafka;
+mod kafka_log;
 mod mistakes;
 mod place;
 mod queues;
 mod rabbitmq;
+mod real_frameworks;
+mod registry;
 mod returns;
 mod secure;
 mod sources;

@@ -64,7 +64,7 @@ impl Place {
     }
 
     pub async fn kafka() -> Self {
-        let kafka = Kafka::new();
+        let kafka = Kafka::new().await;
         let topic = kafka.topic().await;
         Self::Kafka(kafka, topic)
     }

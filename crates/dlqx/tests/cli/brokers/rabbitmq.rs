@@ -166,3 +166,48 @@ async fn what_a_full_queue_refuses_is_not_counted_as_sent() {
     run(site.replay(&[])).fails_with(&["t-2 in a: Send failed", "may be full"]);
     assert_eq!((outcome(&site.history()[0]).1, rabbit.depth("jobs").await), ([2, 1, 0, 0], 2));
 }
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ 3"]
+async fn a_quorum_queue_of_rabbitmq_3_is_copied_unless_it_was_given_a_delivery_limit() {
+    const MANAGEMENT: &str = "http://guest:guest@127.0.0.1:15673";
+    let call = async |method, path: String, body: serde_json::Value| {
+        let request = reqwest::Client::new().request(method, format!("{MANAGEMENT}/api/{path}"));
+        request.json(&body).send().await.unwrap().error_for_status().unwrap();
+    };
+    let vhost = crate::support::unique_name();
+    call(reqwest::Method::PUT, format!("vhosts/{vhost}"), json!({})).await;
+    let policy = json!({"pattern": "^by-policy$", "definition": {"delivery-limit": 5}});
+    call(reqwest::Method::PUT, format!("policies/{vhost}/limit"), policy).await;
+    let site = async |queue: &str, mut arguments: serde_json::Value| {
+        arguments["x-queue-type"] = "quorum".into();
+        call(reqwest::Method::PUT, format!("queues/{vhost}/{queue}"), json!({"durable": true, "arguments": arguments}))
+            .await;
+        let message = json!({"routing_key": queue, "payload": "{}", "payload_encoding": "string", "properties": {}});
+        call(reqwest::Method::POST, format!("exchanges/{vhost}/amq.default/publish"), message).await;
+        let keys = format!("url = 'amqp://guest:guest@127.0.0.1:5673/{vhost}', management_url = '{MANAGEMENT}'");
+        Site::reading(&format!("kind = 'rabbitmq-queue', {keys}, queue = '{queue}', archive = 'collected'"), "")
+    };
+
+    let unlimited = site("unlimited", json!({})).await;
+    for _ in 0..25 {
+        assert_eq!(run(unlimited.collect(&[])).json()["seen"], 1);
+    }
+    for limited in [site("by-argument", json!({"x-delivery-limit": 5})).await, site("by-policy", json!({})).await] {
+        let refusal = run(limited.collect(&[]));
+        assert!(refusal.err.contains("limit of 5") && !refusal.err.contains(":-1"), "{}", refusal.err);
+    }
+}
+
+/// A stand-in answers as the management API of a broker whose statistics are off.
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn a_delivery_limit_of_minus_one_is_none() {
+    let rabbit = Rabbit::new().await;
+    rabbit.declare("dead", "quorum", json!({"x-delivery-limit": -1})).await;
+    rabbit.put("dead", &Mail::numbered([1])).await;
+    let answer = json!({"type": "quorum", "delivery_limit": -1}).to_string();
+    let management = crate::support::receiver::Receiver::answering(move |_| (200, answer.clone()));
+    let source = rabbit.source("queue", "dead").replace(crate::support::rabbit::MANAGEMENT, &management.url);
+    assert_eq!(run(Site::reading(&source, "").collect(&[])).json()["added"], 1);
+}

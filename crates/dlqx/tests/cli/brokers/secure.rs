@@ -1,22 +1,5 @@
 //! TLS and SASL.
 
-use std::{io, sync::Arc};
-
-use reqwest::Method;
-use serde_json::json;
-use tokio::{
-    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt},
-    net::{TcpListener, TcpStream},
-};
-use tokio_rustls::{
-    TlsAcceptor,
-    rustls::{
-        ServerConfig,
-        crypto::aws_lc_rs::default_provider,
-        pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
-    },
-};
-
 use super::doctor::assert_fails;
 use crate::support::{
     Site,
@@ -25,6 +8,8 @@ use crate::support::{
     rabbit::{Rabbit, manage},
     run, services,
 };
+use reqwest::Method;
+use serde_json::json;
 
 #[tokio::test]
 #[ignore = "needs RabbitMQ"]
@@ -53,97 +38,35 @@ async fn rabbitmq_is_reached_over_tls_by_password_or_by_certificate() {
     assert_eq!(rabbit.depth("jobs").await, 2);
 }
 
-#[tokio::test(flavor = "multi_thread")]
-#[ignore = "needs the certificates of scripts/services"]
-async fn kafka_is_reached_over_tls_with_sasl() {
-    let kafka = Kafka::mock();
+#[tokio::test]
+#[ignore = "needs Kafka"]
+async fn kafka_is_reached_over_tls_by_scram_by_plain_or_by_certificate() {
+    let kafka = Kafka::local().await;
     let folder = services("certificates");
     let dead = kafka.topic().await;
     let jobs = kafka.topic().await;
     kafka.put(&dead, &Mail::numbered([1])).await;
-    let port = guard(&kafka.brokers, &folder).await;
-    let keys = |topic: &str, password: &str| {
-        let sasl = format!("sasl = {{ mechanism = 'plain', username = 'me', password = '{password}' }}");
-        format!(
-            "kind = 'kafka', brokers = '127.0.0.1:{port}', topic = '{topic}', tls = {{ ca_file = '{folder}/ca.pem' }}, {sasl}"
-        )
+    let site = |access: String| {
+        let keys = |topic| format!("kind = 'kafka', topic = '{topic}', {access}");
+        Site::reading(&keys(&dead), &(keys(&jobs) + ", purpose = 'write'"))
     };
-    let site = |password| Site::reading(&keys(&dead, password), &(keys(&jobs, password) + ", purpose = 'write'"));
+    let authority = format!("ca_file = '{folder}/ca.pem'");
+    let by_sasl = |mechanism: &str, username: &str, password: &str| {
+        let sasl = format!("mechanism = '{mechanism}', username = '{username}', password = '{password}'");
+        site(format!("brokers = '127.0.0.1:19094', tls = {{ {authority} }}, sasl = {{ {sasl} }}"))
+    };
+    let by_certificate = |tls: &str| site(format!("brokers = '127.0.0.1:19093', tls = {{ {tls} }}"));
 
-    assert_fails(&site("wrong"), &[("read", "Wrong password"), ("replay", "Wrong password")]);
-    run(site("secret").replay_now(&[])).text();
-    assert_eq!(kafka.contents(&jobs).len(), 1);
-}
-
-/// The mock cluster has neither TLS nor SASL, so this stands in front of it and asks for both. Returns its port.
-async fn guard(broker: &str, folder: &str) -> u16 {
-    let certificate = CertificateDer::from_pem_file(format!("{folder}/localhost.pem")).unwrap();
-    let key = PrivateKeyDer::from_pem_file(format!("{folder}/localhost.key")).unwrap();
-    let config =
-        ServerConfig::builder_with_provider(default_provider().into()).with_safe_default_protocol_versions().unwrap();
-    let tls =
-        TlsAcceptor::from(Arc::new(config.with_no_client_auth().with_single_cert(vec![certificate], key).unwrap()));
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let port = listener.local_addr().unwrap().port();
-    let broker = broker.to_owned();
-    tokio::spawn(async move {
-        while let Ok((client, _)) = listener.accept().await {
-            let accepted = tls.accept(client);
-            let broker = TcpStream::connect(broker.clone());
-            tokio::spawn(async move { relay(accepted.await?, broker.await?, port).await });
-        }
-    });
-    port
-}
-
-async fn relay(
-    mut client: impl AsyncRead + AsyncWrite + Unpin,
-    mut broker: TcpStream,
-    own_port: u16,
-) -> io::Result<()> {
-    const HANDSHAKE: u8 = 17;
-    const VERSIONS: u8 = 18;
-    const AUTHENTICATE: u8 = 36;
-    let address = |port: u16| [&b"127.0.0.1\0\0"[..], &port.to_be_bytes()].concat();
-    let inner = address(broker.peer_addr()?.port());
-    let mut is_known = false;
-    loop {
-        let request = read_frame(&mut client).await?;
-        let kind = request[1];
-        let version = request[3];
-        let id = &request[4..8];
-        let answer = match kind {
-            // Unsupported, so that the client asks again in the simplest version.
-            VERSIONS if version > 0 => [id, &[0, 35, 0, 0, 0, 0]].concat(),
-            HANDSHAKE => [id, &[0, 0, 0, 0, 0, 1, 0, 5], b"PLAIN"].concat(),
-            AUTHENTICATE => {
-                is_known = request.ends_with(b"\0me\0secret");
-                [id, &[0, if is_known { 0 } else { 58 }, 0, 14], b"Wrong password", &[0; 4]].concat()
-            }
-            _ if kind != VERSIONS && !is_known => return Ok(()),
-            _ => {
-                write_frame(&mut broker, &request).await?;
-                let mut answer = read_frame(&mut broker).await?;
-                if kind == VERSIONS {
-                    answer[9] += 2;
-                    answer.extend([0, HANDSHAKE, 0, 0, 0, 1, 0, AUTHENTICATE, 0, 0, 0, 0]);
-                }
-                while let Some(at) = answer.windows(inner.len()).position(|window| window == inner) {
-                    answer[at..][..inner.len()].copy_from_slice(&address(own_port));
-                }
-                answer
-            }
-        };
-        write_frame(&mut client, &answer).await?;
+    assert_fails(
+        &by_sasl("scram-sha-512", "me", "wrong"),
+        &[("read", "invalid credentials"), ("replay", "invalid credentials")],
+    );
+    assert_fails(&by_sasl("plain", "stranger", "secret"), &[("read", "needs Describe"), ("replay", "needs Describe")]);
+    assert_fails(&by_certificate(""), &[("read", "certificate"), ("replay", "certificate")]);
+    let identity = format!("{authority}, cert_file = '{folder}/localhost.pem', key_file = '{folder}/localhost.key'");
+    for site in [by_sasl("scram-sha-512", "me", "secret"), by_sasl("plain", "me", "secret"), by_certificate(&identity)]
+    {
+        run(site.replay_now(&[])).text();
     }
-}
-
-async fn read_frame(from: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u8>> {
-    let mut frame = vec![0; from.read_u32().await? as usize];
-    from.read_exact(&mut frame).await.map(|_| frame)
-}
-
-async fn write_frame(to: &mut (impl AsyncWrite + Unpin), frame: &[u8]) -> io::Result<()> {
-    to.write_all(&[&(frame.len() as u32).to_be_bytes(), frame].concat()).await?;
-    to.flush().await
+    assert_eq!(kafka.contents(&jobs).len(), 3);
 }

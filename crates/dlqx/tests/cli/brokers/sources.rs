@@ -20,7 +20,7 @@ conformance! {
         what_is_missing_is_an_error_and_not_an_empty_screen,
     ]
     for
-    kafka,
+    #[ignore = "needs Kafka"] kafka,
     #[ignore = "needs moto"] sqs,
     #[ignore = "needs RabbitMQ"] classic_queue,
     #[ignore = "needs RabbitMQ"] quorum_queue,

@@ -15,7 +15,7 @@ use crate::{
     },
 };
 
-const MOTO: &str = "http://127.0.0.1:5000";
+use crate::cold_storage::{MOTO, with_boto};
 
 /// 120 tasks in as many events, and an unreadable object on another day. Returns the source for a workgroup.
 async fn site_on(athena: &Athena) -> (Site, impl Fn(&str) -> String) {
@@ -175,4 +175,26 @@ async fn it_reads_motos_answer_in_its_own_region_and_under_its_own_role() {
         ddl.contains("`dlq`.`dead_tasks_cell_2`") && ddl.contains("'s3://dead/Cell-2/dt=${dt}/hour=${hour}/'"),
         "{ddl}"
     );
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs Trino"]
+async fn an_object_in_glacier_that_athena_passes_over_is_a_gap() {
+    let athena = Athena::start().await;
+    let (site, source) = site_on(&athena).await;
+    // Trino counts what MinIO holds, and the listing comes from moto, which has storage classes.
+    let source = source("plain");
+    let bucket = source.split("s3://").nth(1).unwrap().split('/').next().unwrap();
+    let put =
+        |key: &str, class| format!("s3.put_object(Bucket=b, Key='dead/{key}', Body='x', StorageClass='{class}')\n");
+    let objects = [
+        put(&format!("{HOUR}/cold"), "GLACIER"),
+        put(&format!("{HOUR}/part"), "GLACIER_IR"),
+        put("dt=2026-11-01/hour=10/cold", "GLACIER"),
+    ];
+    with_boto(bucket, &objects.concat());
+    site.configure(&cell("prod", "a", &format!("{source}, endpoint = '{MOTO}'"), ""));
+    let summary = run(site.on_day(&["summary", "--json"])).json();
+    assert_eq!(json!([summary["total"], summary["gaps"]["objects"]]), json!([120, 1]));
+    assert!(summary["gaps"]["problems"][0]["cause"].as_str().unwrap().contains("Athena passes over"));
 }

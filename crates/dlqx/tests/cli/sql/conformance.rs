@@ -259,3 +259,36 @@ async fn on_mapped_fields_and_masked_values() {
         assert_eq!(twins.agree_on_pages(more, 15).await.len() as u64, found);
     }
 }
+
+#[tokio::test]
+#[ignore = "needs Trino"]
+async fn on_errors_and_values_that_lie_deeper_than_sql_looks_and_on_many_rules() {
+    let site = Site::new("");
+    let error = |name: &str| json!({"class": name, "message": "no sku", "backtrace": ["a.rb:1:in 'run'"]});
+    let record = |number: usize| {
+        let mut record =
+            json!({"id": number, "dead_at": "2026-12-01 12:00:00+02", "tries": [{"by": "a"}, {"by": number % 2}]});
+        let job = json!({"name": format!("job {}", number % 3)});
+        record["job"] = if number < 6 { job.to_string().into() } else { job };
+        let (key, value) = match number % 4 {
+            0 => ("errors", json!([error("Earlier"), error("Listed")])),
+            1 => ("exception", json!("PrintedError: no sku\n    at run (a.js:1:1)")),
+            2 => ("error_message", error("Quoted").to_string().into()),
+            _ => ("error_message", json!(format!("code {number}"))),
+        };
+        record[key] = value;
+        record
+    };
+    site.add(&format!("{HOUR}/part"), (0..12).map(record));
+    let rules = String::from_iter(
+        (0..70).map(|code| format!("[[patterns.rules]]\nmessage = 'code {code}$'\ngroup = 'g{code}'\n")),
+    );
+    let twins = Twins::of(site, &rules, ", fields = { event = '/job/name', workspace_id = '/tries/-/by' }").await;
+    assert_eq!(twins.agree("counts", &json!({}), |query| query).await["patterns"].as_array().unwrap().len(), 6);
+    for (more, found) in
+        [(json!({"text": "no sku"}), 9), (json!({"text": "Earlier"}), 0), (json!({"workspace_id": "1"}), 6)]
+    {
+        assert_eq!(twins.agree_on_counts(more.clone()).await, found, "{more}");
+        assert_eq!(twins.agree_on_pages(more, 15).await.len() as u64, found);
+    }
+}

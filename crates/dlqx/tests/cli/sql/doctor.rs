@@ -80,6 +80,9 @@ fn a_mistake_in_the_source_is_named() {
         (trino::source("x", "dead") + ", workgroup = 'w'", "workgroup"),
         (athena.replace("s3://b/", ""), "reads only S3"),
         (format!("{athena}, max_scan_gb = 0"), "above zero"),
+        (format!("{athena}, records = '/Messages'"), "takes no `records`"),
+        (format!("{athena}, payload_encoding = 'text'"), "takes no `records` or `payload_encoding`"),
+        (format!("{athena}, fields = {{ id = ['/a', '/b'] }}"), "or a list"),
         ("kind = 'archive', url = 'dead'".to_owned(), "has no table"),
     ] {
         run(Site::reading(&source, "").dlqx(&["ddl", "--config", "dlqx.toml", "--env", "prod", "--cell", "a"]))

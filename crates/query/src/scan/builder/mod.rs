@@ -24,6 +24,7 @@ use crate::{
 pub(crate) use representatives::Suspect;
 
 const BAD_RECORDS_KEPT: usize = 20;
+const NOTICES_KEPT: usize = 5;
 const LARGEST_SEGMENT: u64 = 512 << 20;
 
 /// How one cell's records are read.
@@ -123,11 +124,16 @@ impl Builder<'_> {
 
     fn add_record(&mut self, at: usize, record: &Record) {
         let Reader { mapping, masks, found, .. } = self.reader;
-        let supplemented = found.supplement(record);
-        let supplemented = supplemented.as_ref().map(|text| record.reread(text, mapping));
-        let whole = supplemented.as_ref().unwrap_or(record);
+        let view = found.view(record, mapping);
+        let viewed = view.as_ref().map(|view| record.viewed(view, mapping));
+        let whole = viewed.as_ref().unwrap_or(record);
         let masked = masks.record(whole);
-        let masked = masked.as_ref().map(|text| record.reread(text, mapping));
+        let masked = masked.as_ref().map(|text| whole.reread(text, mapping));
+        let notices = &mut self.segment.notices;
+        let notice = view.as_ref().and_then(|view| view.notice.as_ref());
+        notices.extend(notice.filter(|notice| notices.len() < NOTICES_KEPT && !notices.contains(notice)).cloned());
+        self.segment.matched.extend(record.matched());
+        self.segment.matched.extend(whole.matched());
         self.segment.records_end = (at + record.bytes.len()) as u64;
         self.add(Place::InText(at), record, whole, masked.as_ref());
     }
@@ -144,12 +150,12 @@ impl Builder<'_> {
         self.segment.bad_records.push(BadRecord { line: None, excerpt: None, cause });
     }
 
-    /// `whole` is the stored record with what was found for it. The id and the time come from the stored one, and the
-    /// pattern from the whole one, so that masking rules change no identity.
+    /// `whole` is the stored record's view. The digest comes from the stored one, and the id and the pattern from the
+    /// whole one, so that masking rules change no identity.
     fn add(&mut self, place: Place, stored: &Record, whole: &Record, masked: Option<&Record>) {
         let record = masked.unwrap_or(whole);
         let digest = stored.digest();
-        let mut id = stored.text(Field::Id);
+        let mut id = whole.text(Field::Id);
         let dead_at = stored.dead_at.timestamp_micros();
         let occurrence = if id.is_empty() || self.reader.addressing == Addressing::TaskId {
             *self.indices.occurrences.entry(digest).and_modify(|seen| *seen += 1).or_insert(1)
@@ -188,11 +194,18 @@ impl Builder<'_> {
         let kind = Kind { names, pattern, has_error: whole.has_error() };
         let kind = *self.indices.kinds.entry(kind).or_insert_with(|| push(&mut self.segment.kinds, kind));
 
+        let is_sent_as_shown = stored.is_sent_as_shown(&self.reader.mapping);
+        self.segment.has_encoded_payloads |= !is_sent_as_shown;
+        let payload_length = match masked {
+            _ if !is_sent_as_shown => stored.plain_body(&self.reader.mapping).len(),
+            Some(_) => whole.payload().len(),
+            None => payload.len(),
+        };
         let details = Details {
-            enqueued_at: stored.enqueued_at().map_or(UNKNOWN_TIME, |time| time.timestamp_micros()),
+            enqueued_at: whole.enqueued_at().map_or(UNKNOWN_TIME, |time| time.timestamp_micros()),
             offset,
             length: stored.bytes.len() as u32,
-            payload_length: if masked.is_some() { whole.payload().len() } else { payload.len() } as u32,
+            payload_length: payload_length as u32,
             bounds,
             stack,
             origin: self.origin(whole, masked),

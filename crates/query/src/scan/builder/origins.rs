@@ -14,6 +14,7 @@ impl Builder<'_> {
         let message = stored.message_head().map(|head| Provenance {
             identity: head.identity.into(),
             moved: head.moved,
+            stream_position: stored.text(Field::StreamOffset).parse().ok(),
             framework_id: conventions::framework_id(masked.unwrap_or(stored)).filter(|id| !id.contains(MASK)),
         });
         self.segment.has_framework_ids |= message.as_ref().is_some_and(|message| message.framework_id.is_some());
