@@ -83,7 +83,7 @@ impl Origin {
             cell: if stand_ins.is_own_cell { stored } else { shown }.text(Field::Cell).into(),
             // A bare number is some other system's.
             replay: replay.starts_with("R-").then(|| replay.parse().ok()).flatten(),
-            attempts: shown.text(Field::Attempts).parse().ok(),
+            attempts: shown.attempts().and_then(|attempts| attempts.try_into().ok()),
             partition: shown.text(Field::Partition).into(),
             offset: stored.text(Field::Offset).parse().ok(),
             message,

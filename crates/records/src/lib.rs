@@ -20,3 +20,7 @@ pub use found_error::FoundError;
 pub use letter::{Letter, can_be_read_back};
 pub use masks::{MASK, Masks, MasksConfig};
 pub use time_basis::TimeBasis;
+
+fn constant(expression: &str) -> regex::Regex {
+    regex::Regex::new(expression).expect("a valid constant")
+}

@@ -46,6 +46,11 @@ pub trait DeadSet: Send + Sync {
     /// In order, with nothing for a death that is no longer there.
     async fn read(&self, entries: &[Entry]) -> Result<Vec<Option<Job>>>;
 
+    /// Those of all the jobs together. A store may know a shorter way than to read each whole.
+    async fn cautions(&self, entries: &[Entry]) -> Result<Vec<&'static str>> {
+        Ok(self.read(entries).await?.into_iter().flatten().flat_map(|job| job.cautions).collect())
+    }
+
     async fn retention(&self, newest: Option<&Entry>) -> Result<Retention>;
 
     /// In order.

@@ -11,11 +11,9 @@ use dlqx_model::{Broker, Error, ErrorKind, Header, Result, SendFailure};
 
 use super::{
     Entry, Retried, Retry,
-    store::{DeadSetStore, RECENT},
+    store::{DeadSetStore, JOBS_A_REQUEST, RECENT},
 };
 
-/// So many are in memory at once for their cautions.
-const JOBS_AT_ONCE: usize = 2048;
 /// A whole window is one batch, so that its jobs keep their order and are kept in one file.
 const LIMITS: Limits = Limits { batch_messages: usize::MAX, ..Limits::NONE };
 
@@ -99,8 +97,8 @@ impl Destination for Reviver {
     async fn cautions(&self, deaths: &[DeathId]) -> Result<Vec<(&'static str, u64)>> {
         let entries: Vec<_> = self.entries(&Vec::from_iter(deaths)).await?.into_iter().flatten().collect();
         let mut counts = BTreeMap::new();
-        for entries in entries.chunks(JOBS_AT_ONCE) {
-            for caution in self.store.read(entries).await?.into_iter().flatten().flat_map(|job| job.cautions) {
+        for entries in entries.chunks(JOBS_A_REQUEST) {
+            for caution in self.store.set.cautions(entries).await? {
                 *counts.entry(caution).or_default() += 1;
             }
         }

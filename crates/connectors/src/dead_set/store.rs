@@ -24,7 +24,7 @@ use super::{DeadSet, Entry, Job, index::Index, kept::Kept};
 const JOBS_IN_AN_OBJECT: usize = 512;
 /// In microseconds: a power of two of milliseconds, which reaches past the year 9999.
 const ALL_TIME: Range<i64> = 0..1000 << 48;
-const JOBS_A_REQUEST: usize = 128;
+pub(super) const JOBS_A_REQUEST: usize = 128;
 const FATES_A_REQUEST: usize = 500;
 /// A guess, by which objects are admitted to be decoded.
 const BYTES_A_JOB: u64 = 4096;

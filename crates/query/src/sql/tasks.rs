@@ -318,12 +318,15 @@ fn joined(parts: &[String]) -> String {
 fn time_of_death() -> String {
     let iso = literal(ISO_TIME);
     let number = "try_cast(dead_at AS double)";
+    // A date without separators, or .NET's ticks.
+    let no_count = literal("^(?:20[0-9]{10}|20[0-9]{12}|6[34][0-9]{16})$");
     format!(
         "if(regexp_like(dead_at, {iso}),
       CAST(to_unixtime(from_iso8601_timestamp(concat(substr(dead_at, 1, 10), 'T', substr(dead_at, 12, 8),
         coalesce(regexp_extract(dead_at, {iso}, 2), 'Z')))) AS bigint) * 1000000
         + CAST(rpad(coalesce(regexp_extract(dead_at, {iso}, 1), ''), 6, '0') AS bigint),
-      CAST(round(CASE WHEN {number} < 1e8 THEN NULL WHEN {number} < 1e11 THEN {number} * 1e6
+      CAST(round(CASE WHEN {number} < 1e8 OR regexp_like(dead_at, {no_count}) THEN NULL
+        WHEN {number} < 1e11 THEN {number} * 1e6
         WHEN {number} < 1e14 THEN {number} * 1e3 WHEN {number} < 1e17 THEN {number} WHEN {number} < 1e20 THEN {number} / 1e3 END) AS bigint))"
     )
 }

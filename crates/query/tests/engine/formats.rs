@@ -95,6 +95,7 @@ async fn every_way_of_storing_records_reads_like_the_clean_file() {
         ("wrapper", serde_json::to_vec_pretty(&json!({"count": 3, "page": {"jobs": all}, "next": null})).unwrap()),
         ("CSV", table(&all, b',')),
         ("CSV with semicolons and a byte-order mark", [b"\xef\xbb\xbf".to_vec(), table(&all, b';')].concat()),
+        ("CSV below a title", [b"sep=,\nDead tasks,,,\nExported by,ops\n\n".to_vec(), table(&all, b',')].concat()),
         ("gzipped TSV", gzip(str::from_utf8(&table(&all, b'\t')).unwrap())),
         ("no separator", clean.replace('\n', "").into()),
         ("CRLF and blank lines", clean.replace('\n', "\r\n\r\n").into()),

@@ -105,3 +105,70 @@ async fn a_row_that_is_broken_or_not_dead_is_named_by_its_line() {
     assert_eq!(named, [(4, "It is not dead: its state is completed."), (5, "It has 1 cell, and the heading has 3.")]);
     assert_eq!(sent(&rig).await, b"<a>\n</a>");
 }
+
+async fn causes(keys: Value, text: impl ToString) -> Vec<String> {
+    let problems = rig(keys, &[], text).await.summary(&day([])).await.gaps.problems;
+    problems.into_iter().map(|problem| problem.cause).collect()
+}
+
+#[tokio::test]
+async fn a_cell_is_never_sent_as_other_bytes_than_it_stands_for() {
+    for cell in [r#""{""a"":"#, r#""{\"a\":1}""#, r#""quoted" text"#] {
+        let causes = causes(json!({}), format!("dead_at,payload\r\n1796119200,\"a\"\"\"\r\n1796119200,{cell}")).await;
+        assert!(matches!(&causes[..], [cause] if cause.contains("not quoted as in CSV")), "{cell}: {causes:?}");
+    }
+    assert_eq!(sent(&rig(json!({}), &[], "dead_at,payload\n1796119200,\\x7b7d").await).await, b"{}");
+    assert!(causes(json!({}), "dead_at,payload\n1796119200,\\xff00").await[0].contains("payload is binary"));
+
+    for (delimiter, is_warned) in [('\t', true), (',', false)] {
+        let rig = rig(json!({}), &[], format!("dead_at{delimiter}payload\n1796119200{delimiter}App\\\\Jobs")).await;
+        assert_eq!(rig.summary(&day([])).await.gaps.notices.len(), usize::from(is_warned));
+    }
+}
+
+#[tokio::test]
+async fn only_a_real_dump_is_sent_as_a_brokers_message() {
+    let place = r#""topic":"t","partition":0,"offset":5,"timestamp":1796119200000"#;
+    let row = format!(r#"{{{place},"failed_at":1796119200,"data":{{"a":1}}}}"#);
+    assert_eq!(sent(&rig(json!({}), &[], row).await).await, br#"{"a":1}"#);
+    let part_of_body = json!({"fields": {"payload": "/value/a"}});
+    assert!(causes(part_of_body, format!(r#"{{{place},"value":"b"}}"#)).await[0].contains("sent whole"));
+    let without_time = r#"{"Messages":[{"MessageId":"m","Body":"b","ReceiptHandle":"h"}]}"#;
+    assert!(causes(json!({}), without_time).await[0].contains("--attribute-names All"));
+}
+
+#[tokio::test]
+async fn a_masked_field_stays_hidden_in_whatever_is_decoded_or_taken_apart() {
+    let report = json!({
+        "RoutingKey": "k", "Exchange": "e", "Queue": "q", "Exception": "System.Exception: x", "DateTime": "2026-12-01T10:00:00Z",
+        "Message": r#"{"card":"hunter22"}"#, "BasicProperties": {"Headers": {"pin": "123"}},
+    });
+    let masks = MasksConfig {
+        fields: vec!["password".into(), "Message".into()],
+        paths: vec!["/BasicProperties/Headers/pin".into()],
+        ..MasksConfig::default()
+    };
+    let only_password = MasksConfig { fields: vec!["password".into()], ..MasksConfig::default() };
+    let in_envelope =
+        json!({"payload": report.to_string(), "payload_encoding": "string", "routing_key": "k", "properties": {}});
+    let in_error =
+        json!({"dead_at": 1_796_119_200, "error_message": {"message": "bad hunter22", "password": "hunter22"}});
+    for (masks, text) in [
+        (&masks, in_envelope.to_string()),
+        (&only_password, in_error.to_string()),
+        (&only_password, json!({"rawData": "/2h1bnRlcjIy", "arrivalTimestamp": 1_796_119_200}).to_string()),
+        (&only_password, "dead_at,payload.password\n1796119200,hunter22".to_owned()),
+    ] {
+        let rig = Rig::configured(json!({}), masks.clone());
+        rig.put("part", text).await;
+        let shown = rig.details().await.remove(0).record.text;
+        assert!(["hunter22", "/2h1bnRlcjIy", r#""123""#].iter().all(|secret| !shown.contains(secret)), "{shown}");
+    }
+}
+
+#[tokio::test]
+async fn a_body_from_pub_sub_and_an_error_of_unknown_keys_are_shown() {
+    let pulled = json!({"message": {"data": "eyJwaW4iOjF9", "publishTime": 1_796_119_200}, "error": {"code": 14}});
+    let record = rig(json!({}), &[], pulled).await.details().await.remove(0).record;
+    assert_eq!((record.payload.as_deref(), &*record.error_message), (Some(r#"{"pin":1}"#), r#"{"code":14}"#));
+}

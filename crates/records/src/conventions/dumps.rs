@@ -48,6 +48,14 @@ pub(super) fn sqs(dump: &[Entry], encoding: Option<PayloadEncoding>) -> Option<L
     Some(letter)
 }
 
+/// A value that is left out stands for null, unless some other key could be holding it.
+pub(super) fn tells_kafka_value(dump: &[Entry]) -> bool {
+    const OTHER_KEYS: [&str; 8] =
+        ["topic", "partition", "offset", "timestamp", "timestampType", "ts", "key", "headers"];
+    dump.iter().any(|(key, _)| key == "value" || key == "payload")
+        || dump.iter().all(|(key, _)| OTHER_KEYS.contains(&&**key))
+}
+
 pub(super) fn kafka(dump: &[Entry], encoding: Option<PayloadEncoding>) -> Option<Letter> {
     // A Lambda function's event has this key, and its keys and values in base64.
     let usual = if find(dump, "/timestampType").is_some() { PayloadEncoding::Base64 } else { PayloadEncoding::Text };

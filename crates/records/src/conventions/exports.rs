@@ -37,6 +37,8 @@ type ReadLetter = fn(&[Entry], Option<PayloadEncoding>) -> Option<Letter>;
 pub(crate) struct ExportShape {
     /// A record has this shape if it has a value at one pointer of each list.
     markers: &'static [&'static [&'static str]],
+    /// A further test that it must pass.
+    confirm: Option<fn(&[Entry]) -> bool>,
     /// Each field's pointers, of which the first with a value counts.
     pub fields: &'static [(Field, &'static [&'static str])],
     /// More places that may hold the whole error.
@@ -55,6 +57,7 @@ pub(crate) struct ExportShape {
 
 const NONE: ExportShape = ExportShape {
     markers: &[],
+    confirm: None,
     fields: &[],
     error: &[],
     failures: None,
@@ -82,6 +85,7 @@ static SHAPES: [ExportShape; 9] = [
     ExportShape {
         markers: &[&["/topic"], &["/partition"], &["/offset"], &["/ts", "/timestamp"]],
         fields: &[(Field::Payload, &["/value"])],
+        confirm: Some(dumps::tells_kafka_value),
         letter: Some(dumps::kafka),
         ..NONE
     },
@@ -190,7 +194,7 @@ static SHAPES: [ExportShape; 9] = [
 impl ExportShape {
     pub fn of(entries: &[Entry]) -> Option<&'static Self> {
         let has_any = |pointers: &&[&str]| pointers.iter().any(|pointer| find(entries, pointer).is_some());
-        SHAPES.iter().find(|shape| shape.markers.iter().all(has_any))
+        SHAPES.iter().find(|shape| shape.markers.iter().all(has_any) && shape.confirm.is_none_or(|test| test(entries)))
     }
 
     /// For a record that has none in its fields.

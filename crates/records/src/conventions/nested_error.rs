@@ -1,10 +1,12 @@
 //! A record that keeps its error under one key, as an object or as text.
 
+use dlqx_model::json;
+
 use super::{Convention, ExportShape, RecordShape, lambda};
 use crate::{
     Field, Record,
     decode::{Values, pointer::find},
-    failure::Failures,
+    failure::{Failure, Failures},
 };
 
 /// The places of a record that may hold its whole error.
@@ -37,7 +39,7 @@ pub(crate) fn failure_in<'a>(record: &Record<'a>, shape: Option<&ExportShape>) -
     let error_type = record.json(Field::ErrorType);
     let message = record.json(Field::ErrorMessage);
     if message.starts_with(['{', '[']) {
-        return Failures::read(message);
+        return Failures::read(message).filter(|failures| !failures.last.message.is_empty());
     }
     let is_top_level = |json: &str| record.entries.iter().any(|(_, own)| std::ptr::eq(*own, json));
     if !error_type.is_empty() && is_top_level(error_type) {
@@ -54,5 +56,12 @@ pub(crate) fn failure_in<'a>(record: &Record<'a>, shape: Option<&ExportShape>) -
     let mut holders = places.filter_map(|pointer| find(&record.entries, pointer)).filter(holds_error);
     // Without a stack, a message that is JSON is more likely a service's answer, all of which matters.
     let in_message = || Failures::read(message).filter(|failures| !failures.last.stack.is_empty());
-    holders.find_map(Failures::read).or_else(|| (is_json_text && error_type.is_empty()).then(in_message)?)
+    // An object in which nothing is known still tells more than no error.
+    let whole_object = || {
+        let source = find(&record.entries, HOLDERS[0]).filter(|json| has_none && json.starts_with('{'))?;
+        let last = Failure { message: source.to_owned(), ..Failure::default() };
+        (!json::children(source)?.is_empty()).then(|| Failures { last, earlier: Vec::new(), source })
+    };
+    let found = holders.find_map(Failures::read).or_else(whole_object);
+    found.or_else(|| (is_json_text && error_type.is_empty()).then(in_message)?)
 }

@@ -3,17 +3,19 @@
 use std::{borrow::Cow, fmt::Write, sync::LazyLock};
 
 use dlqx_model::json::{self, Entries};
-use memchr::{memchr, memmem, memrchr};
+use memchr::{memchr, memchr_iter, memmem, memrchr};
 
 use super::{
     Mapping, Record,
     wrapper::{self, Step, Wanted},
 };
+use crate::conventions::{self, ExportShape};
 
 const LONGEST_EXCERPT: usize = 2000;
 /// Bounds the work that one hostile line can cause.
 const MOST_RESTARTS_IN_A_LINE: usize = 200;
 
+const ITEMS_TRIED: usize = 100;
 const LARGEST_RECORD: usize = 16 << 20;
 const TOO_LARGE: &str = "It is over the limit of 16 MiB for one record.";
 
@@ -129,21 +131,36 @@ impl<'a> Records<'a> {
         self.is_last || self.text.len() - start > self.largest()
     }
 
-    fn is_record(&self, start: usize) -> bool {
-        self.parse(start).is_ok_and(|(end, entries)| Record::new(&self.text[start..end], entries, self.mapping).is_ok())
+    /// Whether one of the first few items of an array is a record, or a job that says why it is none.
+    fn has_record(&self, mut start: usize) -> bool {
+        for _ in 0..ITEMS_TRIED {
+            let Ok((end, entries)) = self.parse(start) else { break };
+            if ExportShape::of(&entries.0).is_some()
+                || Record::new(&self.text[start..end], entries, self.mapping).is_ok()
+            {
+                return true;
+            }
+            let Some(rest) = self.text[end..].trim_ascii_start().strip_prefix(b",") else { break };
+            start = self.text.len() - rest.trim_ascii_start().len();
+        }
+        false
     }
 
     /// Goes into the object at `start` if it wraps records. Otherwise it returns why the object is no record.
     fn unless_wrapper(&mut self, start: usize, cause: Option<String>) -> Option<String> {
         let entries = self.parse(start).map(|(_, Entries(entries))| entries).unwrap_or_default();
-        let is_task = self.mapping.records.is_none() && entries.iter().any(|(key, _)| wrapper::is_task_key(key));
+        let has_key_of_task = entries.iter().any(|(key, _)| wrapper::is_task_key(key));
+        let is_live_job =
+            || conventions::live_state(&entries).is_some() && entries.iter().any(|(key, _)| key == "errors");
+        let is_task =
+            self.mapping.records.is_none() && (has_key_of_task || ExportShape::of(&entries).is_some() || is_live_job());
         let is_wrapper = !is_task && (self.enter_wrapper(start) || wrapper::is_empty_wrapper(&entries));
         cause.filter(|_| !is_wrapper)
     }
 
     fn enter_wrapper(&mut self, start: usize) -> bool {
-        let is_record = |item| self.is_record(item);
-        let wanted = self.mapping.records.as_deref().map_or(Wanted::Any(&is_record), Wanted::At);
+        let has_record = |items| self.has_record(items);
+        let wanted = self.mapping.records.as_deref().map_or(Wanted::Any(&has_record), Wanted::At);
         let is_possible = self.text[start] == b'{' && !self.mapping.holds_messages;
         let step = if is_possible { wrapper::enter(self.text, start, &wanted) } else { Step::NoWrapper };
         let Step::Array { items, depth } = step else { return false };
@@ -154,8 +171,8 @@ impl<'a> Records<'a> {
 
     /// From the end of a wrapper's array to its next one, or past its end. Nothing if that takes more text.
     fn leave_array(&mut self) -> Option<()> {
-        let is_record = |item| self.is_record(item);
-        let wanted = if self.mapping.records.is_some() { Wanted::Nothing } else { Wanted::Any(&is_record) };
+        let has_record = |items| self.has_record(items);
+        let wanted = if self.mapping.records.is_some() { Wanted::Nothing } else { Wanted::Any(&has_record) };
         (self.at, self.progress.wrapper_depth) =
             match wrapper::scan(self.text, self.at + 1, self.progress.wrapper_depth, &wanted) {
                 Step::Array { items, depth } => (items, depth),
@@ -259,8 +276,8 @@ fn parse_quickly(text: &str) -> Option<(usize, Entries<'_>)> {
 
 /// Whether the error is at one of the numbers that Python writes and JSON lacks.
 fn is_at_non_finite(error: &serde_json::Error, text: &[u8]) -> bool {
-    let line = text.split(|byte| *byte == b'\n').nth(error.line().saturating_sub(1)).unwrap_or_default();
-    let found = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
+    let line_break = error.line().checked_sub(2).and_then(|before| memchr_iter(b'\n', text).nth(before));
+    let found = text.get(line_break.map_or(0, |at| at + 1) + error.column().saturating_sub(1)..).unwrap_or_default();
     found.starts_with(b"NaN") || found.starts_with(b"Infinity")
 }
 
@@ -343,9 +360,14 @@ mod tests {
         ] {
             assert_eq!(read(text), "abc", "{text}");
         }
-        assert_eq!(read(r#"{"jobs":[@a,{"id":"no time"},{"id":oops},@b]}"#), "a!!b");
+        assert_eq!(read(r#"{"jobs":[{"id":"no time"},@a,{"id":oops},@b]}"#), "!a!b");
         assert_eq!(read("{\"jobs\":[@a,{\"id\":\"cut\n{\"jobs\":[@b]}"), "a!b");
         assert_eq!(read(r#"{"list":[@x],"event":"a task without a time"}"#), "!");
+        for finished in ["1796119200", "null"] {
+            let live =
+                format!(r#"{{"state":"running","finalized_at":{finished},"errors":[{{"failed_at":1796119200}}]}}"#);
+            assert_eq!(read(&live), "!", "{live}");
+        }
     }
 
     #[test]

@@ -72,6 +72,7 @@ pub(super) struct Reading {
     pub shape: Option<&'static ExportShape>,
     /// Its error has been put under our own keys, whatever the mapping says.
     pub has_own_error: bool,
+    pub has_binary_payload: bool,
 }
 
 impl Mapping {

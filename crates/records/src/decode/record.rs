@@ -71,6 +71,13 @@ impl<'a> Record<'a> {
         if self.encoding(mapping) == PayloadEncoding::Base64 && self.body(mapping).is_none() {
             return Err("Its payload should be base64, and is not. Check `payload_encoding`.".to_owned());
         }
+        if self.is_dumped_letter() && mapping.keys(Field::Payload).is_some() {
+            let cause = "It is a broker's message, whose body is sent whole, so `fields.payload` cannot apply.";
+            return Err(format!("{cause} Remove that, or map `dead_at` too and have it read as a plain record."));
+        }
+        if table::is_row(&self.entries) && table::bytea(&self.text(Field::Payload)).is_some() {
+            return Err("Its payload is binary. Export that column in base64, and set `payload_encoding`.".to_owned());
+        }
         let shape = self.located.reading.shape;
         if let Some(state) = shape.and_then(|_| conventions::live_state(&self.entries)) {
             return Err(format!("It is not dead: its state is {state}."));
@@ -169,6 +176,11 @@ impl<'a> Record<'a> {
         self.located.values.iter().flatten().any(|field| inside.as_bytes().as_ptr_range().contains(&field.as_ptr()))
     }
 
+    /// Its payload, if that is the base64 of something other than text.
+    pub(crate) fn binary_payload(&self) -> Option<&'a str> {
+        self.written(Field::Payload).filter(|_| self.located.reading.has_binary_payload)
+    }
+
     /// Whether `dead_at` only stands in for a time of death, which may have been much later.
     pub fn is_time_guessed(&self) -> bool {
         let basis = self.json(Field::DeadAtBasis);
@@ -185,6 +197,13 @@ impl<'a> Record<'a> {
     pub fn message_head(&self) -> Option<MessageHead<'a>> {
         let json = self.json(Field::Message);
         if json.starts_with('{') { serde_json::from_str(json).ok() } else { None }
+    }
+
+    #[inline]
+    pub fn attempts(&self) -> Option<u64> {
+        // pandas writes a column of integers that has a gap as floats.
+        let text = self.text(Field::Attempts);
+        text.strip_suffix(".0").filter(|_| table::is_row(&self.entries)).unwrap_or(&text).parse().ok()
     }
 
     pub fn enqueued_at(&self) -> Option<Time> {
@@ -233,7 +252,7 @@ impl<'a> Record<'a> {
     }
 
     pub fn to_task_record(&self) -> TaskRecord {
-        let attempts = self.text(Field::Attempts).parse().ok();
+        let attempts = self.attempts();
         let enqueued_at = self.enqueued_at();
         // A value that did not parse is still shown, as stored.
         let mut shown = self.located.values;

@@ -34,10 +34,10 @@ fn open(stored: &[u8]) -> Result<(Box<dyn Read + '_>, niffler::Format), String> 
     let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(reader);
     let mut start = Vec::new();
     let failure = text.by_ref().take(HEADING as u64).read_to_end(&mut start).err();
-    let delimiter = table::delimiter_of(&start);
+    let dialect = table::Dialect::of(&start);
     let text = Cursor::new(start).chain(Rest { text, failure });
-    match delimiter {
-        Some(delimiter) => Ok((Box::new(table::Rows::new(text, delimiter)), format)),
+    match dialect {
+        Some(dialect) => Ok((Box::new(table::Rows::new(text, dialect)), format)),
         None => Ok((Box::new(text), format)),
     }
 }

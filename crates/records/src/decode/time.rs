@@ -7,14 +7,11 @@ use dlqx_model::{Time, format::shortened, json};
 use regex::Regex;
 
 use super::pointer::find;
+use crate::constant;
 
 /// Each is read without its weekday and its commas.
 const DATE_FORMATS: [&str; 9] =
     ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d %B %Y", "%B %d %Y", "%d/%b/%Y", "%d-%b-%y", "%d-%b-%Y"];
-
-fn constant(expression: &str) -> Regex {
-    Regex::new(expression).expect("a valid constant")
-}
 
 /// A time of day, its zone, and the parts of the date on either side.
 static DATE_AND_TIME: LazyLock<Regex> = LazyLock::new(|| {
@@ -40,7 +37,7 @@ pub fn parse(text: &str) -> Option<Time> {
 
 fn parse_slowly(text: &str) -> Option<Time> {
     if let Ok(number) = text.parse() {
-        return from_epoch(number);
+        return from_digits(text).or_else(|| from_epoch(number));
     }
     text.parse()
         .or_else(|_| text.replacen(' ', "T", 1).parse::<NaiveDateTime>().map(|time| time.and_utc()))
@@ -48,6 +45,18 @@ fn parse_slowly(text: &str) -> Option<Time> {
         .or_else(|| from_parts(text))
         .or_else(|| Some(DateTime::parse_from_rfc2822(text).ok()?.to_utc()))
         .or_else(|| from_epoch(MICROSOFT_JSON.captures(text)?[1].parse().ok()?))
+}
+
+/// A date without separators, or .NET's ticks. As counts since 1970 these would lie in 1976, 2603 or 1990.
+fn from_digits(digits: &str) -> Option<Time> {
+    const TICKS_AT_1970: i64 = 621_355_968_000_000_000;
+    let compact = |format| Some(NaiveDateTime::parse_from_str(digits, format).ok()?.and_utc());
+    match (digits.len(), digits.get(..2)?) {
+        (12, "20") => compact("%Y%m%d%H%M"),
+        (14, "20") => compact("%Y%m%d%H%M%S"),
+        (18, "63" | "64") => Time::from_timestamp_micros((digits.parse::<i64>().ok()? - TICKS_AT_1970) / 10),
+        _ => None,
+    }
 }
 
 fn from_parts(text: &str) -> Option<Time> {
@@ -188,6 +197,9 @@ mod tests {
             r#""12/27/2026 8:00:00 PM""#,
             r#""27.12.2026 20:00""#,
             r#""2026-12-27T20:00Z""#,
+            r#""202612272000""#,
+            "20261227200000",
+            "639339984000000000",
             r#"{"$date":{"$numberLong":"1798401600000"}}"#,
             r#"{"date":"2026-12-27 22:00:00.000000","timezone_type":1,"timezone":"+02:00"}"#,
             r#"{"_seconds":1798401600,"_nanoseconds":0}"#,

@@ -4,7 +4,7 @@
 use dlqx_model::{Attempt, BrokerMessage, ErrorOrigin, TaskRecord, WITHOUT_ERROR, json};
 use serde_json::{Value, json};
 
-use super::{Field, Mapping, PayloadEncoding, Record, mapping::Reading, pointer};
+use super::{Field, Mapping, PayloadEncoding, Record, mapping::Reading, pointer, table};
 use crate::{
     FoundError, Letter, body,
     conventions::{self, Declared, Facts, Opened, SchemaFrame},
@@ -12,13 +12,15 @@ use crate::{
 
 /// Holds what is left of a JSON body that the payload has been taken out of.
 pub(crate) const ENVELOPE_KEY: &str = "dlqx_envelope";
+/// Holds an `error_message` that was taken apart, all of which the masks must still see.
+const STORED_ERROR_KEY: &str = "dlqx_stored_error";
 /// As JSON text.
 pub(crate) const PAYLOAD_WAS_HERE: &str = r#""(the payload)""#;
 
 pub struct View {
     text: String,
     reading: Reading,
-    /// Why its body could not be decoded.
+    /// Why its body could not be decoded, or may not be what it seems.
     pub notice: Option<String>,
 }
 
@@ -29,6 +31,7 @@ struct Changes {
     /// It stays where the stored one lies, so that pointers and masks find it. Empty for a body that is no text.
     payload: Option<String>,
     has_own_error: bool,
+    has_binary_payload: bool,
     notice: Option<String>,
 }
 
@@ -50,7 +53,8 @@ impl Record<'_> {
         let reread = unquoted.as_ref().map(|text| self.reread(text, mapping));
         let record = reread.as_ref().unwrap_or(self);
 
-        let mut changes = Changes::default();
+        let notice = table::notice_of_escapes(&self.entries, self.json(Field::Payload)).map(Into::into);
+        let mut changes = Changes { notice, ..Changes::default() };
         record.read_body(mapping, &mut changes);
         record.read_failure(mapping, &mut changes);
         if let Some(basis) = record.located.reading.shape.and_then(|shape| shape.stand_in_basis(record)) {
@@ -65,10 +69,9 @@ impl Record<'_> {
             changes.set_error([error_type, message, stack]);
             changes.set(ErrorOrigin::KEY, json!(origin));
         }
-        let is_changed = !changes.members.is_empty() || changes.payload.is_some();
-        let text = if is_changed { changes.applied_to(record) } else { unquoted? };
-        let reading = Reading { has_own_error: changes.has_own_error, ..self.located.reading };
-        Some(View { text, reading, notice: changes.notice })
+        let text = if changes.has_any() { changes.applied_to(record) } else { unquoted? };
+        let Changes { has_own_error, has_binary_payload, notice, .. } = changes;
+        Some(View { text, reading: Reading { has_own_error, has_binary_payload, ..self.located.reading }, notice })
     }
 
     pub fn viewed<'b>(&self, view: &'b View, mapping: &Mapping) -> Record<'b> {
@@ -92,10 +95,16 @@ impl Record<'_> {
     #[inline]
     fn read_body(&self, mapping: &Mapping, changes: &mut Changes) {
         let message = self.json(Field::Message);
+        if !self.is_dumped_letter()
+            && self.encoding(mapping) == PayloadEncoding::Base64
+            && self.message_head().is_none()
+        {
+            let body = self.body(mapping).unwrap_or_default();
+            changes.payload = body::payload(&body).map(|payload| payload.get().to_owned());
+            changes.has_binary_payload = changes.payload.is_none() && !body.is_empty();
+            return;
+        }
         if !self.is_dumped_letter() && !message.starts_with('{') {
-            if self.encoding(mapping) == PayloadEncoding::Base64 {
-                changes.payload = self.body(mapping).and_then(|body| Some(body::payload(&body)?.get().to_owned()));
-            }
             return;
         }
         let payload = self.json(Field::Payload);
@@ -157,6 +166,9 @@ impl Record<'_> {
         }
         if parts != own {
             changes.set_error(parts);
+            if self.entries.iter().any(|(key, json)| key == Field::ErrorMessage.name() && failure.is_from(json)) {
+                changes.set(STORED_ERROR_KEY, failure.source);
+            }
         }
         if !failure.earlier.is_empty() {
             let attempts = failure.earlier.iter().map(|(failure, at)| failure.as_attempt(*at));
@@ -166,6 +178,10 @@ impl Record<'_> {
 }
 
 impl Changes {
+    #[inline]
+    fn has_any(&self) -> bool {
+        !self.members.is_empty() || self.payload.is_some() || self.has_binary_payload || self.notice.is_some()
+    }
     fn set(&mut self, key: &str, json: impl ToString) {
         self.members.retain(|(known, _)| known != key);
         self.members.push((key.to_owned(), json.to_string()));

@@ -19,7 +19,7 @@ const USUAL_KEYS: [&str; 3] = ["Messages", "Records", "dlqObjects"];
 
 pub(super) enum Wanted<'a> {
     At(&'a [String]),
-    /// Any array whose first item, which starts at the given offset, passes this test.
+    /// Any array of objects that passes this test, which is given the offset of its first item.
     Any(&'a dyn Fn(usize) -> bool),
     Nothing,
 }
@@ -115,13 +115,13 @@ impl Wanted<'_> {
                 };
                 path.len() == keys.len() && path.iter().zip(*keys).all(agrees)
             }
-            Self::Any(is_record) => {
+            Self::Any(has_record) => {
                 let items = text[bracket + 1..].trim_ascii_start();
                 let is_in_task = path.iter().any(|position| matches!(position, Position::Key(key) if is_task_key(key)));
                 (1..=DEEPEST).contains(&path.len())
                     && !is_in_task
                     && items.starts_with(b"{")
-                    && is_record(text.len() - items.len())
+                    && has_record(text.len() - items.len())
             }
             Self::Nothing => false,
         }

@@ -20,12 +20,11 @@ static BARE_JVM_FRAME: LazyLock<Regex> = LazyLock::new(|| {
 
 /// `written` is JSON text: a string, or an array of lines or of frames as objects.
 pub(crate) fn printed_stack(written: &str) -> Cow<'_, str> {
+    let written = match json::children(written).as_deref() {
+        Some([(key, frames)]) if key == "frames" => *frames,
+        _ => written,
+    };
     let Some(items) = json::children(written) else { return json::text(written) };
-    if let [(key, frames)] = &items[..]
-        && key == "frames"
-    {
-        return printed_stack(frames);
-    }
     let line = |(_, item): &(_, &str)| printed_frame(item).unwrap_or_else(|| printed_line(&json::text(item)));
     Vec::from_iter(items.iter().map(line)).join("\n").into()
 }

@@ -3,6 +3,8 @@
 mod frames;
 mod printed;
 
+use std::borrow::Cow;
+
 use dlqx_model::{Attempt, Time, format::shortened, json};
 use serde::Serialize;
 
@@ -28,6 +30,9 @@ const TYPE_KEYS: &[&str] = &[
     "/exc_type",
 ];
 const MESSAGE_KEYS: &[&str] = &["/message", "/error_message", "/exception_message", "/exc_message", "/msg"];
+/// They count only in an object that has no message and no inner error.
+const OTHER_WORDS_KEYS: &[&str] =
+    &["/reason", "/detail", "/details", "/description", "/error_description", "/title", "/string"];
 const STACK_KEYS: &[&str] = &[
     "/stack",
     "/stack_trace",
@@ -41,7 +46,7 @@ const STACK_KEYS: &[&str] = &[
 ];
 const CAUSE_KEYS: &[&str] = &["/cause", "/caused_by", "/inner_exception", "/previous", "/causes/0"];
 /// Under which an attempt keeps its error.
-const INNER_KEYS: &[&str] = &["/error", "/exception", "/value"];
+const INNER_KEYS: &[&str] = &["/error", "/exception", "/value", "/values/-"];
 const TIME_KEYS: &[&str] = &["/at", "/failed_at", "/time", "/timestamp"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -66,14 +71,17 @@ impl<'a> Failures<'a> {
     /// Nothing if the JSON text holds no error.
     pub fn read(source: &'a str) -> Option<Self> {
         let text = json::text(source);
-        let attempts = json::children(&text).filter(|_| text.trim_start().starts_with('['));
-        let Some(mut attempts) = attempts else {
+        let list = as_json_array(&text);
+        let Some(attempts) = list.as_deref().and_then(json::children) else {
             return Some(Self { last: Failure::read(source, 0)?, earlier: Vec::new(), source });
         };
-        let last = Failure::read(attempts.pop()?.1, 0)?;
-        let time_of = |attempt: &str| time::from_json(first_of(&json::children(attempt)?, TIME_KEYS)?);
-        let earlier = attempts.iter().filter_map(|(_, attempt)| Some((Failure::read(attempt, 0)?, time_of(attempt))));
-        Some(Self { last, earlier: earlier.collect(), source })
+        let time_of = |attempt: &str| time::from_json(first_of(&json::children(&json::text(attempt))?, TIME_KEYS)?);
+        let read = attempts.iter().filter_map(|(_, attempt)| Some((Failure::read(attempt, 0)?, time_of(attempt))));
+        let mut earlier = Vec::from_iter(read);
+        if earlier.iter().all(|(_, at)| at.is_some()) {
+            earlier.sort_by_key(|(_, at)| *at);
+        }
+        Some(Self { last: earlier.pop()?.0, earlier, source })
     }
 
     pub fn is_from(&self, json: &str) -> bool {
@@ -115,6 +123,9 @@ impl Failure {
             let error_type = or(inner.error_type, failure.error_type);
             failure = Self { error_type, message: inner.message, stack: or(inner.stack, failure.stack) };
         }
+        if failure.message.is_empty() {
+            failure.message = text_at(OTHER_WORDS_KEYS);
+        }
         let prints_causes = ["Caused by", "[cause]", " ---> "].iter().any(|words| failure.stack.contains(words));
         let cause = first_of(entries, CAUSE_KEYS).filter(|_| !prints_causes);
         if let Some(cause) = cause.and_then(|cause| Self::read(cause, depth + 1)) {
@@ -125,6 +136,15 @@ impl Failure {
         }
         Some(failure)
     }
+}
+
+/// Of a list that is written as JSON, or as PostgreSQL writes an array of texts.
+fn as_json_array(text: &str) -> Option<Cow<'_, str>> {
+    if text.trim_start().starts_with('[') {
+        return Some(text.into());
+    }
+    let array = format!("[\"{}]", text.strip_prefix("{\"")?.strip_suffix('}')?);
+    serde_json::from_str::<Vec<String>>(&array).is_ok().then_some(array.into())
 }
 
 fn first_of<'a>(entries: &[Entry<'a>], pointers: &[&str]) -> Option<&'a str> {
@@ -150,6 +170,31 @@ mod tests {
         }
         let (failure, at) = &Failures::read(&attempts).unwrap().earlier[0];
         assert_eq!((failure.heading().as_str(), at.unwrap().timestamp()), ("Timeout: slow", 1_796_119_200));
+    }
+
+    #[test]
+    fn the_last_attempt_is_the_latest_that_has_an_error() {
+        for attempts in [
+            r#"[{"at":1796119300,"error":"late"},{"at":1796119200,"error":"early"}]"#,
+            r#"[{"error":"early"},{"error":"late"},{"error":null}]"#,
+            r#""{\"{\\\"error\\\":\\\"early\\\"}\",\"{\\\"error\\\":\\\"late\\\"}\"}""#,
+        ] {
+            assert_eq!(read(attempts)[1], "late", "{attempts}");
+        }
+    }
+
+    #[test]
+    fn the_errors_of_services_keep_their_words() {
+        for json in [r#"{"code":14,"details":"no"}"#, r#"{"type":"x","reason":"no"}"#, r#"{"values":[{"value":"no"}]}"#]
+        {
+            assert_eq!(read(json)[1], "no", "{json}");
+        }
+    }
+
+    #[test]
+    fn frames_inside_frames_cannot_exhaust_the_stack() {
+        let nested = format!("{}[]{}", r#"{"frames":"#.repeat(20_000), "}".repeat(20_000));
+        assert_eq!(read(&format!(r#"{{"message":"x","stack":{nested}}}"#))[1], "x");
     }
 
     #[test]

@@ -5,10 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Failure;
-
-fn constant(expression: &str) -> Regex {
-    Regex::new(expression).expect("a valid constant")
-}
+use crate::constant;
 
 /// `** (RuntimeError) message`, which may have several lines, and then the frames.
 static ELIXIR: LazyLock<Regex> = LazyLock::new(|| constant(r"(?s)\A\*\* \(([^)\n]+)\) ?(.*?)(?:\n {4}\S|\s*\z)"));

@@ -78,7 +78,9 @@ impl Masks {
     }
 
     pub fn hides_field(&self, name: &str) -> bool {
-        !self.fields.is_empty() && self.fields.contains(&letters(name))
+        // A table's export flattens `user: {password}` to `user.password`.
+        let is_named = |name| self.fields.contains(&letters(name));
+        !self.fields.is_empty() && (is_named(name) || (name.contains('.') && name.split('.').any(is_named)))
     }
 
     /// Text from outside any record, which the paths cannot apply to.

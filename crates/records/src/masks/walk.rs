@@ -35,8 +35,8 @@ pub(super) struct Walk<'a> {
     masks: &'a Masks,
     /// Its fields are known by their addresses, since a mapping can put them anywhere.
     record: &'a Record<'a>,
-    /// A message's body and key, in whose base64 no rule could find anything.
-    encoded: [Option<&'a str>; 2],
+    /// A message's body and key, and a binary payload, in whose base64 no rule could find anything.
+    encoded: [Option<&'a str>; 3],
     /// What is left of a body that the payload was taken out of. A path may have been written for the whole.
     envelope: Option<&'a str>,
     hidden: HashSet<String>,
@@ -67,7 +67,9 @@ impl Place<'_> {
 
 impl<'a> Walk<'a> {
     pub fn new(masks: &'a Masks, record: &'a Record<'a>) -> Self {
-        let encoded = record.message_head().map_or([None; 2], |head| [head.body, head.key].map(|raw| Some(raw?.get())));
+        let [body, key] =
+            record.message_head().map_or([None; 2], |head| [head.body, head.key].map(|raw| Some(raw?.get())));
+        let encoded = [body, key, record.binary_payload()];
         let envelope = record.entries.iter().rfind(|(key, _)| key == ENVELOPE_KEY).map(|(_, envelope)| *envelope);
         Self { masks, record, encoded, envelope, hidden: HashSet::new(), echoes: Echoes::default() }
     }
@@ -104,6 +106,7 @@ impl<'a> Walk<'a> {
             from_start = self.masks.paths.iter().map(Vec::as_slice).collect();
             if let Some(envelope) = self.envelope.filter(|_| is_payload) {
                 from_start.extend(self.masks.paths.iter().filter_map(|path| rest_in_payload(envelope, path)));
+                place.is_hidden |= self.hides_way_to_payload(envelope);
             }
             place.paths = Some(&from_start);
         }
@@ -123,13 +126,26 @@ impl<'a> Walk<'a> {
         }
     }
 
+    fn hides_way_to_payload(&self, envelope: &str) -> bool {
+        let mut on_the_way =
+            json::children(envelope).into_iter().flatten().filter(|(_, child)| child.contains(PAYLOAD_WAS_HERE));
+        on_the_way.any(|(key, child)| self.masks.hides_field(&key) || self.hides_way_to_payload(child))
+    }
+
+    /// The headers of an envelope are shown a second time as the message's, where no path leads.
+    fn hides_header(&self, name: &str, place: Place) -> bool {
+        let ends_a_path = || self.masks.paths.iter().any(|path| path.last().is_some_and(|last| last == name));
+        self.masks.hides_field(name) || (place.is_in_message && self.envelope.is_some() && ends_a_path())
+    }
+
     fn container(&mut self, is_object: bool, children: Vec<(Cow<str>, &str)>, place: Place) -> Option<String> {
         // A header keeps its name as a value: `{"name": …, "value": …}`, or names and values in turn.
-        let is_hidden_name = |json: &str| json.starts_with('"') && self.masks.hides_field(&json::text(json));
+        let is_hidden_name =
+            |walk: &Self, json: &str| json.starts_with('"') && walk.hides_header(&json::text(json), place);
         let may_be_pairs = !is_object && children.len().is_multiple_of(2);
         let is_name = |key: &str| key.eq_ignore_ascii_case("name") || key.eq_ignore_ascii_case("key");
         let is_hidden_header =
-            place.is_in_hidden_header || children.iter().any(|(key, name)| is_name(key) && is_hidden_name(name));
+            place.is_in_hidden_header || children.iter().any(|(key, name)| is_name(key) && is_hidden_name(self, name));
 
         let mut is_changed = false;
         let mut members = Vec::new();
@@ -141,7 +157,7 @@ impl<'a> Walk<'a> {
             let is_named = (is_object && self.masks.hides_field(&key))
                 || (is_hidden_header && (key.eq_ignore_ascii_case("value") || key == "base64"))
                 || follows_hidden_name;
-            follows_hidden_name = may_be_pairs && index.is_multiple_of(2) && is_hidden_name(child);
+            follows_hidden_name = may_be_pairs && index.is_multiple_of(2) && is_hidden_name(self, child);
             let inner = Place {
                 paths: rest.as_deref(),
                 is_hidden: place.is_hidden || is_named,

@@ -6,14 +6,11 @@ use redis::Value;
 use super::time_of;
 use crate::dead_set::JobRecord;
 
-const IN_A_FLOW: &str = "part of a flow, whose parent is not revived if it has failed or gone on";
-const DEDUPLICATED: &str = "deduplicated, and a retry does not take the key again, so a twin may run too";
-
 /// The values of `FIELDS`. A missing one is empty.
 pub struct Stored([String; Self::FIELDS.len()]);
 
 impl Stored {
-    pub const FIELDS: [&str; 11] = [
+    pub const FIELDS: [&str; 10] = [
         "finishedOn",
         "name",
         "data",
@@ -24,7 +21,6 @@ impl Stored {
         "attemptsMade",
         "timestamp",
         "parentKey",
-        "deid",
     ];
 
     pub fn from_hash(hash: Value) -> Result<Self, String> {
@@ -48,12 +44,9 @@ impl Stored {
     }
 
     pub fn into_record(self, queue: &str) -> JobRecord {
-        let [_, name, data, options, reason, stacks, attempts, attempts_before_5, enqueued, parent, deduplication] =
-            self.0;
+        let [_, name, data, options, reason, stacks, attempts, attempts_before_5, enqueued, parent] = self.0;
         let attempts = attempts.parse().or(attempts_before_5.parse()).ok();
         let (failure, earlier) = bullmq::failures(&reason, &stacks, attempts);
-        let ties = [(&parent, IN_A_FLOW), (&deduplication, DEDUPLICATED)];
-        let cautions = ties.into_iter().filter(|(value, _)| !value.is_empty()).map(|(_, caution)| caution).collect();
         let details = [("opts", options), ("parentKey", parent)].into_iter().filter(|(_, value)| !value.is_empty());
         JobRecord {
             event: name,
@@ -64,7 +57,7 @@ impl Stored {
             enqueued_at: enqueued.parse().ok().map(time_of),
             earlier_attempts: earlier.iter().map(|failure| failure.as_attempt(None)).collect(),
             details: details.map(|(key, value)| (key.to_owned(), value)).collect(),
-            cautions,
+            cautions: Vec::new(),
         }
     }
 }

@@ -31,6 +31,11 @@ const CLOCKS_DIFFER: TimeDelta = TimeDelta::seconds(1);
 const RETRY: &str = include_str!("retry.lua");
 /// From this version on, a job that has a priority is retried with it.
 const KEEPS_PRIORITY: [u32; 3] = [6, 3, 16];
+/// Each applies to a job whose hash has that field.
+const CAUTIONS: [(&str, &str); 2] = [
+    ("parentKey", "part of a flow, whose parent is not revived if it has failed or gone on"),
+    ("deid", "deduplicated, and a retry does not take the key again, so a twin may run too"),
+];
 
 #[derive(Debug, Deserialize, Serialize)]
 pub struct BullConfig {
@@ -130,6 +135,17 @@ impl DeadSet for BullQueue {
             }));
         }
         Ok(jobs)
+    }
+
+    async fn cautions(&self, entries: &[Entry]) -> Result<Vec<&'static str>> {
+        let mut requests = redis::pipe();
+        for entry in entries {
+            requests.cmd("HMGET").arg(self.key(&entry.id)).arg(&CAUTIONS.map(|(field, _)| field));
+        }
+        let hashes: Vec<Vec<Option<String>>> = self.link.ask(&requests).await?;
+        let all = hashes.into_iter().flat_map(|values| values.into_iter().zip(CAUTIONS));
+        let applying = all.filter(|(value, _)| value.as_ref().is_some_and(|value| !value.is_empty()));
+        Ok(applying.map(|(_, (_, caution))| caution).collect())
     }
 
     /// It is an option of each job, so the newest stands for all.

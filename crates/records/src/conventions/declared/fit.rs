@@ -51,6 +51,7 @@ impl<'a> Fit<'a> {
     pub fn read(&self, facts: &mut Facts) {
         facts.is_declared = true;
         facts.opened = Some(self.opened());
+        let brokers_time = (facts.dead_at, facts.dead_at_basis);
         if self.convention.republished && self.letter.message.broker == Broker::Rabbitmq {
             // What `x-death` holds happened on the way to a retry.
             facts.origin = MessageOrigin::default();
@@ -63,6 +64,10 @@ impl<'a> Fit<'a> {
             if let Some(value) = places.value(&self.letter, self.body.as_deref()) {
                 self.add(*fact, places, &value, facts);
             }
+        }
+        // A stream is read anew each time, and the journal knows its tasks by their time. A new convention must not move it.
+        if self.letter.position.is_some() && self.convention.is_built_in() {
+            (facts.dead_at, facts.dead_at_basis) = brokers_time;
         }
     }
 

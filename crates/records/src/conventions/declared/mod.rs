@@ -112,6 +112,10 @@ impl Declared {
         })
     }
 
+    fn is_built_in(&self) -> bool {
+        BUILT_IN.as_ptr_range().contains(&std::ptr::from_ref(self))
+    }
+
     fn fit<'a>(&'a self, letter: &Letter) -> Option<Fit<'a>> {
         let lacks_header =
             |place: &Place| matches!(place, Place::Header { name, .. } if letter.message.header(name).is_none());

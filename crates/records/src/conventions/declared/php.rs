@@ -88,6 +88,9 @@ impl<'a> Reader<'a> {
         self.take(1)?;
         let mut members = Vec::from_iter(class.map(|class| (CLASS_KEY.to_owned(), Value::from(class).to_string())));
         for _ in 0..count {
+            if !matches!(self.rest, [b'i' | b's', ..]) {
+                return None;
+            }
             let key = dlqx_model::json::text(&self.value(depth + 1)?).into_owned();
             // A private or protected property's name follows its owner's.
             members.push((key.rsplit('\0').next()?.to_owned(), self.value(depth + 1)?));
@@ -109,6 +112,7 @@ mod tests {
     fn objects_and_lists_become_json_and_a_cut_one_nothing() {
         let body = br#"O:5:\"A\\Pay\":2:{s:9:\"\0A\\Pay\0id\";i:7;s:1:\"l\";a:3:{i:0;s:2:\"\";\";i:1;N;i:2;d:INF;}}"#;
         assert_eq!(to_json(body).unwrap(), r#"{"@class":"A\\Pay","id":7,"l":["\";",null,"INF"]}"#);
+        assert_eq!(to_json(br#"O:1:"A":1:{a:0:{}N;}"#), None);
         assert!((0..body.len()).all(|length| to_json(&body[..length]).is_none()));
     }
 }
