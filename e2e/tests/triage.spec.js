@@ -79,3 +79,25 @@ test('one key each finds the spike, its value, its reasons, a summary and a file
   await ui.press('g', 'l');
   await expect((await tab).locator('body')).toHaveText('/find/spike-38');
 });
+
+test('one key merges lookalikes, and Why splits a pattern and corrects its class', async ({ page, site, ui }) => {
+  const failing = (message, n) => record(`t-${message}-${n}`, '2026-12-01T10:00:00Z', { error_type: 'Refused', error_message: message });
+  const names = ['acme', 'acme', 'acme', 'acme', 'acme', 'globex', 'initech'];
+  site.add('part', [...names.map((name, n) => failing(`no price list for ${name}`, n)), ...[1, 2, 3, 4].map((n) => failing(`gateway code 7001${n % 2}`, n))]);
+  await page.goto((await site.start()) + DAY);
+  await expect(ui.cursor).toContainText('Like 2 others, but for acme');
+  await ui.press('5');
+  await expect(ui.patterns).toHaveText([/Merged.*7/, /gateway code/]);
+  await ui.press('6');
+  await expect(ui.patterns).toHaveCount(4);
+
+  await ui.press('j', 'Shift+W');
+  await ui.dialog.getByRole('button', { name: 'Split by n' }).click();
+  await expect(ui.patterns).toHaveCount(5);
+  await ui.press('Home', 'Shift+W');
+  await expect(ui.dialog).toContainText(/3 patterns are probably one: no price list for ‹any›acme5/);
+  await ui.dialog.getByRole('button', { name: 'It is permanent' }).click();
+  await expect(ui.cursor).toContainText(/permanent.*acme/);
+  await ui.press('g', 'h');
+  await expect(page.getByRole('main')).toContainText(/Classed as permanent by.*Split by.*Unmerged by.*Merged with 2 other patterns by/);
+});

@@ -1,7 +1,7 @@
 //! Small pieces that several screens use.
 
 use dlqx_model::{
-    Class, ScanProgress, Triage, TriageAction, TriageEntry, TriageState, Verdict,
+    Class, ScanProgress, Triage, TriageEntry, TriageState, Verdict,
     format::{count, plural},
 };
 use leptos::prelude::*;
@@ -69,7 +69,7 @@ pub fn StateBadge(of: Option<Triage>) -> impl IntoView {
     let Triage { state, entries, .. } = of?;
     let since =
         app.answer()?.summary.watching_since.map(|since| format!("Watching since {}", app.clock.get().full(since)));
-    let decided = entries.iter().find(|entry| entry.action != TriageAction::Note);
+    let decided = entries.iter().find(|entry| entry.action.is_decision());
     let title = decided.map(|entry| entry.describe(|until| app.clock.get().full(until))).or(since);
     let notes = Vec::from_iter(entries.iter().filter_map(|entry| entry.note.as_deref()));
     let note_title = notes.join("\n");

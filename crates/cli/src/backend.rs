@@ -6,7 +6,7 @@ use dlqx_model::{
     Advice, AuditEvent, CollectRequest, Collection, ConfirmRequest, Control, GoOnRequest, HistoryFilter, Overview,
     OverviewRequest, Plan, PreviewRequest, Query, RateRequest, Replay, ReplayId, ReplayTasksRequest, Result,
     ScanProgress, Setup, SourceState, SourcesRequest, Summary, TaskPage, TaskReplay, TasksRequest, TriageEntry,
-    TriageRequest, Triaged,
+    TriageRequest, Triaged, Wording,
 };
 use dlqx_server::{Actor, Client, Explorer, FileFormat};
 use serde::Serialize;
@@ -37,6 +37,13 @@ impl Backend {
         match self {
             Local(explorer, actor) => explorer.open_patterns(actor, query).await,
             Remote(server) => server.post("triage", query).await,
+        }
+    }
+
+    pub async fn wording(&self, query: &Query) -> Result<Wording> {
+        match self {
+            Local(explorer, actor) => explorer.wording(actor, query).await,
+            Remote(server) => server.post("wording", query).await,
         }
     }
 

@@ -1,6 +1,6 @@
 //! Freezing a plan, and turning it into a replay.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
 use chrono::{TimeDelta, Utc};
 use dlqx_model::{Action, ConfirmRequest, Error, Locator, Plan, Reason, ReplayId, Result, Time, Verdict};
@@ -102,12 +102,6 @@ impl Journal {
         let select = sql("SELECT preview FROM plans WHERE id = $1 AND preview IS NOT NULL").bind(plan_id);
         let preview: Option<(Json<Plan>,)> = select.optional(&mut *self.read().await?).await?;
         preview.map(|(Json(plan),)| plan).ok_or_else(no_such_plan)
-    }
-
-    pub async fn patterns_of_plan(&self, plan_id: &str) -> Result<HashSet<String>> {
-        let select =
-            sql("SELECT DISTINCT pattern FROM plan_kinds JOIN plans ON number = plan WHERE id = $1").bind(plan_id);
-        Ok(select.all(&mut *self.read().await?).await?.into_iter().map(|(pattern,)| pattern).collect())
     }
 
     pub async fn edited_body(&self, lease: &Lease) -> Result<Option<Vec<u8>>> {

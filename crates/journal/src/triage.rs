@@ -106,6 +106,12 @@ impl Journal {
         transaction.commit().await.map_err(failed)
     }
 
+    pub async fn count_triage_entries(&self, environment: &str) -> Result<i64> {
+        let select = sql("SELECT count(*) FROM triage_entries WHERE environment = $1").bind(environment);
+        let rows: Vec<(i64,)> = select.all(&mut *self.read().await?).await?;
+        Ok(rows.first().map_or(0, |(count,)| *count))
+    }
+
     /// Newest first. People write these, so they are few enough to read whole.
     pub async fn triage_entries(&self, environment: Option<&str>) -> Result<Vec<TriageEntry>> {
         let select =

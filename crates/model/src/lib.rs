@@ -5,6 +5,7 @@
 mod alert;
 mod audit;
 mod clock;
+mod correction;
 pub mod desktop;
 mod error;
 mod export;
@@ -38,6 +39,7 @@ mod triage;
 pub use alert::*;
 pub use audit::AuditEvent;
 pub use clock::Clock;
+pub use correction::*;
 pub use error::{Error, ErrorKind, Result};
 pub use export::*;
 pub use facet::{Facet, FacetValues};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Frame, Gaps, Remainder, Time, Triage, ValueCount};
+use crate::{FormerId, Frame, Gaps, Lookalike, Outline, Remainder, Time, Triage, ValueCount};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -29,6 +29,17 @@ pub struct Pattern {
     pub last_seen: Time,
     /// Deaths in each of at most `SPARK_BARS` equal runs of the histogram's buckets.
     pub spark: Vec<u64>,
+    /// Other patterns were merged into it.
+    #[serde(default)]
+    pub merged: bool,
+    /// The pattern that it is a part of.
+    pub split_from: Option<String>,
+    pub lookalike: Option<Lookalike>,
+    /// For a merge to take its template from.
+    #[serde(skip)]
+    pub outline: Option<Outline>,
+    #[serde(skip)]
+    pub former_ids: Vec<FormerId>,
 }
 
 pub const SPARK_BARS: usize = 24;
@@ -86,6 +97,8 @@ pub struct Variable {
     pub name: String,
     pub values: Vec<ValueCount>,
     pub other: Remainder,
+    /// The regular expression that splits the pattern by it, if its values are few enough.
+    pub split_by: Option<String>,
 }
 
 /// The messages of the tasks that match a query, which should hold one pattern.

@@ -94,6 +94,9 @@ pub struct Plan {
     /// On its patterns, newest first. Only the answer to the preview has them.
     #[serde(default)]
     pub notes: Vec<TriageEntry>,
+    /// Every id that its tasks' patterns have or have had. Only a fresh preview knows them.
+    #[serde(skip)]
+    pub pattern_ids: Vec<String>,
 }
 
 impl Plan {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Gaps, Query, Reason, Time};
+use crate::{Class, Correction, Gaps, Query, Reason, Time, format::plural};
 
 /// In the order of a triage: the most urgent first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -55,6 +55,12 @@ pub enum TriageAction {
     /// Takes any of those back.
     Reopen,
     Note,
+    Merge,
+    Unmerge,
+    Split,
+    Unsplit,
+    /// Corrects the class.
+    Classify,
 }
 
 impl TriageAction {
@@ -65,7 +71,22 @@ impl TriageAction {
             Self::Resolve => "Resolved",
             Self::Reopen => "Reopened",
             Self::Note => "Noted",
+            Self::Merge => "Merged",
+            Self::Unmerge => "Unmerged",
+            Self::Split => "Split",
+            Self::Unsplit => "Joined again",
+            Self::Classify => "Classed",
         }
+    }
+
+    /// Whether it sets the pattern's triage state.
+    pub fn is_decision(self) -> bool {
+        self < Self::Note
+    }
+
+    /// Whether it changes what the patterns are.
+    pub fn is_correction(self) -> bool {
+        self > Self::Note
     }
 }
 
@@ -73,13 +94,28 @@ impl TriageAction {
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub struct TriageRequest {
-    /// The cells to act in, and a range in which the pattern occurs. Its filter plays no part.
+    /// The cells to act in, and a range in which the pattern occurs. Its filter plays a part only in finding `split_by`.
     pub query: Query,
     pub pattern: String,
     pub action: TriageAction,
     /// When a mute ends.
     pub until: Option<Time>,
     pub note: Option<Reason>,
+    /// For a merge: the patterns that become `pattern`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub patterns: Vec<String>,
+    /// For a split: the `split_by` of one of the pattern's variables.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub split_by: Option<String>,
+    /// For `classify`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub class: Option<Class>,
+}
+
+impl TriageRequest {
+    pub fn new(query: Query, pattern: String, action: TriageAction) -> Self {
+        Self { query, pattern, action, until: None, note: None, patterns: Vec::new(), split_by: None, class: None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -108,12 +144,21 @@ pub struct TriageEntry {
     pub action: TriageAction,
     pub until: Option<Time>,
     pub note: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub correction: Option<Correction>,
 }
 
 impl TriageEntry {
     /// Such as "Muted until 10:00 by ana".
     pub fn describe(&self, time: impl FnOnce(Time) -> String) -> String {
         let until = self.until.map(|until| format!(" until {}", time(until))).unwrap_or_default();
-        format!("{}{until} by {}", self.action.done(), self.actor)
+        let what = match &self.correction {
+            Some(Correction::Merge { patterns, .. }) => {
+                format!(" with {}", plural(patterns.len() as u64, "other pattern"))
+            }
+            Some(Correction::Class { class }) => format!(" as {}", class.key()),
+            _ => until,
+        };
+        format!("{}{what} by {}", self.action.done(), self.actor)
     }
 }

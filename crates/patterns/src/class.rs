@@ -8,7 +8,10 @@ use dlqx_model::{
 };
 use regex::Regex;
 
-use crate::{codes::Codes, message::template, regex};
+use crate::{codes::Codes, regex};
+
+/// Masks the values of a message, so that a page titled "Timeout" decides nothing.
+pub type Template = fn(&str) -> String;
 
 pub struct Finding {
     pub class: Class,
@@ -16,6 +19,7 @@ pub struct Finding {
 }
 
 /// Faults that libraries word in many ways, each under one name. The first that matches counts.
+/// `p1` ids depend on these, so new wordings go into `in_usual_words`.
 const FAULTS: [(&str, Class, &str); 17] = [
     ("a duplicate", Permanent, r"duplicate (?:key|entry)|unique (?:constraint|index|violation)|already exists"),
     ("a broken constraint", Permanent, r"constraint (?:failed|violat)|violates [a-z -]+constraint|foreign key"),
@@ -77,7 +81,7 @@ static MATCHERS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     FAULTS.iter().map(compile).collect::<Result<_, _>>().expect("the expressions are valid constants")
 });
 
-pub fn classify(chain: &[ErrorLink], codes: &Codes) -> Finding {
+pub fn classify(chain: &[ErrorLink], codes: &Codes, template: Template) -> Finding {
     let by_status = codes.statuses.iter().find_map(|status| {
         let class = match status {
             408 | 425 | 429 | 502..=504 => Transient,
@@ -87,15 +91,38 @@ pub fn classify(chain: &[ErrorLink], codes: &Codes) -> Finding {
         Some(Finding { class, evidence: format!("HTTP status {status}") })
     });
     // The root cause speaks first: a wrapper's type says little.
-    let by_error = || chain.iter().rev().find_map(by_type_and_wording);
+    let by_error = || chain.iter().rev().find_map(|link| by_type_and_wording(link, &template(&link.message)));
     let nothing = || Finding { class: Class::Unknown, evidence: "No status, type or wording that tells".to_owned() };
     by_status.or_else(by_error).unwrap_or_else(nothing)
 }
 
-/// The name of the known fault that a message tells of, and its class. Values are masked first, so that a page titled
-/// "Timeout" decides nothing.
-pub fn fault_in(message: &str) -> Option<(&'static str, Class, String)> {
-    fault(&template(message), |_| true)
+/// The template, with the wordings that would mislead or mean nothing put as `FAULTS` knows them.
+pub fn in_usual_words(message: &str) -> String {
+    let lost = regex!(
+        r"(?i)(?:invalid|bad|broken|stale) connection *(?:$|[:;,.)])|conn (?:closed|busy)|terminating connection|closed network connection|connection (?:has been|already) closed|I/O error occurred while|error while reading line|empty reply from|remote end closed"
+    );
+    let others = [
+        (lost, "lost connection"),
+        (regex!(r"^time out$"), "timed out"),
+        (
+            regex!(r"(?i)OOM command not allowed|read.only (?:replica|transaction)|is loading the dataset"),
+            "unavailable",
+        ),
+        (
+            regex!(r"(?i)PKIX path|unable to (?:verify the first|get local issuer) certificate"),
+            "certificate verify failed",
+        ),
+        (regex!(r"(?i)larger than max|field overflow"), "too large"),
+        (regex!(r"(?i)(?:cannot|could not|failed to|unable to) (?:parse|deserialize)|unrecognized field"), "malformed"),
+    ];
+    let put =
+        |text: String, (wording, usual): (&Regex, &str)| wording.replace(&text, format!(" {usual} ")).trim().to_owned();
+    others.into_iter().fold(crate::template(message), put)
+}
+
+/// The name of the known fault that a template tells of, its class, and the words that tell it.
+pub fn fault_in(template: &str) -> Option<(&'static str, Class, String)> {
+    fault(template, |_| true)
 }
 
 fn fault(text: &str, is_wanted: impl Fn(Class) -> bool) -> Option<(&'static str, Class, String)> {
@@ -103,7 +130,7 @@ fn fault(text: &str, is_wanted: impl Fn(Class) -> bool) -> Option<(&'static str,
     all.find_map(|(&(name, class, _), matcher)| Some((name, class, matcher.find(text)?.as_str().to_owned())))
 }
 
-fn by_type_and_wording(link: &ErrorLink) -> Option<Finding> {
+fn by_type_and_wording(link: &ErrorLink, template: &str) -> Option<Finding> {
     let rejects_data = regex!(r"Validation|Zod|Integrity|Constraint|Unique|NotUnique|RecordInvalid");
     let is_a_bug = regex!(
         r"(?x-u) NotFound | NoResult | NoSuch | DoesNotExist | TooLarge | StackOverflow
@@ -120,9 +147,9 @@ fn by_type_and_wording(link: &ErrorLink) -> Option<Finding> {
         return Some(by_type(Transient, name));
     }
     let is_a_bug = is_a_bug.is_match(&link.error_type);
-    match fault_in(&link.message) {
+    match fault_in(template) {
         // "Invalid timeout" and "cannot read the timeout of undefined" could be either.
-        Some((_, Transient, _)) if fault(&template(&link.message), |class| class == Permanent).is_some() => None,
+        Some((_, Transient, _)) if fault(template, |class| class == Permanent).is_some() => None,
         Some((name, class, words)) => {
             Some(Finding { class, evidence: format!("“{words}” in the message means {name}") })
         }

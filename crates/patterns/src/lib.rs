@@ -1,19 +1,30 @@
 //! Turns an error into its chain of causes, its pattern and its class.
 //!
-//! A pattern depends on one record alone, so links to it hold in any range. This crate does no I/O.
+//! A pattern depends on one record and a team's corrections alone, so links to it hold in any range. This crate does no I/O.
 
 mod class;
 mod codes;
+mod corrections;
+mod id;
 mod key;
+mod likeness;
 mod message;
+mod p1;
 mod rules;
+mod scrub;
+mod shape;
+mod site;
 mod stack;
-mod values;
 mod variables;
 
-pub use key::{Explanation, PatternId, PatternKey, SCRUB_EXPRESSION, SCRUB_REPLACEMENT, scrub};
+pub use corrections::{Corrections, Formers, Placement, Signature, SplitValues};
+pub use id::{PatternId, PatternKey};
+pub use key::Explanation;
+pub use likeness::{difference, lookalikes, shared_template};
 pub use message::template;
 pub use rules::{Rules, Ruling};
+pub use scrub::{SCRUB_EXPRESSION, SCRUB_REPLACEMENT, scrub};
+pub use shape::Shape;
 pub use stack::application_frame;
 pub use variables::variables;
 

@@ -92,7 +92,11 @@ impl Rules {
 
     /// The error, then its causes down to the root. Never empty.
     pub fn parse(&self, error: ErrorText) -> Vec<ErrorLink> {
-        let mut chain = stack::parse(error);
+        self.with_owners(stack::parse(error))
+    }
+
+    /// Marks each frame as the application's or a library's, where the configuration tells.
+    pub(crate) fn with_owners(&self, mut chain: Vec<ErrorLink>) -> Vec<ErrorLink> {
         let is_in = |parts: &[String], frame: &dlqx_model::Frame| {
             parts.iter().any(|part| frame.function.contains(part) || frame.location.contains(part))
         };

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use dlqx_model::{ValueCount, Variable, format::shortened};
+use regex::Regex;
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use crate::{
@@ -12,6 +13,10 @@ use crate::{
 
 const COMMON_VALUES: usize = 5;
 const LONGEST_VALUE: usize = 120;
+/// A variable with more values than this would split its pattern into crumbs.
+const MOST_PARTS: usize = 50;
+/// How many tokens on either side of a variable place it.
+const CONTEXT: usize = 6;
 
 struct Token {
     /// The word, or for a value its name in `‹›`.
@@ -43,7 +48,9 @@ pub fn variables(messages: &[&str]) -> (String, Vec<Variable>) {
     }
     let mut template = String::new();
     let mut variables = Vec::new();
-    for (token, counts) in model.iter().zip(&seen) {
+    let is_variable =
+        Vec::from_iter(model.iter().zip(&seen).map(|(token, counts)| token.shape != token.text || counts.len() > 1));
+    for (slot, (token, counts)) in model.iter().zip(&seen).enumerate() {
         let name =
             token.shape.strip_prefix('‹').and_then(|name| name.strip_suffix('›')).filter(|_| token.shape != token.text);
         let Some(name) = name.or((counts.len() > 1).then_some("text")) else {
@@ -53,9 +60,29 @@ pub fn variables(messages: &[&str]) -> (String, Vec<Variable>) {
         template += &format!("‹{name}›");
         let (values, other) =
             ValueCount::rank(counts.iter().map(|(value, count)| (value.as_str(), *count)), COMMON_VALUES);
-        variables.push(Variable { name: name.to_owned(), values, other });
+        let may_split = (2..=MOST_PARTS).contains(&counts.len());
+        let split_by = may_split.then(|| expression_for(slot, model, &is_variable, messages[0])).flatten();
+        variables.push(Variable { name: name.to_owned(), values, other, split_by });
     }
     (template, variables)
+}
+
+/// Finds the variable by the wording around it, in the syntax that Rust and SQL engines share.
+/// Nothing if none finds it in the message itself, from which the tokens may differ.
+fn expression_for(slot: usize, tokens: &[Token], is_variable: &[bool], message: &str) -> Option<String> {
+    let written = |at: usize| if is_variable[at] { ".+?".to_owned() } else { regex::escape(&tokens[at].text) };
+    let before = |length: usize| match slot.checked_sub(length) {
+        Some(start) if slot > 0 => String::from_iter((start..slot).map(written)),
+        _ => format!("(?:^|: ){}", String::from_iter((0..slot).map(written))),
+    };
+    let following = (slot + 1..tokens.len()).take(CONTEXT).take_while(|at| !is_variable[*at]);
+    let after = Some(String::from_iter(following.map(written))).filter(|after| !after.is_empty());
+    let after = after.unwrap_or_else(|| r#"(?:["\r]|$)"#.to_owned());
+    let finds_it = |expression: &String| {
+        let found = Regex::new(expression).ok().and_then(|expression| expression.captures(message)?.get(1));
+        found.is_some_and(|value| value.as_str() == tokens[slot].text)
+    };
+    [CONTEXT, 2 * CONTEXT, 2].into_iter().map(|length| format!("(?m){}(.+?){after}", before(length))).find(finds_it)
 }
 
 fn shapes(tokens: &[Token]) -> Vec<&str> {
@@ -88,5 +115,10 @@ mod tests {
         let top: Vec<_> =
             found.iter().map(|variable| (variable.values[0].value.as_str(), variable.values[0].count)).collect();
         assert_eq!(top, [("EUR", 2), ("3", 2)]);
+        let value = |variable: &Variable| {
+            let expression = Regex::new(variable.split_by.as_ref().unwrap()).unwrap();
+            expression.captures("No rate for New Lira after 12 tries").unwrap()[1].to_owned()
+        };
+        assert_eq!(Vec::from_iter(found.iter().map(value)), ["New Lira", "12"]);
     }
 }

@@ -1,8 +1,3 @@
-#[path = "../examples/accuracy/labelled.rs"]
-mod labelled;
-
-use std::collections::BTreeSet;
-
 use dlqx_model::Class;
 use dlqx_patterns::{ErrorText, PatternKey, Rules, application_frame, scrub, template};
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -11,15 +6,116 @@ fn key(error_type: &str, message: &str, stack: &str) -> PatternKey {
     Rules::default().explain(ErrorText { error_type, message, stack }).key
 }
 
+fn count(messages: impl IntoIterator<Item = impl AsRef<str>>) -> usize {
+    std::collections::HashSet::<_>::from_iter(messages.into_iter().map(|message| key("", message.as_ref(), "").id))
+        .len()
+}
+
 #[test]
-fn each_labelled_cause_is_one_pattern_and_most_get_their_class() {
-    let sets = labelled::sets(concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata").as_ref()).unwrap();
-    assert_eq!(sets.len(), 2);
-    for (name, set) in sets {
-        let wrong = BTreeSet::from_iter(labelled::misgrouped(&set).iter().map(|task| &task.cause));
-        assert!(wrong.is_empty(), "split or merged in {name:?}: {wrong:?}");
-        let [right, opposite] = labelled::class_shares(&set).unwrap();
-        assert!(right >= 0.9 && opposite == 0.0, "{name:?}: {right} right, {opposite} opposite");
+fn a_number_is_a_status_only_where_the_words_around_it_say_so() {
+    for wording in [
+        "order # not found",
+        "Invoice #: Not Found",
+        "query returned # rows",
+        "order_id=# not found",
+        "job INV-# gone",
+        "customer id: # not found",
+        "got # items, and wanted 3",
+        "batch # service unavailable in this region",
+    ] {
+        assert_eq!(count((1..1000).map(|number| wording.replace('#', &number.to_string()))), 1, "{wording}");
+    }
+    for wording in [
+        "GET /a returned 503",
+        "503 Server Error: for url",
+        "resulted in a `503 Service Unavailable` response",
+        r#"{"statusCode":503,"message":"x"}"#,
+        "Response code 503 (x)",
+        "upload failed with 503: x",
+    ] {
+        assert_eq!(key("", wording, "").class, Class::Transient, "{wording}");
+    }
+    assert_eq!(key("", "order 503 not found", "").class, Class::Permanent);
+    assert_eq!(key("", "load order 7: invalid connection", "").class, Class::Transient);
+    assert_eq!(key("", "invalid connection string", "").class, Class::Permanent);
+}
+
+#[test]
+fn one_stray_spelling_of_a_value_makes_no_new_pattern() {
+    for spellings in [
+        &[
+            "connect to db:5432 failed",
+            "connect to db.internal:80 failed",
+            "connect to 10.0.0.1:5432 failed",
+            "connect to pg-main.svc failed",
+        ][..],
+        &["getaddrinfo ENOTFOUND redis", "getaddrinfo ENOTFOUND a.b.example.com", "getaddrinfo ENOTFOUND cache-2"],
+        &["no answer from cache:6379", "no answer from api.example.com:443"],
+        &[
+            "gave up after 3 days",
+            "gave up after 1m30s",
+            "gave up after 250ms",
+            "gave up after 1 week",
+            "gave up after 2d",
+        ],
+        &["over the limit: 3.5MB/s", "over the limit: 12 TiB", "over the limit: 1.2k", "over the limit: 9 EUR"],
+        &[
+            "upstream billing.svc is down",
+            "upstream db:80 is down",
+            "upstream store.de is down",
+            "upstream [::1]:80 is down",
+        ],
+        &["gave up in a minute (queue: mail)", "gave up in 5 minutes"],
+        &["3 entries were rejected", "1 entry was rejected"],
+        &["sent 900 bytes and stopped", "sent 1200 bytes (1.2 KB) and stopped", "sent 7 bytes and stopped [attempt 2]"],
+        &["card declined", "card declined (request id: req_8f2)", "card declined (tenant=acme, region=west)"],
+        &["missing columns: sku", "missing columns: sku, price"],
+        &["SKU CAP-NAVY is sold out", "SKU 1182 is sold out", "SKU kettle is sold out"],
+        &["sync orders of acme: timeout", "sync orders of big globex: timeout"],
+    ] {
+        assert_eq!(count(spellings), 1, "{spellings:?}");
+    }
+}
+
+#[test]
+fn causes_that_are_worded_alike_stay_apart() {
+    for causes in [
+        ["customer record not found", "customer address not found"],
+        ["charge failed (timeout)", "charge failed (fraud)"],
+        ["ffmpeg: exit status 1", "ffmpeg: exit status 137"],
+        [r#"push failed: error="token is gone""#, r#"push failed: error="payload is too big""#],
+        [r#"{"code":"a_b","message":"card 1 was declined"}"#, r#"{"code":"a_b","message":"card 1 has expired"}"#],
+        [r#"API said {'error': {'code': 'no_funds'}}"#, r#"API said {'error': {'code': 'lost_card'}}"#],
+        [r#"{"wait":3}"#, ""],
+        ["1 validation error for Row\nsku\n  Field required", "1 validation error for Row\nprice\n  Field required"],
+    ] {
+        assert_eq!(count(causes), 2, "{causes:?}");
+    }
+    assert_eq!(count([1, 22_222].map(|id| format!(r#"{{"id":{id},"error":"no order {id}","user":"u{id}"}}"#))), 1);
+}
+
+#[test]
+fn a_missing_key_tells_causes_apart_only_if_the_code_names_it() {
+    let missing = |name: &str, line: &str| {
+        key("", "", &format!("  File \"/a.py\", line 1, in f\n    {line}\nKeyError: '{name}'"))
+    };
+    assert_eq!(missing("fr", "rates[region]"), missing("de", "rates[region]"));
+    assert_ne!(missing("sku", "row['sku']"), missing("price", "row['price']"));
+}
+
+#[test]
+fn php_and_elixir_give_their_causes_and_a_printed_error_reads_alike_as_a_message() {
+    let php = "PDOException: no table in /app/Db.php:9\nStack trace:\n#0 /app/Db.php(9): PDO->query('a (b)')\n\
+               #1 /app/Pay.php(4): App\\Db->load()\n#2 {main}\n\nNext App\\Failed: not paid in /app/Pay.php:6\nStack trace:\n#0 {main}";
+    let elixir = "** (exit) exited in: GenServer.call(Rates, :get, 5000)\n    ** (EXIT) time out\n    \
+                  (elixir 1.14.0) lib/gen_server.ex:1038: GenServer.call/3\n    (shop 0.1.0) lib/shop/pay.ex:9: Shop.Pay.run/1";
+    for (printed, types, function) in
+        [(php, ["App\\Failed", "PDOException"], "App\\Db->load"), (elixir, ["exit", "EXIT"], "Shop.Pay.run/1")]
+    {
+        let chain = Rules::default().parse(ErrorText { error_type: "", message: "", stack: printed });
+        assert_eq!(Vec::from_iter(chain.iter().map(|link| &link.error_type)), types);
+        assert_eq!(application_frame(&chain).unwrap().function, function);
+        assert_eq!(key("", printed, ""), key("", "", printed));
     }
 }
 

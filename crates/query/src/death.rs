@@ -1,7 +1,7 @@
 use std::sync::Arc;
 
 use dlqx_model::{Cursor, Locator, ReplayId, Status, TaskRow, Time};
-use dlqx_patterns::PatternKey;
+use dlqx_patterns::{Formers, PatternId, PatternKey};
 use dlqx_records::{Field, Record};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
 
@@ -21,6 +21,7 @@ pub struct Death {
     pub message_group_id: String,
     pub error_type: Arc<str>,
     pub pattern: PatternKey,
+    pub former_patterns: Formers,
     /// Zero when the record has no payload.
     pub payload_bytes: usize,
     pub record_bytes: usize,
@@ -109,6 +110,11 @@ impl Death {
             error_type: record.text(Field::ErrorType).into(),
             ..self
         }
+    }
+
+    /// Whether this is its pattern's id, or was before an upgrade or a correction.
+    pub fn has_pattern(&self, id: &str) -> bool {
+        PatternId::parse(id).is_some_and(|id| self.pattern.id == id || self.former_patterns.holds(id))
     }
 
     pub fn has_made_up_id(&self) -> bool {

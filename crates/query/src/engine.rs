@@ -1,4 +1,7 @@
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+};
 
 use dlqx_cell::{Cell, CellId, Cells, source::Listing};
 use dlqx_model::{Gaps, Outlier, Summary, TimeRange};
@@ -7,7 +10,7 @@ use quick_cache::sync::Cache;
 use tokio::sync::Semaphore;
 
 use crate::{
-    Rules, StatusSource,
+    Corrections, Rules, StatusSource,
     join::Join,
     scan::{
         builder::Reader, cache::ObjectCache, errors::SharedErrors, single_flight::SingleFlight,
@@ -26,6 +29,8 @@ pub struct Engine {
     pub(crate) rules: Arc<Rules>,
     pub(crate) statuses: Arc<dyn StatusSource>,
     errors: Arc<SharedErrors>,
+    /// By environment, as they were when they were last asked for.
+    corrections: Mutex<HashMap<String, Arc<Corrections>>>,
     pub(crate) listings: Cache<(CellId, TimeRange), Arc<Listing>>,
     pub(crate) silent_queues: SilentQueues,
     pub(crate) objects: ObjectCache,
@@ -55,6 +60,7 @@ impl Engine {
             masks: Arc::new(options.masks),
             errors: Arc::new(SharedErrors::new(rules.clone())),
             rules,
+            corrections: Mutex::default(),
             statuses: options.statuses,
             listings: Cache::new(LISTINGS_KEPT),
             silent_queues: Cache::new(LISTINGS_KEPT),
@@ -67,6 +73,22 @@ impl Engine {
         }
     }
 
+    /// Asks for them anew. Objects are decoded by the newest that were asked for.
+    pub async fn corrections(&self, environment: &str) -> Arc<Corrections> {
+        let fresh = self.statuses.corrections(environment).await;
+        let mut all = self.corrections.lock().expect("nothing panics under this lock");
+        let known = all.entry(environment.to_owned()).or_default();
+        if fresh.version > known.version {
+            *known = fresh;
+        }
+        known.clone()
+    }
+
+    pub(crate) fn known_corrections(&self, cell: &Cell) -> Arc<Corrections> {
+        let all = self.corrections.lock().expect("nothing panics under this lock");
+        all.get(&*cell.environment).cloned().unwrap_or_default()
+    }
+
     pub(crate) fn reader(&self, cell: &Cell) -> Reader {
         Reader {
             cell: cell.name.clone(),
@@ -76,6 +98,7 @@ impl Engine {
             errors: self.errors.clone(),
             addressing: cell.source.addressing,
             found: self.join.found(cell),
+            corrections: self.known_corrections(cell),
         }
     }
 }

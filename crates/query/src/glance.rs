@@ -71,7 +71,7 @@ impl Fold for Glance {
                 message: segment.message(row).to_owned(),
                 count: 0,
             };
-            self.patterns.entry(segment.kind(row).pattern).or_insert_with(example).count += 1;
+            self.patterns.entry(part.pattern(row)).or_insert_with(example).count += 1;
         }
     }
 

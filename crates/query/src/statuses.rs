@@ -7,7 +7,7 @@ use chrono::TimeDelta;
 use dlqx_model::{ReplayId, Result, Status, Time};
 use foldhash::{HashMap, quality::FixedState};
 
-use crate::{BloomFilter, bloom_filter};
+use crate::{BloomFilter, Corrections, bloom_filter};
 
 /// For a worker whose clock is behind ours.
 pub const CLOCK_SKEW: TimeDelta = TimeDelta::minutes(1);
@@ -22,6 +22,11 @@ pub trait StatusSource: Send + Sync {
 
     /// How many of the messages in a cell's queue are known to be in its archive too.
     async fn archived_in_queue(&self, environment: &str, cell: &str) -> Result<u64>;
+
+    /// As they are now, or else as they were last known.
+    async fn corrections(&self, _environment: &str) -> Arc<Corrections> {
+        Arc::default()
+    }
 
     /// When a replay began, if that can be told.
     async fn start_of(&self, _replay: ReplayId) -> Option<Time> {

@@ -1,16 +1,18 @@
-//! Keeps the tasks' statuses in step with the journal, which other processes write to as well.
+//! Keeps the tasks' statuses and the patterns' corrections in step with the journal, which other processes write to as well.
 
 use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use dlqx_journal::{Bookmark, Journal, LazyJournal};
 use dlqx_model::{Action, Replay, ReplayId, ReplayState, Result, Time};
-use dlqx_query::{RETURN_HORIZON, StatusSource, Statuses};
+use dlqx_query::{Corrections, RETURN_HORIZON, StatusSource, Statuses};
 use tokio::sync::Mutex;
 
 pub struct JournalStatuses {
     journal: Arc<LazyJournal>,
     environments: Mutex<HashMap<String, Environment>>,
+    /// By environment, with the number of triage entries that they were read from.
+    corrections: Mutex<HashMap<String, (i64, Arc<Corrections>)>>,
 }
 
 #[derive(Default)]
@@ -28,7 +30,17 @@ struct ReadSoFar {
 
 impl JournalStatuses {
     pub fn new(journal: Arc<LazyJournal>) -> Self {
-        Self { journal, environments: Mutex::default() }
+        Self { journal, environments: Mutex::default(), corrections: Mutex::default() }
+    }
+
+    /// Nothing if there are still `known` entries, or no journal.
+    async fn changed_corrections(&self, environment: &str, known: i64) -> Result<Option<(i64, Arc<Corrections>)>> {
+        let Some(journal) = self.journal.reachable().await? else { return Ok(None) };
+        if journal.count_triage_entries(environment).await? == known {
+            return Ok(None);
+        }
+        let entries = journal.triage_entries(Some(environment)).await?;
+        Ok(Some((entries.len() as i64, Corrections::new(entries.iter().rev()).into())))
     }
 }
 
@@ -45,6 +57,14 @@ impl StatusSource for JournalStatuses {
         let mut statuses = known.statuses.clone();
         statuses.stale_because = updated.err().map(|error| error.message);
         Ok(statuses)
+    }
+
+    async fn corrections(&self, environment: &str) -> Arc<Corrections> {
+        let known = self.corrections.lock().await.get(environment).cloned().unwrap_or_default();
+        // A journal that is away is reported with the statuses.
+        let Ok(Some(changed)) = self.changed_corrections(environment, known.0).await else { return known.1 };
+        self.corrections.lock().await.insert(environment.to_owned(), changed.clone());
+        changed.1
     }
 
     async fn archived_in_queue(&self, environment: &str, cell: &str) -> Result<u64> {

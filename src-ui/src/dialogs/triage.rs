@@ -1,7 +1,8 @@
 //! Muting, resolving and noting, and what to do with the tasks that a resolved pattern leaves.
 
 use dlqx_model::{
-    Action as Recovery, Pattern, PreviewRequest, Query, TriageAction, format::plural, time::parse_duration,
+    Action as Recovery, Pattern, PreviewRequest, Query, TriageAction, TriageRequest, format::plural,
+    time::parse_duration,
 };
 use leptos::{ev::SubmitEvent, prelude::*};
 
@@ -10,7 +11,7 @@ use crate::{
     app::{App, Delay, Dialog, Pane, browser::select_all},
     parts::Action,
     state::commands::Command,
-    triage::{decide, move_on},
+    triage::{move_on, send},
 };
 
 #[component]
@@ -42,7 +43,11 @@ pub fn Decide(pattern: Box<Pattern>, action: TriageAction) -> impl IntoView {
         };
         is_saving.set(true);
         saving.start(async move {
-            let done = match decide(app, id.get_value(), action, until, note).await {
+            let add = |request: &mut TriageRequest| {
+                request.until = until;
+                request.note = note;
+            };
+            let done = match send(app, id.get_value(), action, add).await {
                 Ok(done) => done,
                 Err(error) => {
                     is_saving.set(false);

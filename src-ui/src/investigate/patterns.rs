@@ -128,6 +128,12 @@ fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl
     };
     let frame = pattern.frame.as_ref().map(|frame| format!("{} · {}", frame.function, frame.short_location()));
     let heading = if pattern.template.is_empty() { pattern.label() } else { pattern.short_type() }.to_owned();
+    let has_lookalikes = pattern.lookalike.is_some();
+    let likeness = pattern.lookalike.as_ref().map(|lookalike| {
+        let text = format!("Like {}, but for", plural(lookalike.patterns - 1, "other"));
+        let title = format!("Probably one pattern: {}", lookalike.template);
+        view! { <span class="alike t3 sm cut" title=title>{text}" "<code>{lookalike.differs.clone()}</code></span> }
+    });
     let seen = |time: dlqx_model::Time| {
         let clock = app.clock.get();
         view! { <time title=clock.full(time)>{clock.near(time, app.now.get_untracked(), "%R")}</time> }
@@ -150,31 +156,34 @@ fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl
     let outside = spark(false);
     let inside = spark(true);
     view! {
-        <tr id=Pane::Main.row_id(index) class:cursor=is_current aria-selected=move || is_current().to_string() on:click=open>
-            <td title=pattern.advice.clone()><ClassMark of=pattern.class /></td>
-            <td>
-                <div class="row">
-                    <div class="what">
-                        <div class="row">
-                            <p class="cut" title=format!("{} {}", pattern.error_type, pattern.template)>
-                                <b>{heading}</b>" "<span class="t2"><Template text=pattern.template.clone() /></span>
-                            </p>
-                            <StateBadge of=pattern.triage.clone() />
+            <tr id=Pane::Main.row_id(index) class:cursor=is_current aria-selected=move || is_current().to_string() on:click=open>
+                <td title=pattern.advice.clone()><ClassMark of=pattern.class /></td>
+                <td>
+                    <div class="row">
+                        <div class="what">
+                            <div class="row">
+                                <p class="cut" title=format!("{} {}", pattern.error_type, pattern.template)>
+                                    <b>{heading}</b>" "<span class="t2"><Template text=pattern.template.clone() /></span>
+                                </p>
+                                <StateBadge of=pattern.triage.clone() />
+                                {pattern.merged.then(|| view! { <span class="badge quiet">"Merged"</span> })}
+                                {likeness}
+                            </div>
+                            <p class="where"><span class="cut">{events}</span><span class="cut t2">{frame}</span></p>
                         </div>
-                        <p class="where"><span class="cut">{events}</span><span class="cut t2">{frame}</span></p>
+                        <Show when=move || is_current() && has_lookalikes><Action command=Command::Merge class="btn small roomy" attr:tabindex="-1">"Merge"</Action></Show>
+    <Show when=is_current><Action command=Command::Replay class="btn small roomy" attr:tabindex="-1">"Replay"</Action></Show>
                     </div>
-                    <Show when=is_current><Action command=Command::Replay class="btn small roomy" attr:tabindex="-1">"Replay"</Action></Show>
-                </div>
-            </td>
-            <td>
-                <svg class="spark" viewBox=format!("0 0 {} 100", pattern.spark.len().max(1)) preserveAspectRatio="none" aria-hidden="true">
-                    <path d=outside /><path class="in" d=inside />
-                </svg>
-            </td>
-            <td class="r"><b>{count(pattern.count)}</b></td>
-            <td class="r t2 roomy" hidden=!app.has_workspaces()>{count(pattern.workspaces)}</td>
-            <td class="r t2 wide-only">{seen(pattern.triage.as_ref().and_then(|triage| triage.first_seen).unwrap_or(pattern.first_seen))}</td>
-            <td class="r t2 roomy">{seen(pattern.last_seen)}</td>
-        </tr>
-    }
+                </td>
+                <td>
+                    <svg class="spark" viewBox=format!("0 0 {} 100", pattern.spark.len().max(1)) preserveAspectRatio="none" aria-hidden="true">
+                        <path d=outside /><path class="in" d=inside />
+                    </svg>
+                </td>
+                <td class="r"><b>{count(pattern.count)}</b></td>
+                <td class="r t2 roomy" hidden=!app.has_workspaces()>{count(pattern.workspaces)}</td>
+                <td class="r t2 wide-only">{seen(pattern.triage.as_ref().and_then(|triage| triage.first_seen).unwrap_or(pattern.first_seen))}</td>
+                <td class="r t2 roomy">{seen(pattern.last_seen)}</td>
+            </tr>
+        }
 }

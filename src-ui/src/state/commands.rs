@@ -81,6 +81,8 @@ commands! {
         Resolve ["3"] "Resolve…",
         Note ["4"] "Add a note…",
         Reopen ["0"] "Reopen",
+        Merge ["5"] "Merge the patterns that are probably one with this",
+        Uncorrect ["6"] "Undo this pattern's merge or split",
     }
     "Share" {
         CopyLink ["L"] "Copy a link to this view",

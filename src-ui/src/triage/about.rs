@@ -6,6 +6,7 @@ use dlqx_model::{
 };
 use leptos::prelude::*;
 
+use super::correct::{Merging, OtherClasses, SplitBy};
 use crate::{
     app::{App, Remote, api},
     parts::{ClassMark, Entry, Template},
@@ -19,12 +20,14 @@ pub fn About(pattern: Pattern) -> impl IntoView {
         query.filter.0.push(Narrowing::is(Facet::Pattern, &pattern.id));
         wording.load(async move { api::post("wording", &query).await });
     }
+    let id = pattern.id.clone();
+    let whole = pattern.clone();
     let messages = move || match (wording.value(), wording.error()) {
         (Some(wording), _) => {
             let sampled = (wording.sample < wording.total).then(|| {
                 format!("Counted in a sample of {} of {}.", count(wording.sample), plural(wording.total, "task"))
             });
-            view! { {wording.messages.iter().cloned().enumerate().map(message).collect_view()}<p class="t3 sm">{sampled}</p> }.into_any()
+            view! { {wording.messages.iter().cloned().enumerate().map(|(depth, shape)| message(&id, depth, shape)).collect_view()}<p class="t3 sm">{sampled}</p> }.into_any()
         }
         (_, error) => {
             view! { <p class="t3">{error.map_or("Reading…".to_owned(), |error| error.message)}</p> }.into_any()
@@ -37,21 +40,23 @@ pub fn About(pattern: Pattern) -> impl IntoView {
         .grouped_by
         .into_iter()
         .map(|ground| view! { <dt>{ground.what}</dt><dd><code>{ground.value}</code></dd> });
+    let shared = if pattern.merged { "The latest of the merged patterns has" } else { "Every task has the same" };
     let entries = pattern.triage.map(|triage| triage.entries).filter(|entries| !entries.is_empty());
     let entries = entries.map(|all| view! { <section><h3>"Triage"</h3><ul>{all.into_iter().map(|of| view! { <Entry of /> }).collect_view()}</ul></section> });
     view! {
         <div class="about">
             {entries}
             <section><h3>"Message"</h3>{messages}</section>
-            <section><h3>"Class"</h3><p><ClassMark of=pattern.class />" "<span class="t2">{pattern.class_evidence}</span></p></section>
-            <section><h3>"Every task has the same"</h3><dl>{grounds.collect_view()}</dl></section>
+            <section><h3>"Class"</h3><p><ClassMark of=pattern.class />" "<span class="t2">{pattern.class_evidence}</span></p><OtherClasses pattern=pattern.id.clone() class=pattern.class /></section>
+            <section><h3>{shared}</h3><dl>{grounds.collect_view()}</dl></section>
+            <section><h3>"Merging"</h3><Merging pattern=whole /></section>
             <section><h3>"The latest task"</h3><dl>{frame}<dt>"Pattern"</dt><dd><code>{pattern.id}</code></dd></dl></section>
         </div>
     }
 }
 
-fn message((depth, shape): (usize, MessageShape)) -> impl IntoView {
-    let variable = |Variable { name, values, other }: Variable| {
+fn message(pattern: &str, depth: usize, shape: MessageShape) -> impl IntoView + use<> {
+    let variable = |Variable { name, values, other, split_by }: Variable| {
         let value = |entry: dlqx_model::ValueCount| {
             view! { <p class="row"><code class="cut" title=entry.value.clone()>{entry.value.clone()}</code><span class="num t2 end">{count(entry.count)}</span></p> }
         };
@@ -63,7 +68,9 @@ fn message((depth, shape): (usize, MessageShape)) -> impl IntoView {
         let others = (others > 0).then(
             || view! { <p class="row t3 sm">{plural(others, "other")}<span class="num end">{count(tasks)}</span></p> },
         );
-        view! { <dt><var>{name}</var></dt><dd>{shown.iter().cloned().map(value).collect_view()}{others}</dd> }
+        let split = split_by.filter(|_| !is_unique).map(|expression| (pattern.to_owned(), name.clone(), expression));
+        let split = split.map(|(pattern, name, expression)| view! { <SplitBy pattern name expression /> });
+        view! { <dt><var>{name}</var>{split}</dt><dd>{shown.iter().cloned().map(value).collect_view()}{others}</dd> }
     };
     view! {
         <p>{(depth > 0).then(|| view! { <span class="t3">"Caused by "</span> })}<b>{shape.error_type}</b>" "<span class="t2"><Template text=shape.template /></span></p>

@@ -1,8 +1,9 @@
 //! The patterns that are still open, and the keys that decide on one.
 
 mod about;
+mod correct;
 
-use dlqx_model::{Pattern, Reason, Result, Time, TriageAction, TriageRequest, Triaged};
+use dlqx_model::{Pattern, Result, TriageAction, TriageRequest, Triaged};
 use leptos::{prelude::*, task::spawn_local};
 
 use crate::{
@@ -53,10 +54,12 @@ pub fn handle_commands(app: App, current: impl Fn() -> Option<Pattern> + Copy + 
         })
     };
     on(Command::About, Box::new(move |pattern| app.dialog.set(Some(Dialog::About(pattern)))));
+    on(Command::Merge, Box::new(move |pattern| correct::merge_lookalikes(app, &pattern)));
+    on(Command::Uncorrect, Box::new(move |pattern| correct::undo(app, &pattern)));
     for (command, action, _) in DECISIONS {
         let act = move |pattern: Box<Pattern>| match action {
             TriageAction::Acknowledge | TriageAction::Reopen => {
-                let deciding = decide(app, pattern.id, action, None, None);
+                let deciding = send(app, pattern.id, action, |_| {});
                 move_on(app);
                 spawn_local(async move { _ = deciding.await.map_err(|error| app.notice.set(Some(error.message))) });
             }
@@ -66,17 +69,20 @@ pub fn handle_commands(app: App, current: impl Fn() -> Option<Pattern> + Copy + 
     }
 }
 
-pub fn decide(
+/// `add` gives the request what its action needs.
+pub fn send<F: FnOnce(&mut TriageRequest)>(
     app: App,
     pattern: String,
     action: TriageAction,
-    until: Option<Time>,
-    note: Option<Reason>,
-) -> impl Future<Output = Result<Triaged>> {
-    let query = app.query.get_untracked();
+    add: F,
+) -> impl Future<Output = Result<Triaged>> + use<F> {
+    let request = app.query.get_untracked().map(|query| {
+        let mut request = TriageRequest::new(query, pattern, action);
+        add(&mut request);
+        request
+    });
     async move {
-        let done: Triaged =
-            api::post("triage/entries", &TriageRequest { query: query?, pattern, action, until, note }).await?;
+        let done: Triaged = api::post("triage/entries", &request?).await?;
         app.notice.set(Some(format!("{}: {}", action.done(), done.entry.title)));
         app.refresh();
         Ok(done)

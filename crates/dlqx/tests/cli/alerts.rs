@@ -137,3 +137,21 @@ async fn a_halt_on_the_command_line_is_told_by_the_server_to_whoever_asked_for_h
     assert_eq!(halt["title"], "Replay R-1 halted in prod, with 10 of 30 sent");
     assert!(halt["url"].as_str().unwrap().ends_with("/history?reason=R-1"));
 }
+
+#[tokio::test]
+async fn a_pattern_that_was_known_or_muted_under_its_p1_id_is_no_news() {
+    let hook = Receiver::accepting();
+    let site = site_with(&webhook(&hook, ""));
+    site.add("timeouts", [recent("TimeoutError", 3000)]);
+    let in_cell = ["triage", "--json", "--config", "dlqx.toml", "--env", "prod", "--cell", "a"];
+    run(site.dlqx(&[&in_cell[..], &["--pattern", "p1-9747c5c1ee94", "--mute", "1h"]].concat())).json();
+    assert_eq!(run(site.dlqx(&in_cell)).json()["error_type"], "Known");
+    run(site.dlqx(&[&in_cell[..], &["--pattern", "p1-9747c5c1ee94", "--reopen"]].concat())).json();
+    site.execute_in_journal("DELETE FROM triage_entries").await;
+    site.execute_in_journal("UPDATE sightings SET pattern = 'p1-9747c5c1ee94' WHERE first_seen = last_seen").await;
+
+    site.add("later", [recent("TimeoutError", 0), recent("Novel", 0)]);
+    let server = watching(&site).await;
+    assert!(bodies(&hook, 1).await[0]["text"].as_str().unwrap().contains("Novel"));
+    assert_eq!(server.get("alerts").await.to_string().matches("new_pattern").count(), 1);
+}

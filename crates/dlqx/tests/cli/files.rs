@@ -145,3 +145,9 @@ fn a_payload_keeps_its_nan() {
     assert!(ran.out.lines().count() == 4 && ran.out.contains(r#"{"score":NaN}"#), "{}", ran.out);
     assert!(replayed("python-nan.jsonl").0.contains(&br#"{"score":NaN}"#.to_vec()));
 }
+
+#[test]
+fn causes_under_one_stack_are_apart_and_a_bug_is_one_whoever_calls_it() {
+    assert_eq!(patterns("one-stack-six-causes.jsonl").len(), 6);
+    assert_eq!(patterns("one-bug-three-callers.jsonl").len(), 1);
+}

@@ -9,6 +9,7 @@ mod brokers;
 mod canary;
 mod cold_storage;
 mod commands;
+mod corrections;
 mod crashes;
 mod duplicates;
 mod editing;

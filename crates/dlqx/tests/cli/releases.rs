@@ -2,7 +2,7 @@
 //!
 //! `UPDATE_SNAPSHOTS=1` adds the folder of this version if there is none. A folder is never changed afterwards.
 
-use std::{fs, path::Path, process::Command};
+use std::{collections::BTreeMap, fs, path::Path, process::Command};
 
 use serde_json::{Value, json};
 
@@ -69,7 +69,15 @@ async fn check_journal(stored: &Path, postgres: Option<String>) {
     let (site, queue) = site_with_journal(postgres);
     copy(stored, &site.path(""));
     let server = Server::of(&site);
-    assert_holds(&read_journal(&server).await, &answers_in(stored), &stored.display().to_string());
+    let mut then = answers_in(stored);
+    let selected = async |pattern| {
+        let page = server.post("tasks", json!({"query": query(json!({"pattern": pattern}))})).await;
+        page["tasks"].as_array().unwrap().clone()
+    };
+    check_pattern_ids(&mut then["tasks"], selected).await;
+    assert_holds(&read_journal(&server).await, &then, &stored.display().to_string());
+    let triage = server.post("counts", query(json!({}))).await["patterns"][0]["triage"].take();
+    assert_eq!([&triage["state"], &triage["entries"][0]["note"]], ["acknowledged", "On it"]);
 
     let paused = server.get("replays/R-4").await;
     server.post("replays/R-4/rate", json!({"rate": 100_000})).await;
@@ -81,7 +89,10 @@ async fn check_journal(stored: &Path, postgres: Option<String>) {
 async fn check_archive(stored: &Path) {
     let (site, rabbit) = site_with_queue().await;
     copy(stored, &site.path(""));
-    assert_holds(&site.tasks().into(), &answers_in(stored), &stored.display().to_string());
+    let mut then = answers_in(stored);
+    let selected = async |pattern: String| run(site.ever(&["tasks", "--json", "--pattern", &pattern])).json_lines();
+    check_pattern_ids(&mut then, selected).await;
+    assert_holds(&site.tasks().into(), &then, &stored.display().to_string());
     // Only the ledger tells that the first was moved after it was copied. The last is still in the queue.
     rabbit.put("dead", &letters()[2..]).await;
     assert_eq!(run(site.collect(&[])).json()["added"], 0);
@@ -147,6 +158,18 @@ async fn read_journal(server: &Server) -> Value {
         all[&route] = server.get(&route).await;
     }
     all
+}
+
+/// Newer rules give the tasks other ids, so these are taken out. Each must still select the tasks that had it.
+async fn check_pattern_ids(tasks: &mut Value, selected: impl AsyncFn(String) -> Vec<Value>) {
+    let mut by_pattern: BTreeMap<String, Vec<Value>> = BTreeMap::new();
+    for task in tasks.as_array_mut().unwrap() {
+        let pattern = task.as_object_mut().unwrap().remove("pattern").unwrap();
+        by_pattern.entry(pattern.as_str().unwrap().to_owned()).or_default().push(task.clone());
+    }
+    for (pattern, tasks) in by_pattern {
+        assert_eq!(sorted(&selected(pattern).await, "id"), sorted(&tasks, "id"));
+    }
 }
 
 /// Later versions may add fields. `checked_at` moves on with every look.

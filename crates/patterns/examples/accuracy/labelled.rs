@@ -1,14 +1,15 @@
 //! Reads labelled errors and scores the patterns that they get.
 
 use std::{
-    collections::{HashMap, HashSet},
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap, HashSet},
     fs::File,
     io::{BufRead, BufReader},
     path::{Path, PathBuf},
 };
 
-use dlqx_model::Class;
-use dlqx_patterns::{ErrorText, PatternKey, Rules};
+use dlqx_model::{Class, Outline};
+use dlqx_patterns::{ErrorText, Explanation, PatternId, PatternKey, Rules, Ruling, lookalikes};
 use flate2::read::MultiGzDecoder;
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -19,6 +20,8 @@ pub struct Labelled {
     /// Empty where the set has no classes.
     pub class: String,
     pub key: PatternKey,
+    pub p1: PatternId,
+    pub outline: Option<Outline>,
 }
 
 /// Each `NAME.jsonl.gz` with its `NAME.labels.csv`, and each `NAME.csv.gz` of labels and messages, at any depth.
@@ -55,8 +58,30 @@ fn tasks(path: &Path, labels: &str) -> Result<Vec<Labelled>> {
 }
 
 fn labelled(row: &Row, error_type: &str, message: &str, stack: &str) -> Labelled {
-    let key = Rules::default().explain(ErrorText { error_type, message, stack }).key;
-    Labelled { cause: row["label"].clone(), class: row.get("class").cloned().unwrap_or_default(), key }
+    let error = ErrorText { error_type, message, stack };
+    let Explanation { key, outline, .. } = Rules::default().explain(error);
+    let p1 = Rules::default().p1_id(error, &Ruling::default());
+    Labelled { cause: row["label"].clone(), class: row.get("class").cloned().unwrap_or_default(), key, p1, outline }
+}
+
+/// Accepts every suggested merge. Returns how many there were, and how many of them joined different causes.
+pub fn merge_as_suggested(set: &mut [Labelled]) -> (usize, usize) {
+    let mut patterns: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for (index, task) in set.iter().enumerate().filter(|(_, task)| task.outline.is_some()) {
+        patterns.entry(task.key.id).or_default().push(index);
+    }
+    let mut patterns = Vec::from_iter(patterns.into_values());
+    patterns.sort_by_key(|tasks| Reverse(tasks.len()));
+    let groups = lookalikes(&Vec::from_iter(patterns.iter().filter_map(|tasks| set[tasks[0]].outline.as_ref())));
+    let mut wrong = 0;
+    for group in &groups {
+        let tasks = Vec::from_iter(group.iter().flat_map(|pattern| patterns[*pattern].iter().copied()));
+        wrong += usize::from(tasks.iter().any(|task| set[*task].cause != set[tasks[0]].cause));
+        for task in &tasks {
+            set[*task].key = set[tasks[0]].key;
+        }
+    }
+    (groups.len(), wrong)
 }
 
 /// The records whose pattern does not hold exactly the records of their cause.

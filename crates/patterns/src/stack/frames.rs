@@ -88,9 +88,7 @@ fn go(line: &str, following: &mut Following) -> Option<Frame> {
     following.next();
     let function = regex!(r"^created by |\([^()]*\)$| in goroutine [0-9]+$").replace_all(line, "");
     let library = first_group(
-        regex!(
-            r"/pkg/mod/([^@]+)@|/vendor/([^/]+/[^/]+/[^/]+)/|/(go)[0-9.-]*/src/[a-z0-9]+/|^(runtime)/|^(github\.com/aws/aws-lambda-go)@"
-        ),
+        regex!(r"/pkg/mod/([^@]+)@|/vendor/([^/]+/[^/]+/[^/]+)/|/(go)[0-9.-]*/src/[a-z0-9]+/|^(runtime)/"),
         &location,
     );
     frame(&function, &location, library)

@@ -1,20 +1,50 @@
 //! Reads a printed stack into a chain of errors with their frames.
 
 mod dotnet;
+mod elixir;
 mod frames;
+mod php;
 mod python;
 
 use dlqx_model::{ErrorLink, Frame};
 
 use crate::{ErrorText, regex};
 
+const LAMBDA_GO: &str = "github.com/aws/aws-lambda-go";
+
 /// The error, then its causes down to the root. Never empty.
 pub(crate) fn parse(error: ErrorText) -> Vec<ErrorLink> {
+    if error.stack.is_empty() && error.message.contains('\n') {
+        // Some workers store the whole printed error as its message.
+        let chain = parse(ErrorText { message: "", stack: error.message, ..error });
+        if chain.len() > 1 || !chain[0].frames.is_empty() {
+            return chain;
+        }
+    }
     let mut chain = match error.stack {
+        stack if php::is_trace(stack) => with_own_fields(php::parse(stack), error),
+        stack if elixir::is_stacktrace(stack) => with_own_fields(elixir::parse(stack), error),
+        _ => parse_as_p1(error),
+    };
+    // Lambda prints its Go runtime's frames without the module cache's path.
+    let frames = chain.iter_mut().flat_map(|link| &mut link.frames);
+    for frame in frames.filter(|frame| frame.location.starts_with(LAMBDA_GO)) {
+        frame.library = Some(LAMBDA_GO.to_owned());
+    }
+    chain
+}
+
+/// `p1` ids depend on all that this reads.
+pub(crate) fn parse_as_p1(error: ErrorText) -> Vec<ErrorLink> {
+    let chain = match error.stack {
         stack if python::is_traceback(stack) => python::parse(stack),
         stack if dotnet::has_inner_errors(stack) => dotnet::parse(stack),
         stack => parse_error_first(stack),
     };
+    with_own_fields(chain, error)
+}
+
+fn with_own_fields(mut chain: Vec<ErrorLink>, error: ErrorText) -> Vec<ErrorLink> {
     // The record's own fields say more reliably than the printed heading what the outer error is.
     let outer = &mut chain[0];
     if !error.error_type.is_empty() {

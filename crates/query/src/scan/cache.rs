@@ -9,8 +9,8 @@ use dlqx_records::{LARGEST_TEXT, text_up_to};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::Cache, sync::DefaultLifecycle};
 use tokio::sync::Semaphore;
 
-use super::segment::Segment;
-use crate::{Engine, join::FoundErrors};
+use super::{builder::Reader, segment::Segment};
+use crate::Engine;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct Key {
@@ -18,7 +18,7 @@ struct Key {
     object: Arc<str>,
     version: Arc<str>,
     size: u64,
-    /// Of the errors that were found for its tasks.
+    /// The reader's.
     revision: u64,
 }
 
@@ -56,7 +56,7 @@ impl Engine {
         let name = object.name.clone();
         self.join.read_kept(cell, None).await;
         let reader = self.reader(cell);
-        let key = key(cell, object, reader.found.revision(&name));
+        let key = key(cell, object, reader.revision(&name));
         let load = self.objects.load(cell, object, move |stored| Arc::new(reader.segment(&name, stored)));
         self.objects.segments.get_or_insert_async(&key, load).await
     }
@@ -73,8 +73,8 @@ impl ObjectCache {
         }
     }
 
-    pub fn cached(&self, cell: &Cell, object: &Object, found: &FoundErrors) -> Option<Arc<Segment>> {
-        self.segments.get(&key(cell, object, found.revision(&object.name)))
+    pub fn cached(&self, cell: &Cell, object: &Object, reader: &Reader) -> Option<Arc<Segment>> {
+        self.segments.get(&key(cell, object, reader.revision(&object.name)))
     }
 
     pub async fn text(&self, cell: &Cell, object: &Object, length: u64) -> Result<Bytes> {

@@ -90,6 +90,13 @@ impl<'a> Coverage<'a> {
         }
     }
 
+    /// The table has answered, though its objects cannot be listed from here.
+    pub fn add_unknown_storage(&mut self, cell: &Cell, error: &Error) {
+        self.gaps
+            .notices
+            .push(format!("{}: Cannot tell whether objects in Glacier were passed over. {error}", cell.name));
+    }
+
     pub fn add_table(&mut self, cell: &'a Cell, answer: &TableAnswer) {
         for (object, segment) in answer.aggregate.segments() {
             self.add_bad_records(cell, object, segment);

@@ -3,7 +3,7 @@
 use std::{hash::BuildHasher, sync::Arc};
 
 use dlqx_model::json;
-use dlqx_patterns::{ErrorText, PatternKey, Rules, scrub};
+use dlqx_patterns::{ErrorText, PatternId, PatternKey, Rules, Shape, scrub};
 use dlqx_records::{Field, Record};
 use foldhash::quality::FixedState;
 use memchr::memmem;
@@ -69,9 +69,18 @@ fn ends_inside_escape(json: &str) -> bool {
     tail.ends_with(b"\\") || tail.windows(2).any(|pair| pair == b"\\u")
 }
 
+/// What the rules make of an error.
+pub(crate) struct Judged {
+    pub key: PatternKey,
+    pub p1: PatternId,
+    pub shape: Option<Arc<Shape>>,
+}
+
 pub(crate) struct SharedErrors {
     stacks: Cache<u64, Arc<Stack>, StackBytes>,
-    patterns: Cache<u64, PatternKey>,
+    patterns: Cache<u64, Arc<Judged>>,
+    /// Of the records whose error 0.1.0 read otherwise.
+    p1_ids: Cache<u64, PatternId>,
     rules: Arc<Rules>,
 }
 
@@ -86,7 +95,12 @@ impl Weighter<u64, Arc<Stack>> for StackBytes {
 
 impl SharedErrors {
     pub fn new(rules: Arc<Rules>) -> Self {
-        Self { stacks: Cache::with_weighter(10_000, 32 << 20, StackBytes), patterns: Cache::new(100_000), rules }
+        Self {
+            stacks: Cache::with_weighter(10_000, 32 << 20, StackBytes),
+            patterns: Cache::new(100_000),
+            p1_ids: Cache::new(100_000),
+            rules,
+        }
     }
 
     /// The stack, and whether this call was the one to allocate it.
@@ -104,14 +118,30 @@ impl SharedErrors {
         (stack, true)
     }
 
-    pub fn pattern(&self, error_type: &str, message: &str, stack: &Stack) -> PatternKey {
+    pub fn pattern(&self, error_type: &str, message: &str, stack: &Stack) -> Arc<Judged> {
         let ruling = self.rules.ruling(error_type, message, || stack.with(message));
         let group = FixedState::default().hash_one((stack.hash, error_type, scrub(message), &ruling));
         self.patterns.get(&group).unwrap_or_else(|| {
-            let key =
-                self.rules.explain_with(ErrorText { error_type, message, stack: &stack.with(message) }, ruling).key;
-            self.patterns.insert(group, key);
-            key
+            let error = ErrorText { error_type, message, stack: &stack.with(message) };
+            let explained = self.rules.explain_with(error, &ruling);
+            let shape = explained.outline.map(|outline| Shape::of(&outline).into());
+            let judged = Arc::new(Judged { key: explained.key, p1: self.rules.p1_id(error, &ruling), shape });
+            self.patterns.insert(group, judged.clone());
+            judged
+        })
+    }
+
+    /// `p1` goes by a record's stored fields alone, and takes a list of frames as it stands.
+    pub fn p1_of_stored(&self, stored: &Record) -> PatternId {
+        let error_type = stored.text(Field::ErrorType);
+        let message = stored.text(Field::ErrorMessage);
+        let ruling = self.rules.ruling(&error_type, &message, || stored.stack_as_stored().into_owned());
+        let group = FixedState::default().hash_one((StackKey::of(stored).hash, &error_type, scrub(&message), &ruling));
+        self.p1_ids.get(&group).unwrap_or_else(|| {
+            let error = ErrorText { error_type: &error_type, message: &message, stack: &stored.stack_as_stored() };
+            let id = self.rules.p1_id(error, &ruling);
+            self.p1_ids.insert(group, id);
+            id
         })
     }
 }

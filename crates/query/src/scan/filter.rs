@@ -90,10 +90,10 @@ impl Steps {
 
                     FacetValues::Status => Test::Status(Status::ALL.map(|status| accept(status.key()))),
                     FacetValues::Cell => Test::All(accept(&part.cell)),
-                    FacetValues::Class => kinds(&|kind| accept(kind.pattern.class.key())),
+                    FacetValues::Class => kinds(&|kind| accept(part.placement(kind).key.class.key())),
                     FacetValues::Pattern => {
-                        let wanted = PatternId::parse(value);
-                        kinds(&|kind| (Some(kind.pattern.id) == wanted) != *exclude)
+                        let wanted = PatternId::parse(value).map(|id| part.corrections.target_of(id));
+                        kinds(&|kind| wanted.is_some_and(|id| part.placement(kind).is_or_was(id)) != *exclude)
                     }
                 }
             }

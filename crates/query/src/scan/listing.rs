@@ -11,7 +11,8 @@ use dlqx_cell::{Cell, source::Listing, sql::Table};
 use dlqx_model::{Query, Result};
 use futures::future::join_all;
 
-use crate::{Engine, Progress, StatusIndex, Statuses};
+use super::part::Handling;
+use crate::{Engine, Progress, Statuses};
 
 /// A query whose cells have been listed.
 pub(crate) struct Listed<'a, 'b> {
@@ -25,7 +26,7 @@ pub(crate) struct Listed<'a, 'b> {
 
 pub(super) struct ListedCell<'a> {
     pub cell: &'a Cell,
-    pub statuses: Arc<StatusIndex>,
+    pub handling: Handling,
     pub contents: Contents<'a>,
     pub uncollected: Result<u64>,
 }
@@ -68,6 +69,7 @@ impl Engine {
         progress: &'b Progress,
     ) -> Result<Listed<'_, 'b>> {
         let started = Instant::now();
+        let corrections = &self.corrections(query.scope.environment()).await;
         let mut listings = Vec::new();
         for cell in self.cells.in_scope(&query.scope)? {
             listings.push(async move {
@@ -83,7 +85,8 @@ impl Engine {
                     progress.add_listed(listing.objects.len());
                     self.join.read_kept(cell, Some(listing.made_at)).await;
                 }
-                ListedCell { cell, statuses: statuses.of(&cell.name), contents, uncollected }
+                let handling = Handling { statuses: statuses.of(&cell.name), corrections: corrections.clone() };
+                ListedCell { cell, handling, contents, uncollected }
             });
         }
         let stale_because = statuses.stale_because.clone();
@@ -111,9 +114,10 @@ impl Listed<'_, '_> {
     pub fn fingerprint(&self, more: impl Hash) -> Option<u64> {
         let mut hasher = DefaultHasher::new();
         (self.query.scope.range(), format!("{:?}", self.query.filter), more).hash(&mut hasher);
-        for ListedCell { cell, statuses, contents, uncollected } in &self.cells {
+        for ListedCell { cell, handling, contents, uncollected } in &self.cells {
             let Contents::Objects(Ok(listing)) = contents else { return None };
-            (cell.id(), statuses.version, uncollected.as_ref().ok(), &self.stale_because).hash(&mut hasher);
+            let versions = [handling.statuses.version, handling.corrections.version];
+            (cell.id(), versions, uncollected.as_ref().ok(), &self.stale_because).hash(&mut hasher);
             let found = self.engine.join.found(cell);
             for object in &listing.objects {
                 (&object.name, &object.version, object.size, found.revision(&object.name)).hash(&mut hasher);

@@ -15,7 +15,7 @@ use futures::{StreamExt, stream};
 use xxhash_rust::xxh64::xxh64;
 
 use super::{
-    part::Part,
+    part::{Handling, Part},
     segment::{Row, Segment},
 };
 use crate::{Death, Engine};
@@ -58,6 +58,7 @@ impl Engine {
         locators: &[Locator],
         exposure: Exposure,
     ) -> Result<Vec<(Death, TaskRecord)>> {
+        self.corrections(environment).await;
         let stored: Vec<_> =
             self.stored(environment, locators, BodyKind::Record).await.into_iter().collect::<Result<_>>()?;
         // Which replays bear on a task is known only once its time of death is.
@@ -156,7 +157,8 @@ impl Engine {
         let object = cell.source.store.find(object).await?;
         let segment = self.segment(cell, &object).await?;
         let rows: Vec<_> = segment.rows.iter().filter(|row| offsets.contains(&segment.details(row).offset)).collect();
-        let part = Part::whole(cell, &object, segment.clone(), Arc::default());
+        let handling = Handling { statuses: Arc::default(), corrections: self.known_corrections(cell) };
+        let part = Part::whole(cell, &object, segment.clone(), &handling);
         let is_whole = |row: &Row| kind == BodyKind::Record || segment.origin(row).message.is_some();
         if self.masks.is_empty() && !segment.has_encoded_payloads && !rows.iter().any(|row| is_whole(row)) {
             let payload = |row| Bytes::copy_from_slice(segment.payload(row).as_bytes());

@@ -1,15 +1,19 @@
 //! A segment as a fold meets it: with its cell, its object and its tasks' statuses.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{
+    borrow::Cow,
+    sync::{Arc, OnceLock},
+};
 
 use dlqx_cell::{
     Cell,
     source::{Freshness, Object},
 };
 use dlqx_model::{Facet, FacetValues, Locator, Status, Time, time::from_micros};
+use dlqx_patterns::{Corrections, PatternKey, Placement};
 use xxhash_rust::xxh64::Xxh64;
 
-use super::segment::{Row, Segment, UNKNOWN_TIME};
+use super::segment::{Kind, Row, Segment, UNKNOWN_TIME};
 use crate::{
     Death, StatusIndex,
     columns::{Column, index_of},
@@ -21,9 +25,19 @@ pub(crate) struct Part {
     pub object: Arc<str>,
     pub segment: Arc<Segment>,
     pub statuses: Arc<StatusIndex>,
+    pub corrections: Arc<Corrections>,
+    /// One for each of the segment's signatures.
+    placements: OnceLock<Vec<Placement>>,
     pub role: Role,
     /// When its messages were first seen, if they were collected from a queue.
     pub collected_at: Option<Time>,
+}
+
+/// What the team has done about a cell's tasks and patterns, as it was when a question began.
+#[derive(Clone)]
+pub(crate) struct Handling {
+    pub statuses: Arc<StatusIndex>,
+    pub corrections: Arc<Corrections>,
 }
 
 /// A SQL engine may hand tasks over twice: all of them summed up, and then some that it was asked for.
@@ -37,16 +51,24 @@ pub(crate) enum Role {
 }
 
 impl Part {
-    pub fn whole(cell: &Cell, object: &Object, segment: Arc<Segment>, statuses: Arc<StatusIndex>) -> Self {
+    pub fn new(cell: &Cell, object: Arc<str>, segment: Arc<Segment>, handling: &Handling, role: Role) -> Self {
+        let Handling { statuses, corrections } = handling.clone();
+        let cell = cell.name.clone();
+        Self { cell, object, segment, statuses, corrections, placements: OnceLock::new(), role, collected_at: None }
+    }
+
+    pub fn whole(cell: &Cell, object: &Object, segment: Arc<Segment>, handling: &Handling) -> Self {
         let collected_at = (cell.source.knowledge.freshness == Freshness::LastCollection).then_some(object.modified);
-        Self {
-            cell: cell.name.clone(),
-            object: object.name.clone(),
-            segment,
-            statuses,
-            role: Role::Whole,
-            collected_at,
-        }
+        Self { collected_at, ..Self::new(cell, object.name.clone(), segment, handling, Role::Whole) }
+    }
+
+    pub fn placement(&self, kind: &Kind) -> &Placement {
+        let place_all = || self.segment.signatures.iter().map(|signature| self.corrections.place(signature)).collect();
+        &self.placements.get_or_init(place_all)[kind.signature as usize]
+    }
+
+    pub fn pattern(&self, row: &Row) -> PatternKey {
+        self.placement(self.segment.kind(row)).key
     }
 
     /// A row's value of any facet. Counting and filtering take shorter ways.
@@ -56,10 +78,10 @@ impl Part {
             FacetValues::Grouped => Cow::Borrowed(segment.grouped(row, index_of(facet))),
             FacetValues::Tallied => Cow::Borrowed(segment.workspace(row)),
             FacetValues::PerTask => segment.per_task(row, index_of(facet)).into(),
-            FacetValues::Class => segment.kind(row).pattern.class.key().into(),
+            FacetValues::Class => self.pattern(row).class.key().into(),
             FacetValues::Status => self.status(row).key().into(),
             FacetValues::Cell => Cow::Borrowed(&self.cell),
-            FacetValues::Pattern => segment.kind(row).pattern.id.to_string().into(),
+            FacetValues::Pattern => self.pattern(row).id.to_string().into(),
         }
     }
 
@@ -94,7 +116,8 @@ impl Part {
             actor: segment.per_task(row, Column::ACTOR.index).to_owned(),
             message_group_id: segment.message_group(row).to_owned(),
             error_type: name(Column::ERROR_TYPE),
-            pattern: segment.kind(row).pattern,
+            pattern: self.pattern(row),
+            former_patterns: self.placement(segment.kind(row)).formers.clone(),
             payload_bytes: details.payload_length as usize,
             record_bytes: details.length as usize,
             fingerprint: self.fingerprint(row),

@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc};
 
 use dlqx_model::TimeRange;
-use dlqx_patterns::PatternKey;
+use dlqx_patterns::Signature;
 use dlqx_records::FieldSet;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -23,6 +23,7 @@ pub(crate) struct Segment {
     /// Each row's own texts, back to back.
     pub arena: String,
     pub kinds: Vec<Kind>,
+    pub signatures: Vec<Signature>,
     /// Those that the kinds use.
     pub names: Vec<Name>,
     pub workspaces: Vec<Name>,
@@ -100,7 +101,8 @@ pub(crate) const UNKNOWN_TIME: i64 = i64::MIN;
 pub(crate) struct Kind {
     /// Indices into `names`, one for each grouped column.
     pub names: [u32; GROUPED.len()],
-    pub pattern: PatternKey,
+    /// An index into `signatures`.
+    pub signature: u32,
     pub has_error: bool,
 }
 

@@ -138,11 +138,13 @@ impl<'a, F: Fold> Pass<'a, '_, F> {
 
     async fn over_table(&self, listed: &ListedCell<'a>, table: &'a Table) -> Result<()> {
         let visit = |part| self.folds.clone().visit(vec![part]).boxed();
-        let question = TableQuery::new(self.engine, listed.cell, table, self.query, listed.statuses.clone());
+        let question = TableQuery::new(self.engine, listed.cell, table, self.query, listed.handling.clone());
         let answer = question.answer(self.need, &visit).await?;
         if table.skips_cold_objects {
-            let listing = self.engine.listing(listed.cell, self.query).await?;
-            self.coverage().add_unlisted(listed.cell, &listing);
+            match self.engine.listing(listed.cell, self.query).await {
+                Ok(listing) => self.coverage().add_unlisted(listed.cell, &listing),
+                Err(error) => self.coverage().add_unknown_storage(listed.cell, &error),
+            }
         }
         self.coverage().add_table(listed.cell, &answer);
         self.progress.add_table_done(&listed.cell.name);
@@ -152,19 +154,19 @@ impl<'a, F: Fold> Pass<'a, '_, F> {
     async fn over_objects(&self, listed: &ListedCell<'a>, listing: &Listing) -> Result<()> {
         let cell = listed.cell;
         self.coverage().add_listing(cell, listing);
-        let found = self.engine.join.found(cell);
+        let reader = self.engine.reader(cell);
         let mut batches = vec![Vec::new()];
         let mut rows = 0;
         let mut uncached = Vec::new();
         for object in &listing.objects {
-            let Some(segment) = self.engine.objects.cached(cell, object, &found) else {
+            let Some(segment) = self.engine.objects.cached(cell, object, &reader) else {
                 uncached.push(object);
                 continue;
             };
             self.coverage().add_object(cell, object, Ok(&segment));
             rows += segment.rows.len();
             batches.resize_with(rows / ROWS_IN_A_BATCH + 1, Vec::new);
-            batches[rows / ROWS_IN_A_BATCH].push(Part::whole(cell, object, segment, listed.statuses.clone()));
+            batches[rows / ROWS_IN_A_BATCH].push(Part::whole(cell, object, segment, &listed.handling));
         }
         self.progress.add_done(listing.objects.len() - uncached.len());
         let turn = self.engine.turns.acquire().await;
@@ -180,7 +182,7 @@ impl<'a, F: Fold> Pass<'a, '_, F> {
     async fn visit(&self, listed: &ListedCell<'a>, object: &Object) {
         let segment = self.engine.segment(listed.cell, object).await;
         if let Ok(segment) = &segment {
-            let part = Part::whole(listed.cell, object, segment.clone(), listed.statuses.clone());
+            let part = Part::whole(listed.cell, object, segment.clone(), &listed.handling);
             self.folds.clone().visit(vec![part]).await;
         }
         self.coverage().add_object(listed.cell, object, segment.as_deref());

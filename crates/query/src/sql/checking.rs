@@ -11,7 +11,11 @@ use dlqx_model::{
 };
 
 use super::{TableQuery, tasks::Tasks};
-use crate::{Engine, columns::Column, scan::segment::Segment};
+use crate::{
+    Engine,
+    columns::Column,
+    scan::{part::Handling, segment::Segment},
+};
 
 const OBJECTS_COMPARED: usize = 5;
 
@@ -19,7 +23,13 @@ impl Engine {
     /// Says what was compared, or what is wrong with the cell's table.
     pub async fn try_table(&self, cell: &Cell, table: &Table) -> Result<String> {
         let query = Query::new(cell.whole_scope()?, Filter::default());
-        let table_query = TableQuery::new(self, cell, table, &query, Arc::default());
+        let table_query = TableQuery::new(
+            self,
+            cell,
+            table,
+            &query,
+            Handling { statuses: Arc::default(), corrections: self.known_corrections(cell) },
+        );
         let listing = cell.source.list_newest().await?;
         let (placed, stray): (Vec<_>, Vec<_>) =
             listing.objects.iter().partition(|object| table.hour_of(&object.name).is_some());
@@ -105,7 +115,7 @@ fn tally<'a>(
             let count = group.map_or(1, |group| group.count);
             let own = [(row.workspace, 1)];
             let mut add = |what, value: String, count| *all.entry((what, value)).or_default() += count;
-            add("pattern", segment.kind(row).pattern.id.to_string(), count);
+            add("pattern", segment.signatures[segment.kind(row).signature as usize].key.id.to_string(), count);
             add("event", segment.name(row, Column::EVENT).to_string(), count);
             for &(name, count) in group.map_or(&own[..], |group| &group.workspaces) {
                 add("workspace", segment.workspaces[name as usize].text.to_string(), count);

@@ -17,9 +17,9 @@ use super::{
     tasks::Tasks,
 };
 use crate::{
-    Engine, Granularity, StatusIndex,
+    Engine, Granularity,
     scan::{
-        part::{Part, Role},
+        part::{Handling, Part, Role},
         segment::Segment,
     },
 };
@@ -33,7 +33,7 @@ pub(crate) struct TableQuery<'a> {
     pub(super) query: &'a Query,
     pub(super) began: Time,
     /// As they were when it began, so that the Bloom filter and the statuses agree.
-    statuses: Arc<StatusIndex>,
+    handling: Handling,
     usage: Mutex<SqlUsage>,
 }
 
@@ -44,14 +44,8 @@ pub(crate) struct TableAnswer {
 }
 
 impl<'a> TableQuery<'a> {
-    pub fn new(
-        engine: &'a Engine,
-        cell: &'a Cell,
-        table: &'a Table,
-        query: &'a Query,
-        statuses: Arc<StatusIndex>,
-    ) -> Self {
-        Self { engine, cell, table, query, began: Utc::now(), statuses, usage: Mutex::default() }
+    pub fn new(engine: &'a Engine, cell: &'a Cell, table: &'a Table, query: &'a Query, handling: Handling) -> Self {
+        Self { engine, cell, table, query, began: Utc::now(), handling, usage: Mutex::default() }
     }
 
     pub(super) fn tasks<'b>(&'b self, bloom_filter: Option<&'b str>) -> Tasks<'b> {
@@ -60,6 +54,7 @@ impl<'a> TableQuery<'a> {
             is_masked: !self.engine.masks.is_empty(),
             table: self.table,
             rules: &self.engine.rules,
+            corrections: &self.handling.corrections,
             filter: &self.query.filter,
             bloom_filter,
             object: None,
@@ -73,7 +68,7 @@ impl<'a> TableQuery<'a> {
             Need::Deaths(Granularity::GroupsOutside(bloom_filter)) => {
                 (Some(bloom_filter.clone()), Buckets::of(range).seconds())
             }
-            _ => (self.statuses.bloom_filter().map(Arc::new), Buckets::of(range).seconds()),
+            _ => (self.handling.statuses.bloom_filter().map(Arc::new), Buckets::of(range).seconds()),
         };
         let bloom_filter = bloom_filter.map(|bloom_filter| bloom_filter.may_hold_in_sql("id"));
         let tasks = self.tasks(bloom_filter.as_deref());
@@ -154,14 +149,7 @@ impl<'a> TableQuery<'a> {
     }
 
     fn part(&self, object: &str, segment: &Arc<Segment>, role: Role) -> Part {
-        Part {
-            cell: self.cell.name.clone(),
-            object: object.into(),
-            segment: segment.clone(),
-            statuses: self.statuses.clone(),
-            role,
-            collected_at: None,
-        }
+        Part::new(self.cell, object.into(), segment.clone(), &self.handling, role)
     }
 
     pub(super) fn note(&self, answer: &Answer) {

@@ -19,7 +19,7 @@ use dlqx_records::{Field, MASK};
 
 use super::{json, list, literal};
 use crate::{
-    Rules,
+    Corrections, Rules,
     columns::{Column, GROUPED},
 };
 
@@ -38,6 +38,7 @@ pub struct Tasks<'a> {
     pub is_masked: bool,
     pub table: &'a Table,
     pub rules: &'a Rules,
+    pub corrections: &'a Corrections,
     pub filter: &'a Filter,
     /// The Bloom filter's test of `id`, where statuses matter.
     pub bloom_filter: Option<&'a str>,
@@ -164,6 +165,10 @@ impl Tasks<'_> {
                 literal(r"(?is)\A[\[{].*(stack|trace|frames|details)")
             ),
         ];
+        if self.filter.0.iter().any(|step| matches!(step, Narrowing::Text { .. })) {
+            // Its message is searched, and only we can take that out of its stack.
+            tests.push("error_type = '' AND error_message = '' AND stack <> ''".to_owned());
+        }
         if [Field::ErrorType, Field::ErrorMessage].iter().any(|field| mapping.keys(*field).is_some()) {
             let causes = literal(r#"(?i)"(causes?|caused_?by|inner_?exception|previous)""#);
             tests.push(format!("has_holder AND regexp_like(line, {causes})"));
@@ -213,7 +218,11 @@ impl Tasks<'_> {
         let scrubbed =
             |column| format!("regexp_replace({column}, {}, '{SCRUB_REPLACEMENT}')", literal(SCRUB_EXPRESSION));
         let mut parts = vec!["error_type".to_owned(), scrubbed("error_message"), scrubbed("stack")];
-        for (column, expressions) in ["error_message", "stack"].into_iter().zip(self.rules.expressions()) {
+        let mut all_expressions = self.rules.expressions();
+        for (expression, _, in_stack) in self.corrections.split_expressions() {
+            all_expressions[usize::from(in_stack)].push(expression.as_str());
+        }
+        for (column, expressions) in ["error_message", "stack"].into_iter().zip(all_expressions) {
             // Java names a group without the P.
             let found = |rule: &str| {
                 format!("coalesce('=' || regexp_extract({column}, {}), '')", literal(&rule.replace("(?P<", "(?<")))

@@ -1,6 +1,7 @@
 //! Counts everything for the first screen in one pass over the rows.
 
 mod names;
+mod pattern_row;
 mod patterns;
 
 use std::{
@@ -167,7 +168,7 @@ impl Fold for Counts {
         }
 
         let mut matcher = self.steps.on(part);
-        let mut patterns = self.patterns.on(segment);
+        let mut patterns = self.patterns.on(part);
         let mut by_kind = vec![0; segment.kinds.len()];
         let mut by_workspace = vec![0; segment.workspaces.len()];
         let before_time = self.steps.before_time();

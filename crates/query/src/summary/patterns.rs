@@ -2,21 +2,18 @@
 
 use std::{cmp::Reverse, ops::Range, sync::Arc};
 
-use dlqx_model::{
-    Bucket, Class, Pattern, Remainder, SPARK_BARS, Series,
-    time::{Buckets, from_micros},
-};
-use dlqx_patterns::{ErrorText, PatternKey, Rules, application_frame, template};
-use foldhash::HashMap;
+use dlqx_model::{Bucket, Class, Pattern, Remainder, Series, time::Buckets};
+use dlqx_patterns::{Formers, PatternKey, Placement, Rules};
+use foldhash::{HashMap, HashSet};
 
-use super::names::{NAMELESS, Names, NumberSet};
+use super::{
+    names::{Names, NumberSet},
+    pattern_row::mark_lookalikes,
+};
 use crate::{
     Group,
     columns::Column,
-    scan::{
-        errors::Stack,
-        segment::{Row, Segment},
-    },
+    scan::{errors::Stack, part::Part, segment::Row},
 };
 
 const TABLE_ROWS: usize = 200;
@@ -30,34 +27,36 @@ pub struct Patterns {
 }
 
 #[derive(Clone)]
-struct Stats {
-    key: PatternKey,
+pub(super) struct Stats {
+    pub key: PatternKey,
     /// Buckets and counts over the whole range, whatever time is selected. A bucket may repeat.
-    runs: Vec<(u32, u32)>,
-    count: u64,
-    first_seen: i64,
-    workspaces: NumberSet,
-    events: HashMap<u32, u64>,
-    example: Example,
+    pub runs: Vec<(u32, u32)>,
+    pub count: u64,
+    pub first_seen: i64,
+    pub workspaces: NumberSet,
+    pub events: HashMap<u32, u64>,
+    pub formers: HashSet<Formers>,
+    pub example: Example,
 }
 
 /// The task that a pattern is described by: its latest match.
 #[derive(Clone)]
-struct Example {
+pub(super) struct Example {
     /// Whether it matches, its time and its digest. The greatest wins, whatever order objects arrive in.
-    rank: (bool, i64, u64),
-    error_type: Arc<str>,
-    message: String,
-    stack: Arc<Stack>,
+    pub rank: (bool, i64, u64),
+    pub error_type: Arc<str>,
+    pub message: String,
+    pub stack: Arc<Stack>,
+    pub placement: Placement,
 }
 
 /// Adds one segment's rows.
 pub struct Adder<'a> {
     patterns: &'a mut Patterns,
-    segment: &'a Segment,
+    part: &'a Part,
     /// The position and the segment's workspace of each match.
     workspaces: Vec<(u32, u32)>,
-    /// By kind.
+    /// By signature.
     positions: Vec<Option<usize>>,
     /// The last one that was needed, and its times.
     bucket: (u32, Range<i64>),
@@ -67,7 +66,9 @@ impl Adder<'_> {
     /// `matches` is false for a row that only the time selection leaves out.
     #[inline]
     pub fn add(&mut self, row: &Row, group: Option<&Group>, matches: bool, is_charted: bool) {
-        let segment = self.segment;
+        let part = self.part;
+        let segment = &*part.segment;
+        let kind = segment.kind(row);
         let patterns = &mut *self.patterns;
         let rank = (matches, row.dead_at, row.digest);
         let example = || Example {
@@ -75,9 +76,14 @@ impl Adder<'_> {
             error_type: segment.name(row, Column::ERROR_TYPE).clone(),
             message: segment.message(row).to_owned(),
             stack: segment.stack(row).clone(),
+            placement: part.placement(kind).clone(),
         };
-        let position = *self.positions[row.kind as usize]
-            .get_or_insert_with(|| patterns.position(segment.kind(row).pattern, example));
+        let position = *self.positions[kind.signature as usize].get_or_insert_with(|| {
+            let placement = part.placement(kind);
+            let position = patterns.position(placement.key, example);
+            patterns.all[position].formers.insert(placement.formers.clone());
+            position
+        });
         let buckets = patterns.buckets;
         let stats = &mut patterns.all[position];
         let own_time = [(row.dead_at, 1)];
@@ -117,9 +123,8 @@ impl Adder<'_> {
     /// Takes how many rows of each kind matched, and the numbers of the segment's names and workspaces.
     pub fn finish(self, by_kind: &[u64], names: &[u32], workspaces: &[u32]) {
         let all = &mut self.patterns.all;
-        let kinds = self.segment.kinds.iter().zip(by_kind).zip(self.positions);
-        for ((kind, count), position) in kinds.filter(|((_, count), _)| **count > 0) {
-            let stats = &mut all[position.expect("a matching row was added")];
+        for (kind, count) in self.part.segment.kinds.iter().zip(by_kind).filter(|(_, count)| **count > 0) {
+            let stats = &mut all[self.positions[kind.signature as usize].expect("a matching row was added")];
             stats.count += count;
             *stats.events.entry(names[kind.names[Column::EVENT.index] as usize]).or_default() += count;
         }
@@ -134,12 +139,12 @@ impl Patterns {
         Self { buckets, positions: HashMap::default(), all: Vec::new() }
     }
 
-    pub fn on<'a>(&'a mut self, segment: &'a Segment) -> Adder<'a> {
+    pub fn on<'a>(&'a mut self, part: &'a Part) -> Adder<'a> {
         Adder {
             patterns: self,
-            segment,
-            workspaces: Vec::with_capacity(segment.rows.len()),
-            positions: vec![None; segment.kinds.len()],
+            part,
+            workspaces: Vec::with_capacity(part.segment.rows.len()),
+            positions: vec![None; part.segment.signatures.len()],
             bucket: (0, 0..0),
         }
     }
@@ -153,6 +158,7 @@ impl Patterns {
                 first_seen: i64::MAX,
                 workspaces: NumberSet::default(),
                 events: HashMap::default(),
+                formers: HashSet::default(),
                 example: example(),
             });
             self.all.len() - 1
@@ -165,6 +171,7 @@ impl Patterns {
             let position = self.position(more.key, || more.example.clone());
             let stats = &mut self.all[position];
             stats.runs.extend(more.runs);
+            stats.formers.extend(more.formers);
             stats.count += more.count;
             stats.first_seen = stats.first_seen.min(more.first_seen);
             for name in more.workspaces.iter() {
@@ -193,7 +200,9 @@ impl Patterns {
         ranked.retain(|stats| set_aside.is_empty() || !set_aside.contains(&stats.key.id.to_string()));
         let (top, rest) = ranked.split_at(ranked.len().min(TABLE_ROWS));
         let remainder = Remainder { values: rest.len() as u64, count: rest.iter().map(|stats| stats.count).sum() };
-        (top.iter().map(|stats| self.describe(stats, rules, names)).collect(), remainder)
+        let mut rows = Vec::from_iter(top.iter().map(|stats| stats.describe(self.buckets, rules, names)));
+        mark_lookalikes(&mut rows);
+        (rows, remainder)
     }
 
     pub fn histogram(&self, rules: &Rules, names: &Names) -> (Vec<Series>, Vec<Bucket>) {
@@ -216,7 +225,7 @@ impl Patterns {
                 }
             }
         }
-        let rows: Vec<_> = top.iter().map(|stats| self.describe(stats, rules, names)).collect();
+        let rows: Vec<_> = top.iter().map(|stats| stats.describe(self.buckets, rules, names)).collect();
         let series = rows.iter().map(|row| {
             let is_ambiguous = rows.iter().any(|other| other.id != row.id && other.label() == row.label());
             let label = if is_ambiguous {
@@ -233,48 +242,5 @@ impl Patterns {
         let mut ranked: Vec<_> = self.all.iter().filter(|stats| size(stats) > 0).collect();
         ranked.sort_by_cached_key(|stats| (Reverse(size(stats)), stats.key.id));
         ranked
-    }
-
-    fn describe(&self, stats: &Stats, rules: &Rules, names: &Names) -> Pattern {
-        let Example { rank: (_, last_seen, _), error_type, message, stack } = &stats.example;
-        let error = ErrorText { error_type, message, stack: &stack.with(message) };
-        let mut chain = rules.parse(error);
-        let explained = rules.explain(error);
-        let frame = application_frame(&chain).cloned();
-        // Under one wrapper, only the root cause tells two patterns apart.
-        let has_no_error = error_type.starts_with(dlqx_model::WITHOUT_ERROR);
-        let mut wording = vec![if has_no_error { message.clone() } else { template(&chain[0].message) }];
-        if let [_, .., root] = &chain[..] {
-            let cause = template(&root.message);
-            if cause.is_empty() || !wording[0].contains(&cause) {
-                let name = root.error_type.rsplit('.').next().unwrap_or_default();
-                wording.push(format!("← {name}: {cause}").trim_end_matches([':', ' ']).to_owned());
-            }
-        }
-
-        let buckets_per_bar = self.buckets.count().div_ceil(SPARK_BARS);
-        let mut spark = vec![0; self.buckets.count().div_ceil(buckets_per_bar)];
-        for &(bucket, count) in stats.runs.iter() {
-            spark[bucket as usize / buckets_per_bar] += u64::from(count);
-        }
-        let (mut top_event, other_events) = names.rank(stats.events.clone().into_iter(), 1);
-        Pattern {
-            id: stats.key.id.to_string(),
-            error_type: chain.swap_remove(0).error_type,
-            template: wording.join(" ").trim().to_owned(),
-            class: stats.key.class,
-            class_evidence: explained.class_evidence,
-            grouped_by: explained.grouped_by,
-            triage: None,
-            advice: String::new(),
-            frame,
-            count: stats.count,
-            workspaces: stats.workspaces.iter().filter(|name| *name != NAMELESS).count() as u64,
-            events: top_event.len() as u64 + other_events.values,
-            top_event: top_event.pop().map(|event| event.value).unwrap_or_default(),
-            first_seen: from_micros(stats.first_seen),
-            last_seen: from_micros(*last_seen),
-            spark,
-        }
     }
 }

@@ -36,8 +36,9 @@ pub(crate) fn failure_in<'a>(record: &Record<'a>, shape: Option<&ExportShape>) -
     if let Some(read) = shape.and_then(|shape| shape.failures) {
         return read(&record.entries);
     }
-    let error_type = record.json(Field::ErrorType);
-    let message = record.json(Field::ErrorMessage);
+    let unless_empty = |field| Some(record.json(field)).filter(|json| *json != r#""""#).unwrap_or_default();
+    let error_type = unless_empty(Field::ErrorType);
+    let message = unless_empty(Field::ErrorMessage);
     if message.starts_with(['{', '[']) {
         return Failures::read(message).filter(|failures| !failures.last.message.is_empty());
     }
@@ -62,6 +63,12 @@ pub(crate) fn failure_in<'a>(record: &Record<'a>, shape: Option<&ExportShape>) -
         let last = Failure { message: source.to_owned(), ..Failure::default() };
         (!json::children(source)?.is_empty()).then(|| Failures { last, earlier: Vec::new(), source })
     };
-    let found = holders.find_map(Failures::read).or_else(whole_object);
+    let in_stack = || {
+        let stack = record.stack();
+        let last = Failure { stack: stack.to_string(), ..Failure::printed(&stack) };
+        // Frames alone have no heading.
+        (!last.error_type.is_empty() || stack.starts_with("panic: ")).then(|| Failures { last, ..Failures::default() })
+    };
+    let found = holders.find_map(Failures::read).or_else(whole_object).or_else(|| has_none.then(in_stack)?);
     found.or_else(|| (is_json_text && error_type.is_empty()).then(in_message)?)
 }

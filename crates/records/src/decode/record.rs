@@ -220,11 +220,24 @@ impl<'a> Record<'a> {
 
     /// A string, or an array of frames, which Sidekiq deflates.
     pub fn stack(&self) -> Cow<'a, str> {
+        self.stack_by(failure::printed_stack)
+    }
+
+    /// With each item of an array on a line, as it is written.
+    pub fn stack_as_stored(&self) -> Cow<'a, str> {
+        self.stack_by(|written| {
+            let Some(items) = json::children(written) else { return json::text(written) };
+            let lines = items.iter().map(|(_, line)| json::text(line).trim_end_matches('\n').to_owned());
+            Vec::from_iter(lines).join("\n").into()
+        })
+    }
+
+    fn stack_by(&self, print: fn(&str) -> Cow<'_, str>) -> Cow<'a, str> {
         let inflated =
             self.has_deflated_stack().then(|| sidekiq::inflate_backtrace(&self.text(Field::Stack))).flatten();
         match inflated {
-            Some(lines) if json::children(&lines).is_some() => failure::printed_stack(&lines).into_owned().into(),
-            _ => failure::printed_stack(self.json(Field::Stack)),
+            Some(lines) if json::children(&lines).is_some() => print(&lines).into_owned().into(),
+            _ => print(self.json(Field::Stack)),
         }
     }
 

@@ -9,6 +9,11 @@ use crate::constant;
 
 /// `** (RuntimeError) message`, which may have several lines, and then the frames.
 static ELIXIR: LazyLock<Regex> = LazyLock::new(|| constant(r"(?s)\A\*\* \(([^)\n]+)\) ?(.*?)(?:\n {4}\S|\s*\z)"));
+/// The innermost frame, the message, and the type in brackets.
+static RUBY: LazyLock<Regex> = LazyLock::new(|| constant(r"\A\S+:\d+:in [`'][^']+': (.*) \(([A-Z][\w:]*)\)\r?\n"));
+static UNCAUGHT: LazyLock<Regex> = LazyLock::new(|| {
+    constant(r#"\A(?:(?:PHP )?Fatal error: +Uncaught |Exception in thread "[^"]*" |Unhandled exception\. )"#)
+});
 /// What follows the last frame.
 static PYTHON: LazyLock<Regex> = LazyLock::new(|| constant(r"(?s)\A.*\n  File [^\n]*\n(?: [^\n]*\n)*(\S.*)"));
 /// Where the message ends: at the frames of PHP, of the JVM, .NET and Node, of Ruby or of Go, or at .NET's cause.
@@ -25,10 +30,14 @@ static HEADING: LazyLock<Regex> = LazyLock::new(|| {
 impl Failure {
     /// Text without frames has no stack, and text that starts with no type is all message.
     pub fn printed(text: &str) -> Self {
+        let text = UNCAUGHT.find(text).map_or(text, |words| &text[words.end()..]);
         if let Some(found) = ELIXIR.captures(text) {
             return Self { error_type: found[1].to_owned(), message: found[2].to_owned(), stack: text.to_owned() };
         }
-        let of_python = text.contains("Traceback (most recent call last)").then(|| PYTHON.captures(text)?.get(1));
+        if let Some(found) = RUBY.captures(text) {
+            return Self { error_type: found[2].to_owned(), message: found[1].to_owned(), stack: text.to_owned() };
+        }
+let of_python = text.contains("Traceback (most recent call last)").then(|| PYTHON.captures(text)?.get(1));
         let heading = of_python.flatten().map(|found| found.as_str());
         let heading = heading.or_else(|| Some(&text[..END_OF_MESSAGE.find(text)?.start()]));
         let stack = if heading.is_some() { text.to_owned() } else { String::new() };
@@ -62,7 +71,9 @@ mod tests {
             ("Error [ERR_X]: two\nlines\n    at f (/a.js:1:1)", "Error", "two\nlines"),
             ("System.Exception: outer ---> System.IO.IOException: inner\r\n   at A.B()", "System.Exception", "outer"),
             ("java.lang.NullPointerException\n\tat A.b(A.java:1)", "java.lang.NullPointerException", ""),
-            ("Net::ReadTimeout: slow", "Net::ReadTimeout", "slow"),
+            ("a.rb:1:in 'f': no sku (KeyError)\n\tfrom a.rb:2:in 'g'", "KeyError", "no sku"),
+            ("PHP Fatal error:  Uncaught TypeError: no in /a.php:1\nStack trace:\n#0 {main}", "TypeError", "no"),
+("Net::ReadTimeout: slow", "Net::ReadTimeout", "slow"),
             ("Note: nothing was thrown", "", "Note: nothing was thrown"),
         ] {
             let failure = Failure::printed(text);

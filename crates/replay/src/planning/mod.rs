@@ -107,6 +107,7 @@ impl Replayer {
             changes: Vec::new(),
             first_body: None,
             notes: Vec::new(),
+            pattern_ids: pattern_ids(to_send),
         };
         let (edit, changes) = match &payload {
             Some(payload) => self.edit(&plan, &deaths, payload).await.map(|(edit, changes)| (Some(edit), changes))?,
@@ -233,4 +234,9 @@ fn patterns(deaths: &[&Death]) -> (Vec<PlanPattern>, Remainder) {
         told_apart.collect(),
         Remainder { values: rest.len() as u64, count: rest.iter().map(|(pattern, _)| pattern.count).sum() },
     )
+}
+
+fn pattern_ids(deaths: &[&Death]) -> Vec<String> {
+    let ids = deaths.iter().flat_map(|death| death.former_patterns.iter().map(|(id, _)| id).chain([death.pattern.id]));
+    std::collections::BTreeSet::from_iter(ids).iter().map(ToString::to_string).collect()
 }

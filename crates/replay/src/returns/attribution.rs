@@ -99,7 +99,7 @@ async fn place_strays(journal: &Journal, replay: &Replay, mut strays: Vec<&Death
             _ => {
                 let pattern = death.pattern.id.to_string();
                 let unplaced = returned(death, replay.id, None, death.dead_at.max(replay.started_at), &pattern);
-                returns.push(Returned { same_error: patterns.contains(&pattern), ..unplaced });
+                returns.push(Returned { same_error: patterns.iter().any(|sent| death.has_pattern(sent)), ..unplaced });
             }
         }
     }
@@ -117,7 +117,7 @@ fn returned(death: &Death, replay: ReplayId, position: Option<i64>, sent_at: Tim
         sent_at,
         dead_at: death.dead_at,
         pattern: pattern.to_owned(),
-        same_error: pattern == death.pattern.id.to_string(),
+        same_error: death.has_pattern(pattern),
         has_error: death.has_error,
         was_unexplained: false,
     }

@@ -43,10 +43,12 @@ pub(super) fn routes() -> Router<Arc<Site>> {
     api.add("POST /triage", "The counts, without muted and resolved patterns", |call, query: Query| async move {
         call.app.open_patterns(&call.actor, &query).await
     });
-    api.add("POST /triage/entries", "Decide on a pattern, or add a note (operator)", |call, request| async move {
-        call.app.triage(&call.actor, request).await
-    });
-    api.add("GET /triage/entries", "Decisions and notes, newest first", |call, filter| async move {
+    api.add(
+        "POST /triage/entries",
+        "Decide on a pattern, correct it or add a note (operator)",
+        |call, request| async move { call.app.triage(&call.actor, request).await },
+    );
+    api.add("GET /triage/entries", "Decisions, corrections and notes, newest first", |call, filter| async move {
         call.app.triage_history(&call.actor, filter).await
     });
     api.add("GET /alerts", "Alerts, oldest first", |call, request| async move {

@@ -3,6 +3,7 @@
 mod alerts;
 mod background;
 mod collecting;
+mod corrections;
 mod csv;
 mod discovering;
 mod doctor;

@@ -32,8 +32,7 @@ impl Explorer {
         let mut plan = scan.unless_cancelled(replayer.preview(request, scan.progress())).await?;
         plan.warnings.extend(self.warn_of_other_journals(&plan).await);
         plan.notes = self.entries_in(actor, &scope).await?;
-        let patterns = replayer.journal.patterns_of_plan(&plan.plan_id).await?;
-        plan.notes.retain(|entry| entry.note.is_some() && patterns.contains(&entry.pattern));
+        plan.notes.retain(|entry| entry.note.is_some() && plan.pattern_ids.contains(&entry.pattern));
         if plan.edited && !self.engine.masks.is_empty() {
             // The diff shows the stored text.
             let what = json!({"environment": scope.environment(), "plan_id": plan.plan_id});

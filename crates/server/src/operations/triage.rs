@@ -5,11 +5,15 @@ use std::collections::HashSet;
 use chrono::Utc;
 use dlqx_journal::Journal;
 use dlqx_model::{
-    Error, Facet, Filter, HistoryFilter, Narrowing, Query, Result, Scope, Status, Summary, TriageAction, TriageEntry,
+    Error, Facet, HistoryFilter, Pattern, Query, Result, Scope, Status, Summary, TriageAction, TriageEntry,
     TriageRequest, Triaged,
 };
 
-use super::{Explorer, triage_states::TriageStates};
+use super::{
+    Explorer,
+    corrections::{not_found, only_pattern},
+    triage_states::TriageStates,
+};
 use crate::{Actor, access::Role};
 
 impl Explorer {
@@ -25,13 +29,21 @@ impl Explorer {
                 // The summary names a cell that cannot be read.
                 _ = self.look_at(self.engine.cells.get(scope.environment(), cell)?, scan.progress()).await;
             }
-            let states =
-                TriageStates::read(self.journal.open().await?, scope.environment(), std::iter::empty()).await?;
+            let states = TriageStates::read(self.journal.open().await?, scope.environment(), []).await?;
             let is_set_aside =
                 |id: &String| states.state(id, scope.cells(), None).is_some_and(|state| state.is_set_aside());
-            let triaged: HashSet<_> = states.entries.iter().map(|entry| entry.pattern.clone()).collect();
-            let mut summary =
-                self.count(actor, query, triaged.into_iter().filter(is_set_aside).collect(), &scan).await?;
+            let triaged = states.entries.iter().map(|entry| entry.pattern.clone());
+            let mut set_aside: HashSet<_> = triaged.filter(is_set_aside).collect();
+            // Only a count tells which patterns have taken over a decision from an earlier id.
+            let mut summary = loop {
+                let summary = self.count(actor, query, set_aside.clone(), &scan).await?;
+                let inherits = |row: &&Pattern| row.triage.as_ref().is_some_and(|triage| triage.state.is_set_aside());
+                let known = set_aside.len();
+                set_aside.extend(summary.patterns.iter().filter(inherits).map(|row| row.id.clone()));
+                if set_aside.len() == known {
+                    break summary;
+                }
+            };
             summary.patterns.sort_by_key(|pattern| pattern.triage.as_ref().map(|triage| triage.state));
             Ok(summary)
         })
@@ -39,8 +51,8 @@ impl Explorer {
     }
 
     pub async fn triage(&self, actor: &Actor, request: TriageRequest) -> Result<Triaged> {
-        let TriageRequest { query, pattern, action, until, note } = request;
-        let query = Query { filter: Filter(vec![Narrowing::is(Facet::Pattern, &pattern)]), ..query };
+        let TriageRequest { action, until, ref note, .. } = request;
+        let query = only_pattern(&request.query, &request.pattern);
         let scan = self.start_scan(actor, Role::Operator, &query)?;
         let at = Utc::now();
         self.check_may_change(actor, &query.scope)?;
@@ -51,22 +63,30 @@ impl Explorer {
             (TriageAction::Mute, _) => Ok(()),
             (_, Some(_)) => Err(Error::invalid("Only a mute has an `until`.")),
             (TriageAction::Note, _) if note.is_none() => Err(Error::invalid("The note is empty. Write something.")),
+            _ if action.is_correction() => self.check_may_correct(actor, query.scope.environment()),
             _ => Ok(()),
         }?;
-        let mut summary = scan.unless_cancelled(self.count(actor, &query, HashSet::new(), &scan)).await?;
-        let not_found = || Error::not_found(format!("No task of the range has the pattern {pattern:?}."));
-        let row = summary.patterns.pop().ok_or_else(not_found)?;
+        let summary = scan.unless_cancelled(self.count(actor, &query, HashSet::new(), &scan)).await?;
+        let row = summary.patterns.first().ok_or_else(|| not_found(&request.pattern))?;
+        let (pattern, correction) = if action.is_correction() {
+            scan.unless_cancelled(self.correct(actor, &request, &summary.patterns, &scan)).await?
+        } else if row.former_ids.iter().any(|former| former.id == request.pattern && !former.is_merged_away) {
+            (request.pattern.clone(), None)
+        } else {
+            (row.id.clone(), None)
+        };
         let entry = TriageEntry {
             at,
             actor: actor.name.clone(),
             environment: query.scope.environment().to_owned(),
             cells: query.scope.cells().to_vec(),
             title: row.title(),
-            event: row.top_event,
+            event: row.top_event.clone(),
             pattern,
             action,
             until,
-            note: note.map(|note| note.as_str().to_owned()),
+            note: note.as_ref().map(|note| note.as_str().to_owned()),
+            correction,
         };
         self.journal.open().await?.add_triage_entry(&entry).await?;
         let statuses = summary.values_of(Facet::Status).iter();
@@ -103,6 +123,7 @@ impl Explorer {
             entry.cells.retain(|cell| self.policy.has(actor, Role::Viewer, &entry.environment, cell));
             entry.title.clone_from(&entry.pattern);
             entry.event.clear();
+            entry.correction = None;
         }
         (!entry.cells.is_empty()).then_some(entry)
     }
@@ -114,8 +135,8 @@ impl Explorer {
         scope: &Scope,
         summary: &mut Summary,
     ) -> Result<()> {
-        let ids: Vec<_> = summary.patterns.iter().map(|pattern| pattern.id.as_str()).collect();
-        let states = TriageStates::read(journal, scope.environment(), ids.into_iter()).await?;
+        let patterns = summary.patterns.iter().map(|row| (row.id.clone(), row.former_ids.clone()));
+        let states = TriageStates::read(journal, scope.environment(), patterns.collect::<Vec<_>>()).await?;
         let entries = self.entries_in(actor, scope).await?;
         summary.watching_since = states.watching_since(scope.cells());
         for row in summary.patterns.iter_mut() {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use chrono::{TimeDelta, Utc};
 use dlqx_journal::{Journal, Sighting, Watch};
-use dlqx_model::{Pattern, Result, Time, Triage, TriageAction, TriageEntry, TriageState};
+use dlqx_model::{FormerId, Pattern, Result, Time, Triage, TriageAction, TriageEntry, TriageState};
 
 const NEW_FOR: TimeDelta = TimeDelta::days(1);
 
@@ -12,21 +12,27 @@ pub struct TriageStates {
     pub watches: HashMap<String, Watch>,
     /// Newest first.
     pub entries: Vec<TriageEntry>,
-    pub sightings: HashMap<String, Vec<Sighting>>,
+    sightings: HashMap<String, Vec<Sighting>>,
+    /// By pattern. What is known of a former id is known of the pattern.
+    formers: HashMap<String, Vec<FormerId>>,
 }
 
 impl TriageStates {
-    /// Has the sightings of these patterns, and of all that were ever triaged.
-    pub async fn read(journal: &Journal, environment: &str, patterns: impl Iterator<Item = &str>) -> Result<Self> {
+    /// Has the sightings of these patterns, of their former ids, and of all that were ever triaged.
+    pub async fn read(
+        journal: &Journal,
+        environment: &str,
+        patterns: impl IntoIterator<Item = (String, Vec<FormerId>)>,
+    ) -> Result<Self> {
+        let formers = HashMap::<_, _>::from_iter(patterns);
         let entries = journal.triage_entries(Some(environment)).await?;
         let mut wanted: Vec<&str> = entries.iter().map(|entry| entry.pattern.as_str()).collect();
-        for pattern in patterns {
-            wanted.push(pattern);
-        }
+        wanted.extend(formers.keys().map(String::as_str));
+        wanted.extend(formers.values().flatten().map(|former| former.id.as_str()));
         wanted.sort_unstable();
         wanted.dedup();
         let sightings = journal.sightings(environment, &wanted).await?;
-        Ok(Self { watches: journal.watches(environment).await?, entries, sightings })
+        Ok(Self { watches: journal.watches(environment).await?, entries, sightings, formers })
     }
 
     /// Since when all of the cells have been watched, if they all are.
@@ -37,13 +43,41 @@ impl TriageStates {
     /// The last thing that was decided about the pattern in this cell.
     pub fn decision(&self, pattern: &str, cell: &String) -> Option<&TriageEntry> {
         let decides = |entry: &&TriageEntry| {
-            entry.pattern == pattern && entry.action != TriageAction::Note && entry.cells.contains(cell)
+            let is_inherited =
+                || self.formers(pattern).any(|former| former.id == entry.pattern && !former.is_merged_away);
+            entry.action.is_decision() && entry.cells.contains(cell) && (entry.pattern == pattern || is_inherited())
         };
         self.entries.iter().find(decides)
     }
 
-    pub fn sighting(&self, pattern: &str, cell: &str) -> Option<&Sighting> {
-        self.sightings.get(pattern)?.iter().find(|sighting| sighting.cell == cell)
+    fn formers(&self, pattern: &str) -> impl Iterator<Item = &FormerId> {
+        self.formers.get(pattern).into_iter().flatten()
+    }
+
+    /// In every cell, under any id that the pattern has had.
+    fn all_sightings(&self, pattern: &str) -> impl Iterator<Item = &Sighting> {
+        let formers = self.formers(pattern).filter_map(|former| self.sightings.get(&former.id));
+        formers.chain(self.sightings.get(pattern)).flatten()
+    }
+
+    pub fn was_seen(&self, pattern: &str) -> bool {
+        self.all_sightings(pattern).next().is_some()
+    }
+
+    /// Its first and its last death in the cell.
+    pub fn seen_between(&self, pattern: &str, cell: &str) -> Option<(Time, Time)> {
+        let spans =
+            self.all_sightings(pattern).filter(|seen| seen.cell == cell).map(|seen| (seen.first_seen, seen.last_seen));
+        spans.reduce(|all, one| (all.0.min(one.0), all.1.max(one.1)))
+    }
+
+    /// What to record of a look's sighting under the pattern's own id. Nothing if all of that is recorded.
+    pub fn to_record(&self, mut fresh: Sighting) -> Option<Sighting> {
+        if let Some((first, _)) = self.seen_between(&fresh.pattern, &fresh.cell) {
+            fresh.first_seen = fresh.first_seen.min(first);
+        }
+        let own = self.sightings.get(&fresh.pattern).and_then(|all| all.iter().find(|own| own.cell == fresh.cell));
+        own.is_none_or(|own| fresh.first_seen < own.first_seen || fresh.last_seen > own.last_seen).then_some(fresh)
     }
 
     pub fn is_muted(&self, pattern: &str, cell: &String) -> bool {
@@ -52,7 +86,7 @@ impl TriageStates {
 
     /// The most urgent of its states in the cells that have shown it. `row` may be newer than the last look.
     pub fn state(&self, pattern: &str, cells: &[String], row: Option<&Pattern>) -> Option<TriageState> {
-        let has_shown = |cell: &&String| self.sighting(pattern, cell).is_some();
+        let has_shown = |cell: &&String| self.seen_between(pattern, cell).is_some();
         let is_unseen = !cells.iter().any(|cell| has_shown(&cell));
         let undecided = self.latest(cells, |watch| watch.new_after).map(|new_after| {
             let first_seen = self.first_seen(pattern, cells, row);
@@ -63,7 +97,10 @@ impl TriageStates {
     }
 
     pub fn triage(&self, row: &Pattern, cells: &[String], entries: &[TriageEntry]) -> Option<Triage> {
-        let entries = Vec::from_iter(entries.iter().filter(|entry| entry.pattern == row.id).cloned());
+        let is_about_it = |entry: &&TriageEntry| {
+            entry.pattern == row.id || row.former_ids.iter().any(|former| former.id == entry.pattern)
+        };
+        let entries = Vec::from_iter(entries.iter().filter(is_about_it).cloned());
         let state = self.state(&row.id, cells, Some(row)).or((!entries.is_empty()).then_some(TriageState::Ongoing))?;
         Some(Triage { state, first_seen: self.first_seen(&row.id, cells, Some(row)), entries })
     }
@@ -73,7 +110,7 @@ impl TriageStates {
         let decision = self.decision(pattern, cell)?;
         let also_seen =
             also_seen.filter(|(cells, _)| cells.iter().all(|cell| decision.cells.contains(cell))).map(|(_, at)| at);
-        let last_seen = self.sighting(pattern, cell).map(|sighting| sighting.last_seen).max(also_seen);
+        let last_seen = self.seen_between(pattern, cell).map(|(_, last)| last).max(also_seen);
         Some(match decision.action {
             TriageAction::Resolve if last_seen > Some(decision.at) => TriageState::Regressed,
             TriageAction::Resolve => TriageState::Resolved,
@@ -84,7 +121,7 @@ impl TriageStates {
     }
 
     fn first_seen(&self, pattern: &str, cells: &[String], row: Option<&Pattern>) -> Option<Time> {
-        let sighted = cells.iter().filter_map(|cell| Some(self.sighting(pattern, cell)?.first_seen));
+        let sighted = cells.iter().filter_map(|cell| Some(self.seen_between(pattern, cell)?.0));
         sighted.chain(row.map(|row| row.first_seen)).min()
     }
 

@@ -169,6 +169,7 @@ async fn it_reads_motos_answer_in_its_own_region_and_under_its_own_role() {
     counts.args(["--from", "2026-11-30T15:00:00Z", "--to", "2026-12-02T00:00:00Z"]).env("AWS_ENDPOINT_URL", MOTO);
     let summary = run(counts).json();
     assert_eq!((&summary["total"], &summary["workspaces"]), (&json!(7), &json!(1)));
+    assert!(summary["gaps"]["notices"][0].as_str().unwrap().contains("Cannot tell whether objects in Glacier"));
 
     let ddl = run(site.dlqx(&["ddl", "--config", "dlqx.toml", "--env", "prod", "--cell", "Cell-2"])).text();
     assert!(

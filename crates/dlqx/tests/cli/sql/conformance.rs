@@ -292,3 +292,47 @@ async fn on_errors_and_values_that_lie_deeper_than_sql_looks_and_on_many_rules()
         assert_eq!(twins.agree_on_pages(more, 15).await.len() as u64, found);
     }
 }
+
+#[tokio::test]
+#[ignore = "needs Trino"]
+async fn on_merged_and_split_patterns_and_on_records_with_only_a_stack() {
+    let site = Site::new("");
+    let failing = |number: usize| {
+        let changes = match number % 3 {
+            0 => {
+                json!({"error_message": format!("no price list for {}", ["acme", "globex", "initech"][number / 3 % 3])})
+            }
+            1 => json!({"error_message": format!("it's code {} (really)", 70_011 + number % 2)}),
+            _ => {
+                json!({"error_type": "", "error_message": "", "stack": format!("KeyError: no sku {number}000\n    at pay (/a.js:1:1)")})
+            }
+        };
+        task_with(number, changes)
+    };
+    site.add(&format!("{HOUR}/part"), (0..36).map(failing));
+    let twins = Twins::of(site, "", "").await;
+    let table =
+        async |text: &str| twins.agree("counts", &json!({"text": text}), |query| query).await["patterns"].take();
+    let prices = table("price").await;
+    let merge =
+        |query| json!({"query": query, "action": "merge", "pattern": prices[0]["id"], "patterns": [prices[1]["id"]]});
+    twins.both("triage/entries", &json!({}), merge).await;
+    let coded = json!({"pattern": table("code").await[0]["id"]});
+    let split_by =
+        twins.agree("wording", &coded, |query| query).await["messages"][0]["variables"][0]["split_by"].take();
+    let split = |query| json!({"query": query, "action": "split", "pattern": coded["pattern"], "split_by": split_by});
+    twins.both("triage/entries", &json!({}), split).await;
+
+    for (more, expected) in
+        [(json!({}), json!([12, 12, 6, 6])), (coded.clone(), json!([6, 6])), (json!({"text": "no sku"}), json!([12]))]
+    {
+        let counts = twins.both("counts", &more, |query| query).await.map(|mut answer| {
+            let rows = answer["patterns"].as_array_mut().unwrap();
+            rows.iter_mut().for_each(|row| row["triage"] = Value::Null);
+            assert_eq!(Value::from_iter(rows.iter().map(|row| row["count"].clone())), expected);
+            [answer["patterns"].take(), answer["facets"].take()]
+        });
+        assert_eq!(counts[0], counts[1]);
+        twins.agree_on_pages(more, 50).await;
+    }
+}

@@ -7,7 +7,7 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use dlqx_cell::source::Addressing;
 use dlqx_model::format::plural;
-use dlqx_patterns::PatternKey;
+use dlqx_patterns::{Corrections, PatternId, Signature, SplitValues};
 use dlqx_records::{Broken, Field, LARGEST_TEXT, Mapping, Masks, Record, Records, read_records};
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
@@ -37,9 +37,15 @@ pub(crate) struct Reader {
     pub errors: Arc<SharedErrors>,
     pub addressing: Addressing,
     pub found: Arc<FoundErrors>,
+    pub corrections: Arc<Corrections>,
 }
 
 impl Reader {
+    /// Changes with all that makes one version of the object decode otherwise.
+    pub fn revision(&self, object: &str) -> u64 {
+        let splits = self.corrections.split_expressions().map(|(_, hash, _)| hash);
+        splits.fold(self.found.revision(object), u64::wrapping_add)
+    }
     pub fn segment(&self, object: &str, stored: &[u8]) -> Segment {
         let mut builder = self.begin(object);
         // An object of a broker's messages cannot be split, and may hold their only copies.
@@ -83,6 +89,8 @@ struct Indices {
     stacks: HashMap<u64, u32>,
     origins: HashMap<u64, u32>,
     kinds: HashMap<Kind, u32>,
+    /// By the pattern's id and its `p1` id.
+    signatures: HashMap<(PatternId, PatternId, SplitValues), u32>,
     /// How often each record has occurred, where that is needed to tell it from its copies.
     occurrences: HashMap<u64, u32>,
 }
@@ -183,15 +191,8 @@ impl Builder<'_> {
         let names = GROUPED.map(|column| self.indices.names.index(&record.text(column.field)));
         let workspace = self.indices.workspaces.index(&record.text(Column::WORKSPACE.field));
         let stack = self.stack(record);
-        let pattern = match masked {
-            None => self.reader.errors.pattern(
-                &whole.text(Field::ErrorType),
-                &message,
-                &self.segment.stacks[stack as usize],
-            ),
-            Some(_) => self.unmasked_pattern(whole),
-        };
-        let kind = Kind { names, pattern, has_error: whole.has_error() };
+        let signature = self.signature([stored, whole, record], &message, stack);
+        let kind = Kind { names, signature, has_error: whole.has_error() };
         let kind = *self.indices.kinds.entry(kind).or_insert_with(|| push(&mut self.segment.kinds, kind));
 
         let is_sent_as_shown = stored.is_sent_as_shown(&self.reader.mapping);
@@ -232,9 +233,25 @@ impl Builder<'_> {
         }
     }
 
-    fn unmasked_pattern(&self, stored: &Record) -> PatternKey {
-        let (stack, _) = self.reader.errors.stack(&StackKey::of(stored), stored);
-        self.reader.errors.pattern(&stored.text(Field::ErrorType), &stored.text(Field::ErrorMessage), &stack)
+    /// `message` and `stack` are those of the record that is shown. A split goes by that, or ids would give masked values away.
+    fn signature(&mut self, [stored, whole, shown]: [&Record; 3], message: &str, stack: u32) -> u32 {
+        let Reader { errors, corrections, .. } = self.reader;
+        let stack = &self.segment.stacks[stack as usize];
+        let error_type = whole.text(Field::ErrorType);
+        let judged = if std::ptr::eq(whole, shown) {
+            errors.pattern(&error_type, message, stack)
+        } else {
+            errors.pattern(&error_type, &whole.text(Field::ErrorMessage), &errors.stack(&StackKey::of(whole), whole).0)
+        };
+        let is_read_as_stored = std::ptr::eq(stored, whole) && !stored.json(Field::Stack).starts_with(['[', '{']);
+        let p1 = if is_read_as_stored { judged.p1 } else { errors.p1_of_stored(stored) };
+        let split_values = corrections.split_values(message, || stack.with(message));
+        *self.indices.signatures.entry((judged.key.id, p1, split_values)).or_insert_with_key(|(.., split_values)| {
+            let shape = judged.shape.clone();
+            self.segment.weight += (size_of::<Signature>() + shape.as_ref().map_or(0, |shape| shape.bytes())) as u64;
+            let signature = Signature { key: judged.key, p1, shape, split_values: split_values.clone() };
+            push(&mut self.segment.signatures, signature)
+        })
     }
 
     fn stack(&mut self, record: &Record) -> u32 {

@@ -1,57 +1,55 @@
 //! What one look at a cell gathers: when each pattern occurred, and how many tasks died when.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::collections::{HashMap, HashSet};
 
 use chrono::TimeDelta;
 use dlqx_journal::Sighting;
-use dlqx_model::{Bucket, Spike, Time, TimeRange, time::Buckets};
-use dlqx_query::{Death, Gather, Granularity, Group, PatternKey};
+use dlqx_model::{Bucket, FormerId, Spike, Time, TimeRange, time::Buckets};
+use dlqx_query::{Death, Formers, Gather, Granularity, Group, PatternKey};
 
 /// Spikes that are closer than this are one incident.
 const LULL: TimeDelta = TimeDelta::minutes(15);
 
 #[derive(Clone)]
 pub struct Deaths {
-    muted: Arc<HashSet<String>>,
     range: TimeRange,
     recent: TimeRange,
     /// Of the deaths that count by when they were first seen: the earliest time that one is filed under.
     pub earliest_filed: Option<Time>,
     patterns: HashMap<PatternKey, Seen>,
-    /// By bucket of the recent range, without the muted patterns.
-    counts: Vec<u64>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 struct Seen {
     first: Time,
     last: Time,
     count: u64,
-    is_muted: bool,
+    /// By bucket of the recent range.
+    recent: HashMap<usize, u64>,
+    formers: HashSet<Formers>,
 }
 
 impl Seen {
-    fn add(&mut self, more: Self) {
-        self.first = self.first.min(more.first);
-        self.last = self.last.max(more.last);
-        self.count += more.count;
+    fn at(time: Time) -> Self {
+        Self { first: time, last: time, count: 0, recent: HashMap::new(), formers: HashSet::new() }
+    }
+
+    fn widen(&mut self, first: Time, last: Time, count: u64) {
+        self.first = self.first.min(first);
+        self.last = self.last.max(last);
+        self.count += count;
     }
 }
 
 impl Deaths {
-    pub fn new(range: TimeRange, recent: TimeDelta, muted: HashSet<String>) -> Self {
+    pub fn new(range: TimeRange, recent: TimeDelta) -> Self {
         let recent = TimeRange::ending_at(range.to(), recent).unwrap_or(range);
-        Self {
-            muted: Arc::new(muted),
-            range,
-            recent,
-            earliest_filed: None,
-            patterns: HashMap::new(),
-            counts: vec![0; Buckets::of(recent).count()],
-        }
+        Self { range, recent, earliest_filed: None, patterns: HashMap::new() }
+    }
+
+    /// Each with its former ids.
+    pub fn patterns(&self) -> Vec<(String, Vec<FormerId>)> {
+        self.patterns.iter().map(|(key, seen)| (key.id.to_string(), Formers::as_ids(seen.formers.iter()))).collect()
     }
 
     /// The largest pattern first.
@@ -68,15 +66,25 @@ impl Deaths {
     }
 
     /// Those that began after the last known one had ended. `known_until` moves on to the end of them all.
-    pub fn new_spikes(&self, known_until: &mut Option<Time>, least: u64) -> Vec<Spike> {
+    pub fn new_spikes(
+        &self,
+        is_muted: impl Fn(&str) -> bool,
+        known_until: &mut Option<Time>,
+        least: u64,
+    ) -> Vec<Spike> {
         let buckets = Buckets::of(self.recent);
+        let mut counts = vec![0; buckets.count()];
+        let audible = self.patterns.iter().filter(|(key, _)| !is_muted(&key.id.to_string()));
+        for (bucket, count) in audible.flat_map(|(_, seen)| &seen.recent) {
+            counts[*bucket] += count;
+        }
         let bucket = |(at, &count)| Bucket {
             start: buckets.start(at),
             end: buckets.start(at + 1),
             count,
             by_series: Vec::new(),
         };
-        let mut spikes = Spike::find(&Vec::from_iter(self.counts.iter().enumerate().map(bucket)));
+        let mut spikes = Spike::find(&Vec::from_iter(counts.iter().enumerate().map(bucket)));
         spikes.sort_by_key(|spike| spike.from);
         spikes.retain(|spike| {
             let is_new = known_until.is_none_or(|until| spike.from > until + LULL);
@@ -87,13 +95,14 @@ impl Deaths {
         spikes
     }
 
-    fn note(&mut self, pattern: PatternKey, more: Seen, times: impl Iterator<Item = (Time, u64)>) {
-        let blank = || Seen { count: 0, is_muted: self.muted.contains(&pattern.id.to_string()), ..more };
-        let seen = self.patterns.entry(pattern).or_insert_with(blank);
-        seen.add(more);
-        for (time, count) in times.filter(|(time, _)| !seen.is_muted && *time >= self.recent.from()) {
-            self.counts[Buckets::of(self.recent).index(time.timestamp_micros())] += count;
+    /// Notes the times of deaths that are like this one.
+    fn note(&mut self, death: Death, at: Time, times: impl Iterator<Item = (Time, u64)>) -> &mut Seen {
+        let seen = self.patterns.entry(death.pattern).or_insert_with(|| Seen::at(at));
+        seen.formers.insert(death.former_patterns);
+        for (time, count) in times.filter(|(time, _)| *time >= self.recent.from()) {
+            *seen.recent.entry(Buckets::of(self.recent).index(time.timestamp_micros())).or_default() += count;
         }
+        seen
     }
 }
 
@@ -106,7 +115,7 @@ impl Gather for Deaths {
         if at != death.dead_at {
             self.earliest_filed = self.earliest_filed.into_iter().chain([death.dead_at]).min();
         }
-        self.note(death.pattern, Seen { first: at, last: at, count: 1, is_muted: false }, [(at, 1)].into_iter());
+        self.note(death, at, [(at, 1)].into_iter()).widen(at, at, 1);
     }
 
     fn granularity(&self) -> Granularity {
@@ -114,17 +123,19 @@ impl Gather for Deaths {
     }
 
     fn add_group(&mut self, latest: Death, group: &Group) {
-        let seen = Seen { first: group.first_death(), last: latest.dead_at, count: group.count, is_muted: false };
-        self.note(latest.pattern, seen, group.buckets());
+        let last = latest.dead_at;
+        self.note(latest, last, group.buckets()).widen(group.first_death(), last, group.count);
     }
 
     fn merge(&mut self, other: Self) {
         self.earliest_filed = self.earliest_filed.into_iter().chain(other.earliest_filed).min();
-        for (count, more) in self.counts.iter_mut().zip(other.counts) {
-            *count += more;
-        }
         for (key, more) in other.patterns {
-            self.patterns.entry(key).and_modify(|seen| seen.add(more)).or_insert(more);
+            let seen = self.patterns.entry(key).or_insert_with(|| Seen::at(more.first));
+            seen.widen(more.first, more.last, more.count);
+            seen.formers.extend(more.formers);
+            for (bucket, count) in more.recent {
+                *seen.recent.entry(bucket).or_default() += count;
+            }
         }
     }
 }

@@ -33,7 +33,7 @@ impl News<'_> {
         let mut alerts = Vec::new();
 
         // Whoever has triaged a pattern knows of it.
-        let is_new = |id: &&String| !states.sightings.contains_key(*id) && states.decision(id, cell).is_none();
+        let is_new = |id: &&String| !states.was_seen(id) && states.decision(id, cell).is_none();
         let new: Vec<_> = seen.iter().map(|sighting| &sighting.pattern).filter(is_new).collect();
         let (named, rest) = new.split_at(new.len().min(NAMED));
         for id in named {
@@ -46,13 +46,13 @@ impl News<'_> {
             alerts.push(self.alert(AlertKind::NewPattern, format!("more/{environment}/{id}"), &title, text, location));
         }
 
-        for fresh in seen.iter().filter(|fresh| states.entries.iter().any(|entry| entry.pattern == fresh.pattern)) {
+        for fresh in seen {
             let id = &fresh.pattern;
             let Some(resolved) = states.decision(id, cell).filter(|entry| entry.action == TriageAction::Resolve) else {
                 continue;
             };
             if fresh.last_seen > resolved.at
-                && states.sighting(id, cell).is_none_or(|known| known.last_seen <= resolved.at)
+                && states.seen_between(id, cell).is_none_or(|(_, last)| last <= resolved.at)
             {
                 let name = format!("regression/{environment}/{id}/{}", resolved.at.timestamp_micros());
                 let alert = self.about(id, AlertKind::Regression, name, "A resolved pattern is back").await?;

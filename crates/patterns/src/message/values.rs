@@ -1,4 +1,6 @@
 //! Finds the values in one line of a message: the parts that differ between tasks that died of one cause.
+//!
+//! `p1` ids depend on all of this, so new rules go into `placed_values`.
 
 use std::ops::Range;
 

@@ -1,13 +1,19 @@
 //! Tells a message's wording from its values.
 
+mod headline;
+mod placed_values;
+pub(crate) mod values;
+pub(crate) mod vocabulary;
+pub(crate) mod words;
+
 use dlqx_model::format::shortened;
 
-use crate::{regex, values};
+use crate::regex;
+use values::Value;
 
 const LONGEST_TEMPLATE: usize = 200;
-const LEADING_WORDS: usize = 4;
 
-/// A run of a message's first line.
+/// A run of a message's headline.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Piece {
     Wording(String),
@@ -15,10 +21,19 @@ pub enum Piece {
 }
 
 pub fn pieces(message: &str) -> Vec<Piece> {
-    let line = first_line(message);
+    let line = headline::of(message);
+    cut(&line, placed_values::refine(&line, values::find(&line)))
+}
+
+/// The message's headline with each value replaced by a name in `‹›`. HTTP statuses stay.
+pub fn template(message: &str) -> String {
+    with_names(pieces(message))
+}
+
+pub(crate) fn cut(line: &str, values: Vec<Value>) -> Vec<Piece> {
     let mut pieces = Vec::new();
     let mut at = 0;
-    for value in values::find(&line).into_iter().filter(|_| lone_identifier(&line).is_none()) {
+    for value in values.into_iter().filter(|_| lone_identifier(line).is_none()) {
         pieces.push(Piece::Wording(line[at..value.place.start].to_owned()));
         at = value.place.end;
         pieces.push(Piece::Value { name: value.name, text: line[value.place].to_owned() });
@@ -27,57 +42,21 @@ pub fn pieces(message: &str) -> Vec<Piece> {
     pieces
 }
 
-/// The message's first line with each value replaced by a name in `‹›`. HTTP statuses stay.
-pub fn template(message: &str) -> String {
+pub(crate) fn with_names(pieces: Vec<Piece>) -> String {
     let text = |piece| match piece {
         Piece::Wording(text) => text,
         Piece::Value { name, .. } => format!("‹{name}›"),
     };
-    shortened(&pieces(message).into_iter().map(text).collect::<String>(), LONGEST_TEMPLATE)
-}
-
-/// The wording of a message without its values: all there is to go by when a stack has no frames.
-pub fn words(message: &str) -> String {
-    // What follows a number changes with it: "900 bytes" becomes "1.2 KB", and "1 error" becomes "2 errors".
-    let unit = regex!(r"^ ?(?:[nuµm]?s|secs?|seconds?|min|minutes?|h|hours?|bytes?|[kKMGT]i?B|B)(?-u:\b)");
-    let mut words = Vec::new();
-    let mut follows_number = false;
-    for piece in pieces(message) {
-        match piece {
-            Piece::Value { name, .. } => follows_number = name == "n",
-            Piece::Wording(text) => {
-                let text = if follows_number { unit.replace(&text, "") } else { (&text).into() };
-                let own = text.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty());
-                let singular = |(index, word): (usize, &str)| {
-                    word.strip_suffix('s').filter(|_| follows_number && index < 2).unwrap_or(word).to_owned()
-                };
-                words.extend(own.enumerate().map(singular));
-            }
-        }
-    }
-    words.join(" ")
-}
-
-/// The first few words before any value. Later ones too often hold names that no rule can recognise.
-pub fn lead(message: &str) -> String {
-    if let Some(identifier) = lone_identifier(message) {
-        return identifier.to_owned();
-    }
-    let template = template(message);
-    let before_values = template.split(['‹', ':', '[', '{', '=', '@']).next().unwrap_or_default();
-    let leading = before_values.split_whitespace().take(LEADING_WORDS);
-    // A quoted name that is still there is one of the code's own, such as a column's.
-    let names = regex!(r#"['"`][A-Za-z_][A-Za-z_.?!]*['"`]"#).find_iter(&template).map(|name| name.as_str());
-    leading.chain(names).collect::<Vec<_>>().join(" ")
+    shortened(&pieces.into_iter().map(text).collect::<String>(), LONGEST_TEMPLATE)
 }
 
 /// In `KeyError: 'currency'` the quoted text is the whole identity of the error.
-fn lone_identifier(message: &str) -> Option<&str> {
+pub(crate) fn lone_identifier(message: &str) -> Option<&str> {
     regex!(r#"^['"]([A-Za-z_][A-Za-z_.]*)['"]$"#).captures(message.trim())?.get(1).map(|name| name.as_str())
 }
 
 /// A message that opens with a bracket is pretty-printed data, so its lines are joined.
-fn first_line(message: &str) -> String {
+pub(crate) fn first_line(message: &str) -> String {
     let line = message.trim_start().lines().next().unwrap_or_default().trim_end();
     if matches!(line, "[" | "{") {
         return shortened(message, 1000).split_whitespace().collect::<Vec<_>>().join(" ");
@@ -104,6 +83,14 @@ mod tests {
                 "User is locked: retry=‹flag› region=‹name› reason=fraud",
             ),
             ("column \"due\" of \"x y\" in C:\\data\\a.csv", "column \"due\" of ‹string› in ‹path›"),
+            ("dial tcp redis:6379: lookup cache.svc failed", "dial tcp ‹host›: lookup ‹host› failed"),
+            ("no stock of product Blue Kettle in store north", "no stock of product ‹name› in store ‹name›"),
+            ("Undefined array key \"currency\"", "Undefined array key \"currency\""),
+            (
+                r#"{"error":{"code":"card_declined","message":"Card 4242 was declined"}}"#,
+                "card_declined: Card ‹n› was declined",
+            ),
+            (r#"cannot bill {"plan":"pro","seats":3} twice"#, "cannot bill ‹data› twice"),
         ] {
             assert_eq!(template(message), expected);
         }
