@@ -1,6 +1,6 @@
 //! Which patterns each cell has shown, and what the team did about them.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use dlqx_model::{Alert, Result, Time, TriageEntry, time::from_micros};
 use serde::{Deserialize, Serialize};
@@ -10,7 +10,7 @@ use crate::{Journal, Json, alerts, audit, failed, name_of, row, sql};
 const ROWS_PER_STATEMENT: usize = 500;
 
 /// Stored as JSON, so a new field needs a default.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Watch {
     /// From when on the cell's patterns are known.
     pub since: Time,
@@ -19,6 +19,8 @@ pub struct Watch {
     pub looked_at: Time,
     /// The end of the last spike.
     pub spike_until: Option<Time>,
+    /// By pattern, the triaged `p1` ids that were seen among its tasks. Nothing until the first look by the `p2` rules.
+    pub p1_ids: Option<BTreeMap<String, BTreeSet<String>>>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,12 +65,12 @@ impl Journal {
     }
 
     /// In one transaction, so that a crash cannot leave a pattern known and its alert unraised.
-    /// A look is dropped if another server has recorded one since `known`, so that nothing is news twice.
+    /// A look is dropped if another server has recorded one since, so that nothing is news twice.
     pub async fn record_look(
         &self,
         environment: &str,
         cell: &str,
-        known: Option<Watch>,
+        last_looked_at: Option<Time>,
         watch: Watch,
         seen: &[Sighting],
         raised: &[Alert],
@@ -76,7 +78,7 @@ impl Journal {
         let mut transaction = self.write().await?;
         let stored = sql("SELECT watch FROM watches WHERE environment = $1 AND cell = $2").bind(environment).bind(cell);
         let stored: Option<(Json<Watch>,)> = stored.optional(&mut transaction).await?;
-        if stored.map(|(Json(watch),)| watch.looked_at) != known.map(|watch| watch.looked_at) {
+        if stored.map(|(Json(watch),)| watch.looked_at) != last_looked_at {
             return Ok(());
         }
         let keep = "INSERT INTO watches VALUES ($1, $2, $3) ON CONFLICT (environment, cell) DO UPDATE SET watch = excluded.watch";

@@ -35,6 +35,8 @@ pub enum Correction {
     /// These patterns, and any that fit the template, become the entry's pattern, which has this class.
     Merge {
         patterns: Vec<String>,
+        /// Those that were seen to fit at the time, whose ids then select the whole too.
+        fitting: Vec<String>,
         class: Class,
         template: Option<Outline>,
     },

@@ -146,6 +146,9 @@ pub struct TriageEntry {
     pub note: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub correction: Option<Correction>,
+    /// The split that the corrected pattern is a part of. Undoing that undoes this too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub part_of: Option<String>,
 }
 
 impl TriageEntry {

@@ -30,6 +30,8 @@ impl Codes {
     }
 }
 
+/// How many bytes on either side of a number are read.
+const CONTEXT: usize = 300;
 /// How the name of each status starts, in lower case.
 const REASONS: [(u16, &[&str]); 23] = [
     (400, &["bad request"]),
@@ -61,7 +63,9 @@ const REASONS: [(u16, &[&str]); 23] = [
 pub fn statuses(text: &str) -> Vec<u16> {
     let status = |found: regex::Match| {
         let number = found.as_str().parse().ok()?;
-        is_status(number, &text[..found.start()], &text[found.end()..]).then_some(number)
+        let before = &text[text.floor_char_boundary(found.start().saturating_sub(CONTEXT))..found.start()];
+        let after = &text[found.end()..text.floor_char_boundary(found.end() + CONTEXT)];
+        is_status(number, before, after).then_some(number)
     };
     regex!(r"(?-u:\b)[45][0-9]{2}(?-u:\b)").find_iter(text).filter_map(status).collect()
 }

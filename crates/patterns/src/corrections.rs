@@ -83,14 +83,25 @@ pub struct Corrections {
 
 struct Step {
     pattern: PatternId,
+    part_of: Option<PatternId>,
     change: Change,
     /// Of a class that it sets.
     evidence: Arc<str>,
 }
 
 enum Change {
-    Merge { sources: Vec<PatternId>, taken_out: Vec<PatternId>, class: Class, template: Option<Shape> },
-    Split { expression: Regex, hash: u64, in_stack: bool },
+    Merge {
+        sources: Vec<PatternId>,
+        fitting: Vec<PatternId>,
+        taken_out: Vec<PatternId>,
+        class: Class,
+        template: Option<Shape>,
+    },
+    Split {
+        expression: Regex,
+        hash: u64,
+        in_stack: bool,
+    },
     Class(Class),
 }
 
@@ -101,26 +112,32 @@ impl Corrections {
         for entry in entries.filter(|entry| entry.action.is_correction()) {
             let Some(pattern) = PatternId::parse(&entry.pattern) else { continue };
             all.version += 1;
-            match (entry.action, &entry.correction) {
-                (TriageAction::Unmerge, _) => all.unmerge(pattern),
-                (TriageAction::Unsplit, _) => all.steps.retain(|step| !step.splits(pattern)),
-                (_, correction) => {
-                    all.steps.extend(correction.as_ref().and_then(|it| Step::new(pattern, it, &entry.actor)))
-                }
+            match entry.action {
+                TriageAction::Unmerge => all.unmerge(pattern),
+                TriageAction::Unsplit => all.unsplit(pattern),
+                _ => all.steps.extend(Step::new(pattern, entry)),
             }
         }
         all
+    }
+
+    fn unsplit(&mut self, pattern: PatternId) {
+        self.steps.retain(|step| !step.splits(pattern));
+        for of_part in Vec::from_iter(self.steps.extract_if(.., |step| step.part_of == Some(pattern))) {
+            self.unsplit(of_part.pattern);
+        }
     }
 
     /// Takes the pattern out of what it was merged into. Of any other, it undoes all merges into it.
     fn unmerge(&mut self, pattern: PatternId) {
         let is_source = self.target_of(pattern) != pattern || !self.is_target(pattern);
         self.steps.retain_mut(|step| {
-            let Change::Merge { sources, taken_out, .. } = &mut step.change else { return true };
+            let Change::Merge { sources, fitting, taken_out, .. } = &mut step.change else { return true };
             if !is_source {
                 return step.pattern != pattern;
             }
             sources.retain(|source| *source != pattern);
+            fitting.retain(|source| *source != pattern);
             taken_out.push(pattern);
             !sources.is_empty()
         });
@@ -129,13 +146,17 @@ impl Corrections {
     /// The pattern that this one was merged into, or else itself.
     pub fn target_of(&self, pattern: PatternId) -> PatternId {
         self.steps.iter().fold(pattern, |id, step| match &step.change {
-            Change::Merge { sources, .. } if sources.contains(&id) => step.pattern,
+            Change::Merge { sources, fitting, .. } if sources.contains(&id) || fitting.contains(&id) => step.pattern,
             _ => id,
         })
     }
 
     fn is_target(&self, pattern: PatternId) -> bool {
         self.steps.iter().any(|step| step.pattern == pattern && matches!(step.change, Change::Merge { .. }))
+    }
+
+    pub fn concerns(&self, pattern: PatternId) -> bool {
+        self.steps.iter().any(|step| step.pattern == pattern)
     }
 
     pub fn has_split_of(&self, pattern: PatternId) -> bool {
@@ -167,7 +188,7 @@ impl Corrections {
         for step in &self.steps {
             let id = placed.key.id;
             match &step.change {
-                Change::Merge { sources, taken_out, class, template } => {
+                Change::Merge { sources, fitting, taken_out, class, template } => {
                     // A template never undoes what someone has decided about a pattern.
                     let fits = || {
                         template
@@ -176,7 +197,8 @@ impl Corrections {
                             .is_some_and(|(template, shape)| shape.fits(template))
                     };
                     if id != step.pattern {
-                        if !sources.contains(&id) && (is_corrected || taken_out.contains(&id) || !fits()) {
+                        let is_listed = sources.contains(&id) || fitting.contains(&id);
+                        if !is_listed && (is_corrected || taken_out.contains(&id) || !fits()) {
                             continue;
                         }
                         placed.move_to(step.pattern);
@@ -205,12 +227,13 @@ impl Corrections {
 }
 
 impl Step {
-    fn new(pattern: PatternId, correction: &Correction, actor: &str) -> Option<Self> {
-        let (change, evidence) = match correction {
-            Correction::Merge { patterns, class, template } => {
-                let sources = patterns.iter().filter_map(|id| PatternId::parse(id)).collect();
+    fn new(pattern: PatternId, entry: &TriageEntry) -> Option<Self> {
+        let (change, evidence) = match entry.correction.as_ref()? {
+            Correction::Merge { patterns, fitting, class, template } => {
+                let [sources, fitting] =
+                    [patterns, fitting].map(|ids| ids.iter().filter_map(|id| PatternId::parse(id)).collect());
                 let template = template.as_ref().map(Shape::of);
-                (Change::Merge { sources, taken_out: Vec::new(), class: *class, template }, "Merged")
+                (Change::Merge { sources, fitting, taken_out: Vec::new(), class: *class, template }, "Merged")
             }
             Correction::Split { expression, in_stack } => {
                 let hash = xxh3_64(format!("{in_stack} {expression}").as_bytes());
@@ -218,7 +241,8 @@ impl Step {
             }
             Correction::Class { class } => (Change::Class(*class), "Corrected"),
         };
-        Some(Self { pattern, change, evidence: format!("{evidence} by {actor}").into() })
+        let part_of = entry.part_of.as_deref().and_then(PatternId::parse);
+        Some(Self { pattern, part_of, change, evidence: format!("{evidence} by {}", entry.actor).into() })
     }
 
     fn splits(&self, pattern: PatternId) -> bool {

@@ -34,6 +34,10 @@ impl PatternId {
         Self((version as u64) << HASH_BITS | xxh3_64(text.as_bytes()) >> (u64::BITS - HASH_BITS))
     }
 
+    pub fn is_p1(text: &str) -> bool {
+        text.starts_with("p1-")
+    }
+
     /// `None` unless the text is exactly how an id is written.
     pub fn parse(text: &str) -> Option<Self> {
         let (version, hash) = text.strip_prefix('p')?.split_once('-')?;

@@ -20,7 +20,7 @@ mod variables;
 pub use corrections::{Corrections, Formers, Placement, Signature, SplitValues};
 pub use id::{PatternId, PatternKey};
 pub use key::Explanation;
-pub use likeness::{difference, lookalikes, shared_template};
+pub use likeness::{difference, fits, lookalikes, shared_template};
 pub use message::template;
 pub use rules::{Rules, Ruling};
 pub use scrub::{SCRUB_EXPRESSION, SCRUB_REPLACEMENT, scrub};

@@ -6,6 +6,7 @@ use dlqx_model::{Class, Outline};
 use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use crate::{
+    Shape,
     message::{vocabulary, words::is_quoted},
     regex,
 };
@@ -60,7 +61,15 @@ pub fn difference(template: &Outline, outline: &Outline) -> String {
     let words = compare(template, outline).map(|comparison| comparison.differing).unwrap_or_default();
     let mut parts = Vec::from_iter(words.into_iter().map(|(_, own)| own.join(" ")).filter(|own| !own.is_empty()));
     parts.extend(outline.functions.get(template.functions.len()).map(|caller| format!("called by {caller}")));
-    if parts.is_empty() { "nothing there".to_owned() } else { parts.join(", ") }
+    match &parts[..] {
+        [] if outline.wording.contains(Outline::GAP) => "a masked value".to_owned(),
+        [] => "nothing there".to_owned(),
+        _ => parts.join(", "),
+    }
+}
+
+pub fn fits(outline: &Outline, template: &Outline) -> bool {
+    Shape::of(outline).fits(&Shape::of(template))
 }
 
 struct Comparison<'a> {

@@ -32,5 +32,9 @@ pub fn scrub(text: &str) -> Cow<'_, str> {
 
 /// Scrubbed, without a terminal's colours, and with every kind of space a plain one.
 pub(crate) fn plain(text: &str) -> String {
-    regex!(r"\x1b\[[0-9;]*m").replace_all(&scrub(text), "").replace(['\u{a0}', '\u{2007}', '\u{202f}'], " ")
+    without_colours(&scrub(text)).replace(['\u{a0}', '\u{2007}', '\u{202f}'], " ")
+}
+
+pub(crate) fn without_colours(text: &str) -> Cow<'_, str> {
+    regex!(r"\x1b\[[0-9;]*m").replace_all(text, "")
 }

@@ -77,12 +77,15 @@ fn expression_for(slot: usize, tokens: &[Token], is_variable: &[bool], message: 
     };
     let following = (slot + 1..tokens.len()).take(CONTEXT).take_while(|at| !is_variable[*at]);
     let after = Some(String::from_iter(following.map(written))).filter(|after| !after.is_empty());
-    let after = after.unwrap_or_else(|| r#"(?:["\r]|$)"#.to_owned());
+    let afters = after.map_or_else(|| vec![r"\r?$".to_owned(), "\"".to_owned()], |after| vec![after]);
     let finds_it = |expression: &String| {
         let found = Regex::new(expression).ok().and_then(|expression| expression.captures(message)?.get(1));
         found.is_some_and(|value| value.as_str() == tokens[slot].text)
     };
-    [CONTEXT, 2 * CONTEXT, 2].into_iter().map(|length| format!("(?m){}(.+?){after}", before(length))).find(finds_it)
+    // Not on an indented line, where a traceback has the source code that made the message.
+    let expression = |length: usize, after: &String| format!(r"(?m)^ {{0,3}}(?:\S.*?)??{}(.+?){after}", before(length));
+    let lengths = [CONTEXT, 2 * CONTEXT, 2];
+    lengths.into_iter().flat_map(|length| afters.iter().map(move |after| expression(length, after))).find(finds_it)
 }
 
 fn shapes(tokens: &[Token]) -> Vec<&str> {
@@ -120,5 +123,10 @@ mod tests {
             expression.captures("No rate for New Lira after 12 tries").unwrap()[1].to_owned()
         };
         assert_eq!(Vec::from_iter(found.iter().map(value)), ["New Lira", "12"]);
+
+        let (_, found) = variables(&[r#"no plan "gold""#, r#"no plan "silver""#]);
+        let expression = Regex::new(found[0].split_by.as_ref().unwrap()).unwrap();
+        let traceback = "    raise ValueError(f'no plan {name}')\nValueError: no plan \"tin\"";
+        assert_eq!(&expression.captures(traceback).unwrap()[1], "\"tin\"");
     }
 }

@@ -45,13 +45,18 @@ impl Team {
             until: None,
             note: None,
             correction,
+            part_of: None,
         });
     }
 
     fn merge(&mut self, source: &str, target: &str) {
         let template = shared_template([outline(source), outline(target)].iter());
-        let correction =
-            Correction::Merge { patterns: vec![self.id(source)], class: self.place(target).key.class, template };
+        let correction = Correction::Merge {
+            patterns: vec![self.id(source)],
+            fitting: Vec::new(),
+            class: self.place(target).key.class,
+            template,
+        };
         self.add(self.id(target), TriageAction::Merge, Some(correction));
     }
 }

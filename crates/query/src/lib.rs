@@ -20,7 +20,7 @@ mod wording;
 
 pub use bloom_filter::BloomFilter;
 pub use death::{Death, Origin, Provenance};
-pub use dlqx_patterns::{Corrections, Formers, PatternId, PatternKey, Rules, shared_template};
+pub use dlqx_patterns::{Corrections, Formers, PatternId, PatternKey, Rules, fits, shared_template};
 pub use engine::{Engine, EngineOptions};
 pub use group::Group;
 pub use scan::{Exposure, Gather, Gathered, Granularity, Parcel, Progress};

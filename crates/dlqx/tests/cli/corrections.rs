@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Site, receiver::Receiver, run, server::query, sorted, task_with, team::Team};
+use crate::support::{Ran, Site, cell, receiver::Receiver, run, server::query, sorted, task_with, team::Team};
 
 fn failing(number: usize, message: &str) -> Value {
     let dead_at = chrono::Utc::now() - chrono::TimeDelta::seconds(600 + number as i64);
@@ -59,6 +59,32 @@ async fn counts_links_notes_and_replays_follow_a_merge_until_it_is_undone() {
 }
 
 #[test]
+fn a_template_fits_the_names_that_masking_hides() {
+    let site = Site::new("");
+    site.configure(&(cell("a", "url = 'dead'", "") + "[masking]\npatterns = ['acme|globex|initech']"));
+    site.add("part", [no_price(0, "acme"), no_price(1, "globex")]);
+    let first = table(&site).remove(0);
+    assert_eq!(first["lookalike"]["differs"], "a masked value");
+    let done = correct(&site, first["id"].as_str().unwrap(), &["--merge-lookalikes", "--json"]).text();
+    assert!(!done.contains("acme") && !done.contains("globex"), "{done}");
+    site.add("later", [no_price(2, "initech")]);
+    assert_eq!(sorted(&table(&site), "count"), ["3"]);
+}
+
+#[test]
+fn a_mute_of_a_p1_id_holds_in_any_range_and_its_reopening_too() {
+    const OF_ORDER_503: &str = "p1-06d4d77598ba";
+    let site = Site::new("");
+    site.add("part", [failing(0, "order 7 not found"), failing(10_000, "order 503 not found")]);
+    correct(&site, OF_ORDER_503, &["--mute", "1h"]).text();
+    let last_hour = ["triage", "--json", "--config", "dlqx.toml", "--since", "1h"];
+    assert_eq!(run(site.dlqx(&last_hour)).text(), "");
+    correct(&site, &id_of(&site, "order"), &["--mute", "1h"]).text();
+    correct(&site, OF_ORDER_503, &["--reopen"]).text();
+    assert_eq!(table(&site).len(), 1);
+}
+
+#[test]
 fn a_pattern_is_split_by_a_part_and_each_part_can_have_its_own_class() {
     let site = Site::new("");
     site.add(
@@ -78,8 +104,11 @@ fn a_pattern_is_split_by_a_part_and_each_part_can_have_its_own_class() {
     assert_eq!(sorted(&parts, "class"), ["transient", "unknown"]);
     assert!(parts.iter().all(|part| part["triage"].to_string().contains("gateway's list")));
     assert_eq!(in_cell(&site, &["tasks", "--json", "--pattern", &whole]).json_lines().len(), 6);
-    correct(&site, &part, &["--unsplit"]).text();
-    assert_eq!(sorted(&table(&site), "id"), [whole]);
+    site.add("other", [failing(9, "disk is full")]);
+    let other = id_of(&site, "disk");
+    correct(&site, &other, &["--merge-into", &part]).text();
+    correct(&site, &whole, &["--unsplit"]).text();
+    assert_eq!(Vec::from_iter(table(&site).iter().map(|row| row["id"].as_str().unwrap().to_owned())), [whole, other]);
 }
 
 #[tokio::test]

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 
 use dlqx_model::format::shortened;
 
-use crate::regex;
+use crate::{regex, scrub::without_colours};
 
 const LONGEST: usize = 1000;
 
 pub fn of(message: &str) -> String {
-    let line = joined_lines(message.trim_start());
+    let line = joined_lines(without_colours(message).trim_start());
     let line = in_words(&line).unwrap_or(line);
     // Each tenant may have a schema of its own.
     let line = regex!(r#"((?:relation|[Tt]able) ["'`])[A-Za-z0-9_-]+\."#).replace_all(&line, "$1");

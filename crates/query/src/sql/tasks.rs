@@ -218,17 +218,19 @@ impl Tasks<'_> {
         let scrubbed =
             |column| format!("regexp_replace({column}, {}, '{SCRUB_REPLACEMENT}')", literal(SCRUB_EXPRESSION));
         let mut parts = vec!["error_type".to_owned(), scrubbed("error_message"), scrubbed("stack")];
-        let mut all_expressions = self.rules.expressions();
-        for (expression, _, in_stack) in self.corrections.split_expressions() {
-            all_expressions[usize::from(in_stack)].push(expression.as_str());
-        }
-        for (column, expressions) in ["error_message", "stack"].into_iter().zip(all_expressions) {
+        let columns = ["error_message", "stack"];
+        let found = |column: &str, expression: &str, group: u8| {
             // Java names a group without the P.
-            let found = |rule: &str| {
-                format!("coalesce('=' || regexp_extract({column}, {}), '')", literal(&rule.replace("(?P<", "(?<")))
-            };
-            parts.extend(expressions.into_iter().map(found));
+            let expression = literal(&expression.replace("(?P<", "(?<"));
+            format!("coalesce('=' || regexp_extract({column}, {expression}, {group}), '')")
+        };
+        for (column, expressions) in columns.into_iter().zip(self.rules.expressions()) {
+            parts.extend(expressions.into_iter().map(|expression| found(column, expression, 0)));
         }
+        let splits = self.corrections.split_expressions();
+        parts.extend(
+            splits.map(|(expression, _, in_stack)| found(columns[usize::from(in_stack)], expression.as_str(), 1)),
+        );
         key(&parts)
     }
 

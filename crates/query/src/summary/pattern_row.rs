@@ -1,11 +1,13 @@
 //! What the table says of a pattern.
 
 use dlqx_model::{
-    Ground, Lookalike, Pattern, SPARK_BARS,
+    Ground, Lookalike, Outline, Pattern, SPARK_BARS,
     format::shortened,
     time::{Buckets, from_micros},
 };
 use dlqx_patterns::{ErrorText, Formers, Rules, application_frame, difference, lookalikes, shared_template, template};
+
+use dlqx_records::MASK;
 
 use super::{
     names::{NAMELESS, Names},
@@ -65,10 +67,27 @@ impl Stats {
             split_from: placement.part_of.as_ref().map(|(whole, _)| whole.to_string()),
             lookalike: None,
             // A template that was taken from a part would fit all the parts.
-            outline: explained.outline.filter(|_| placement.part_of.is_none()),
+            outline: explained
+                .outline
+                .filter(|_| placement.part_of.is_none())
+                .map(|outline| with_masked_gaps(outline, error, rules)),
             former_ids: Formers::as_ids(self.formers.iter()),
         }
     }
+}
+
+/// A template must fit errors as they are before masking, so it is open wherever words were hidden.
+fn with_masked_gaps(outline: Outline, error: ErrorText, rules: &Rules) -> Outline {
+    const STAND_IN: &str = "unreadword";
+    if !error.message.contains(MASK) && !error.stack.contains(MASK) {
+        return outline;
+    }
+    let [message, stack] = [error.message, error.stack].map(|text| text.replace(MASK, STAND_IN));
+    let Some(worded) = rules.explain(ErrorText { message: &message, stack: &stack, ..error }).outline else {
+        return outline;
+    };
+    let words = worded.wording.split(' ').map(|word| if word.contains(STAND_IN) { Outline::GAP } else { word });
+    Outline { wording: Vec::from_iter(words).join(" "), ..outline }
 }
 
 /// The rows come largest first.

@@ -37,7 +37,7 @@ impl Failure {
         if let Some(found) = RUBY.captures(text) {
             return Self { error_type: found[2].to_owned(), message: found[1].to_owned(), stack: text.to_owned() };
         }
-let of_python = text.contains("Traceback (most recent call last)").then(|| PYTHON.captures(text)?.get(1));
+        let of_python = text.contains("Traceback (most recent call last)").then(|| PYTHON.captures(text)?.get(1));
         let heading = of_python.flatten().map(|found| found.as_str());
         let heading = heading.or_else(|| Some(&text[..END_OF_MESSAGE.find(text)?.start()]));
         let stack = if heading.is_some() { text.to_owned() } else { String::new() };
@@ -73,7 +73,7 @@ mod tests {
             ("java.lang.NullPointerException\n\tat A.b(A.java:1)", "java.lang.NullPointerException", ""),
             ("a.rb:1:in 'f': no sku (KeyError)\n\tfrom a.rb:2:in 'g'", "KeyError", "no sku"),
             ("PHP Fatal error:  Uncaught TypeError: no in /a.php:1\nStack trace:\n#0 {main}", "TypeError", "no"),
-("Net::ReadTimeout: slow", "Net::ReadTimeout", "slow"),
+            ("Net::ReadTimeout: slow", "Net::ReadTimeout", "slow"),
             ("Note: nothing was thrown", "", "Note: nothing was thrown"),
         ] {
             let failure = Failure::printed(text);

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
-use dlqx_model::{Correction, Error, Facet, Filter, Narrowing, Pattern, Query, Result, TriageAction, TriageRequest};
-use dlqx_query::{PatternId, shared_template};
+use dlqx_model::{
+    Correction, Error, Facet, Filter, MessageShape, Narrowing, Pattern, Query, Result, TriageAction, TriageRequest,
+};
+use dlqx_query::{Corrections, PatternId, fits, shared_template};
 
 use super::{Explorer, scans::Running};
 use crate::{Actor, access::Role};
@@ -43,7 +45,7 @@ impl Explorer {
             }
             _ if !row.merged => return Err(Error::conflict(format!("{given} was not merged."))),
             // Only the named one is taken out, if it was merged into the row's.
-            _ => return Ok((if given.starts_with("p1-") { row.id.clone() } else { given.clone() }, None)),
+            _ => return Ok((if PatternId::is_p1(given) { row.id.clone() } else { given.clone() }, None)),
         };
         Ok((row.id.clone(), Some(correction)))
     }
@@ -58,7 +60,9 @@ impl Explorer {
         if !(1..=MOST_MERGED).contains(&request.patterns.len()) {
             return Err(Error::invalid(format!("Name 1 to {MOST_MERGED} `patterns` to merge into it.")));
         }
-        let table = self.count(actor, &request.query, HashSet::new(), scan).await?.patterns;
+        let mut query = request.query.clone();
+        query.filter.0.retain(|step| !matches!(step, Narrowing::Facet { facet: Facet::Pattern, .. }));
+        let table = self.count(actor, &query, HashSet::new(), scan).await?.patterns;
         let mut sources: Vec<Pattern> = Vec::new();
         for id in &request.patterns {
             let source = match table.iter().find(|row| row.id == *id) {
@@ -75,13 +79,32 @@ impl Explorer {
         if sources.is_empty() {
             return Err(Error::conflict("They are already one pattern."));
         }
-        let outlines: Option<Vec<_>> = [target].into_iter().chain(&sources).map(|row| row.outline.as_ref()).collect();
+        let corrections = self.engine.corrections(query.scope.environment()).await;
+        let merged = || [target].into_iter().chain(&sources);
+        merged().try_for_each(|row| check_is_whole(&corrections, row))?;
+        let outlines: Option<Vec<_>> = merged().map(|row| row.outline.as_ref()).collect();
         let template = outlines.and_then(|outlines| shared_template(outlines.into_iter()));
-        Ok(Correction::Merge {
-            patterns: sources.into_iter().map(|row| row.id).collect(),
-            class: target.class,
-            template,
-        })
+        let is_taken = |row: &&Pattern| {
+            row.outline.as_ref().zip(template.as_ref()).is_some_and(|(outline, template)| fits(outline, template))
+                && !PatternId::parse(&row.id).is_some_and(|id| corrections.concerns(id))
+                && merged().all(|named| named.id != row.id)
+        };
+        let fitting = table.iter().filter(is_taken).map(|row| row.id.clone()).collect();
+        let patterns = sources.into_iter().map(|row| row.id).collect();
+        Ok(Correction::Merge { patterns, fitting, class: target.class, template })
+    }
+
+    /// The id under which a decision or a note reaches the tasks that the given one selects, and no others.
+    pub(super) async fn id_to_decide_on(&self, request: &TriageRequest, rows: &[Pattern]) -> Result<String> {
+        let corrections = self.engine.corrections(request.query.scope.environment()).await;
+        let id = PatternId::parse(&request.pattern).map(|id| corrections.target_of(id).to_string()).unwrap_or_default();
+        let is_reached = |row: &Pattern| {
+            row.id == id || row.former_ids.iter().any(|former| former.id == id && !former.is_merged_away)
+        };
+        if request.action == TriageAction::Note || rows.iter().any(is_reached) {
+            return Ok(id);
+        }
+        Err(Error::conflict(format!("{id} is only a part of the merged pattern {}. Name that.", rows[0].id)))
     }
 
     /// Only by an expression of our own making, since every later scan and SQL statement must run it.
@@ -90,18 +113,24 @@ impl Explorer {
         query.filter.0.push(Narrowing::is(Facet::Pattern, &row.id));
         let messages = self.engine.wording(&query, scan.progress()).await?.messages;
         let expression = request.split_by.clone().unwrap_or_default();
-        let offers_it = |message: &dlqx_model::MessageShape| {
+        let offers_it = |message: &MessageShape| {
             message.variables.iter().any(|variable| variable.split_by.as_ref() == Some(&expression))
         };
         let unknown =
             || Error::invalid("`split_by` must be that of one of the pattern's variable parts, as they are now.");
         let in_stack = messages.iter().position(offers_it).ok_or_else(unknown)? > 0;
         let corrections = self.engine.corrections(query.scope.environment()).await;
-        if PatternId::parse(&row.id).is_some_and(|id| corrections.has_split_of(id)) {
-            return Err(Error::conflict("This is what a split has left over. Join the parts again first."));
-        }
+        check_is_whole(&corrections, row)?;
         Ok(Correction::Split { expression, in_stack })
     }
+}
+
+/// Its id also stands for the parts, which a further correction would tear from it.
+fn check_is_whole(corrections: &Corrections, row: &Pattern) -> Result<()> {
+    if PatternId::parse(&row.id).is_some_and(|id| corrections.has_split_of(id)) {
+        return Err(Error::conflict(format!("{} is what a split has left over. Join the parts again first.", row.id)));
+    }
+    Ok(())
 }
 
 /// The query's range and cells, with this pattern as its only filter.

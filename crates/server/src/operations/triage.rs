@@ -9,6 +9,8 @@ use dlqx_model::{
     TriageRequest, Triaged,
 };
 
+use dlqx_query::PatternId;
+
 use super::{
     Explorer,
     corrections::{not_found, only_pattern},
@@ -32,7 +34,9 @@ impl Explorer {
             let states = TriageStates::read(self.journal.open().await?, scope.environment(), []).await?;
             let is_set_aside =
                 |id: &String| states.state(id, scope.cells(), None).is_some_and(|state| state.is_set_aside());
-            let triaged = states.entries.iter().map(|entry| entry.pattern.clone());
+            // A later decision on a `p1` id may have overruled any of the others.
+            let triaged = states.entries.iter().take_while(|entry| !PatternId::is_p1(&entry.pattern));
+            let triaged = triaged.map(|entry| entry.pattern.clone());
             let mut set_aside: HashSet<_> = triaged.filter(is_set_aside).collect();
             // Only a count tells which patterns have taken over a decision from an earlier id.
             let mut summary = loop {
@@ -70,11 +74,10 @@ impl Explorer {
         let row = summary.patterns.first().ok_or_else(|| not_found(&request.pattern))?;
         let (pattern, correction) = if action.is_correction() {
             scan.unless_cancelled(self.correct(actor, &request, &summary.patterns, &scan)).await?
-        } else if row.former_ids.iter().any(|former| former.id == request.pattern && !former.is_merged_away) {
-            (request.pattern.clone(), None)
         } else {
-            (row.id.clone(), None)
+            (self.id_to_decide_on(&request, &summary.patterns).await?, None)
         };
+        let row = summary.patterns.iter().find(|row| row.id == pattern).unwrap_or(row);
         let entry = TriageEntry {
             at,
             actor: actor.name.clone(),
@@ -86,6 +89,7 @@ impl Explorer {
             action,
             until,
             note: note.as_ref().map(|note| note.as_str().to_owned()),
+            part_of: row.split_from.clone().filter(|_| correction.is_some()),
             correction,
         };
         self.journal.open().await?.add_triage_entry(&entry).await?;

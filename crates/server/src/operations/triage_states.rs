@@ -6,6 +6,8 @@ use chrono::{TimeDelta, Utc};
 use dlqx_journal::{Journal, Sighting, Watch};
 use dlqx_model::{FormerId, Pattern, Result, Time, Triage, TriageAction, TriageEntry, TriageState};
 
+use dlqx_query::PatternId;
+
 const NEW_FOR: TimeDelta = TimeDelta::days(1);
 
 pub struct TriageStates {
@@ -24,7 +26,13 @@ impl TriageStates {
         environment: &str,
         patterns: impl IntoIterator<Item = (String, Vec<FormerId>)>,
     ) -> Result<Self> {
-        let formers = HashMap::<_, _>::from_iter(patterns);
+        let mut formers = HashMap::<_, _>::from_iter(patterns);
+        let watches = journal.watches(environment).await?;
+        // The tasks that had them may lie outside the range by now.
+        for (pattern, ids) in watches.values().flat_map(|watch| watch.p1_ids.iter().flatten()) {
+            let known = ids.iter().map(|id| FormerId { id: id.clone(), is_merged_away: false });
+            formers.entry(pattern.clone()).or_default().extend(known);
+        }
         let entries = journal.triage_entries(Some(environment)).await?;
         let mut wanted: Vec<&str> = entries.iter().map(|entry| entry.pattern.as_str()).collect();
         wanted.extend(formers.keys().map(String::as_str));
@@ -32,7 +40,7 @@ impl TriageStates {
         wanted.sort_unstable();
         wanted.dedup();
         let sightings = journal.sightings(environment, &wanted).await?;
-        Ok(Self { watches: journal.watches(environment).await?, entries, sightings, formers })
+        Ok(Self { watches, entries, sightings, formers })
     }
 
     /// Since when all of the cells have been watched, if they all are.
@@ -52,6 +60,15 @@ impl TriageStates {
 
     fn formers(&self, pattern: &str) -> impl Iterator<Item = &FormerId> {
         self.formers.get(pattern).into_iter().flatten()
+    }
+
+    /// Each pattern with each `p1` id that it has taken over notes or decisions from.
+    pub fn triaged_p1_ids(&self) -> impl Iterator<Item = (&String, &String)> {
+        let all =
+            self.formers.iter().flat_map(|(pattern, formers)| formers.iter().map(move |former| (pattern, former)));
+        let own = all.filter(|(_, former)| !former.is_merged_away && PatternId::is_p1(&former.id));
+        let triaged = own.filter(|(_, former)| self.entries.iter().any(|entry| entry.pattern == former.id));
+        triaged.map(|(pattern, former)| (pattern, &former.id))
     }
 
     /// In every cell, under any id that the pattern has had.
@@ -98,7 +115,7 @@ impl TriageStates {
 
     pub fn triage(&self, row: &Pattern, cells: &[String], entries: &[TriageEntry]) -> Option<Triage> {
         let is_about_it = |entry: &&TriageEntry| {
-            entry.pattern == row.id || row.former_ids.iter().any(|former| former.id == entry.pattern)
+            entry.pattern == row.id || self.formers(&row.id).any(|former| former.id == entry.pattern)
         };
         let entries = Vec::from_iter(entries.iter().filter(is_about_it).cloned());
         let state = self.state(&row.id, cells, Some(row)).or((!entries.is_empty()).then_some(TriageState::Ongoing))?;

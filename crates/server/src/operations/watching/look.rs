@@ -25,7 +25,12 @@ impl Explorer {
         let now = Utc::now();
         let known = journal.watches(environment).await?.remove(name);
         let horizon = TimeRange::ending_at(now, self.watcher.triage.horizon())?;
-        let from = known.map_or(horizon.from(), |watch| horizon.from().max(watch.looked_at.min(now) - LOOK_BACK));
+        let last_looked_at = known.as_ref().map(|watch| watch.looked_at);
+        // After an upgrade, all that was known must be seen once under its new id.
+        let from = known
+            .as_ref()
+            .filter(|watch| watch.p1_ids.is_some())
+            .map_or(horizon.from(), |watch| horizon.from().max(watch.looked_at.min(now) - LOOK_BACK));
         let scope = cell.whole_scope()?;
         let since = |from| TimeRange::new(from, now).map(|range| Query::new(scope.over(range), Filter::default()));
 
@@ -43,15 +48,20 @@ impl Explorer {
             new_after: (oldest.unwrap_or(from) + WARM_UP).min(now),
             looked_at: now,
             spike_until: None,
+            p1_ids: None,
         });
+        let p1_ids = watch.p1_ids.get_or_insert_default();
+        for (pattern, id) in states.triaged_p1_ids() {
+            p1_ids.entry(pattern.clone()).or_default().insert(id.clone());
+        }
         watch.looked_at = now;
         let is_muted = |id: &str| states.is_muted(id, name);
         let spikes = deaths.new_spikes(is_muted, &mut watch.spike_until, self.watcher.triage.least_spike());
         let query = &since(deaths.earliest_filed.map_or(from, |earliest| earliest.min(from)))?;
         let goes_by_first_sight = deaths.earliest_filed.is_some();
         let news = News { engine: &self.engine, query, cell: name, states: &states, gaps: &gaps, goes_by_first_sight };
-        let alerts = if known.is_some() { news.alerts(&seen, &spikes).await? } else { Vec::new() };
+        let alerts = if last_looked_at.is_some() { news.alerts(&seen, &spikes).await? } else { Vec::new() };
         let seen = Vec::from_iter(seen.into_iter().filter_map(|fresh| states.to_record(fresh)));
-        journal.record_look(environment, name, known, watch, &seen, &alerts).await
+        journal.record_look(environment, name, last_looked_at, watch, &seen, &alerts).await
     }
 }
