@@ -119,6 +119,8 @@ export class Desktop {
 
   async press(...chords) {
     for (const chord of chords) {
+      // A page takes its first focus just after it is painted, and a Tab before that would start from the top.
+      if (chord === 'Tab') await expect.poll(() => this.run('return document.activeElement !== document.body'), { intervals: [50] }).toBe(true);
       const keys = (chord.length === 1 ? [chord] : chord.split('+')).map((key) => KEYS[key] ?? key);
       const actions = [...keys.map((value) => ({ type: 'keyDown', value })), ...keys.reverse().map((value) => ({ type: 'keyUp', value }))];
       await this.#call('POST', `${this.session}/actions`, { actions: [{ type: 'key', id: 'keyboard', actions }] });

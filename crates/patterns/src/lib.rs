@@ -23,7 +23,7 @@ pub use key::Explanation;
 pub use likeness::{difference, fits, lookalikes, shared_template};
 pub use message::template;
 pub use rules::{Rules, Ruling};
-pub use scrub::{SCRUB_EXPRESSION, SCRUB_REPLACEMENT, scrub};
+pub use scrub::{SCRUB_EXPRESSION, SCRUB_REPLACEMENT, scrub, scrub_into};
 pub use shape::Shape;
 pub use stack::application_frame;
 pub use variables::variables;

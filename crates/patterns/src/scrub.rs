@@ -11,10 +11,17 @@ pub const SCRUB_REPLACEMENT: &str = "0000";
 /// Replaces each run of four or more hex digits and dashes that holds a digit with `0000`.
 ///
 /// It is simple enough for SQL, and leaves few distinct errors for the real rules to look at.
-pub fn scrub(text: &str) -> Cow<'_, str> {
+pub fn scrub(text: &str) -> String {
+    let mut scrubbed = String::with_capacity(text.len());
+    scrub_into(text, &mut scrubbed);
+    scrubbed
+}
+
+/// The same, in place of what `scrubbed` held.
+pub fn scrub_into(text: &str, scrubbed: &mut String) {
+    scrubbed.clear();
     let in_run = |byte: &&u8| byte.is_ascii_hexdigit() || **byte == b'-';
     let bytes = text.as_bytes();
-    let mut scrubbed = String::new();
     let mut copied = 0;
     let mut end = 0;
     // From digit to digit, since most of a message is words.
@@ -22,12 +29,11 @@ pub fn scrub(text: &str) -> Cow<'_, str> {
         let start = digit - bytes[..digit].iter().rev().take_while(in_run).count();
         end = digit + bytes[digit..].iter().take_while(in_run).count();
         if end - start >= 4 {
-            scrubbed.reserve(text.len() - copied);
             scrubbed.extend([&text[copied..start], SCRUB_REPLACEMENT]);
             copied = end;
         }
     }
-    if copied == 0 { text.into() } else { (scrubbed + &text[copied..]).into() }
+    scrubbed.push_str(&text[copied..]);
 }
 
 /// Scrubbed, without a terminal's colours, and with every kind of space a plain one.

@@ -249,7 +249,7 @@ proptest! {
     fn the_scrub_is_the_expression_that_sql_uses(text in "[a-gA-G0-9 é٣-]{0,24}") {
         // The `regex` crate has no look-ahead.
         let expression = fancy_regex::Regex::new(dlqx_patterns::SCRUB_EXPRESSION).unwrap();
-        prop_assert_eq!(scrub(&text), expression.replace_all(&text, dlqx_patterns::SCRUB_REPLACEMENT));
+        prop_assert_eq!(scrub(&text), expression.replace_all(&text, dlqx_patterns::SCRUB_REPLACEMENT).into_owned());
     }
 
     #[test]

@@ -13,7 +13,7 @@ pub fn Problems() -> impl IntoView {
         (Some(unread), _) => format!("Could not read {unread}"),
         (None, Some(others)) => format!("Not exact: {others}"),
         (None, None) if !gaps.notices.is_empty() => {
-            "The counts are exact, but some tasks show less than they hold".to_owned()
+            "The counts are exact, but some tasks may not show what they hold".to_owned()
         }
         (None, None) => "Everything was read".to_owned(),
     };

@@ -130,7 +130,7 @@ fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl
     let heading = if pattern.template.is_empty() { pattern.label() } else { pattern.short_type() }.to_owned();
     let has_lookalikes = pattern.lookalike.is_some();
     let likeness = pattern.lookalike.as_ref().map(|lookalike| {
-        let text = format!("Like {}, but for", plural(lookalike.patterns - 1, "other"));
+        let text = format!("Like {} · differs in", plural(lookalike.patterns - 1, "other"));
         let title = format!("Probably one pattern: {}", lookalike.template);
         view! { <span class="alike t3 sm cut" title=title>{text}" "<code>{lookalike.differs.clone()}</code></span> }
     });

@@ -3,7 +3,7 @@
 use std::{hash::BuildHasher, sync::Arc};
 
 use dlqx_model::json;
-use dlqx_patterns::{ErrorText, PatternId, PatternKey, Rules, Shape, scrub};
+use dlqx_patterns::{ErrorText, PatternId, PatternKey, Rules, Ruling, Shape, scrub, scrub_into};
 use dlqx_records::{Field, Record};
 use foldhash::quality::FixedState;
 use memchr::memmem;
@@ -69,6 +69,15 @@ fn ends_inside_escape(json: &str) -> bool {
     tail.ends_with(b"\\") || tail.windows(2).any(|pair| pair == b"\\u")
 }
 
+/// Errors with the same hash are judged alike.
+pub(crate) struct HashedError<'a> {
+    pub hash: u64,
+    error_type: &'a str,
+    message: &'a str,
+    stack: &'a Stack,
+    ruling: Ruling<'a>,
+}
+
 /// What the rules make of an error.
 pub(crate) struct Judged {
     pub key: PatternKey,
@@ -118,15 +127,28 @@ impl SharedErrors {
         (stack, true)
     }
 
-    pub fn pattern(&self, error_type: &str, message: &str, stack: &Stack) -> Arc<Judged> {
+    /// `scrubbed` is room to work in.
+    #[inline]
+    pub fn error<'a>(
+        &'a self,
+        error_type: &'a str,
+        message: &'a str,
+        stack: &'a Stack,
+        scrubbed: &mut String,
+    ) -> HashedError<'a> {
         let ruling = self.rules.ruling(error_type, message, || stack.with(message));
-        let group = FixedState::default().hash_one((stack.hash, error_type, scrub(message), &ruling));
-        self.patterns.get(&group).unwrap_or_else(|| {
+        scrub_into(message, scrubbed);
+        let hash = FixedState::default().hash_one((stack.hash, error_type, &*scrubbed, &ruling));
+        HashedError { hash, error_type, message, stack, ruling }
+    }
+
+    pub fn judge(&self, HashedError { hash, error_type, message, stack, ruling }: &HashedError) -> Arc<Judged> {
+        self.patterns.get(hash).unwrap_or_else(|| {
             let error = ErrorText { error_type, message, stack: &stack.with(message) };
-            let explained = self.rules.explain_with(error, &ruling);
+            let explained = self.rules.explain_with(error, ruling);
             let shape = explained.outline.map(|outline| Shape::of(&outline).into());
-            let judged = Arc::new(Judged { key: explained.key, p1: self.rules.p1_id(error, &ruling), shape });
-            self.patterns.insert(group, judged.clone());
+            let judged = Arc::new(Judged { key: explained.key, p1: self.rules.p1_id(error, ruling), shape });
+            self.patterns.insert(*hash, judged.clone());
             judged
         })
     }

@@ -2,12 +2,13 @@
 
 mod origins;
 mod representatives;
+mod signatures;
 
 use std::{ops::ControlFlow, sync::Arc};
 
 use dlqx_cell::source::Addressing;
 use dlqx_model::format::plural;
-use dlqx_patterns::{Corrections, PatternId, Signature, SplitValues};
+use dlqx_patterns::Corrections;
 use dlqx_records::{Broken, Field, LARGEST_TEXT, Mapping, Masks, Record, Records, read_records};
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
@@ -22,6 +23,7 @@ use crate::{
     join::FoundErrors,
 };
 pub(crate) use representatives::Suspect;
+use signatures::Signatures;
 
 const BAD_RECORDS_KEPT: usize = 20;
 const NOTICES_KEPT: usize = 5;
@@ -89,8 +91,7 @@ struct Indices {
     stacks: HashMap<u64, u32>,
     origins: HashMap<u64, u32>,
     kinds: HashMap<Kind, u32>,
-    /// By the pattern's id and its `p1` id.
-    signatures: HashMap<(PatternId, PatternId, SplitValues), u32>,
+    signatures: Signatures,
     /// How often each record has occurred, where that is needed to tell it from its copies.
     occurrences: HashMap<u64, u32>,
 }
@@ -231,27 +232,6 @@ impl Builder<'_> {
             message: append(message),
             payload: append(payload),
         }
-    }
-
-    /// `message` and `stack` are those of the record that is shown. A split goes by that, or ids would give masked values away.
-    fn signature(&mut self, [stored, whole, shown]: [&Record; 3], message: &str, stack: u32) -> u32 {
-        let Reader { errors, corrections, .. } = self.reader;
-        let stack = &self.segment.stacks[stack as usize];
-        let error_type = whole.text(Field::ErrorType);
-        let judged = if std::ptr::eq(whole, shown) {
-            errors.pattern(&error_type, message, stack)
-        } else {
-            errors.pattern(&error_type, &whole.text(Field::ErrorMessage), &errors.stack(&StackKey::of(whole), whole).0)
-        };
-        let is_read_as_stored = std::ptr::eq(stored, whole) && !stored.json(Field::Stack).starts_with(['[', '{']);
-        let p1 = if is_read_as_stored { judged.p1 } else { errors.p1_of_stored(stored) };
-        let split_values = corrections.split_values(message, || stack.with(message));
-        *self.indices.signatures.entry((judged.key.id, p1, split_values)).or_insert_with_key(|(.., split_values)| {
-            let shape = judged.shape.clone();
-            self.segment.weight += (size_of::<Signature>() + shape.as_ref().map_or(0, |shape| shape.bytes())) as u64;
-            let signature = Signature { key: judged.key, p1, shape, split_values: split_values.clone() };
-            push(&mut self.segment.signatures, signature)
-        })
     }
 
     fn stack(&mut self, record: &Record) -> u32 {
