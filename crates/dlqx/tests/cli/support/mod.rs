@@ -142,8 +142,11 @@ impl Site {
         )
     }
 
-    /// Of a site whose journal is the usual file.
     pub async fn execute_in_journal(&self, statement: &'static str) {
+        if let Some(url) = &self.1 {
+            postgres::execute(url, statement.to_owned()).unwrap();
+            return;
+        }
         let options = SqliteConnectOptions::new().filename(self.path("journal.db"));
         SqliteConnection::connect_with(&options).await.unwrap().execute(statement).await.unwrap();
     }
