@@ -85,7 +85,7 @@ test('one key merges lookalikes, and Why splits a pattern and corrects its class
   const names = ['acme', 'acme', 'acme', 'acme', 'acme', 'globex', 'initech'];
   site.add('part', [...names.map((name, n) => failing(`no price list for ${name}`, n)), ...[1, 2, 3, 4].map((n) => failing(`gateway code 7001${n % 2}`, n))]);
   await page.goto((await site.start()) + DAY);
-  await expect(ui.cursor).toContainText('Like 2 others, but for acme');
+  await expect(ui.cursor).toContainText('Like 2 others · differs in acme');
   await ui.press('5');
   await expect(ui.patterns).toHaveText([/Merged.*7/, /gateway code/]);
   await ui.press('6');
