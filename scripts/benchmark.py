@@ -13,13 +13,19 @@ import urllib.request
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 SCRIPTS = Path(__file__).resolve().parent
 DLQX = str(SCRIPTS.parent / "target/release/dlqx")
 WEEK = {"from": "2026-12-01T00:00:00Z", "to": "2026-12-08T00:00:00Z"}
-VIEWS: dict[str, dict[str, Any]] = {"all": {}, "event_prefix": {"event_prefix": "search."}, "text": {"text": "c0ffe"}}
+VIEWS: dict[str, dict[str, Any]] = {
+    "all": {},
+    "event_prefix": {"event_prefix": "search."},
+    "text": {"text": "c0ffe"},
+    "where": {"where": "payload.sequence > 8000000000000000000"},
+}
 ROUNDS = 5
 USERS = 20
 
@@ -69,6 +75,36 @@ def serving(*command: str | Path) -> Iterator[tuple[str, int]]:
             process.terminate()
 
 
+def post(url: str, route: str, body: dict[str, Any]) -> Any:
+    request = urllib.request.Request(f"{url}api/v1/{route}", json.dumps(body).encode(), {"content-type": "application/json"})
+    with urllib.request.urlopen(request) as answer:
+        return json.load(answer)
+
+
+@contextmanager
+def serving_configured(archive: Path, settings: str = "") -> Iterator[tuple[str, int]]:
+    """With the cell `a` in `local`, a journal of its own, and a destination that nothing is sent to."""
+    with tempfile.TemporaryDirectory() as folder:
+        config = Path(folder, "dlqx.toml")
+        config.write_text(
+            f"{settings}\n[triage]\nwatch = false\n[[cells]]\nenvironment = 'local'\nname = 'a'\nallow_edit = true\n"
+            f"source = {{ kind = 'archive', url = '{archive}' }}\ndestination = {{ kind = 'http', url = 'http://127.0.0.1:9/' }}\n"
+        )
+        with serving(DLQX, "serve", "--config", config, "--listen", "127.0.0.1:0") as server:
+            yield server
+
+
+def transform(archive: Path) -> None:
+    with serving_configured(archive) as (url, _):
+        # The sequence is a random number below 2^63, so about a tenth of the tasks passes.
+        query = {"environment": "local", "cells": ["a"], **WEEK, "where": f"payload.sequence < {2**63 // 10}"}
+        bodies = [{"query": query}, {"query": query, "transform": '.client.version = "4.3.2"'}]
+        changed = post(url, "plans", bodies[1])["transformed"]["changed"]
+        rounds = [[timed(partial(post, url, "plans", body)) for body in bodies] for _ in range(ROUNDS)]
+    plain, edited = (statistics.median(times) for times in zip(*rounds, strict=True))
+    report(f"preview with a transform that changes {changed:,} tasks", f"{edited:.2f} s, without {plain:.2f} s: {edited / plain:.2f}")
+
+
 def beside_duckdb(archive: Path) -> float:
     rounds = [(cold(str(archive), archive)[0], duckdb(archive, "cold")["all"]) for _ in range(ROUNDS)]
     own, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
@@ -79,20 +115,21 @@ def beside_duckdb(archive: Path) -> float:
 def warm(archive: Path) -> None:
     with serving(DLQX, "open", archive, "--no-browser", "--listen", "127.0.0.1:0") as (url, pid):
 
-        def ask(route: str, more: dict[str, Any]) -> Any:
-            body = json.dumps({"environment": "local", "cells": [archive.name], **WEEK, **more}).encode()
-            request = urllib.request.Request(f"{url}api/v1/{route}", body, {"content-type": "application/json"})
-            with urllib.request.urlopen(request) as answer:
-                return json.load(answer)
+        def query(more: dict[str, Any]) -> dict[str, Any]:
+            return {"environment": "local", "cells": [archive.name], **WEEK, **more}
 
-        def compare(route: str, view: str) -> None:
-            own = statistics.median(timed(lambda: ask(route, VIEWS[view])) for _ in range(3 * ROUNDS))
+        def ask(route: str, more: dict[str, Any]) -> Any:
+            return post(url, route, query(more))
+
+        def compare(route: str, view: str, body: dict[str, Any]) -> None:
+            own = statistics.median(timed(lambda: post(url, route, body)) for _ in range(3 * ROUNDS))
             report(f"warm {route}, {view}", f"{own * 1000:.0f} ms, DuckDB {theirs[view] * 1000:.0f} ms: {own / theirs[view]:.2f}")
 
         first, theirs = ask("summary", {}), duckdb(archive, "warm")
-        for view in VIEWS:
-            compare("summary", view)
-        compare("counts", "event_prefix")
+        for view, more in VIEWS.items():
+            compare("summary", view, query(more))
+        compare("counts", "event_prefix", query(VIEWS["event_prefix"]))
+        compare("values", "values", {"query": query({}), "field": "payload.region"})
 
         # As the page asks. Each narrowing has two users, and then every user has their own.
         narrowings: list[dict[str, Any]] = [{"event_prefix": prefix} for prefix in ("search.", "notify.", "export.")]
@@ -132,6 +169,7 @@ def main() -> None:
 
     seconds = beside_duckdb(args.archive)
     warm(args.archive.resolve())
+    transform(args.archive.resolve())
     if args.large:
         large, peak = cold(str(args.large), args.large)
         report("ten times the tasks, cold", f"{large:.1f} s: {large / seconds:.1f} times; peak {peak:.0f} MB")

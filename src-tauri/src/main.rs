@@ -23,6 +23,7 @@ use launch::Launch;
 use shell::Shell;
 
 fn main() -> anyhow::Result<()> {
+    dlqx_server::serve_transform_if_asked();
     let launch = Launch::parse();
     tracing_subscriber::fmt().with_env_filter("dlqx=warn").with_writer(std::io::stderr).init();
 

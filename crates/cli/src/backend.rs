@@ -3,10 +3,10 @@
 use std::num::NonZeroU32;
 
 use dlqx_model::{
-    Advice, AuditEvent, CollectRequest, Collection, ConfirmRequest, Control, GoOnRequest, HistoryFilter, Overview,
-    OverviewRequest, Plan, PreviewRequest, Query, RateRequest, Replay, ReplayId, ReplayTasksRequest, Result,
+    Advice, AuditEvent, CollectRequest, Collection, ConfirmRequest, Control, FieldValues, GoOnRequest, HistoryFilter,
+    Overview, OverviewRequest, Plan, PreviewRequest, Query, RateRequest, Replay, ReplayId, ReplayTasksRequest, Result,
     ScanProgress, Setup, SourceState, SourcesRequest, Summary, TaskPage, TaskReplay, TasksRequest, TriageEntry,
-    TriageRequest, Triaged, Wording,
+    TriageRequest, Triaged, ValuesRequest, Wording, ids::MissingIds,
 };
 use dlqx_server::{Actor, Client, Explorer, FileFormat};
 use serde::Serialize;
@@ -30,6 +30,21 @@ impl Backend {
         match self {
             Local(explorer, actor) => explorer.summary(actor, query).await,
             Remote(server) => server.post("summary", query).await,
+        }
+    }
+
+    pub async fn values(&self, request: &ValuesRequest) -> Result<FieldValues> {
+        match self {
+            Local(explorer, actor) => explorer.values(actor, request).await,
+            Remote(server) => server.post("values", request).await,
+        }
+    }
+
+    /// The command's own scan, which follows, tells of any gaps.
+    pub async fn missing_ids(&self, query: &Query) -> Result<MissingIds> {
+        match self {
+            Local(explorer, actor) => explorer.missing_ids(actor, query).await.map(|missing| missing.answer),
+            Remote(server) => server.post("missing-ids", query).await,
         }
     }
 

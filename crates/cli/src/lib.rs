@@ -3,6 +3,7 @@
 mod arguments;
 mod backend;
 mod commands;
+mod input;
 mod interrupt;
 mod logging;
 mod terminal;
@@ -14,8 +15,13 @@ use clap::Parser;
 use dlqx_cell::sql::stop_statements;
 use dlqx_model::{Error, ErrorKind, page::Page};
 
+pub fn run(page: Page) -> ExitCode {
+    dlqx_server::serve_transform_if_asked();
+    run_command(page)
+}
+
 #[tokio::main]
-pub async fn run(page: Page) -> ExitCode {
+async fn run_command(page: Page) -> ExitCode {
     let command = Cli::parse().command;
     logging::start(&command);
     if !matches!(command, Command::Demo(_) | Command::Open(_) | Command::Serve(_)) {
@@ -29,6 +35,7 @@ pub async fn run(page: Page) -> ExitCode {
         Command::Serve(serve) => commands::serve::serve(serve, page).await,
         Command::Summary(look) => commands::summary::run(look).await,
         Command::Tasks(look) => commands::tasks::run(look).await,
+        Command::Count(count) => commands::count::run(count).await,
         Command::Advise(look) => commands::advise::run(look).await,
         Command::Replay(replay) => commands::replay::run(*replay).await,
         Command::Dismiss(dismiss) => commands::replay::dismiss(dismiss).await,

@@ -1,6 +1,6 @@
 //! The durable record of replays and triage: plans, each task's state, patterns seen, alerts, and who did what.
 //!
-//! It holds no payload but an edited one, and no credential of another system.
+//! It holds no payload but edited ones, and no credential of another system.
 //! Its schema changes only through `migrations/`.
 
 mod alerts;
@@ -39,7 +39,7 @@ pub use lazy::LazyJournal;
 pub use lease::Lease;
 pub use leftovers::LeftTasks;
 pub use opening::Location;
-pub use plans::{Edit, PlannedTask};
+pub use plans::PlannedTask;
 pub use replay_row::{ReplayProgress, ReplayRow, Round};
 pub use returns::{Lookalike, PatternReturns, Returned};
 pub use run::{Ending, PendingTask, Report, Sending, Settled};

@@ -33,6 +33,11 @@ const VERSIONS: &[Version] = &[
         sqlite: include_str!("../migrations/sqlite/0004_successes.sql"),
         postgres: include_str!("../migrations/postgres/0004_successes.sql"),
     },
+    Version {
+        description: "bodies",
+        sqlite: include_str!("../migrations/sqlite/0005_bodies.sql"),
+        postgres: include_str!("../migrations/postgres/0005_bodies.sql"),
+    },
 ];
 
 pub(crate) fn for_sqlite() -> Migrator {

@@ -1,6 +1,9 @@
 //! Freezing a plan, and turning it into a replay.
 
-use std::collections::BTreeSet;
+use std::{
+    collections::{BTreeSet, HashMap},
+    ops::RangeInclusive,
+};
 
 use chrono::{TimeDelta, Utc};
 use dlqx_model::{Action, ConfirmRequest, Error, Locator, Plan, Reason, ReplayId, Result, Time, Verdict};
@@ -30,12 +33,8 @@ pub struct PlannedTask<'a> {
     pub route: u32,
     /// Shared by tasks that must keep their order.
     pub order_key: Option<i64>,
-}
-
-pub struct Edit {
-    pub body: Vec<u8>,
-    /// For the audit.
-    pub summary: String,
+    /// To send in place of the stored one.
+    pub body: Option<&'a [u8]>,
 }
 
 row! {
@@ -48,22 +47,22 @@ row! {
 }
 
 impl Journal {
-    /// `tasks` are in sending order. The plan can be confirmed only once all of them are written.
+    /// `tasks` are in sending order, and `edit_summary` is for the audit.
+    /// The plan can be confirmed only once all of them are written.
     pub async fn freeze<'a>(
         &self,
         plan: &Plan,
         tasks: impl Iterator<Item = PlannedTask<'a>>,
-        edit: Option<&Edit>,
+        edit_summary: Option<&str>,
     ) -> Result<()> {
         let environment = plan.query.scope.environment();
         let mut transaction = self.write().await?;
         let expired = sql("DELETE FROM plans WHERE frozen_at < $1 AND number NOT IN (SELECT plan FROM replays)");
         expired.bind(oldest_valid()).run(&mut transaction).await?;
-        let insert = "INSERT INTO plans (id, environment, frozen_at, include_replayed, edited_body, edit_summary) \
-                      VALUES ($1, $2, $3, $4, $5, $6) RETURNING number";
+        let insert = "INSERT INTO plans (id, environment, frozen_at, include_replayed, edit_summary) \
+                      VALUES ($1, $2, $3, $4, $5) RETURNING number";
         let insert = sql(insert).bind(&plan.plan_id).bind(environment);
-        let insert = insert.bind(plan.frozen_at).bind(plan.include_replayed);
-        let insert = insert.bind(edit.map(|edit| &edit.body[..])).bind(edit.map(|edit| &edit.summary));
+        let insert = insert.bind(plan.frozen_at).bind(plan.include_replayed).bind(edit_summary);
         let (number,): (i64,) = insert.one(&mut transaction).await?;
 
         let mut tasks = tasks.enumerate().peekable();
@@ -76,15 +75,22 @@ impl Journal {
             let insert = sql("INSERT INTO plan_tasks \
                  (plan, seq, task_key, task_id, dead_at, death_key, locator, pattern, route, order_key, fingerprint) VALUES ");
             let rows = tasks.by_ref().take(ROWS_PER_INSERT);
+            let mut bodies = Vec::new();
             let insert = insert.each("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows, |row, (seq, task)| {
                 let row =
                     row.bind(number).bind(seq as i64).bind(task_key(environment, &task.locator.cell, task.task_id));
                 let row = row.bind(task.task_id).bind(task.dead_at).bind(task.death_key).bind(task.locator.to_string());
                 let row = row.bind(&task.pattern).bind(task.route).bind(task.order_key).bind(task.fingerprint as i64);
                 kinds.insert((&task.locator.cell, task.event, task.pattern));
+                bodies.extend(task.body.map(|body| (seq as i64, body)));
                 row
             });
             insert.run(&mut transaction).await?;
+            if !bodies.is_empty() {
+                let insert = sql("INSERT INTO plan_bodies VALUES ");
+                let insert = insert.each("(?, ?, ?)", bodies, |row, (seq, body)| row.bind(number).bind(seq).bind(body));
+                insert.run(&mut transaction).await?;
+            }
         }
         for kinds in Vec::from_iter(kinds).chunks(ROWS_PER_INSERT) {
             let insert =
@@ -104,9 +110,11 @@ impl Journal {
         preview.map(|(Json(plan),)| plan).ok_or_else(no_such_plan)
     }
 
-    pub async fn edited_body(&self, lease: &Lease) -> Result<Option<Vec<u8>>> {
-        let select = sql("SELECT edited_body FROM plans WHERE number = $1").bind(lease.plan);
-        select.one(&mut *self.read().await?).await.map(|(body,)| body)
+    /// By their tasks' positions. A task without one is sent as it is stored.
+    pub async fn edited_bodies(&self, lease: &Lease, positions: RangeInclusive<i64>) -> Result<HashMap<i64, Vec<u8>>> {
+        let select = sql("SELECT seq, body FROM plan_bodies WHERE plan = $1 AND seq BETWEEN $2 AND $3");
+        let select = select.bind(lease.plan).bind(positions.start()).bind(positions.end());
+        Ok(select.all(&mut *self.read().await?).await?.into_iter().collect())
     }
 
     /// Claims the plan's tasks and starts its replay. A dismissal, or a plan that was confirmed before, yields no lease.

@@ -89,6 +89,7 @@ async fn freeze(journal: &Journal, number: usize) -> Plan {
         death_key: id.replace('\0', ""),
         pattern: String::new(),
         fingerprint: 0,
+        body: None,
         route: 0,
         order_key: None,
     });

@@ -96,6 +96,8 @@ fn describe(step: &Narrowing, summary: &Summary) -> String {
         Narrowing::Died(range) => format!("died {}", span(range.from(), range.to())),
         Narrowing::EventPrefix { prefix } => format!("event starts with {}", code(prefix)),
         Narrowing::Text { text } => format!("contains {}", code(text)),
+        Narrowing::Where { expression } => format!("where {}", code(expression)),
+        Narrowing::Ids { ids } => format!("among {}", plural(ids.len() as u64, "listed id")),
         Narrowing::Facet { facet, value, exclude } => {
             let pattern = summary.patterns.iter().find(|pattern| *facet == Facet::Pattern && pattern.id == *value);
             format!("{} {} {}", facet.label(), is(exclude), code(pattern.map_or(value, |pattern| pattern.label())))

@@ -1,8 +1,13 @@
 //! The frozen plan that an operator is shown before anything is sent.
 
+use std::num::NonZeroU32;
+
 use serde::{Deserialize, Serialize};
 
-use crate::{Action, Class, Gaps, Lane, Locator, Query, Remainder, ReplayId, Time, TriageEntry, ValueCount, Verdict};
+use crate::{
+    Action, Change, Class, Gaps, Lane, Locator, Query, Remainder, ReplayId, TaskDiff, Time, Transformed, TriageEntry,
+    ValueCount, Verdict,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
@@ -21,11 +26,23 @@ pub struct PreviewRequest {
     pub include_replayed: bool,
     /// JSON text to send in place of the payload of the one selected task. It takes an admin, and is audited.
     pub payload: Option<String>,
+    /// A jq program that edits the payload of every task. It takes an admin, and is audited.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transform: Option<String>,
+    /// Leaves out the tasks that have been replayed this often.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_replays: Option<NonZeroU32>,
     /// Limits the plan to the tasks that this replay has left dead.
     pub left_of: Option<ReplayId>,
     /// Sets a framework's count of retries back to zero, so that each task gets its retries anew.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub reset_retries: bool,
+}
+
+impl PreviewRequest {
+    pub fn edits_payloads(&self) -> bool {
+        self.payload.is_some() || self.transform.is_some()
+    }
 }
 
 impl From<Query> for PreviewRequest {
@@ -37,13 +54,15 @@ impl From<Query> for PreviewRequest {
             except: Vec::new(),
             include_replayed: false,
             payload: None,
+            transform: None,
+            max_replays: None,
             left_of: None,
             reset_retries: false,
         }
     }
 }
 
-/// A frozen plan. `selected` is `to_send` plus the five counts between them.
+/// A frozen plan. `selected` is `to_send` plus the counts between them, and those that a transform failed on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct Plan {
@@ -63,6 +82,9 @@ pub struct Plan {
     pub in_other_replay: u64,
     /// Tasks past their event's `max_age`.
     pub too_old: u64,
+    /// Tasks that have reached `max_replays`, or may have.
+    #[serde(default)]
+    pub replayed_too_often: u64,
     /// Or to dismiss.
     pub to_send: u64,
     pub workspaces: u64,
@@ -85,9 +107,15 @@ pub struct Plan {
     pub warnings: Vec<String>,
     pub gaps: Gaps,
     pub watch: Watch,
+    /// By `payload` or by `transform`.
     pub edited: bool,
-    /// What the edit changes. Only the answer to the preview has it, since the history is open to viewers.
+    /// What `payload` changes, word by word. Only the answer to the preview has it, since the history is open to viewers.
     pub changes: Vec<Change>,
+    /// What changes in a few of the tasks, field by field. Only the answer to the preview has it.
+    #[serde(default)]
+    pub diffs: Vec<TaskDiff>,
+    #[serde(default)]
+    pub transformed: Option<Transformed>,
     /// The start of the first body, as it will be sent. Only the answer to the preview has it.
     #[serde(default)]
     pub first_body: Option<BodySample>,
@@ -108,6 +136,8 @@ impl Plan {
             (self.already_dismissed, "already dismissed"),
             (self.in_other_replay, "held by an unfinished replay"),
             (self.too_old, "past their max_age"),
+            (self.replayed_too_often, "at the limit of replays, or not known to be below it"),
+            (self.transformed.as_ref().map_or(0, |transformed| transformed.failed), "the transform failed"),
         ];
         all.into_iter().filter(|(count, _)| *count > 0).collect()
     }
@@ -314,27 +344,4 @@ pub struct Watch {
     /// Why it cannot copy one of its queues, and so sees no return there until someone collects that.
     #[serde(default)]
     pub cannot_collect: Option<String>,
-}
-
-/// One run of an edit's diff.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
-#[serde(tag = "kind", content = "text", rename_all = "snake_case")]
-pub enum Change {
-    /// Long runs are shortened with an ellipsis.
-    Kept(String),
-    Removed(String),
-    Added(String),
-}
-
-impl Change {
-    /// As `git diff --word-diff` writes it.
-    pub fn to_text(changes: &[Self]) -> String {
-        let run = |change: &Self| match change {
-            Self::Kept(text) => text.clone(),
-            Self::Removed(text) => format!("[-{text}-]"),
-            Self::Added(text) => format!("{{+{text}+}}"),
-        };
-        changes.iter().map(run).collect()
-    }
 }

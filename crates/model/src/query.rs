@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Facet, Result, Status, Time, TimeRange};
+use crate::{
+    Error, Facet, OwnField, Result, Status, TaskField, Time, TimeRange,
+    expression::{self, Condition},
+};
 
 /// A scope and a filter, as one flat JSON object.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,6 +80,31 @@ impl Filter {
 
     pub fn narrows_by(&self, wanted: Facet) -> bool {
         self.0.iter().any(|step| matches!(step, Narrowing::Facet { facet, .. } if *facet == wanted))
+            || self.compared_fields().contains(&TaskField::Own(OwnField::Facet(wanted)))
+    }
+
+    /// Its expressions. One with a mistake is left out, since the engine refuses the whole filter for it.
+    pub fn conditions(&self) -> Vec<Condition> {
+        let parse = |step: &Narrowing| match step {
+            Narrowing::Where { expression } => expression::parse(expression).ok(),
+            _ => None,
+        };
+        self.0.iter().filter_map(parse).collect()
+    }
+
+    /// Those that its expressions name.
+    pub fn compared_fields(&self) -> Vec<TaskField> {
+        self.conditions().iter().flat_map(Condition::fields).cloned().collect()
+    }
+
+    /// Without the selection on the histogram.
+    pub fn over_whole_range(&self) -> Self {
+        Self(self.0.iter().filter(|step| step.time().is_none()).cloned().collect())
+    }
+
+    /// The first list of ids in it.
+    pub fn ids(&self) -> Option<&[String]> {
+        self.0.iter().find_map(|step| if let Narrowing::Ids { ids } = step { Some(&ids[..]) } else { None })
     }
 
     /// The filter of the four options that the command line and the API both have. Blank ones are left out.
@@ -106,7 +134,7 @@ pub enum Narrowing {
     EventPrefix {
         prefix: String,
     },
-    /// Case-insensitive, over the error, the stack and the payload.
+    /// Case-insensitive, over the error, the stack and the payload. It also finds a whole task id.
     Text {
         text: String,
     },
@@ -123,6 +151,14 @@ pub enum Narrowing {
         value: String,
         #[serde(default)]
         exclude: bool,
+    },
+    /// Such as `payload.amount > 1000 and workspace_id != "cus_33"`.
+    Where {
+        expression: String,
+    },
+    /// The tasks with any of these ids, be it their own or their framework's.
+    Ids {
+        ids: Vec<String>,
     },
 }
 
@@ -166,6 +202,12 @@ struct WireQuery {
     text: Option<String>,
     #[serde(skip_serializing)]
     pattern: Option<String>,
+    /// An expression, such as `payload.amount > 1000`.
+    #[serde(rename = "where", skip_serializing)]
+    expression: Option<String>,
+    /// Only the tasks with these ids.
+    #[serde(skip_serializing)]
+    ids: Option<Vec<String>>,
     #[serde(default)]
     narrow: Vec<Narrowing>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -180,6 +222,8 @@ impl TryFrom<WireQuery> for Query {
     fn try_from(wire: WireQuery) -> Result<Self> {
         let scope = Scope::new(wire.environment, wire.cells, TimeRange::new(wire.from, wire.to)?)?;
         let mut filter = Filter::from_options(wire.event_prefix, wire.workspace_id, wire.text, wire.pattern);
+        filter.0.extend(wire.expression.map(|expression| Narrowing::Where { expression }));
+        filter.0.extend(wire.ids.map(|ids| Narrowing::Ids { ids }));
         filter.0.extend(wire.narrow);
         Ok(Self { scope, filter, listed_since: wire.listed_since, scan_id: wire.scan_id })
     }
@@ -196,6 +240,8 @@ impl From<Query> for WireQuery {
             workspace_id: None,
             text: None,
             pattern: None,
+            expression: None,
+            ids: None,
             narrow: query.filter.0,
             listed_since: query.listed_since,
             scan_id: query.scan_id,
@@ -234,6 +280,8 @@ mod tests {
             r#""by":"facet","facet":"event","value":"a""#,
             r#""by":"payload","pointer":"/a","value":"1""#,
             r#""by":"text","text":"a""#,
+            r#""by":"where","expression":"has(id)""#,
+            r#""by":"ids","ids":["a"]"#,
             r#""by":"event_prefix","prefix":"a""#,
             r#""by":"died","from":"2026-12-01T01:00:00Z","to":"2026-12-01T02:00:00Z""#,
         ];

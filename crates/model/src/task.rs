@@ -4,7 +4,7 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BrokerMessage, Class, Error, Gaps, Query, Status, TaskReplay, TaskState, Time};
+use crate::{BrokerMessage, Class, Error, Gaps, Query, Status, TaskField, TaskReplay, TaskState, Time};
 
 /// Where one death is stored. Its text form, `cell:offset:digest:object`, is opaque to clients.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -74,6 +74,9 @@ pub struct TaskRow {
     pub status: Status,
     /// Every replay and dismissal that has held this task id, oldest first.
     pub replays: Vec<TaskReplay>,
+    /// The JSON text of each of the request's `columns`, or null where the task lacks it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<Option<String>>,
 }
 
 impl TaskRow {
@@ -128,6 +131,15 @@ pub struct TasksRequest {
     /// The `next` of the page before.
     pub after: Option<Cursor>,
     pub limit: Option<usize>,
+    /// More fields to show of each task, 8 at most.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<TaskField>,
+}
+
+impl TasksRequest {
+    pub fn new(query: Query, after: Option<Cursor>, limit: usize) -> Self {
+        Self { query, after, limit: Some(limit), columns: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,8 +2,11 @@ use std::sync::Arc;
 
 use dlqx_model::{Cursor, Locator, ReplayId, Status, TaskRow, Time};
 use dlqx_patterns::{Formers, PatternId, PatternKey};
-use dlqx_records::{Field, Record};
-use xxhash_rust::xxh3::{xxh3_64, xxh3_128};
+use dlqx_records::{Field, Masks, Record};
+use xxhash_rust::{
+    xxh3::{xxh3_64, xxh3_128},
+    xxh64::Xxh64,
+};
 
 /// One stored death of a task, without its payload and stack.
 #[derive(Clone, Debug)]
@@ -60,6 +63,7 @@ pub(crate) struct StandIns {
     pub order_group: Option<u64>,
     /// The record names the cell that it lies in.
     pub is_own_cell: bool,
+    pub hides_enqueued_at: bool,
 }
 
 #[derive(Debug)]
@@ -117,6 +121,11 @@ impl Death {
         PatternId::parse(id).is_some_and(|id| self.pattern.id == id || self.former_patterns.holds(id))
     }
 
+    /// A made-up id is a digest of the record, from which a short masked value could be found by trying them all.
+    pub fn is_id_hidden(id: &str, masks: &Masks) -> bool {
+        !masks.is_empty() && (id.starts_with(Self::MADE_UP_ID) || masks.hides_field("id") || masks.text(id) != id)
+    }
+
     pub fn has_made_up_id(&self) -> bool {
         self.id.starts_with(Self::MADE_UP_ID)
     }
@@ -157,6 +166,17 @@ impl Death {
     }
 }
 
+/// Whatever the layout and the order of the keys, since a worker may write the payload anew.
+pub fn fingerprint(event: &str, payload: &str) -> u64 {
+    let hash_of = |text: &str| {
+        let mut hash = Xxh64::new(0);
+        text.split_ascii_whitespace().for_each(|part| hash.update(part.as_bytes()));
+        hash.digest()
+    };
+    let members = payload.split([',', '{', '}']).filter(|member| !member.trim().is_empty());
+    members.map(hash_of).fold(hash_of(event), u64::wrapping_add)
+}
+
 impl From<Death> for TaskRow {
     fn from(death: Death) -> Self {
         Self {
@@ -171,6 +191,7 @@ impl From<Death> for TaskRow {
             class: death.pattern.class,
             status: death.status,
             replays: Vec::new(),
+            columns: Vec::new(),
         }
     }
 }

@@ -16,7 +16,7 @@ impl Engine {
         let Some(newest) = listing.objects.iter().max_by_key(|object| object.modified) else {
             return Ok(format!("{} can be listed, and is empty", source.label));
         };
-        let segment = self.segment(cell, newest).await?;
+        let segment = self.segment(cell, newest, Default::default()).await?;
         let name = source.display_name(&newest.name);
         if let Some(cause) = &segment.problem {
             return Err(Error::invalid(cause).within(name));

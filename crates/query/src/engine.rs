@@ -13,8 +13,8 @@ use crate::{
     Corrections, Rules, StatusSource,
     join::Join,
     scan::{
-        builder::Reader, cache::ObjectCache, errors::SharedErrors, single_flight::SingleFlight,
-        uncollected::SilentQueues,
+        builder::Reader, cache::ObjectCache, errors::SharedErrors, part::Handling, segment::Depth,
+        single_flight::SingleFlight, uncollected::SilentQueues,
     },
     sql::AggregateCache,
 };
@@ -89,8 +89,13 @@ impl Engine {
         all.get(&*cell.environment).cloned().unwrap_or_default()
     }
 
-    pub(crate) fn reader(&self, cell: &Cell) -> Reader {
+    pub(crate) fn without_statuses(&self, cell: &Cell) -> Handling {
+        Handling { statuses: Arc::default(), corrections: self.known_corrections(cell), masks: self.masks.clone() }
+    }
+
+    pub(crate) fn reader(&self, cell: &Cell, depth: Depth) -> Reader {
         Reader {
+            depth,
             cell: cell.name.clone(),
             event_prefixes: cell.event_prefixes().map(Into::into).collect(),
             mapping: cell.source.mapping.clone(),

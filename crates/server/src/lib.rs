@@ -12,5 +12,6 @@ mod operations;
 pub use access::Actor;
 pub use client::{Answer, Client, PendingSignIn};
 pub use config::Config;
+pub use dlqx_transform::serve_if_asked as serve_transform_if_asked;
 pub use http::{Failure, Listener, page_router, router};
-pub use operations::{Explorer, Export, File, FileFormat, Scanned, tasks_file};
+pub use operations::{Explorer, Export, File, FileFormat, Scanned, tasks_file, values_csv};

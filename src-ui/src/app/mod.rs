@@ -13,7 +13,7 @@ use std::{collections::HashMap, rc::Rc, sync::Arc};
 use chrono::{SubsecRound, TimeDelta, Utc};
 use dlqx_model::{
     CollectAction, Outcome, Outlier, Pattern, PreviewRequest, Query, ReplayId, Result, Setup, SourceState, Summary,
-    Time, TriageAction, desktop::ShellState,
+    TaskField, Time, TriageAction, desktop::ShellState,
 };
 use leptos::prelude::*;
 use leptos_router::{
@@ -23,6 +23,7 @@ use leptos_router::{
 
 use crate::state::{
     clock::Clock,
+    fields::ShownFields,
     link,
     view::{Period, Question, Screen, View},
 };
@@ -38,6 +39,7 @@ pub struct App {
     pub screen: Memo<Screen>,
     pub question: Memo<Question>,
     pub query: Memo<Result<Query>>,
+    pub fields: Memo<ShownFields>,
     pub clock: Memo<Clock>,
     /// Where relative ranges end. It moves only on a refresh, so that narrowing stays within the same data.
     pub now: RwSignal<Time>,
@@ -90,6 +92,10 @@ pub enum Dialog {
     Cells,
     Time,
     Problems,
+    /// With the text to start from.
+    Ids(String),
+    ChooseField,
+    Values(TaskField),
     /// With the pass that it proposes at once.
     Sources(Option<CollectAction>),
     Advice(Query),
@@ -135,6 +141,7 @@ impl App {
             screen: Memo::new(move |_| view.read().screen),
             question,
             query: Memo::new(move |_| question.read().query(now.get())),
+            fields: Memo::new(move |_| view.read().fields.clone()),
             clock: Memo::new(move |_| if view.read().local_time { local } else { Clock::Utc }),
             now,
             refreshes: RwSignal::new(0),

@@ -1,11 +1,13 @@
 //! Every change of the view is a change of the URL.
 
-use dlqx_model::{Locator, Narrowing, TimeRange};
+use dlqx_model::{Locator, Narrowing, TaskField, TimeRange};
 use leptos::prelude::*;
 use leptos_router::NavigateOptions;
 
-use super::{App, browser};
+use super::{App, Pane, browser};
 use crate::state::{
+    commands::Command,
+    fields::Place,
     link,
     view::{Question, Screen, View},
 };
@@ -41,6 +43,17 @@ impl App {
     pub fn narrow(self, step: Narrowing) {
         self.pattern_cursor.set(None);
         self.go(|view| view.question.narrow(step));
+    }
+
+    /// Gives a pane the keys that add a field to the facets, the columns or the histogram, and take it away again.
+    pub fn on_field(self, pane: Pane, field: impl Fn() -> Option<TaskField> + Copy + 'static) {
+        for place in Place::ALL {
+            self.on(pane, Command::showing_at(place), move || {
+                if let Some(field) = field() {
+                    self.go(|view| view.fields.toggle(place, field));
+                }
+            });
+        }
     }
 
     pub fn zoom(self, range: TimeRange) {

@@ -1,11 +1,11 @@
 //! The palette and the help: two views of the table of commands.
 
-use leptos::{ev::KeyboardEvent, prelude::*};
+use leptos::prelude::*;
 
-use super::modal::Modal;
+use super::{modal::Modal, picker::Picker};
 use crate::{
-    app::{App, Pane, browser},
-    parts::{Action, Key, active_row},
+    app::{App, Pane},
+    parts::{Action, Key},
     state::commands::{self, Command, Entry, TABLE},
 };
 
@@ -13,47 +13,22 @@ use crate::{
 pub fn Palette(pane: Pane) -> impl IntoView {
     let app = App::get();
     let typed = RwSignal::new(String::new());
-    let cursor = RwSignal::new(0usize);
-    let found =
-        move || commands::search(&typed.read()).filter(|entry| app.can_run(pane, entry.command)).collect::<Vec<_>>();
-    let length = Signal::derive(move || found().len());
-    let run = move |command| {
-        app.close_dialog();
-        app.run(pane, command);
-    };
-    let steer = move |event: KeyboardEvent| {
-        match event.key().as_str() {
-            "ArrowDown" => cursor.set((cursor.get() + 1).min(length.get().saturating_sub(1))),
-            "ArrowUp" => cursor.set(cursor.get().saturating_sub(1)),
-            "Enter" => {
-                event.prevent_default();
-                if let Some(entry) = found().get(cursor.get()) {
-                    run(entry.command);
-                }
-                return;
-            }
-            _ => return,
+    let found = Signal::derive(move || {
+        commands::search(&typed.read()).filter(|entry| app.can_run(pane, entry.command)).collect::<Vec<_>>()
+    });
+    let choose = move |entry: Option<&Entry>| {
+        if let Some(entry) = entry {
+            app.close_dialog();
+            app.run(pane, entry.command);
         }
-        event.prevent_default();
-        browser::reveal(&Pane::Dialog.row_id(cursor.get()));
     };
-    let option = move |(index, entry): (usize, &'static Entry)| {
-        view! {
-            <li role="option" class="row" id=Pane::Dialog.row_id(index) class:cursor=move || cursor.get() == index
-                aria-selected=move || (cursor.get() == index).to_string() on:click=move |_| run(entry.command)>
-                {app.say(entry.label)}<span class="end row"><Key of=entry.command /></span>
-            </li>
-        }
+    let row = move |entry: &Entry| {
+        view! { {app.say(entry.label)}<span class="end row"><Key of=entry.command /></span> }.into_any()
     };
     view! {
         <Modal label="Run a command" class="commands">
-            <input autofocus role="combobox" aria-label="Command" aria-expanded="true" aria-controls="found-commands" placeholder="Type a command"
-                autocomplete="off" aria-activedescendant=active_row(Pane::Dialog, cursor.into(), length) on:keydown=steer
-                on:input=move |event| { typed.set(event_target_value(&event)); cursor.set(0) } />
-            <ul class="scroll" id="found-commands" role="listbox" aria-label="Commands">
-                {move || found().into_iter().enumerate().map(option).collect_view()}
-            </ul>
-            <Show when=move || length.get() == 0><p class="t3 aside">"No command here matches."</p></Show>
+            <Picker label="Command" placeholder="Type a command" typed found row choose />
+            <Show when=move || found.read().is_empty()><p class="t3 aside">"No command here matches."</p></Show>
         </Modal>
     }
 }

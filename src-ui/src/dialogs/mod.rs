@@ -1,9 +1,12 @@
 //! Everything that opens over a screen.
 
 mod advice;
+mod choose_field;
 mod commands;
 mod edit;
+mod ids;
 mod modal;
+mod picker;
 mod problems;
 mod rate;
 mod replay;
@@ -12,6 +15,7 @@ mod scope;
 mod skip_canary;
 mod sources;
 mod triage;
+mod values;
 
 use leptos::prelude::*;
 
@@ -38,6 +42,9 @@ fn open(dialog: Dialog) -> AnyView {
         Dialog::Cells => view! { <scope::Cells /> }.into_any(),
         Dialog::Time => view! { <scope::Time /> }.into_any(),
         Dialog::Problems => view! { <problems::Problems /> }.into_any(),
+        Dialog::Ids(text) => view! { <ids::Ids text /> }.into_any(),
+        Dialog::ChooseField => view! { <choose_field::ChooseField /> }.into_any(),
+        Dialog::Values(field) => view! { <values::Values field /> }.into_any(),
         Dialog::Sources(proposal) => view! { <sources::Sources proposal /> }.into_any(),
         Dialog::Advice(query) => view! { <advice::Playbook query /> }.into_any(),
         Dialog::About(pattern) => {

@@ -1,15 +1,66 @@
 use leptos::{ev::KeyboardEvent, html::Input, prelude::*};
 
+use super::search::Search;
 use crate::{
     app::{App, Delay, Pane},
-    parts::{Action, Icon, Key},
+    parts::{Action, Key},
     state::{
         commands::Command,
         view::{TextBox, Typed, View},
     },
 };
 
-const TYPING_PAUSE_MS: u32 = 250;
+pub const TYPING_PAUSE_MS: u32 = 250;
+
+/// One visit to a text box is one step for Back, however many pauses it has.
+#[derive(Clone, Copy)]
+pub struct Visit {
+    has_stepped: StoredValue<bool>,
+}
+
+impl Visit {
+    /// Also keeps the box showing what is `applied`, and has the command go there.
+    pub fn of(
+        app: App,
+        input: NodeRef<Input>,
+        command: Command,
+        applied: impl Fn() -> String + Send + Sync + 'static,
+    ) -> Self {
+        let applied = Memo::new(move |_| applied());
+        Effect::new(move || {
+            let applied = applied.get();
+            if let Some(input) = input.get().filter(|input| input.value().trim() != applied) {
+                input.set_value(&applied);
+            }
+        });
+        app.on(Pane::Page, command, move || {
+            if let Some(input) = input.get() {
+                _ = input.focus();
+                input.select();
+            }
+        });
+        Self { has_stepped: StoredValue::new(false) }
+    }
+
+    pub fn begin(self) {
+        self.has_stepped.set_value(false);
+    }
+
+    pub fn change(self, app: App, change: impl FnOnce(&mut View)) {
+        let mut changed = app.view.get_untracked();
+        change(&mut changed);
+        if changed == *app.view.read_untracked() {
+            return;
+        }
+        app.pattern_cursor.set(None);
+        if self.has_stepped.get_value() {
+            app.amend(|view| *view = changed)
+        } else {
+            app.go(|view| *view = changed)
+        }
+        self.has_stepped.set_value(true);
+    }
+}
 
 #[component]
 pub fn Filters() -> impl IntoView {
@@ -22,9 +73,7 @@ pub fn Filters() -> impl IntoView {
                     {app.say("Workspace")}
                 </TextFilter>
             </Show>
-            <TextFilter kind=TextBox::Tasks(Typed::Text) command=Command::Search label="Search" hint="Search errors, stack traces and payloads">
-                <Icon name="find" />
-            </TextFilter>
+            <Search />
             <div class="tail row">
                 <Action command=Command::RemoveFilter class="btn quiet">"Remove last filter"</Action>
                 <Action command=Command::CopyLink class="btn quiet">"Copy link"</Action>
@@ -44,37 +93,12 @@ pub fn TextFilter(
     let app = App::get();
     let input = NodeRef::<Input>::new();
     let pause = Delay::new();
-    let applied = Memo::new(move |_| app.view.read().typed(kind).to_owned());
-    Effect::new(move || {
-        let applied = applied.get();
-        if let Some(input) = input.get().filter(|input| input.value().trim() != applied) {
-            input.set_value(&applied);
-        }
-    });
-    app.on(Pane::Page, command, move || {
-        if let Some(input) = input.get() {
-            _ = input.focus();
-            input.select();
-        }
-    });
-
-    // One visit to the box is one step for Back, however many pauses it has.
-    let has_stepped = StoredValue::new(false);
+    let visit = Visit::of(app, input, command, move || app.view.read().typed(kind).to_owned());
     let apply = move || {
         pause.stop();
-        let Some(typed) =
-            input.get_untracked().map(|input| input.value()).filter(|typed| typed.trim() != applied.get_untracked())
-        else {
-            return;
-        };
-        let change = |view: &mut View| view.set_typed(kind, typed.trim());
-        app.pattern_cursor.set(None);
-        if has_stepped.get_value() {
-            app.amend(change)
-        } else {
-            app.go(change)
+        if let Some(typed) = input.get_untracked().map(|input| input.value()) {
+            visit.change(app, |view| view.set_typed(kind, typed.trim()));
         }
-        has_stepped.set_value(true);
     };
     let leave = move |event: KeyboardEvent| {
         if matches!(event.key().as_str(), "Enter" | "Escape" | "ArrowDown") && !event.is_composing() {
@@ -92,7 +116,7 @@ pub fn TextFilter(
                 placeholder=hint
                 spellcheck="false"
                 autocomplete="off"
-                on:focus=move |_| has_stepped.set_value(false)
+                on:focus=move |_| visit.begin()
                 on:input=move |_| pause.after(TYPING_PAUSE_MS, apply)
                 on:keydown=leave
             />

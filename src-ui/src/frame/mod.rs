@@ -3,7 +3,9 @@
 mod chips;
 pub mod filters;
 mod first_range;
+mod missing_ids;
 mod scope_bar;
+mod search;
 mod sources;
 mod status_bar;
 mod wiring;
@@ -102,7 +104,7 @@ fn Ready(setup: Setup, server_ahead_by: TimeDelta, shell: Option<ShellState>) ->
         <Show when=move || app.screen.get().has_filters()>
             {wiring::handle_narrowing_commands(app)}
             <sources::Sources />
-            <section class="narrowing" aria-label="Filters"><filters::Filters /><chips::Chips /></section>
+            <section class="narrowing" aria-label="Filters"><filters::Filters /><chips::Chips /><missing_ids::MissingIds /></section>
         </Show>
         {screen}
         <status_bar::StatusBar />

@@ -122,6 +122,11 @@ pub fn handle_narrowing_commands(app: App) {
         Screen::Triage => app.notice.set(Some("A triage reaches back to the configured horizon".to_owned())),
         _ => app.dialog.set(Some(Dialog::Time)),
     });
+    on(Command::CountBy, |app| app.dialog.set(Some(Dialog::ChooseField)));
+    on(Command::FilterIds, |app| {
+        app.dialog.set(Some(Dialog::Ids(app.question.read().ids().unwrap_or_default().join("\n"))))
+    });
+    on(Command::FurtherBack, |app| app.go(|view| view.question.reach_further_back(app.now.get())));
     on(Command::Problems, |app| app.dialog.set(Some(Dialog::Problems)));
     on(Command::AutoRefresh, |app| app.auto_refresh.update(|on| *on ^= true));
     on(Command::Cancel, |app| app.summary.cancel());

@@ -1,13 +1,16 @@
-//! The histogram, stacked by pattern.
+//! The histogram, stacked by pattern or by any field.
 
 use chrono::TimeDelta;
 use dlqx_model::{
-    Bucket, ReplayMark, Series, Spike, TimeRange,
+    Bucket, ReplayMark, Spike, TimeRange,
     format::{count, plural},
 };
 use leptos::{ev::PointerEvent, html::Div, prelude::*};
 
-use super::brushing::Brushing;
+use super::{
+    brushing::Brushing,
+    series::{self, Layer},
+};
 use crate::{
     app::{App, Pane},
     parts::{Action, Key, percent},
@@ -21,8 +24,9 @@ use crate::{
 #[component]
 pub fn Chart(compact: bool) -> impl IntoView {
     let app = App::get();
-    let buckets = Memo::new(move |_| app.answer().map(|answer| answer.summary.histogram.clone()).unwrap_or_default());
-    let series = Memo::new(move |_| app.answer().map(|answer| answer.summary.series.clone()).unwrap_or_default());
+    let stack = series::stack(app);
+    let buckets = Memo::new(move |_| stack.read().buckets.clone());
+    let series = Memo::new(move |_| stack.read().layers.clone());
     let brushing = Brushing { app, buckets, has_focus: RwSignal::new(false), moved: RwSignal::new(None) };
     brushing.handle_commands();
 
@@ -79,6 +83,7 @@ pub fn Chart(compact: bool) -> impl IntoView {
         <section class="chart" class:compact=compact aria-label="Histogram">
             <div class="row">
                 <h2>"Dead tasks"</h2>
+                {move || stack.read().heading.clone().map(|heading| view! { <code class="t2 sm cut">{heading}</code> })}
                 <span class="t3 sm num" aria-live="polite">{caption}</span>
                 <div class="legend row end">{aside}</div>
             </div>
@@ -109,13 +114,11 @@ pub fn Chart(compact: bool) -> impl IntoView {
     }
 }
 
-/// Patterns of one class share its hue, and differ in shade.
-fn tone(series: &[Series], index: usize) -> String {
-    let Some(own) = series.get(index) else { return "tone other".to_owned() };
-    format!("tone {}-{}", own.class.key(), series[..index].iter().filter(|earlier| earlier.class == own.class).count())
+fn tone(series: &[Layer], index: usize) -> String {
+    series.get(index).map_or("tone other", |layer| &layer.tone).to_owned()
 }
 
-fn legend(app: App, series: &[Series], buckets: &[Bucket]) -> impl IntoView + use<> {
+fn legend(app: App, series: &[Layer], buckets: &[Bucket]) -> impl IntoView + use<> {
     let has_other = buckets.iter().any(|bucket| bucket.count > bucket.by_series.iter().sum());
     let labels = series.iter().map(|one| one.label.as_str());
     let entry = |(index, label): (usize, &str)| view! { <span class="cut"><i class=tone(series, index)></i>{label.to_owned()}</span> };
@@ -173,14 +176,14 @@ fn replay_marks(app: App, buckets: &[Bucket]) -> impl IntoView + use<> {
     Some(replays.into_iter().rev().map(mark).collect_view())
 }
 
-fn bars(series: &[Series], buckets: &[Bucket], lines: u64) -> impl IntoView + use<> {
+fn bars(series: &[Layer], buckets: &[Bucket], lines: u64) -> impl IntoView + use<> {
     let (top, lines) = chart::scale(buckets.iter().map(|bucket| bucket.count).max().unwrap_or_default(), lines);
     let line = |tasks: u64| view! { <div class="grid" style:bottom=percent(tasks as f64 / top)><span>{count(tasks)}</span></div> };
     // One layer more than there are series, for all other patterns.
     let layer = |index: usize| {
         let bar = |bucket: &Bucket| {
             let foot = bucket.by_series.iter().take(index).sum();
-            (foot, bucket.by_series.get(index).copied().unwrap_or(bucket.count - foot))
+            (foot, bucket.by_series.get(index).copied().unwrap_or(bucket.count.saturating_sub(foot)))
         };
         view! { <path class=tone(series, index) d=chart::bars_path(buckets.iter().map(bar), top, 1.0) /> }
     };

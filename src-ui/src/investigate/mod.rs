@@ -4,6 +4,7 @@ mod brushing;
 mod chart;
 mod patterns;
 mod rail;
+mod series;
 
 use dlqx_model::format::count;
 use leptos::prelude::*;
@@ -59,7 +60,10 @@ pub fn why_empty(app: App) -> Option<AnyView> {
         (_, in_range @ 1.., ..) => view! {
             <Empty title="No task passes these filters">
                 <p>{format!("The range holds {} without them.", count(in_range))}</p>
-                <Action command=Command::RemoveFilter>"Remove last filter"</Action>
+                <span class="row">
+                    <Action command=Command::RemoveFilter>"Remove last filter"</Action>
+                    <Action command=Command::FurtherBack>"Look further back"</Action>
+                </span>
             </Empty>
         }
         .into_any(),

@@ -1,5 +1,7 @@
 //! The one table of commands. Keys, the palette, the help and the hints on buttons all come from it.
 
+use super::fields::Place;
+
 macro_rules! commands {
     ($($group:literal { $($command:ident [$($key:literal),*] $label:literal,)* })*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,18 +42,26 @@ commands! {
         StandsOut ["Shift+F"] "Narrow to what stands out most",
         Zoom ["Z"] "Zoom to the selection",
         ZoomOut ["Shift+Z"] "Zoom out",
-        Search ["/"] "Search errors and payloads",
+        Search ["/"] "Search errors, payloads and ids, or type an expression",
+        FilterIds ["#"] "Filter by a list of task ids…",
         FilterEvent ["E"] "Filter by event prefix",
         FilterWorkspace ["W"] "Filter by workspace, or replays by who",
         Facets ["F"] "Go to the facets",
         LeftToDo ["Shift+O"] "Show only what is open or died again",
         RemoveFilter ["U"] "Remove the last filter",
     }
+    "Any field" {
+        CountBy ["Shift+V"] "Count by a field, with every value…",
+        ShowAsFacet ["Alt+F"] "Show this field as a facet, or not",
+        ShowAsColumn ["Alt+C"] "Show this field as a column, or not",
+        ShowAsSeries ["Alt+H"] "Stack the histogram by this field, or not",
+    }
     "Scope" {
         ChooseCells ["C"] "Choose environment and cells",
         ChooseTime ["T"] "Choose the time range",
         SwitchZone ["Shift+T"] "Switch between UTC and local time",
         Nearest ["N"] "Jump to the nearest data",
+        FurtherBack ["Shift+N"] "Look further back",
         Refresh ["."] "Refresh",
         AutoRefresh ["Shift+A"] "Turn auto-refresh on or off",
         Sources ["Q"] "Show the queues and streams, and collect…",
@@ -102,6 +112,7 @@ commands! {
         WholeRange ["Alt+W"] "Take the whole range, or only the selected time",
         RemoveSettled ["Alt+S"] "Take settled messages out of the queue afterwards, or not",
         ResetRetries ["Alt+R"] "Reset the tasks' spent retries, or not",
+        Transform ["Alt+T"] "Edit every payload with a jq program",
         Accept ["Alt+A"] "Accept the next caution",
         Confirm ["Ctrl+Enter"] "Confirm",
     }
@@ -151,6 +162,14 @@ impl Command {
                     | Spike
                     | CopySummary
             )
+    }
+
+    pub fn showing_at(place: Place) -> Self {
+        match place {
+            Place::Facet => Self::ShowAsFacet,
+            Place::Column => Self::ShowAsColumn,
+            Place::Series => Self::ShowAsSeries,
+        }
     }
 
     pub fn asks_for_text(self) -> bool {

@@ -7,6 +7,7 @@ use dlqx_model::{
 };
 
 use super::{
+    fields::Place,
     history::Field,
     view::{Period, Screen, View},
 };
@@ -19,7 +20,8 @@ pub fn write(view: &View) -> String {
         Period::Last(length) => pairs.append_pair("since", &short_duration(length)),
         Period::Between(from, to) => pairs.append_pair("from", &rfc3339(from)).append_pair("to", &rfc3339(to)),
     };
-    pairs.extend_pairs(question.steps.iter().map(write_step));
+    pairs.extend_pairs(question.steps.iter().flat_map(write_step));
+    pairs.extend_pairs(view.fields.0.iter().map(|(place, field)| (place.key(), field.to_string())));
     pairs.extend_pairs(
         Field::ALL.map(|(_, key)| key).iter().zip(&view.entries.0).filter(|(_, typed)| !typed.is_empty()),
     );
@@ -65,6 +67,13 @@ pub fn read(path: &str, query: &str) -> View {
                 "embed" => view.embedded = value != "0",
                 "task" => view.task = Some(value.parse().ok()?),
                 "died" => view.question.steps.push(Narrowing::Died(read_range(&value)?)),
+                "id" => match view.question.steps.last_mut() {
+                    Some(Narrowing::Ids { ids }) => ids.push(value.to_string()),
+                    _ => view.question.steps.push(Narrowing::Ids { ids: vec![value.to_string()] }),
+                },
+                key if let Some(place) = Place::ALL.into_iter().find(|place| place.key() == key) => {
+                    view.fields.0.push((place, value.parse().ok()?));
+                }
                 // Chat tools add keys of their own to links.
                 _ => view.question.steps.extend(read_step(&key, value.to_string())),
             }
@@ -87,9 +96,11 @@ pub fn has_range(query: &str) -> bool {
     form_urlencoded::parse(query.trim_start_matches('?').as_bytes()).any(|(key, _)| key == "since" || key == "from")
 }
 
-fn write_step(step: &Narrowing) -> (String, String) {
+fn write_step(step: &Narrowing) -> Vec<(String, String)> {
     let negated = |exclude: &bool, key: &str| if *exclude { format!("not_{key}") } else { key.to_owned() };
-    match step {
+    let pair = match step {
+        Narrowing::Ids { ids } => return ids.iter().map(|id| ("id".into(), id.clone())).collect(),
+        Narrowing::Where { expression } => ("where".into(), expression.clone()),
         Narrowing::Died(range) => ("died".into(), format!("{}..{}", rfc3339(range.from()), rfc3339(range.to()))),
         Narrowing::EventPrefix { prefix } => ("event_prefix".into(), prefix.clone()),
         Narrowing::Text { text } => ("text".into(), text.clone()),
@@ -97,7 +108,8 @@ fn write_step(step: &Narrowing) -> (String, String) {
         Narrowing::Payload { pointer, value, exclude } => {
             (negated(exclude, &format!("payload{pointer}")), value.clone())
         }
-    }
+    };
+    vec![pair]
 }
 
 fn read_step(key: &str, value: String) -> Option<Narrowing> {
@@ -105,6 +117,7 @@ fn read_step(key: &str, value: String) -> Option<Narrowing> {
     match (key, name.strip_prefix("payload")) {
         ("event_prefix", _) => Some(Narrowing::EventPrefix { prefix: value }),
         ("text", _) => Some(Narrowing::Text { text: value }),
+        ("where", _) => Some(Narrowing::Where { expression: value }),
         (_, Some(pointer)) => Some(Narrowing::Payload { pointer: pointer.to_owned(), value, exclude }),
         _ => Facet::ALL.iter().copied().find(|facet| facet.key() == name).map(|facet| Narrowing::Facet {
             facet,
@@ -134,11 +147,13 @@ mod tests {
     fn every_part_of_a_view_survives_its_link() {
         let mut view = read(
             "/tools/dlq/tasks",
-            "env=prod&cells=a,b&since=90m&tz=local&by=ana&when=24h&embed=1&task=a:12:00000000000000ff:dt%3D1/x:y",
+            "env=prod&cells=a,b&since=90m&tz=local&by=ana&when=24h&embed=1&column=payload.a[0]&series=event&task=a:12:00000000000000ff:dt%3D1/x:y",
         );
         let awkward = "a&b=c %3A+#é\n";
         view.question.steps = vec![
             Narrowing::Text { text: awkward.into() },
+            Narrowing::Where { expression: format!("id = '{awkward}'") },
+            Narrowing::Ids { ids: vec![awkward.into(), "a,b".into()] },
             Narrowing::Died(read_range("2026-12-01T10:00:00.5Z..2026-12-01T11:00:00Z").unwrap()),
             Narrowing::Facet { facet: Facet::Workspace, value: String::new(), exclude: true },
             Narrowing::Payload { pointer: format!("/{awkward}"), value: "1.10".into(), exclude: true },
@@ -148,6 +163,11 @@ mod tests {
         let link = write(&view);
         let (path, query) = link.split_once('?').unwrap();
         assert_eq!(read(path, query), view);
+    }
+
+    #[test]
+    fn text_that_looks_like_an_expression_is_still_text() {
+        assert_eq!(read("/", "text=attempts+>+1").question.steps, [Narrowing::Text { text: "attempts > 1".into() }]);
     }
 
     #[test]

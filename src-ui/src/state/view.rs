@@ -5,7 +5,10 @@ use dlqx_model::{
     Environment, Error, Facet, Filter, Locator, Narrowing, Query, Result, Scope, Setup, Status, Time, TimeRange,
 };
 
-use super::history::{self, Entries};
+use super::{
+    fields::ShownFields,
+    history::{self, Entries},
+};
 
 const MOST_NAMED: usize = 6;
 
@@ -14,6 +17,7 @@ pub struct View {
     pub screen: Screen,
     pub question: Question,
     pub entries: Entries,
+    pub fields: ShownFields,
     pub local_time: bool,
     /// The compact form for a portal.
     pub embedded: bool,
@@ -96,7 +100,7 @@ impl Typed {
         match (self, step) {
             (Self::Event, Narrowing::EventPrefix { prefix: value })
             | (Self::Workspace, Narrowing::Facet { facet: Facet::Workspace, value, exclude: false })
-            | (Self::Text, Narrowing::Text { text: value }) => Some(value),
+            | (Self::Text, Narrowing::Text { text: value } | Narrowing::Where { expression: value }) => Some(value),
             _ => None,
         }
     }
@@ -189,18 +193,29 @@ impl Question {
     }
 
     pub fn set_typed(&mut self, kind: Typed, value: &str) {
-        match (self.steps.iter().position(|step| kind.value_in(step).is_some()), value) {
-            (Some(position), "") => _ = self.steps.remove(position),
-            (Some(position), _) => self.steps[position] = kind.step(value.to_owned()),
-            (None, "") => {}
-            (None, _) => self.steps.push(kind.step(value.to_owned())),
+        self.replace_typed(kind, (!value.is_empty()).then(|| kind.step(value.to_owned())));
+    }
+
+    pub fn replace_typed(&mut self, kind: Typed, step: Option<Narrowing>) {
+        match self.steps.iter().position(|step| kind.value_in(step).is_some()) {
+            Some(position) => _ = self.steps.splice(position..=position, step),
+            None => self.steps.extend(step),
         }
     }
 
-    /// A new time selection replaces the old one.
+    pub fn ids(&self) -> Option<&[String]> {
+        self.steps.iter().find_map(|step| if let Narrowing::Ids { ids } = step { Some(&ids[..]) } else { None })
+    }
+
+    /// A new time selection or list of ids replaces the old one.
     pub fn narrow(&mut self, step: Narrowing) {
-        let both_select_time = |other: &Narrowing| matches!((other, &step), (Narrowing::Died(_), Narrowing::Died(_)));
-        self.steps.retain(|other| *other != step && !both_select_time(other));
+        let is_replaced = |other: &Narrowing| {
+            matches!(
+                (other, &step),
+                (Narrowing::Died(_), Narrowing::Died(_)) | (Narrowing::Ids { .. }, Narrowing::Ids { .. })
+            )
+        };
+        self.steps.retain(|other| *other != step && !is_replaced(other));
         self.steps.push(step);
     }
 
@@ -221,6 +236,16 @@ impl Question {
     pub fn set_period(&mut self, period: Period) {
         self.period = period;
         self.steps.retain(|step| !matches!(step, Narrowing::Died(_)));
+    }
+
+    /// Ten times as long, and at least a week, with the same end.
+    pub fn reach_further_back(&mut self, now: Time) {
+        let Ok(range) = self.period.range(now) else { return };
+        let length = (range.length() * 10).clamp(TimeDelta::days(7), TimeDelta::days(36_500));
+        self.set_period(match self.period {
+            Period::Last(_) => Period::Last(length),
+            Period::Between(_, to) => Period::Between(to - length, to),
+        });
     }
 
     /// Three times as long, but not into the future.

@@ -22,6 +22,8 @@ pub fn step(
         Narrowing::Died(range) => ("died".into(), clock.span(*range, context)),
         Narrowing::EventPrefix { prefix } => (labels.reword("event starts with"), prefix.clone()),
         Narrowing::Text { text } => ("contains".into(), text.clone()),
+        Narrowing::Where { expression } => ("where".into(), expression.clone()),
+        Narrowing::Ids { ids } => ("among".into(), plural(ids.len() as u64, "listed id")),
         Narrowing::Facet { facet: Facet::Pattern, value, exclude } => {
             (is("pattern", exclude), pattern_label(value).unwrap_or(value.clone()))
         }

@@ -1,6 +1,8 @@
 //! The task list. Only the rows in view exist in the page.
 
-use dlqx_model::{Action as Recovery, PreviewRequest, Status, TaskRow, TaskState, format::count};
+use dlqx_model::{
+    Action as Recovery, PreviewRequest, Status, TaskField, TaskRow, TaskState, format::count, value_label,
+};
 use leptos::{html::Div, prelude::*};
 
 use super::Loaded;
@@ -75,6 +77,7 @@ pub fn List(loaded: Loaded) -> impl IntoView {
                 <span role="columnheader">"Task"</span>
                 <span role="columnheader" class="roomy">{move || app.say(if app.has_workspaces() { "Workspace" } else { "Event" })}</span>
                 <span role="columnheader">"Status"</span>
+                {move || loaded.columns.get().into_iter().map(|field| heading(app, field)).collect_view()}
             </div>
             <div role="rowgroup" class="rows" style:height=move || format!("{}px", length.get() * ROW_HEIGHT)>
                 <For each=move || rendered.get() key=|index| *index let:index>
@@ -170,8 +173,21 @@ fn row(app: App, loaded: Loaded, index: usize, task: &TaskRow, with_date: bool) 
             <span role="gridcell" class="mono cut" title=task.shown_id().to_owned()>{task.shown_id().to_owned()}</span>
             <span role="gridcell" class="t2 cut roomy">{if app.has_workspaces() { task.workspace_id.clone() } else { task.event.clone() }}</span>
             <span role="gridcell">{status(app, task)}</span>
+            {task.columns.iter().map(cell).collect_view()}
         </div>
     }
+}
+
+fn heading(app: App, field: TaskField) -> impl IntoView {
+    let title = field.to_string();
+    let short = title.strip_prefix("payload.").unwrap_or(&title).to_owned();
+    let open = move |_| app.dialog.set(Some(Dialog::Values(field.clone())));
+    view! { <span role="columnheader" class="mono cut added" title=title on:click=open>{short}</span> }
+}
+
+fn cell(json: &Option<String>) -> impl IntoView + use<> {
+    let label = value_label(json.as_deref());
+    view! { <span role="gridcell" class="mono cut" class:t3=json.is_none() title=label.clone()>{label.clone()}</span> }
 }
 
 pub fn status(app: App, task: &TaskRow) -> AnyView {

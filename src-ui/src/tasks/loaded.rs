@@ -2,10 +2,13 @@
 
 use std::{collections::BTreeSet, ops::RangeInclusive};
 
-use dlqx_model::{Cursor, ExportRequest, Locator, PreviewRequest, Query, TaskPage, TaskRow, TasksRequest};
+use dlqx_model::{Cursor, ExportRequest, Locator, PreviewRequest, Query, TaskField, TaskPage, TaskRow, TasksRequest};
 use leptos::prelude::*;
 
-use crate::app::{App, Delay, Dialog, Remote, api};
+use crate::{
+    app::{App, Delay, Dialog, Remote, api},
+    state::fields::Place,
+};
 
 const PAGE: usize = 200;
 /// A linked task is looked for in pages this large, up to `MOST_ROWS_TO_SEEK`.
@@ -18,6 +21,8 @@ const URL_PAUSE_MS: u32 = 150;
 pub struct Loaded {
     app: App,
     pub rows: RwSignal<Vec<TaskRow>>,
+    /// Those that the user has added.
+    pub columns: Memo<Vec<TaskField>>,
     pub cursor: RwSignal<usize>,
     /// The rows that are selected or, after "select all", those that are not.
     pub toggled: RwSignal<BTreeSet<usize>>,
@@ -33,8 +38,10 @@ pub struct Loaded {
 
 impl Loaded {
     pub fn start(app: App) -> Self {
+        let columns = Memo::new(move |_| app.fields.read().at(Place::Column));
         let loaded = Self {
             app,
+            columns,
             rows: RwSignal::default(),
             cursor: RwSignal::new(0),
             toggled: RwSignal::default(),
@@ -47,6 +54,7 @@ impl Loaded {
         Effect::new(move || {
             app.question.track();
             app.refreshes.track();
+            columns.track();
             untrack(|| loaded.reload());
         });
         on_cleanup(move || _ = app.tasks_listed_for.try_set_value(None));
@@ -72,8 +80,11 @@ impl Loaded {
             let query = Query { scan_id: Some(id), ..query };
             let mut limit = PAGE;
             loop {
-                let page: TaskPage =
-                    api::post("tasks", &TasksRequest { query: query.clone(), after, limit: Some(limit) }).await?;
+                let request = TasksRequest {
+                    columns: self.columns.get_untracked(),
+                    ..TasksRequest::new(query.clone(), after, limit)
+                };
+                let page: TaskPage = api::post("tasks", &request).await?;
                 self.rows.write().extend(page.tasks);
                 if page.next.is_none() | !self.is_still_seeking() {
                     self.app.tasks_listed_for.set_value(Some(occasion));

@@ -26,7 +26,7 @@ pub fn Tasks() -> impl IntoView {
     triage::handle_commands(app, move || pattern(app));
     handle_exports(app, move || loaded.to_export());
     view! {
-        <main class="task">
+        <main class="task" style=("--columns", move || loaded.columns.read().len().to_string())>
             {move || heading(app)}
             <div class="list"><Chart compact=true /><list::List loaded /></div>
             <detail::Detail loaded />

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use dlqx_model::{
-    Narrowing, TaskDetail,
+    Narrowing, TaskDetail, TaskField,
     format::{bytes, plural, shortened},
     json,
 };
@@ -11,7 +11,7 @@ use leptos::{attr::custom::custom_attribute, ev::MouseEvent, prelude::*};
 
 use super::message;
 use crate::{
-    app::{App, Pane, Remote},
+    app::{App, Dialog, Pane, Remote},
     parts::{Action, Empty, Icon, Key, active_row},
     state::{
         commands::Command,
@@ -77,6 +77,11 @@ pub fn Payload(detail: Remote<TaskDetail>, as_stored: RwSignal<bool>) -> impl In
             chosen.update(|tab| *tab = if *tab == wanted { Tab::Payload } else { wanted });
         });
     }
+    let field = move || json::pointer_keys(&current()?.pointer).filter(|keys| !keys.is_empty()).map(TaskField::Payload);
+    app.on_field(Pane::Payload, field);
+    app.on(Pane::Payload, Command::CountBy, move || {
+        app.dialog.set(Some(field().map_or(Dialog::ChooseField, Dialog::Values)))
+    });
     app.on(Pane::Payload, Command::Widen, || Pane::Main.focus());
     app.on(Pane::Payload, Command::Open, move || choose(false));
     app.on(Pane::Payload, Command::Exclude, move || choose(true));

@@ -6,6 +6,8 @@ use dlqx_model::{BrokerMessage, Header, Time};
 #[derive(Clone, Debug, Default)]
 pub struct Message {
     pub body: Bytes,
+    /// Whether the body is not the stored one.
+    pub is_edited: bool,
     /// The same on every attempt within one replay, and different in the next replay.
     pub key: String,
     /// Messages of one group keep their order where the destination keeps any.

@@ -27,7 +27,7 @@ pub trait Destination: Send + Sync {
         Lane::default()
     }
 
-    /// Whether it makes the stored task live again, and so takes nothing of a message but its `death`.
+    /// Whether it makes the stored task live again, and so takes nothing of a message but its `death` and an edited body.
     /// However often it is asked, it does that once.
     fn revives_in_place(&self) -> bool {
         false

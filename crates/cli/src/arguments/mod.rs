@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 pub use collect::Collect;
-use dlqx_model::Time;
+use dlqx_model::{TaskField, Time};
 pub use errors::Errors;
 pub use place::{Additions, CellChoice, Chosen, Place};
 pub use replaying::{Confirmation, Dismiss, History, Replay};
@@ -47,6 +47,8 @@ pub enum Command {
     Summary(Summary),
     /// List every matching task, newest first
     Tasks(Tasks),
+    /// Count the matching tasks by any field, with every value
+    Count(Count),
     /// Show which recovery fits each pattern, and where to rewind a stream to
     Advise(Look),
     /// Plan a replay, ask, send, and wait for the end
@@ -130,6 +132,18 @@ pub struct Summary {
 
 #[derive(Args)]
 pub struct Tasks {
+    /// Print CSV
+    #[arg(long, conflicts_with = "json")]
+    pub csv: bool,
+    #[command(flatten)]
+    pub look: Look,
+}
+
+#[derive(Args)]
+pub struct Count {
+    /// Such as workspace_id, payload.currency or headers.x-tenant
+    #[arg(long, value_name = "FIELD")]
+    pub by: TaskField,
     /// Print CSV
     #[arg(long, conflicts_with = "json")]
     pub csv: bool,

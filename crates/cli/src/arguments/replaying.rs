@@ -65,6 +65,12 @@ pub struct How {
     /// Send the JSON in this file in place of the one selected task's payload
     #[arg(long, value_name = "FILE")]
     pub payload: Option<PathBuf>,
+    /// Edit every payload with this jq program, such as '.currency = "CHF"'
+    #[arg(long, value_name = "JQ", conflicts_with = "payload")]
+    pub transform: Option<String>,
+    /// Leave out the tasks that have been replayed this often
+    #[arg(long, value_name = "N")]
+    pub max_replays: Option<NonZeroU32>,
 }
 
 impl How {

@@ -1,5 +1,6 @@
 pub mod advise;
 pub mod collect;
+pub mod count;
 pub mod ddl;
 pub mod doctor;
 pub mod history;

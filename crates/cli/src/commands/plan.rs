@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use anyhow::{Context, Result, bail, ensure};
 use dlqx_model::{
-    Action, Change, ConfirmRequest, Labels, Locator, Plan, PreviewRequest, Query, TasksRequest, Verdict,
+    Action, ConfirmRequest, Labels, Locator, Plan, PreviewRequest, Query, TasksRequest, Verdict,
     format::{count, duration, plural},
 };
 
@@ -83,7 +83,7 @@ async fn find(backend: &Backend, query: &Query, ids: &[String]) -> Result<Vec<Lo
     let mut found = Vec::new();
     let mut after = None;
     while let Some(id) = missing.iter().next().copied() {
-        let request = TasksRequest { query: query.clone(), after, limit: Some(usize::MAX) };
+        let request = TasksRequest::new(query.clone(), after, usize::MAX);
         let page = terminal::while_scanning(backend, backend.tasks(request)).await?;
         for row in page.tasks {
             if missing.remove(&row.id) || row.framework_id.is_some_and(|id| missing.remove(&id)) {
@@ -94,7 +94,9 @@ async fn find(backend: &Backend, query: &Query, ids: &[String]) -> Result<Vec<Lo
         let id = missing.iter().next().copied().unwrap_or(id);
         if after.is_none() && !missing.is_empty() {
             terminal::warn_of(&page.gaps);
-            bail!("No task in this range and filter has the id {id}.");
+            bail!(
+                "No task in this range and filter has the id {id}. To go on without those that are missing, use --ids."
+            );
         }
     }
     Ok(found)
@@ -141,7 +143,7 @@ fn describe(plan: &Plan, labels: &Labels) -> Vec<String> {
         };
         format!("{:>9}  The playbook recommends {flag}.", "advice")
     }));
-    lines.extend(plan.edited.then(|| format!("{:>9}  {}", "edit", Change::to_text(&plan.changes))));
+    lines.extend(describe_edits(plan));
     lines.extend(plan.warnings.iter().map(|warning| format!("{:>9}  {warning}", "warning")));
     if plan.already_replayed + plan.already_dismissed > 0 && plan.action != Action::Dismiss {
         lines.push("To send replayed or dismissed tasks too, add --include-replayed.".to_owned());
@@ -149,5 +151,16 @@ fn describe(plan: &Plan, labels: &Labels) -> Vec<String> {
     if plan.spent_retries > 0 && !plan.reset_retries {
         lines.push("To give the tasks their retries anew, add --reset-retries.".to_owned());
     }
+    lines
+}
+
+fn describe_edits(plan: &Plan) -> Vec<String> {
+    let mut lines = Vec::from_iter(plan.transformed.iter().map(|counts| format!("transform  {}", counts.describe())));
+    for diff in &plan.diffs {
+        lines.push(format!("{:>9}  {}", "edit", diff.task_id));
+        lines.extend(diff.lines().iter().map(|line| format!("{:9}    {line}", "")));
+    }
+    let failures = plan.transformed.iter().flat_map(|counts| &counts.failures);
+    lines.extend(failures.map(|failure| format!("{:>9}  {}: {}", "failed", failure.task_id, failure.cause)));
     lines
 }

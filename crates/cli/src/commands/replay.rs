@@ -1,16 +1,16 @@
-use std::{collections::BTreeMap, fs::File, io::IsTerminal, path::Path};
+use std::{collections::BTreeMap, io::IsTerminal};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use dlqx_model::{
     Action, ConfirmRequest, Control, GoOnRequest, Outcome, PreviewRequest, Replay, ReplayState, ReplayTasksRequest,
     Wait,
 };
-use encoding_rs_io::DecodeReaderBytes;
 
 use super::{history::offer_leftovers, plan::preview_and_ask};
 use crate::{
     arguments,
     backend::Backend,
+    input,
     terminal::{self, note},
 };
 
@@ -42,7 +42,7 @@ pub async fn run(arguments: arguments::Replay) -> Result<()> {
             }
         }
         None => {
-            let payload = how.payload.as_deref().map(read_payload).transpose()?;
+            let payload = how.payload.as_deref().map(input::read).transpose()?;
             let selection = match how.left_of {
                 Some(id) => backend.replay(id).await?.request_for_leftovers(backend.setup().await?.now),
                 None => look.query(&backend).await?.into(),
@@ -52,6 +52,8 @@ pub async fn run(arguments: arguments::Replay) -> Result<()> {
                 include_replayed: how.include_replayed,
                 reset_retries: how.reset_retries,
                 payload,
+                transform: how.transform.clone(),
+                max_replays: how.max_replays,
                 ..selection
             };
             let with_rollout = |request| ConfirmRequest {
@@ -113,11 +115,6 @@ async fn go_on(backend: &Backend, replay: &Replay) -> Result<Replay> {
         ensure!(terminal::agrees(&question)?, "Nothing was skipped.");
     }
     Ok(backend.go_on(replay.id, GoOnRequest { phase: replay.phase }).await?)
-}
-
-fn read_payload(path: &Path) -> Result<String> {
-    let text = File::open(path).and_then(|file| std::io::read_to_string(DecodeReaderBytes::new(file)));
-    text.with_context(|| format!("Cannot read {}", path.display()))
 }
 
 /// Until it stops. The first Ctrl+C cancels cleanly; a second one leaves at once, as a crash would.

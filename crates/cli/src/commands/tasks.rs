@@ -24,7 +24,7 @@ pub async fn run(Tasks { csv, look }: Tasks) -> Result<()> {
         }
         Backend::Remote(server) => {
             let query = Query { listed_since: Some(backend.setup().await?.now), ..query };
-            let mut request = TasksRequest { query, after: None, limit: Some(REMOTE_PAGE) };
+            let mut request = TasksRequest::new(query, None, REMOTE_PAGE);
             loop {
                 // Whole records are an export, which takes an admin. The table makes do with what a viewer sees.
                 let (next, gaps) = if format.is_some() {

@@ -67,7 +67,13 @@ pub trait Retry: Send + Sync {
 
     /// Moves each job, in one atomic step, if that death of it is still there. It checks the layout first.
     /// After an error that is `Unavailable` any of them may have been moved, and after another none has.
-    async fn retry(&self, entries: &[Entry]) -> Result<Vec<Retried>>;
+    async fn retry(&self, jobs: &[Revival]) -> Result<Vec<Retried>>;
+}
+
+pub struct Revival {
+    pub entry: Entry,
+    /// JSON that replaces its arguments in the same step.
+    pub arguments: Option<String>,
 }
 
 #[derive(Clone, Debug)]

@@ -10,7 +10,7 @@ use dlqx_cell::{
 use dlqx_model::{Broker, Error, ErrorKind, Header, Result, SendFailure};
 
 use super::{
-    Entry, Retried, Retry,
+    Entry, Retried, Retry, Revival,
     store::{DeadSetStore, JOBS_A_REQUEST, RECENT},
 };
 
@@ -56,11 +56,16 @@ impl Reviver {
         Ok(dead)
     }
 
-    async fn revive(&self, deaths: &[&DeathId]) -> Result<Vec<Delivery>, Delivery> {
+    async fn revive(&self, batch: &[&Message], deaths: &[&DeathId]) -> Result<Vec<Delivery>, Delivery> {
         let (places, entries) = self.keep(deaths).await.map_err(|error| judge(error, Delivery::TryAgain))?;
         let mut outcomes = vec![Retried::NotDead; deaths.len()];
         if !entries.is_empty() {
-            let retried = self.framework.retry(&entries).await.map_err(|error| judge(error, Delivery::InDoubt))?;
+            let arguments =
+                |message: &Message| message.is_edited.then(|| String::from_utf8_lossy(&message.body).into_owned());
+            let jobs =
+                places.iter().zip(entries).map(|(place, entry)| Revival { entry, arguments: arguments(batch[*place]) });
+            let retried =
+                self.framework.retry(&Vec::from_iter(jobs)).await.map_err(|error| judge(error, Delivery::InDoubt))?;
             for (place, outcome) in places.into_iter().zip(retried) {
                 outcomes[place] = outcome;
             }
@@ -124,7 +129,7 @@ impl Destination for Reviver {
     async fn send(&self, batch: &[&Message]) -> Vec<Delivery> {
         let deaths: Option<Vec<_>> = batch.iter().map(|message| message.death.as_ref()).collect();
         let revived = match deaths {
-            Some(deaths) => self.revive(&deaths).await,
+            Some(deaths) => self.revive(batch, &deaths).await,
             None => Err(Delivery::Refused(SendFailure::new("Only a job of this store can be retried in it"))),
         };
         revived.unwrap_or_else(|for_all| vec![for_all; batch.len()])

@@ -14,7 +14,7 @@ use super::{
     link::{Columns, Link, quoted, sql},
     rows::{Layout, Rows},
 };
-use crate::dead_set::{DeadSet, Entry, FrameworkConfig, Job, JobRecord, Retention, Retried, Retry};
+use crate::dead_set::{DeadSet, Entry, FrameworkConfig, Job, JobRecord, Retention, Retried, Retry, Revival};
 
 #[async_trait]
 pub trait Framework: Debug + Send + Sync + 'static {
@@ -26,6 +26,7 @@ pub trait Framework: Debug + Send + Sync + 'static {
     /// By these a table is known to be this framework's.
     const COLUMNS: &[&str];
     const QUEUE_COLUMN: &str;
+    const ARGUMENTS_COLUMN: &str;
     const DEAD_STATE: &str;
     const DEAD_AT_COLUMN: &str;
     const COMPLETED_AT_COLUMN: &str;
@@ -140,15 +141,24 @@ impl<F: Framework> Jobs<F> {
     }
 
     /// One statement. The inner error is the name of a unique index that refused it.
-    async fn update(&self, assignments: &str, entries: &[Entry]) -> Result<Result<Vec<Retried>, String>> {
+    async fn update(&self, assignments: &str, jobs: &[Revival]) -> Result<Result<Vec<Retried>, String>> {
         let Layout { id, as_ids, micros, is_dead, .. } = self.rows.layout().await?;
+        let arguments: Vec<_> = jobs.iter().map(|job| job.arguments.as_deref()).collect();
+        // Only then, since a login may have the right to update some columns alone.
+        let edit = if arguments.iter().any(Option::is_some) {
+            format!(", {0} = coalesce(death.edited::jsonb, job.{0})", F::ARGUMENTS_COLUMN)
+        } else {
+            String::new()
+        };
         let update = format!(
-            "UPDATE {} AS job SET {assignments} FROM unnest($2{as_ids}, $3::bigint[]) AS death (job_id, micros) \
+            "UPDATE {} AS job SET {assignments}{edit} \
+             FROM unnest($2{as_ids}, $3::bigint[], $4::text[]) AS death (job_id, micros, edited) \
              WHERE {is_dead} AND {id} = death.job_id AND {micros} = death.micros RETURNING {id}::text",
             self.rows.table
         );
-        let (ids, times): (Vec<_>, Vec<_>) = entries.iter().map(|entry| (&*entry.id, entry.dead_at)).unzip();
-        let updated = self.rows.link.write::<(String,)>(self.rows.statement(update).bind(&ids).bind(times)).await?;
+        let (ids, times): (Vec<_>, Vec<_>) = jobs.iter().map(|job| (&*job.entry.id, job.entry.dead_at)).unzip();
+        let update = self.rows.statement(update).bind(&ids).bind(times).bind(arguments);
+        let updated = self.rows.link.write::<(String,)>(update).await?;
         Ok(updated.map(|updated| {
             let outcome =
                 |id: &&str| if updated.iter().any(|(own,)| own == id) { Retried::Done } else { Retried::NotDead };
@@ -223,16 +233,16 @@ impl<F: Framework> Retry for Jobs<F> {
         Err(Error::forbidden(format!("This login may only read. A retry needs UPDATE on {}.", self.rows.table)))
     }
 
-    async fn retry(&self, entries: &[Entry]) -> Result<Vec<Retried>> {
+    async fn retry(&self, jobs: &[Revival]) -> Result<Vec<Retried>> {
         let assignments = self.assignments().await?;
-        if let Ok(outcomes) = self.update(&assignments, entries).await? {
+        if let Ok(outcomes) = self.update(&assignments, jobs).await? {
             return Ok(outcomes);
         }
         // One job that has a live twin must not hold the others back.
         let mut outcomes = Vec::new();
-        for entry in entries.chunks(1) {
+        for job in jobs.chunks(1) {
             // Some may have been moved by now, whatever the error is.
-            match self.update(&assignments, entry).await.map_err(|error| Error::unavailable(error.message))? {
+            match self.update(&assignments, job).await.map_err(|error| Error::unavailable(error.message))? {
                 Ok(outcome) => outcomes.extend(outcome),
                 Err(index) => {
                     outcomes.push(Retried::Refused(format!("Another job has its unique key, by the index {index}")))

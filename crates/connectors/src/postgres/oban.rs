@@ -44,6 +44,7 @@ impl Framework for Oban {
         "scheduled_at",
     ];
     const QUEUE_COLUMN: &str = "queue";
+    const ARGUMENTS_COLUMN: &str = "args";
     const DEAD_STATE: &str = "discarded";
     const DEAD_AT_COLUMN: &str = "discarded_at";
     const COMPLETED_AT_COLUMN: &str = "completed_at";

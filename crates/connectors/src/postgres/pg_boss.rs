@@ -39,6 +39,7 @@ impl Framework for PgBoss {
         "keep_until",
     ];
     const QUEUE_COLUMN: &str = "name";
+    const ARGUMENTS_COLUMN: &str = "data";
     const DEAD_STATE: &str = "failed";
     const DEAD_AT_COLUMN: &str = "completed_on";
     const COMPLETED_AT_COLUMN: &str = "completed_on";

@@ -38,6 +38,7 @@ impl Framework for River {
         "metadata",
     ];
     const QUEUE_COLUMN: &str = "queue";
+    const ARGUMENTS_COLUMN: &str = "args";
     const DEAD_STATE: &str = "discarded";
     const DEAD_AT_COLUMN: &str = "finalized_at";
     const COMPLETED_AT_COLUMN: &str = "finalized_at";

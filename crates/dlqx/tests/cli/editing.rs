@@ -20,7 +20,7 @@ fn an_edit_is_off_by_default_and_then_sends_exactly_the_text_given() {
     site.configure(&(cell("a", "url = 'dead'", &receiver.destination()) + "allow_edit = true"));
     run(site.replay(&EDIT[2..])).fails_with(&["exactly one"]);
     run(site.replay(&["--task", "t-7"])).fails_with(&["has the id t-7"]);
-    assert!(run(site.replay(&EDIT)).err.contains(r#""p":1.10,"n":[-2-]{+3+}}"#));
+    assert!(run(site.replay(&EDIT)).err.contains("payload.n: [-2-]{+3+}"));
     assert_eq!(Vec::from_iter(receiver.received().into_iter().map(|request| request.body)), [edited]);
     assert!(run(site.dlqx(&["history", "--config", "dlqx.toml", "--replay", "R-1"])).text().contains("payload.edited"));
 

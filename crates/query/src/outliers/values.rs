@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use dlqx_model::{Facet, Narrowing, json};
+use dlqx_model::{Facet, Narrowing, OwnField, TaskField, expression, json};
 use foldhash::{HashMap, HashSet};
 use regex::Regex;
 
@@ -123,7 +123,20 @@ impl Value<'_> {
             (_, Narrowing::Payload { value, .. }) => is_distinctive(&text) && text == json::text(value),
             (_, Narrowing::EventPrefix { prefix }) => text.starts_with(prefix),
             (_, Narrowing::Text { text: searched }) => text.to_lowercase().contains(&searched.to_lowercase()),
-            (_, Narrowing::Died(_)) => false,
+            (_, Narrowing::Where { expression }) => {
+                expression::parse(expression).is_ok_and(|condition| condition.fields().any(|field| self.is_of(field)))
+            }
+            (_, Narrowing::Died(_) | Narrowing::Ids { .. }) => false,
+        }
+    }
+
+    fn is_of(&self, field: &TaskField) -> bool {
+        match (self, field) {
+            (Self::Facet(own, _), TaskField::Own(OwnField::Facet(facet))) => own == facet,
+            (Self::Payload(pointer, _), TaskField::Payload(keys)) => {
+                json::pointer_keys(pointer).is_some_and(|own| own.starts_with(keys))
+            }
+            _ => false,
         }
     }
 

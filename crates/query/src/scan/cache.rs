@@ -9,7 +9,10 @@ use dlqx_records::{LARGEST_TEXT, text_up_to};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::Cache, sync::DefaultLifecycle};
 use tokio::sync::Semaphore;
 
-use super::{builder::Reader, segment::Segment};
+use super::{
+    builder::Reader,
+    segment::{Depth, Segment},
+};
 use crate::Engine;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -52,13 +55,19 @@ impl Weighter<Key, Bytes> for Memory {
 
 impl Engine {
     /// The decoded object. Callers that ask for the same one at once share one fetch.
-    pub(crate) async fn segment(&self, cell: &Cell, object: &Object) -> Result<Arc<Segment>> {
-        let name = object.name.clone();
+    pub(crate) async fn segment(&self, cell: &Cell, object: &Object, depth: Depth) -> Result<Arc<Segment>> {
         self.join.read_kept(cell, None).await;
-        let reader = self.reader(cell);
-        let key = key(cell, object, reader.revision(&name));
-        let load = self.objects.load(cell, object, move |stored| Arc::new(reader.segment(&name, stored)));
-        self.objects.segments.get_or_insert_async(&key, load).await
+        let reader = self.reader(cell, depth);
+        let key = key(cell, object, reader.revision(&object.name));
+        loop {
+            let (reader, name) = (reader.clone(), object.name.clone());
+            let load = self.objects.load(cell, object, move |stored| Arc::new(reader.segment(&name, stored)));
+            let segment = self.objects.segments.get_or_insert_async(&key, load).await?;
+            if segment.depth >= depth {
+                return Ok(segment);
+            }
+            self.objects.segments.remove_if(&key, |kept| kept.depth < depth);
+        }
     }
 }
 
@@ -74,7 +83,9 @@ impl ObjectCache {
     }
 
     pub fn cached(&self, cell: &Cell, object: &Object, reader: &Reader) -> Option<Arc<Segment>> {
-        self.segments.get(&key(cell, object, reader.revision(&object.name)))
+        self.segments
+            .get(&key(cell, object, reader.revision(&object.name)))
+            .filter(|segment| segment.depth >= reader.depth)
     }
 
     pub async fn text(&self, cell: &Cell, object: &Object, length: u64) -> Result<Bytes> {

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use dlqx_model::{Error, Facet, FacetValues, Filter, Narrowing, Result, Status, json};
+use dlqx_model::{Error, Facet, FacetValues, Filter, Narrowing, Result, Status, expression, ids, json};
 use dlqx_patterns::PatternId;
+use foldhash::HashSet;
 
 use super::{
+    condition::Prepared,
     part::Part,
     search::{Search, Searching},
     segment::{Kind, Name, Row},
@@ -21,6 +23,8 @@ enum Step {
     Text(Search),
     Facet { facet: Facet, value: String, exclude: bool },
     Payload { keys: Vec<String>, value: String, exclude: bool },
+    Where(Prepared),
+    Ids(HashSet<String>),
 }
 
 impl Steps {
@@ -35,6 +39,11 @@ impl Steps {
                 Narrowing::Died(range) => Step::Died(range.micros()),
                 Narrowing::EventPrefix { prefix } => Step::EventPrefix(prefix),
                 Narrowing::Text { text } => Step::Text(Search::new(&text)?),
+                Narrowing::Where { expression: text } => {
+                    let condition = expression::parse(&text).map_err(|mistake| mistake.into_error(&text))?;
+                    Step::Where(Prepared::new(&condition)?)
+                }
+                Narrowing::Ids { ids } => ids::check(&ids).map(|()| Step::Ids(ids.into_iter().collect()))?,
                 Narrowing::Facet { facet: Facet::Status, value, .. }
                     if !Status::ALL.map(Status::key).contains(&&*value) =>
                 {
@@ -71,7 +80,9 @@ impl Steps {
         let tests = self.0.iter().map(|step| match step {
             Step::Died(range) => Test::Died(range),
             Step::EventPrefix(prefix) => names(Column::EVENT.index, &|event| event.starts_with(prefix)),
-            Step::Text(search) => Test::Text(Searching::new(search, segment)),
+            Step::Text(search) => Test::Text(Searching::new(search, part)),
+            Step::Where(condition) => Test::Where(condition),
+            Step::Ids(ids) => Test::Ids(ids),
             Step::Payload { keys, value, exclude } => Test::Payload { keys, value, exclude: *exclude },
             Step::Facet { facet, value, exclude } => {
                 let accept = |text: &str| (text == value) != *exclude;
@@ -115,6 +126,8 @@ enum Test<'a> {
     PerTask { index: usize, value: &'a str, exclude: bool },
     Status([bool; Status::ALL.len()]),
     Text(Searching<'a>),
+    Where(&'a Prepared),
+    Ids(&'a HashSet<String>),
     Payload { keys: &'a [String], value: &'a str, exclude: bool },
 }
 
@@ -157,6 +170,8 @@ impl Test<'_> {
             Self::PerTask { index, value, exclude } => (segment.per_task(row, *index) == *value) != *exclude,
             Self::Status(accepted) => accepted[part.status(row) as usize],
             Self::Text(searching) => searching.finds_in(row),
+            Self::Where(condition) => condition.holds(part, row),
+            Self::Ids(ids) => part.has_id(row, |id| ids.contains(id)),
             Self::Payload { keys, value, exclude } => {
                 json::values_at(segment.payload(row), keys).iter().any(|found| json::same_value(found, value))
                     != *exclude

@@ -85,7 +85,11 @@ impl Engine {
                     progress.add_listed(listing.objects.len());
                     self.join.read_kept(cell, Some(listing.made_at)).await;
                 }
-                let handling = Handling { statuses: statuses.of(&cell.name), corrections: corrections.clone() };
+                let handling = Handling {
+                    statuses: statuses.of(&cell.name),
+                    corrections: corrections.clone(),
+                    masks: self.masks.clone(),
+                };
                 ListedCell { cell, handling, contents, uncollected }
             });
         }

@@ -1,6 +1,6 @@
 //! Reads tasks by locator, from the source as it is now.
 
-use std::{collections::BTreeMap, ops::Range, sync::Arc};
+use std::{collections::BTreeMap, ops::Range};
 
 use bytes::Bytes;
 use dlqx_cell::{
@@ -15,8 +15,8 @@ use futures::{StreamExt, stream};
 use xxhash_rust::xxh64::xxh64;
 
 use super::{
-    part::{Handling, Part},
-    segment::{Row, Segment},
+    part::Part,
+    segment::{Depth, Row, Segment},
 };
 use crate::{Death, Engine};
 
@@ -114,21 +114,17 @@ impl Engine {
         self.stored(environment, locators, BodyKind::Record).await.into_iter().map(message).collect()
     }
 
-    /// A task's whole record with another payload in it.
-    pub async fn record_with_payload(&self, environment: &str, locator: &Locator, payload: &str) -> Result<Vec<u8>> {
-        let found = self.stored(environment, std::slice::from_ref(locator), BodyKind::Record).await.pop();
-        let (_, bytes) = found.ok_or_else(changed)??;
-        let record = Record::parse(&bytes, self.mapping(environment, locator)?);
-        let edited = record.ok_or_else(changed)?.with_payload(payload);
-        edited.ok_or_else(|| Error::invalid("The record has no payload to edit."))
-    }
-
     fn mapping(&self, environment: &str, locator: &Locator) -> Result<&Mapping> {
         Ok(&self.cells.get(environment, &locator.cell)?.source.mapping)
     }
 
     /// The original bytes and unmasked fields for each locator, in order. A task from a broker yields its whole record.
-    async fn stored(&self, environment: &str, locators: &[Locator], kind: BodyKind) -> Vec<Result<(Death, Bytes)>> {
+    pub(super) async fn stored(
+        &self,
+        environment: &str,
+        locators: &[Locator],
+        kind: BodyKind,
+    ) -> Vec<Result<(Death, Bytes)>> {
         let mut by_object: BTreeMap<_, HashSet<u32>> = BTreeMap::new();
         for locator in locators {
             by_object.entry((locator.cell.as_str(), locator.object.as_str())).or_default().insert(locator.offset);
@@ -155,9 +151,9 @@ impl Engine {
     ) -> Result<HashMap<(u32, u64), (Death, Bytes)>> {
         let cell = self.cells.get(environment, cell)?;
         let object = cell.source.store.find(object).await?;
-        let segment = self.segment(cell, &object).await?;
+        let segment = self.segment(cell, &object, Depth::Fields).await?;
         let rows: Vec<_> = segment.rows.iter().filter(|row| offsets.contains(&segment.details(row).offset)).collect();
-        let handling = Handling { statuses: Arc::default(), corrections: self.known_corrections(cell) };
+        let handling = self.without_statuses(cell);
         let part = Part::whole(cell, &object, segment.clone(), &handling);
         let is_whole = |row: &Row| kind == BodyKind::Record || segment.origin(row).message.is_some();
         if self.masks.is_empty() && !segment.has_encoded_payloads && !rows.iter().any(|row| is_whole(row)) {
@@ -219,6 +215,6 @@ impl Engine {
     }
 }
 
-fn changed() -> Error {
+pub(super) fn changed() -> Error {
     Error::not_found("The task's object has changed since it was listed. Look the task up again.")
 }

@@ -2,9 +2,14 @@
 
 pub(crate) mod builder;
 pub(crate) mod cache;
+mod comparing;
+mod condition;
 mod coverage;
+mod editing;
 pub(crate) mod errors;
+pub(crate) mod field_value;
 pub(crate) mod filter;
+mod json_path;
 mod listing;
 mod lookup;
 pub(crate) mod part;
@@ -16,6 +21,7 @@ mod sweep;
 mod tasks;
 pub(crate) mod uncollected;
 
+pub use editing::Editable;
 pub(crate) use listing::Listed;
 pub use lookup::{Exposure, Parcel};
 pub use progress::Progress;

@@ -11,12 +11,13 @@ use dlqx_cell::{
 };
 use dlqx_model::{Facet, FacetValues, Locator, Status, Time, time::from_micros};
 use dlqx_patterns::{Corrections, PatternKey, Placement};
-use xxhash_rust::xxh64::Xxh64;
+use dlqx_records::Masks;
 
 use super::segment::{Kind, Row, Segment, UNKNOWN_TIME};
 use crate::{
     Death, StatusIndex,
     columns::{Column, index_of},
+    fingerprint,
 };
 
 #[derive(Clone)]
@@ -26,6 +27,7 @@ pub(crate) struct Part {
     pub segment: Arc<Segment>,
     pub statuses: Arc<StatusIndex>,
     pub corrections: Arc<Corrections>,
+    pub masks: Arc<Masks>,
     /// One for each of the segment's signatures.
     placements: OnceLock<Vec<Placement>>,
     pub role: Role,
@@ -38,6 +40,7 @@ pub(crate) struct Part {
 pub(crate) struct Handling {
     pub statuses: Arc<StatusIndex>,
     pub corrections: Arc<Corrections>,
+    pub masks: Arc<Masks>,
 }
 
 /// A SQL engine may hand tasks over twice: all of them summed up, and then some that it was asked for.
@@ -52,9 +55,19 @@ pub(crate) enum Role {
 
 impl Part {
     pub fn new(cell: &Cell, object: Arc<str>, segment: Arc<Segment>, handling: &Handling, role: Role) -> Self {
-        let Handling { statuses, corrections } = handling.clone();
+        let Handling { statuses, corrections, masks } = handling.clone();
         let cell = cell.name.clone();
-        Self { cell, object, segment, statuses, corrections, placements: OnceLock::new(), role, collected_at: None }
+        Self {
+            cell,
+            object,
+            segment,
+            statuses,
+            corrections,
+            masks,
+            placements: OnceLock::new(),
+            role,
+            collected_at: None,
+        }
     }
 
     pub fn whole(cell: &Cell, object: &Object, segment: Arc<Segment>, handling: &Handling) -> Self {
@@ -83,6 +96,27 @@ impl Part {
             FacetValues::Cell => Cow::Borrowed(&self.cell),
             FacetValues::Pattern => self.pattern(row).id.to_string().into(),
         }
+    }
+
+    /// Its own id, then its framework's. A segment holds the first unmasked, so one that masking hides is left out.
+    pub fn ids(&self, row: &Row) -> impl Iterator<Item = &str> {
+        let own = Some(self.segment.id(row)).filter(|id| !Death::is_id_hidden(id, &self.masks));
+        own.into_iter().chain(self.framework_id(row))
+    }
+
+    /// As `ids`, but it asks the masks only about an id that is wanted.
+    #[inline]
+    pub fn has_id(&self, row: &Row, is_wanted: impl Fn(&str) -> bool) -> bool {
+        (is_wanted(self.segment.id(row)) || self.framework_id(row).is_some_and(&is_wanted))
+            && self.ids(row).any(is_wanted)
+    }
+
+    #[inline]
+    fn framework_id(&self, row: &Row) -> Option<&str> {
+        if !self.segment.has_framework_ids || self.masks.hides_field("id") {
+            return None;
+        }
+        self.segment.origin(row).message.as_ref()?.framework_id.as_deref()
     }
 
     pub fn count(&self, row: &Row) -> u64 {
@@ -120,20 +154,9 @@ impl Part {
             former_patterns: self.placement(segment.kind(row)).formers.clone(),
             payload_bytes: details.payload_length as usize,
             record_bytes: details.length as usize,
-            fingerprint: self.fingerprint(row),
+            fingerprint: fingerprint(segment.name(row, Column::EVENT), segment.payload(row)),
             has_error: segment.kind(row).has_error,
             collected_at: self.collected_at,
         }
-    }
-
-    /// Whatever the layout and the order of the keys, since a worker may write the payload anew.
-    fn fingerprint(&self, row: &Row) -> u64 {
-        let hash_of = |text: &str| {
-            let mut hash = Xxh64::new(0);
-            text.split_ascii_whitespace().for_each(|part| hash.update(part.as_bytes()));
-            hash.digest()
-        };
-        let members = self.segment.payload(row).split([',', '{', '}']).filter(|member| !member.trim().is_empty());
-        members.map(hash_of).fold(hash_of(self.segment.name(row, Column::EVENT)), u64::wrapping_add)
     }
 }

@@ -5,10 +5,7 @@ use std::{cell::OnceCell, ops::Range};
 use dlqx_model::{Error, Result, json};
 use regex::{Regex, RegexBuilder};
 
-use super::{
-    errors::Stack,
-    segment::{Row, Segment},
-};
+use super::{errors::Stack, part::Part, segment::Row};
 use crate::columns::Column;
 
 const LONGEST: usize = 1000;
@@ -35,7 +32,7 @@ impl Search {
         Ok(Self { text: text.trim().to_owned(), literal, reach: length * 4, character })
     }
 
-    fn finds(&self, text: &str) -> bool {
+    pub fn finds(&self, text: &str) -> bool {
         self.literal.is_match(text)
     }
 
@@ -78,7 +75,7 @@ impl Search {
 /// A search of one segment, with what is known so far.
 pub(crate) struct Searching<'a> {
     search: &'a Search,
-    segment: &'a Segment,
+    part: &'a Part,
     /// Whether each stack holds the text, and whether the text may cross its message's edges.
     stacks: Vec<Option<(bool, bool)>>,
     /// Whether each name holds it.
@@ -88,25 +85,20 @@ pub(crate) struct Searching<'a> {
 }
 
 impl<'a> Searching<'a> {
-    pub fn new(search: &'a Search, segment: &'a Segment) -> Self {
-        let stacks = vec![None; segment.stacks.len()];
-        let names = vec![None; segment.names.len()];
-        Self { search, segment, stacks, names, places: OnceCell::new(), buffer: String::new() }
-    }
-
-    /// Only a whole id counts: a part of one is in too many others.
-    fn is_framework_id_of(&self, row: &Row) -> bool {
-        let id = self.segment.origin(row).message.as_ref().and_then(|message| message.framework_id.as_ref());
-        id.is_some_and(|id| id.eq_ignore_ascii_case(&self.search.text))
+    pub fn new(search: &'a Search, part: &'a Part) -> Self {
+        let stacks = vec![None; part.segment.stacks.len()];
+        let names = vec![None; part.segment.names.len()];
+        Self { search, part, stacks, names, places: OnceCell::new(), buffer: String::new() }
     }
 
     pub fn finds_in(&mut self, row: &Row) -> bool {
         let search = self.search;
-        let segment = self.segment;
-        if segment.has_framework_ids && self.is_framework_id_of(row) {
+        let segment = &*self.part.segment;
+        // Only a whole id counts: a part of one is in too many others.
+        if self.part.has_id(row, |id| id.eq_ignore_ascii_case(&search.text)) {
             return true;
         }
-        let error_type = self.segment.kind(row).names[Column::ERROR_TYPE.index] as usize;
+        let error_type = segment.kind(row).names[Column::ERROR_TYPE.index] as usize;
         let stack = || segment.stack(row);
         let (is_in_stack, may_cross) = *self.stacks[segment.details(row).stack as usize]
             .get_or_insert_with(|| (search.finds_in_stack(stack()), search.may_cross(stack())));

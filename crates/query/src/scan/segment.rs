@@ -2,7 +2,7 @@
 
 use std::{ops::Range, sync::Arc};
 
-use dlqx_model::TimeRange;
+use dlqx_model::{TaskField, TimeRange};
 use dlqx_patterns::Signature;
 use dlqx_records::FieldSet;
 use xxhash_rust::xxh3::xxh3_64;
@@ -14,14 +14,34 @@ use crate::{
     group::Representative,
 };
 
+/// How much of each record a segment holds. One serves every question that needs no more.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Depth {
+    /// The mapped fields.
+    #[default]
+    Fields,
+    /// Also its headers and its other keys, which may be most of it and are rarely asked about.
+    Record,
+}
+
+impl Depth {
+    pub fn for_fields<'a>(mut fields: impl Iterator<Item = &'a TaskField>) -> Self {
+        let is_unmapped = |field: &TaskField| matches!(field, TaskField::Header(_) | TaskField::Record(_));
+        if fields.any(is_unmapped) { Self::Record } else { Self::Fields }
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Segment {
+    pub depth: Depth,
     /// Oldest death first.
     pub rows: Vec<Row>,
     /// One for each row.
     pub details: Vec<Details>,
     /// Each row's own texts, back to back.
     pub arena: String,
+    /// At `Depth::Record`, the JSON of each row's headers and of its keys, in the order of the object's records.
+    pub unmapped: Vec<[Box<str>; 2]>,
     pub kinds: Vec<Kind>,
     pub signatures: Vec<Signature>,
     /// Those that the kinds use.
@@ -70,6 +90,8 @@ pub(crate) struct Details {
     pub bounds: Bounds,
     pub stack: u32,
     pub origin: u32,
+    /// Its record's place in the object.
+    pub ordinal: u32,
 }
 
 /// Where a row's texts start in the arena, and where each of them ends, in this order.
@@ -198,6 +220,14 @@ impl Segment {
     pub fn payload(&self, row: &Row) -> &str {
         let bounds = &self.details(row).bounds;
         self.text(bounds.message, bounds.payload)
+    }
+
+    pub fn headers(&self, row: &Row) -> &str {
+        &self.unmapped[self.details(row).ordinal as usize][0]
+    }
+
+    pub fn record_keys(&self, row: &Row) -> &str {
+        &self.unmapped[self.details(row).ordinal as usize][1]
     }
 
     pub fn stack(&self, row: &Row) -> &Arc<Stack> {

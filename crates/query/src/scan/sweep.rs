@@ -15,6 +15,7 @@ use super::{
     coverage::Coverage,
     listing::{Contents, ListedCell},
     part::Part,
+    segment::Depth,
 };
 use crate::{
     Engine, Statuses,
@@ -90,7 +91,9 @@ impl<'a> Listed<'a, '_> {
         let least_lag = cells.iter().map(|listed| listed.cell.source.knowledge.delivery_lag.least()).max();
         let coverage = Mutex::new(Coverage::new(query.scope.range(), least_lag.unwrap_or_default()));
         let folds = Arc::new(Folds { blank, idle: Mutex::default() });
-        let pass = Pass { engine, query, need: &need, progress, folds: &folds, coverage: &coverage };
+        let fields = [&query.filter.compared_fields(), need.fields()].concat();
+        let depth = Depth::for_fields(fields.iter());
+        let pass = Pass { engine, query, need: &need, depth, progress, folds: &folds, coverage: &coverage };
         let passes: Vec<_> = cells.iter().map(|listed| pass.over(listed)).collect();
         let outcomes = join_all(passes).await;
 
@@ -108,6 +111,9 @@ impl<'a> Listed<'a, '_> {
                 coverage.add_stale_statuses(listed.cell, cause);
             }
         }
+        for field in query.filter.compared_fields().iter().filter(|field| engine.masks.hides(field)) {
+            coverage.gaps.notices.push(format!("{field} is masked, so a comparison sees only the mask."));
+        }
         let fold = on_cpu(move || folds.merged()).await;
         coverage.finish();
         coverage.report.seconds = started.elapsed().as_secs_f64();
@@ -119,6 +125,7 @@ struct Pass<'a, 'b, F> {
     engine: &'a Engine,
     query: &'b Query,
     need: &'b Need,
+    depth: Depth,
     progress: &'b Progress,
     folds: &'b Arc<Folds<F>>,
     coverage: &'b Mutex<Coverage<'a>>,
@@ -138,7 +145,8 @@ impl<'a, F: Fold> Pass<'a, '_, F> {
 
     async fn over_table(&self, listed: &ListedCell<'a>, table: &'a Table) -> Result<()> {
         let visit = |part| self.folds.clone().visit(vec![part]).boxed();
-        let question = TableQuery::new(self.engine, listed.cell, table, self.query, listed.handling.clone());
+        let question =
+            TableQuery::new(self.engine, listed.cell, table, self.query, listed.handling.clone(), self.depth);
         let answer = question.answer(self.need, &visit).await?;
         if table.skips_cold_objects {
             match self.engine.listing(listed.cell, self.query).await {
@@ -154,7 +162,7 @@ impl<'a, F: Fold> Pass<'a, '_, F> {
     async fn over_objects(&self, listed: &ListedCell<'a>, listing: &Listing) -> Result<()> {
         let cell = listed.cell;
         self.coverage().add_listing(cell, listing);
-        let reader = self.engine.reader(cell);
+        let reader = self.engine.reader(cell, self.depth);
         let mut batches = vec![Vec::new()];
         let mut rows = 0;
         let mut uncached = Vec::new();
@@ -180,7 +188,7 @@ impl<'a, F: Fold> Pass<'a, '_, F> {
     }
 
     async fn visit(&self, listed: &ListedCell<'a>, object: &Object) {
-        let segment = self.engine.segment(listed.cell, object).await;
+        let segment = self.engine.segment(listed.cell, object, self.depth).await;
         if let Ok(segment) = &segment {
             let part = Part::whole(listed.cell, object, segment.clone(), &listed.handling);
             self.folds.clone().visit(vec![part]).await;

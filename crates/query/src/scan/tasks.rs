@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::TimeDelta;
 use dlqx_cell::on_cpu;
-use dlqx_model::{Cursor, Gaps, Query, Result, TimeRange};
+use dlqx_model::{Cursor, Gaps, Query, Result, TaskField, TimeRange};
 
 use super::{Fold, Progress, filter::Steps, part::Part};
 use crate::{BloomFilter, Death, Engine, Group, sql::Need};
@@ -35,6 +35,9 @@ pub enum Granularity {
     GroupsOutside(Arc<BloomFilter>),
 }
 
+/// A death, and its value in each column that was asked for.
+type Listing = (Death, Vec<Option<String>>);
+
 impl Gather for Vec<Death> {
     fn add(&mut self, death: Death) {
         self.push(death);
@@ -60,17 +63,20 @@ impl<G> Gathered<G> {
 }
 
 impl Engine {
-    /// Up to `limit` deaths that come after the cursor.
+    /// Up to `limit` deaths that come after the cursor, each with the JSON of its `columns`.
     pub async fn page(
         &self,
         query: &Query,
         after: Option<Cursor>,
         limit: usize,
+        columns: &[TaskField],
         progress: &Progress,
-    ) -> Result<(Vec<Death>, Gaps)> {
+    ) -> Result<(Vec<Listing>, Gaps)> {
         let steps = Arc::new(Steps::new(&query.filter)?);
-        let need = Need::Newest { until: after.as_ref().map(|after| after.dead_at.timestamp_micros()), limit };
-        let blank = Newest { steps, range: query.scope.range(), after, limit, deaths: BTreeMap::new() };
+        let until = after.as_ref().map(|after| after.dead_at.timestamp_micros());
+        let need = Need::Newest { until, limit, columns: columns.to_vec() };
+        let columns = columns.to_vec();
+        let blank = Newest { steps, range: query.scope.range(), after, limit, columns, deaths: BTreeMap::new() };
         let sweep = self.sweep(query, need, progress, blank).await?;
         Ok((sweep.fold.deaths.into_values().rev().collect(), sweep.coverage.gaps))
     }
@@ -108,11 +114,12 @@ struct Newest {
     range: TimeRange,
     after: Option<Cursor>,
     limit: usize,
-    deaths: BTreeMap<Cursor, Death>,
+    columns: Vec<TaskField>,
+    deaths: BTreeMap<Cursor, Listing>,
 }
 
 impl Newest {
-    fn offer(&mut self, cursor: Cursor, death: Death) {
+    fn offer(&mut self, cursor: Cursor, death: Listing) {
         if self.after.as_ref().is_none_or(|after| cursor < *after) {
             self.deaths.insert(cursor, death);
         }
@@ -139,7 +146,8 @@ impl Fold for Newest {
             }
             if matcher.matches(row) {
                 let death = part.death(row);
-                self.offer(death.cursor(), death);
+                let columns = self.columns.iter().map(|field| part.field(row, field).json().map(Into::into)).collect();
+                self.offer(death.cursor(), (death, columns));
             }
         }
     }

@@ -23,7 +23,7 @@ use crate::{
     scan::{
         builder::{Reader, Suspect},
         cache::bounded,
-        segment::Segment,
+        segment::{Depth, Segment},
     },
 };
 
@@ -55,13 +55,15 @@ impl Aggregate {
     }
 }
 
-pub(crate) struct AggregateCache(Cache<(CellId, Statement), Arc<Aggregate>, Memory>);
+type Key = (CellId, Statement, Depth);
+
+pub(crate) struct AggregateCache(Cache<Key, Arc<Aggregate>, Memory>);
 
 #[derive(Clone)]
 struct Memory;
 
-impl Weighter<(CellId, Statement), Arc<Aggregate>> for Memory {
-    fn weight(&self, (_, statement): &(CellId, Statement), aggregate: &Arc<Aggregate>) -> u64 {
+impl Weighter<Key, Arc<Aggregate>> for Memory {
+    fn weight(&self, (_, statement, _): &Key, aggregate: &Arc<Aggregate>) -> u64 {
         statement.text.len() as u64 + aggregate.segments().map(|(_, segment)| segment.weight).sum::<u64>()
     }
 }
@@ -82,7 +84,7 @@ impl TableQuery<'_> {
     ) -> Result<Arc<Aggregate>> {
         let cache = &self.engine.aggregates.0;
         let since = self.query.listed_since.unwrap_or(self.began).min(self.began);
-        let key = (self.cell.id(), tasks.statement(range, &select(bucket_seconds)));
+        let key = (self.cell.id(), tasks.statement(range, &select(bucket_seconds)), self.depth);
         loop {
             let aggregate = cache.get_or_insert_async(&key, self.run_aggregate(key.1.clone(), bucket_seconds)).await?;
             if aggregate.made_at >= since {
@@ -106,7 +108,7 @@ impl TableQuery<'_> {
             rows.extend(page);
         }
         self.note(&answer);
-        let reader = self.engine.reader(self.cell);
+        let reader = self.engine.reader(self.cell, self.depth);
         on_cpu(move || decode(&reader, rows, bucket_seconds * 1_000_000, made_at)).await.map(Arc::new)
     }
 }

@@ -14,7 +14,7 @@ use super::{TableQuery, tasks::Tasks};
 use crate::{
     Engine,
     columns::Column,
-    scan::{part::Handling, segment::Segment},
+    scan::segment::{Depth, Segment},
 };
 
 const OBJECTS_COMPARED: usize = 5;
@@ -23,13 +23,7 @@ impl Engine {
     /// Says what was compared, or what is wrong with the cell's table.
     pub async fn try_table(&self, cell: &Cell, table: &Table) -> Result<String> {
         let query = Query::new(cell.whole_scope()?, Filter::default());
-        let table_query = TableQuery::new(
-            self,
-            cell,
-            table,
-            &query,
-            Handling { statuses: Arc::default(), corrections: self.known_corrections(cell) },
-        );
+        let table_query = TableQuery::new(self, cell, table, &query, self.without_statuses(cell), Depth::Fields);
         let listing = cell.source.list_newest().await?;
         let (placed, stray): (Vec<_>, Vec<_>) =
             listing.objects.iter().partition(|object| table.hour_of(&object.name).is_some());
@@ -68,7 +62,7 @@ impl Engine {
     }
 
     async fn compare(&self, table_query: &TableQuery<'_>, object: &Object) -> Result<()> {
-        let direct = self.segment(table_query.cell, object).await?;
+        let direct = self.segment(table_query.cell, object, Depth::Fields).await?;
         let hour = table_query.table.hour_of(&object.name).expect("it is placed");
         let aggregate =
             table_query.aggregate(Tasks { object: Some(&object.name), ..table_query.tasks(None) }, hour, 3600).await?;

@@ -2,6 +2,8 @@
 
 use dlqx_model::json;
 
+use super::literal;
+
 pub const STRING: &str = r#""(?:[^"\\]++|\\.)*+""#;
 const DEEPEST: usize = 16;
 
@@ -25,11 +27,24 @@ fn way_to(keys: &[String], spelling: impl Fn(&str) -> String) -> String {
     format!(r"\A\s*{}", String::from_iter(keys.iter().map(enter)))
 }
 
-/// Its first group is the value as it was written. Without keys of its own, the payload is under any case of its name.
+/// Its first group is the value as it was written.
+pub fn value_at(keys: &[String]) -> String {
+    value_after(&way_to(keys, spelt_anyhow))
+}
+
+/// As `value_at`. Without keys of its own, the payload is under any case of its name.
 pub fn payload(keys: Option<&[String]>) -> String {
-    let way = keys
-        .map_or_else(|| way_to(&["payload".into()], |key| format!("(?i:{key})")), |keys| way_to(keys, spelt_anyhow));
+    keys.map_or_else(|| value_after(&way_to(&["payload".into()], |key| format!("(?i:{key})"))), value_at)
+}
+
+fn value_after(way: &str) -> String {
     format!(r#"{way}({STRING}|{}|[^\s,\[\]{{}}"]++)"#, container())
+}
+
+/// A literal for SQL's own functions.
+pub fn path(keys: &[String]) -> String {
+    let step = |key: &String| format!("[\"{}\"]", key.replace('\\', r"\\").replace('"', "\\\""));
+    literal(&format!("${}", String::from_iter(keys.iter().map(step))))
 }
 
 /// Matches JSON that holds this value there. As in `json::same_value`, only a string may be spelt otherwise.

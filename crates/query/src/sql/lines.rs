@@ -159,7 +159,8 @@ fn narrows(filter: &Filter, key: DecidedBy) -> bool {
     filter.0.iter().any(|step| match step {
         Narrowing::Facet { facet, .. } => DecidedBy::of(*facet) == key,
         Narrowing::EventPrefix { .. } => DecidedBy::of(Facet::Event) == key,
-        Narrowing::Died(_) | Narrowing::Text { .. } | Narrowing::Payload { .. } => false,
+        Narrowing::Where { .. } => key == DecidedBy::FacetKey,
+        Narrowing::Died(_) | Narrowing::Text { .. } | Narrowing::Payload { .. } | Narrowing::Ids { .. } => false,
     })
 }
 

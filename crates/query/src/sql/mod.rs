@@ -5,13 +5,16 @@
 
 mod aggregate;
 mod checking;
+mod comparing;
+mod expressions;
+mod ids;
 mod json;
 mod lines;
+mod operand;
 mod table_query;
-
 mod tasks;
 
-use dlqx_model::TimeRange;
+use dlqx_model::{TaskField, TimeRange};
 
 use crate::Granularity;
 pub(crate) use aggregate::AggregateCache;
@@ -25,19 +28,31 @@ pub(crate) enum Need {
     Newest {
         until: Option<i64>,
         limit: usize,
+        columns: Vec<TaskField>,
     },
+    /// Groups of tasks that share their value of this field.
+    Values(TaskField),
     /// The matching tasks with the smallest digests.
     Sample(usize),
     Contrast(Contrast),
 }
 
 impl Need {
+    /// Those that the fold reads besides the filter's.
+    pub fn fields(&self) -> &[TaskField] {
+        match self {
+            Self::Newest { columns, .. } => columns,
+            Self::Values(field) => std::slice::from_ref(field),
+            Self::Counts | Self::Deaths(_) | Self::Sample(_) | Self::Contrast(_) => &[],
+        }
+    }
     /// Whether a fold with this need can tell one status from another.
     pub fn shows_statuses(&self) -> bool {
         match self {
             Self::Deaths(Granularity::Groups(_) | Granularity::GroupsOutside(_)) => false,
             Self::Deaths(Granularity::Each | Granularity::GroupsOfOpenTasks)
             | Self::Counts
+            | Self::Values(_)
             | Self::Newest { .. }
             | Self::Sample(_)
             | Self::Contrast(_) => true,

@@ -20,7 +20,7 @@ use crate::{
     Engine, Granularity,
     scan::{
         part::{Handling, Part, Role},
-        segment::Segment,
+        segment::{Depth, Segment},
     },
 };
 
@@ -32,6 +32,7 @@ pub(crate) struct TableQuery<'a> {
     pub(super) table: &'a Table,
     pub(super) query: &'a Query,
     pub(super) began: Time,
+    pub(super) depth: Depth,
     /// As they were when it began, so that the Bloom filter and the statuses agree.
     handling: Handling,
     usage: Mutex<SqlUsage>,
@@ -44,8 +45,15 @@ pub(crate) struct TableAnswer {
 }
 
 impl<'a> TableQuery<'a> {
-    pub fn new(engine: &'a Engine, cell: &'a Cell, table: &'a Table, query: &'a Query, handling: Handling) -> Self {
-        Self { engine, cell, table, query, began: Utc::now(), handling, usage: Mutex::default() }
+    pub fn new(
+        engine: &'a Engine,
+        cell: &'a Cell,
+        table: &'a Table,
+        query: &'a Query,
+        handling: Handling,
+        depth: Depth,
+    ) -> Self {
+        Self { depth, engine, cell, table, query, began: Utc::now(), handling, usage: Mutex::default() }
     }
 
     pub(super) fn tasks<'b>(&'b self, bloom_filter: Option<&'b str>) -> Tasks<'b> {
@@ -56,6 +64,7 @@ impl<'a> TableQuery<'a> {
             rules: &self.engine.rules,
             corrections: &self.handling.corrections,
             filter: &self.query.filter,
+            grouped_by: None,
             bloom_filter,
             object: None,
         }
@@ -71,7 +80,8 @@ impl<'a> TableQuery<'a> {
             _ => (self.handling.statuses.bloom_filter().map(Arc::new), Buckets::of(range).seconds()),
         };
         let bloom_filter = bloom_filter.map(|bloom_filter| bloom_filter.may_hold_in_sql("id"));
-        let tasks = self.tasks(bloom_filter.as_deref());
+        let grouped_by = if let Need::Values(field) = need { Some(field) } else { None };
+        let tasks = Tasks { grouped_by, ..self.tasks(bloom_filter.as_deref()) };
         // A selection that is outside the range leaves nothing to match, whatever is counted.
         let selection = self.selection_in(range).unwrap_or(range);
         let selected = self.aggregate(tasks, selection, bucket_seconds);
@@ -89,11 +99,12 @@ impl<'a> TableQuery<'a> {
         let fetch = match *need {
             Need::Deaths(Granularity::Each) => selector()?.newest(None, None),
             Need::Counts
+            | Need::Values(_)
             | Need::Deaths(Granularity::Groups(_) | Granularity::GroupsOfOpenTasks | Granularity::GroupsOutside(_)) => {
                 self.hand_over(aggregate.segments(), Role::Whole, visit).await;
                 return Ok(self.finish(aggregate));
             }
-            Need::Newest { until, limit } => selector()?.newest(until, Some(limit)),
+            Need::Newest { until, limit, .. } => selector()?.newest(until, Some(limit)),
             Need::Sample(size) => {
                 visit(representatives.clone()).await;
                 Some(Fetch { window: selection, select: selector()?.samples(size, None) })
@@ -125,7 +136,7 @@ impl<'a> TableQuery<'a> {
             lines::columns(row).and_then(|[object, text, copies]| Ok(Line { object, text, copies: read(&copies)? }))
         };
         while let Some(rows) = answer.next_page().await? {
-            let reader = self.engine.reader(self.cell);
+            let reader = self.engine.reader(self.cell, self.depth);
             let lines = rows.into_iter().map(line).collect::<Result<_>>()?;
             for (object, segment) in on_cpu(move || lines::by_object(&reader, lines)).await {
                 if let Some(bad) = segment.bad_records.first() {

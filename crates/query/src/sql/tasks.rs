@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `object`, `line`, `digest` | where the record lies, its text and the hash of that |
 //! | `at` | microseconds of its death. NULL for an *odd* line, which SQL cannot read as the scan engine would |
-//! | `error_key`, `facet_key` | hashes. Tasks that share both share their pattern and every grouped facet |
+//! | `error_key`, `facet_key` | hashes. Tasks that share both share their pattern, every grouped facet and the result of every expression |
 //! | `depth`, `passed` | how many of the steps that only SQL can judge it passes, and whether that is all |
 //! | `single` | that only its whole line will do |
 //! | `suspect` | that it may have a status |
@@ -13,11 +13,11 @@ use dlqx_cell::{
     source::Source,
     sql::{Parameters, Statement, Table},
 };
-use dlqx_model::{Facet, FacetValues, Filter, Narrowing, TimeRange, json::pointer_keys};
+use dlqx_model::{Facet, FacetValues, Filter, Narrowing, OwnField, TaskField, TimeRange, json::pointer_keys};
 use dlqx_patterns::{SCRUB_EXPRESSION, SCRUB_REPLACEMENT};
 use dlqx_records::{Field, MASK};
 
-use super::{json, list, literal};
+use super::{expressions::Expressions, ids, json, list, literal};
 use crate::{
     Corrections, Rules,
     columns::{Column, GROUPED},
@@ -40,6 +40,8 @@ pub struct Tasks<'a> {
     pub rules: &'a Rules,
     pub corrections: &'a Corrections,
     pub filter: &'a Filter,
+    /// Tasks with different values of it are in different groups.
+    pub grouped_by: Option<&'a TaskField>,
     /// The Bloom filter's test of `id`, where statuses matter.
     pub bloom_filter: Option<&'a str>,
     /// To look at this object alone.
@@ -98,12 +100,15 @@ impl Tasks<'_> {
         let partitions = self.table.partitions(range.widened(self.source.filing_margin));
         let only = self.object.map_or(String::new(), |name| format!(" AND {object} = {}", parameters.add(name)));
         let Judgement { depths, depth, passed, needs_line } = self.judgement(&mut parameters);
-        let needs_line = format!("{needs_line} OR {}", self.needs_view());
-        let (is_single, is_suspect) = match self.bloom_filter {
-            // A made-up id is known only to us.
-            Some(test) => (format!("{needs_line} OR id = ''"), format!("starts_with(replay_id, 'R-') OR {test}")),
-            None => (needs_line, "false".to_owned()),
-        };
+        let expressions = Expressions::new(self.filter, self.grouped_by, self.is_masked);
+        let outcome = expressions.outcome(&mut parameters);
+        let fields = fields_for(&expressions);
+        let is_suspect =
+            self.bloom_filter.map_or("false".to_owned(), |test| format!("starts_with(replay_id, 'R-') OR {test}"));
+        let mut is_single = vec![needs_line.to_owned(), self.needs_view(), expressions.needs_line("suspect")];
+        is_single.extend(self.filter.0.iter().filter_map(ids::may_be_wanted));
+        // A made-up id is known only to us.
+        is_single.extend(self.bloom_filter.map(|_| "id = ''".to_owned()));
         let text = format!(
             "WITH lines AS (
   SELECT {object} AS object, trim(line) AS line FROM {table} WHERE {partitions}{only} AND trim(line) <> ''
@@ -120,37 +125,42 @@ impl Tasks<'_> {
 ), ranged AS (
   SELECT *, coalesce({inner_payload}, written_payload, '') AS payload FROM timed
   WHERE \"at\" IS NULL OR \"at\" >= {from} AND \"at\" < {to}
+), keyed AS (
+  SELECT *, {error_key} AS error_key, ({is_suspect}) AS suspect{columns} FROM ranged
 ), tasks AS (
   SELECT object, line, \"at\", id, workspace_id, replay_id, attempts, depth, {passed} AS passed,
-    xxhash64(to_utf8(line)) AS digest, {error_key} AS error_key, {facet_key} AS facet_key,
-    ({is_single}) AS single, ({is_suspect}) AS suspect
-  FROM ranged CROSS JOIN (VALUES {depths}) AS depths (depth) WHERE depth = {depth}
+    xxhash64(to_utf8(line)) AS digest, error_key, {facet_key} AS facet_key, coalesce({is_single}, false) AS single, suspect
+  FROM keyed CROSS JOIN (VALUES {depths}) AS depths (depth) CROSS JOIN (VALUES {outcomes}) AS outcomes (outcome)
+  WHERE depth = {depth} AND outcome = {outcome}
 )
 {rest}",
-            row = self.row_type(),
-            fields = self.named_fields(),
+            row = self.row_type(&fields),
+            fields = self.named_fields(&fields),
+            columns = expressions.columns(),
+            outcomes = expressions.outcomes(),
+            is_single = is_single.join(" OR "),
             holders = ERROR_HOLDERS.join(", r."),
-            at = time_of_death(),
-            payload = self.written_payload(),
+            at = micros_of(Field::DeadAt.name()),
+            payload = self.written_payload(&expressions),
             inner_payload = "if(starts_with(written_payload, '\"'), try(if(regexp_like(json_extract_scalar(written_payload, '$'), '\\A\\s*[\\[{]') \
                 AND json_parse(json_extract_scalar(written_payload, '$')) IS NOT NULL, json_extract_scalar(written_payload, '$'))))",
             from = micros.start,
             to = micros.end,
             error_key = self.error_key(),
-            facet_key = facet_key(),
+            facet_key = facet_key(expressions.key_parts("error_key", "suspect")),
         );
         Statement { text, parameters }
     }
 
-    fn named_fields(&self) -> String {
+    fn named_fields(&self, fields: &[Field]) -> String {
         let named: Vec<_> =
-            fields().map(|field| format!("coalesce({}, '') AS {}", self.value(field), field.name())).collect();
+            fields.iter().map(|field| format!("coalesce({}, '') AS {}", self.value(*field), field.name())).collect();
         named.join(", ")
     }
 
     /// The cast parses a line once, ignores the case of keys, and fails on a repeated key or a value that is no text.
-    fn row_type(&self) -> String {
-        let unmapped = fields().filter(|field| self.source.mapping.keys(*field).is_none());
+    fn row_type(&self, fields: &[Field]) -> String {
+        let unmapped = fields.iter().copied().filter(|field| self.source.mapping.keys(*field).is_none());
         let keys = unmapped.flat_map(spellings).map(|key| format!("{key} varchar, "));
         format!("ROW({}{} json, error json)", String::from_iter(keys), ERROR_HOLDERS.join(" json, "))
     }
@@ -176,11 +186,11 @@ impl Tasks<'_> {
         for field in fields().chain([Field::Payload]) {
             let Some(keys) = mapping.keys(field) else { continue };
             let is_missing = if field == Field::Payload { "true".to_owned() } else { format!("{} = ''", field.name()) };
-            let is_quoted = |length| format!("json_extract_scalar(line, {}) IS NOT NULL", json_path(&keys[..length]));
+            let is_quoted = |length| format!("json_extract_scalar(line, {}) IS NOT NULL", json::path(&keys[..length]));
             let mut causes: Vec<_> = (1..keys.len()).map(is_quoted).collect();
             causes.extend(keys.iter().any(|key| key == "-").then(|| "true".to_owned()));
             if matches!(field, Field::ErrorMessage | Field::Stack) {
-                causes.push(format!("coalesce(json_size(line, {}), 0) > 0", json_path(keys)));
+                causes.push(format!("coalesce(json_size(line, {}), 0) > 0", json::path(keys)));
             }
             tests.extend((!causes.is_empty()).then(|| format!("{is_missing} AND ({})", causes.join(" OR "))));
         }
@@ -190,7 +200,7 @@ impl Tasks<'_> {
     fn value(&self, field: Field) -> String {
         match self.source.mapping.keys(field) {
             Some(keys) => {
-                let path = json_path(keys);
+                let path = json::path(keys);
                 let lines = format!("array_join(CAST(json_extract(line, {path}) AS array(varchar)), chr(10))");
                 format!(
                     "json_extract_scalar(line, {path}){}",
@@ -202,13 +212,15 @@ impl Tasks<'_> {
     }
 
     /// The engine works it out only for a statement that uses it.
-    fn written_payload(&self) -> String {
-        if !self.filter.0.iter().any(|step| matches!(step, Narrowing::Text { .. } | Narrowing::Payload { .. })) {
+    fn written_payload(&self, expressions: &Expressions) -> String {
+        let is_searched =
+            self.filter.0.iter().any(|step| matches!(step, Narrowing::Text { .. } | Narrowing::Payload { .. }));
+        if !is_searched && !expressions.reads(|field| matches!(field, TaskField::Payload(_))) {
             return "''".to_owned();
         }
         let keys = self.source.mapping.keys(Field::Payload);
         let as_written = literal(&json::payload(keys));
-        let path = json_path(keys.unwrap_or(&["payload".into()]));
+        let path = json::path(keys.unwrap_or(&["payload".into()]));
         format!(
             "if(is_parsed, coalesce(regexp_extract(line, {as_written}, 1), json_format(json_extract(line, {path}))))"
         )
@@ -267,7 +279,9 @@ impl Tasks<'_> {
             Some(StepTest { holds: if seeks_mask { "true".to_owned() } else { holds(parameters) }, exclude })
         };
         match step {
-            Narrowing::Died(_) | Narrowing::EventPrefix { .. } => None,
+            Narrowing::Died(_) | Narrowing::EventPrefix { .. } | Narrowing::Where { .. } | Narrowing::Ids { .. } => {
+                None
+            }
             Narrowing::Facet { facet, value, exclude } => match DecidedBy::of(*facet) {
                 DecidedBy::Test => {
                     test(value, *exclude, &|parameters| format!("{} = {}", facet.key(), parameters.add(value)))
@@ -287,9 +301,16 @@ fn fields() -> impl Iterator<Item = Field> {
     Column::all().map(|column| column.field).filter(|field| !OTHER_FIELDS.contains(field)).chain(OTHER_FIELDS)
 }
 
-fn facet_key() -> String {
+/// With those that only an expression needs.
+fn fields_for(expressions: &Expressions) -> Vec<Field> {
+    let rare = [(OwnField::MessageGroupId, Field::MessageGroupId), (OwnField::EnqueuedAt, Field::EnqueuedAt)];
+    let needed = rare.into_iter().filter(|(own, _)| expressions.reads(|field| *field == TaskField::Own(*own)));
+    fields().chain(needed.map(|(_, field)| field)).collect()
+}
+
+fn facet_key(more: Vec<String>) -> String {
     let in_key = GROUPED.iter().filter(|column| DecidedBy::of(column.facet) == DecidedBy::FacetKey);
-    key(&in_key.map(|column| column.field.name().to_owned()).collect::<Vec<_>>())
+    key(&in_key.map(|column| column.field.name().to_owned()).chain(more).collect::<Vec<_>>())
 }
 
 /// Going up and then down folds case as a regular expression would.
@@ -307,11 +328,6 @@ fn spellings(field: Field) -> impl Iterator<Item = String> {
     [Some(name.to_owned()), name.contains('_').then(|| name.replace('_', ""))].into_iter().flatten()
 }
 
-fn json_path(keys: &[String]) -> String {
-    let step = |key: &String| format!("[\"{}\"]", key.replace('\\', r"\\").replace('"', "\\\""));
-    literal(&format!("${}", String::from_iter(keys.iter().map(step))))
-}
-
 /// 48 bits, so that thousands fit into a statement.
 fn key(parts: &[String]) -> String {
     format!("bitwise_right_shift(from_big_endian_64(xxhash64(to_utf8({}))), 16)", joined(parts))
@@ -325,18 +341,18 @@ fn joined(parts: &[String]) -> String {
     }
 }
 
-/// As the decoder reads a time, for the usual spellings. The others make a line odd.
-fn time_of_death() -> String {
+/// As the decoder reads a time, for the usual spellings. It is NULL for the others, or fails.
+pub fn micros_of(column: &str) -> String {
     let iso = literal(ISO_TIME);
-    let number = "try_cast(dead_at AS double)";
+    let number = format!("try_cast({column} AS double)");
     // A date without separators, or .NET's ticks.
     let no_count = literal("^(?:20[0-9]{10}|20[0-9]{12}|6[34][0-9]{16})$");
     format!(
-        "if(regexp_like(dead_at, {iso}),
-      CAST(to_unixtime(from_iso8601_timestamp(concat(substr(dead_at, 1, 10), 'T', substr(dead_at, 12, 8),
-        coalesce(regexp_extract(dead_at, {iso}, 2), 'Z')))) AS bigint) * 1000000
-        + CAST(rpad(coalesce(regexp_extract(dead_at, {iso}, 1), ''), 6, '0') AS bigint),
-      CAST(round(CASE WHEN {number} < 1e8 OR regexp_like(dead_at, {no_count}) THEN NULL
+        "if(regexp_like({column}, {iso}),
+      CAST(to_unixtime(from_iso8601_timestamp(concat(substr({column}, 1, 10), 'T', substr({column}, 12, 8),
+        coalesce(regexp_extract({column}, {iso}, 2), 'Z')))) AS bigint) * 1000000
+        + CAST(rpad(coalesce(regexp_extract({column}, {iso}, 1), ''), 6, '0') AS bigint),
+      CAST(round(CASE WHEN {number} < 1e8 OR regexp_like({column}, {no_count}) THEN NULL
         WHEN {number} < 1e11 THEN {number} * 1e6
         WHEN {number} < 1e14 THEN {number} * 1e3 WHEN {number} < 1e17 THEN {number} WHEN {number} < 1e20 THEN {number} / 1e3 END) AS bigint))"
     )

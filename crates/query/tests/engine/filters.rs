@@ -66,13 +66,13 @@ async fn pages_join_up_exactly_even_among_equal_times() {
     loop {
         let (page, _) = rig
             .engine
-            .page(&day([]), paged.last().map(|death| death.cursor()), 17, &Progress::default())
+            .page(&day([]), paged.last().map(|death| death.cursor()), 17, &[], &Progress::default())
             .await
             .unwrap();
         if page.is_empty() {
             break;
         }
-        paged.extend(page);
+        paged.extend(page.into_iter().map(|(death, _)| death));
     }
     let ids = |deaths: &[dlqx_query::Death]| deaths.iter().map(|death| death.id.clone()).collect::<Vec<_>>();
     assert_eq!((paged.len(), ids(&paged)), (600, ids(&rig.all(&day([])).await)));
@@ -88,6 +88,7 @@ async fn search_reads_error_stack_and_payload_as_plain_text_in_any_case() {
     let finds = async |text: &str| rig.summary(&day([Narrowing::Text { text: text.into() }])).await.total == 1;
     for text in [
         "échecerror",
+        "NEEDLE",
         "(YET) \"ready",
         "mailer.SEND",
         "error: not",
@@ -99,7 +100,7 @@ async fn search_reads_error_stack_and_payload_as_plain_text_in_any_case() {
     ] {
         assert!(finds(text).await, "{text}");
     }
-    for text in ["needle", "9007199254740992", "n.t", ".*", "Error: \n", "'; DROP TABLE"] {
+    for text in ["needl", "9007199254740992", "n.t", ".*", "Error: \n", "'; DROP TABLE"] {
         assert!(!finds(text).await, "{text}");
     }
 }

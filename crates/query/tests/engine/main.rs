@@ -1,5 +1,6 @@
 //! The scan engine over an in-memory store that notes what is asked of it.
 
+mod expressions;
 mod filters;
 mod formats;
 mod leaks;

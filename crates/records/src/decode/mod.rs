@@ -11,8 +11,10 @@ mod suggestion;
 pub(crate) mod table;
 mod text;
 pub(crate) mod time;
+mod unmapped;
 mod view;
 mod wrapper;
+mod wrapping;
 
 pub use encoding::PayloadEncoding;
 pub use field::{Field, FieldSet};
@@ -24,3 +26,4 @@ pub use record::Record;
 pub use text::{LARGEST_TEXT, read_records, text_up_to};
 pub use view::View;
 pub(crate) use view::{ENVELOPE_KEY, PAYLOAD_WAS_HERE};
+pub use wrapping::with_payload_replaced;

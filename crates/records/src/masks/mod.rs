@@ -7,7 +7,7 @@ mod walk;
 
 use std::{borrow::Cow, ops::Range};
 
-use dlqx_model::{Error, Result, json};
+use dlqx_model::{Error, Result, TaskField, json};
 use regex::Regex;
 use serde::Deserialize;
 
@@ -81,6 +81,19 @@ impl Masks {
         // A table's export flattens `user: {password}` to `user.password`.
         let is_named = |name| self.fields.contains(&letters(name));
         !self.fields.is_empty() && (is_named(name) || (name.contains('.') && name.split('.').any(is_named)))
+    }
+
+    /// Whether a name or a path hides all of it. A pattern may still hide parts of any other.
+    pub fn hides(&self, field: &TaskField) -> bool {
+        let keys = field.keys();
+        let leads_to_it = |path: &Vec<String>| {
+            path.len() <= keys.len() && path.iter().zip(keys).all(|(step, key)| step == key || step == "*")
+        };
+        match field {
+            TaskField::Own(own) => self.hides_field(own.name()),
+            TaskField::Payload(_) if self.paths.iter().any(leads_to_it) => true,
+            _ => keys.iter().any(|key| self.hides_field(key)),
+        }
     }
 
     /// Text from outside any record, which the paths cannot apply to.

@@ -18,13 +18,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use dlqx_cell::Cell;
 use dlqx_journal::PlannedTask;
 use dlqx_model::{
-    Action, Locator, Plan, PlanPattern, PreviewRequest, Purpose, Remainder, Result, Route, ValueCount, Watch,
-    format::plural,
+    Action, Locator, Plan, PlanPattern, PreviewRequest, Purpose, Query, Remainder, Result, Route, Transformed,
+    ValueCount, Watch, format::plural,
 };
 use dlqx_query::{Death, Progress};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::Replayer;
+use edit::{Edited, Edits};
 pub(crate) use screening::is_too_old;
 
 const NAMED_EVENTS: usize = 20;
@@ -38,47 +39,43 @@ struct Routed<'a> {
     /// An index into the plan's routes.
     route: usize,
     order_key: Option<i64>,
+    edited: Option<&'a Edited>,
 }
 
 impl Replayer {
     /// Sends nothing. Tasks that die after this are never part of the plan.
     pub async fn preview(&self, request: PreviewRequest, progress: &Progress) -> Result<Plan> {
-        let PreviewRequest {
-            mut query,
-            action,
-            tasks: picked,
-            except,
-            include_replayed,
-            payload,
-            left_of,
-            reset_retries,
-        } = request;
+        let PreviewRequest { query, tasks: picked, except, .. } = &request;
+        let PreviewRequest { action, left_of, reset_retries, .. } = request;
         let environment = query.scope.environment().to_owned();
-        let (mut deaths, gaps) = self.engine.all(&query, progress).await?;
-        query.scan_id = None;
-        query.listed_since = None;
+        let (mut deaths, gaps) = self.engine.all(query, progress).await?;
+        let mut warnings = Vec::from_iter(query.filter.ids().and_then(|ids| warn_of_missing(ids, &deaths)));
         if let Some(replay) = left_of {
             let left = self.journal.leftovers(replay).await?;
             deaths.retain(|death| left.holds(&environment, &death.locator.cell, &death.id));
+            if self.journal.replay(replay).await?.plan.edited && !request.edits_payloads() {
+                warnings.push(format!("{replay} sent edited payloads. This plan sends them as they are stored."));
+            }
         }
-        let mut warnings = Vec::from_iter(self.pick(&environment, &mut deaths, picked.as_deref(), &except));
+        warnings.extend(self.pick(&environment, &mut deaths, picked.as_deref(), except));
         if let Some(unread) = gaps.unread() {
             warnings.push(format!("Not everything could be read ({unread}). Tasks there are not in this plan."));
         }
         warnings.extend(gaps.others().iter().map(|gap| format!("This plan may lack tasks: {gap}.")));
 
         let frozen_at = self.clock.now();
-        let include_replayed = include_replayed && action != Action::Dismiss;
-        let screened = self.screen(&environment, &deaths, action, include_replayed).await?;
+        let include_replayed = request.include_replayed && action != Action::Dismiss;
+        let mut screened = self.screen(&request, &deaths, include_replayed).await?;
+        let edits = self.edit(&request, &deaths, &mut screened.to_send).await?;
         let to_send = &screened.to_send;
-        let (routes, routed) = self.route(&environment, to_send, action)?;
+        let (routes, routed) = self.route(&environment, to_send, action, &edits)?;
         let (events, other_events) = ValueCount::rank(count_by(to_send, |death| &*death.event), NAMED_EVENTS);
         let (patterns, other_patterns) = patterns(to_send);
         let workspaces = count_by(to_send, |death| &*death.workspace_id).keys().filter(|id| !id.is_empty()).count();
         let mut plan = Plan {
             plan_id: format!("{:032x}", rand::random::<u128>()),
             frozen_at,
-            query,
+            query: Query::new(query.scope.clone(), query.filter.clone()),
             action,
             picked: picked.is_some() || !except.is_empty() || left_of.is_some(),
             include_replayed,
@@ -88,6 +85,7 @@ impl Replayer {
             already_dismissed: screened.already_dismissed,
             in_other_replay: screened.in_other_replay,
             too_old: screened.too_old,
+            replayed_too_often: screened.replayed_too_often,
             to_send: to_send.len() as u64,
             workspaces: workspaces as u64,
             routes,
@@ -103,25 +101,31 @@ impl Replayer {
             warnings,
             gaps,
             watch: Watch::default(),
-            edited: payload.is_some(),
+            edited: request.edits_payloads(),
+            diffs: Vec::new(),
+            transformed: edits.transformed.clone().map(|counts| Transformed { failures: Vec::new(), ..counts }),
             changes: Vec::new(),
             first_body: None,
             notes: Vec::new(),
             pattern_ids: pattern_ids(to_send),
         };
-        let (edit, changes) = match &payload {
-            Some(payload) => self.edit(&plan, &deaths, payload).await.map(|(edit, changes)| (Some(edit), changes))?,
-            None => (None, Vec::new()),
-        };
-        self.check(&mut plan, &routed, &screened.earlier, edit.as_ref()).await?;
+        self.check(&mut plan, &routed, &screened.earlier).await?;
+        if request.max_replays.is_some() && plan.watch.unmarked > 0 {
+            let tasks = plural(plan.watch.unmarked, "task");
+            plan.warnings
+                .push(format!("{tasks} may die again under another id, and then get past the limit of replays."));
+        }
 
         let ordered = order::sending_order(routed);
-        self.journal.freeze(&plan, (0..ordered.len()).map(|seq| planned(ordered[seq])), edit.as_ref()).await?;
+        self.journal
+            .freeze(&plan, (0..ordered.len()).map(|seq| planned(ordered[seq])), edits.summary.as_deref())
+            .await?;
         let first_body = match ordered.first() {
             Some(first) => self.first_body(&plan, *first).await,
             None => None,
         };
-        Ok(Plan { changes, first_body, ..plan })
+        let Edits { changes, diffs, transformed, .. } = edits;
+        Ok(Plan { changes, diffs, transformed, first_body, ..plan })
     }
 
     /// The plan's routes, by cell and event prefix, and each task with its own.
@@ -130,11 +134,12 @@ impl Replayer {
         environment: &str,
         deaths: &[&'a Death],
         action: Action,
+        edits: &'a Edits,
     ) -> Result<(Vec<Route>, Vec<Routed<'a>>)> {
         let mut routed = Vec::with_capacity(deaths.len());
         for &death in deaths {
             let cell = self.engine.cells.get(environment, &death.locator.cell)?;
-            routed.push(Routed { cell, death, route: 0, order_key: None });
+            routed.push(Routed { cell, death, route: 0, order_key: None, edited: edits.bodies.get(&death.locator) });
         }
         let key = |task: &Routed<'a>| (&*task.cell.name, task.cell.routes.prefix(task.death.routing_event()));
         let examples: BTreeMap<_, _> = routed.iter().map(|task| (key(task), *task)).collect();
@@ -187,7 +192,14 @@ impl Replayer {
     }
 }
 
-fn planned(Routed { death, route, order_key, .. }: Routed) -> PlannedTask {
+fn warn_of_missing(ids: &[String], deaths: &[Death]) -> Option<String> {
+    let framework_ids = deaths.iter().filter_map(|death| death.origin.message.as_ref()?.framework_id.as_ref());
+    let found: HashSet<_> = deaths.iter().map(|death| &death.id).chain(framework_ids).collect();
+    let missing = ids.iter().filter(|id| !found.contains(id)).count() as u64;
+    (missing > 0).then(|| format!("No task of this range and filter was found for {}.", plural(missing, "listed id")))
+}
+
+fn planned(Routed { death, route, order_key, edited, .. }: Routed) -> PlannedTask {
     PlannedTask {
         locator: &death.locator,
         task_id: &death.id,
@@ -195,7 +207,8 @@ fn planned(Routed { death, route, order_key, .. }: Routed) -> PlannedTask {
         dead_at: death.dead_at,
         death_key: death.key(),
         pattern: death.pattern.id.to_string(),
-        fingerprint: death.fingerprint,
+        fingerprint: edited.map_or(death.fingerprint, |edited| edited.fingerprint),
+        body: edited.map(|edited| &edited.body[..]),
         route: route as u32,
         order_key,
     }

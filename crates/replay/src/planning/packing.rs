@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use dlqx_cell::{Target, destination::Limits};
-use dlqx_journal::Edit;
 use dlqx_model::{
     BodyKind, BrokerMessage, Check, CheckName, Envelopes, Plan, ReplayId, Time, ValueCount, Verdict,
     format::{bytes, plural},
@@ -63,7 +62,6 @@ impl Replayer {
         tasks: &[Routed<'_>],
         targets: &[&Target],
         limits: &[Limits],
-        edit: Option<&Edit>,
     ) -> Packing {
         let mut packing = Packing::default();
         let key = envelope::idempotency_key("", "", "");
@@ -78,22 +76,21 @@ impl Replayer {
                 now: self.clock.now(),
                 added: HashMap::new(),
             };
-            let deaths = tasks.iter().filter(|task| task.route == route).map(|task| task.death);
-            let (mut from_brokers, plain): (Vec<_>, Vec<_>) = deaths.partition(|death| death.origin.message.is_some());
-            let size = |stored: usize| edit.map_or(stored, |edit| edit.body.len());
-            for death in plain {
-                packer.add(
-                    death,
-                    size(if kind == BodyKind::Payload { death.payload_bytes } else { death.record_bytes }),
-                    None,
-                );
+            let own = tasks.iter().filter(|task| task.route == route);
+            let (mut from_brokers, plain): (Vec<&Routed>, Vec<_>) =
+                own.partition(|task| task.death.origin.message.is_some());
+            let size = |task: &Routed, stored: usize| task.edited.map_or(stored, |edited| edited.body.len());
+            for task @ Routed { death, .. } in plain {
+                let stored = if kind == BodyKind::Payload { death.payload_bytes } else { death.record_bytes };
+                packer.add(death, size(task, stored), None);
             }
-            from_brokers.sort_by_key(|death| &death.locator);
-            for deaths in from_brokers.chunks(READ_AT_ONCE) {
-                let locators = Vec::from_iter(deaths.iter().map(|death| death.locator.clone()));
-                for parcel in self.engine.parcels(plan.query.scope.environment(), &locators, kind).await {
+            from_brokers.sort_by_key(|task| &task.death.locator);
+            for tasks in from_brokers.chunks(READ_AT_ONCE) {
+                let locators = Vec::from_iter(tasks.iter().map(|task| task.death.locator.clone()));
+                let parcels = self.engine.parcels(plan.query.scope.environment(), &locators, kind).await;
+                for (task, parcel) in tasks.iter().zip(parcels) {
                     match parcel {
-                        Ok(parcel) => packer.add_parcel(size(parcel.body.len()), parcel),
+                        Ok(parcel) => packer.add_parcel(size(task, parcel.body.len()), parcel),
                         Err(error) => packer.packing.unsendable.add(error.message, 1),
                     }
                 }

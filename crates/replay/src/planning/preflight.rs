@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use dlqx_journal::Edit;
 use dlqx_model::{
     Action, Check, CheckName, Class, Plan, ReplayId, Result, ValueCount, Verdict,
     format::{count, plural},
@@ -19,13 +18,7 @@ pub fn check(name: CheckName, verdict: Verdict, detail: impl Into<String>) -> Ch
 
 impl Replayer {
     /// Fills in the plan's choices, checks, warnings and watch time.
-    pub(super) async fn check(
-        &self,
-        plan: &mut Plan,
-        tasks: &[Routed<'_>],
-        earlier: &Earlier,
-        edit: Option<&Edit>,
-    ) -> Result<()> {
+    pub(super) async fn check(&self, plan: &mut Plan, tasks: &[Routed<'_>], earlier: &Earlier) -> Result<()> {
         if let Ok(judged) = strategy::judge(&self.engine.cells, plan, plan.action) {
             plan.checks.push(check(CheckName::Strategy, judged.verdict, judged.why));
         }
@@ -33,7 +26,7 @@ impl Replayer {
             return Ok(());
         }
         if !tasks.is_empty() {
-            self.check_sending(plan, tasks, edit).await?;
+            self.check_sending(plan, tasks).await?;
         }
         plan.checks.extend(replayed_before(earlier));
         if earlier.in_doubt > 0 {
@@ -43,11 +36,11 @@ impl Replayer {
         Ok(())
     }
 
-    async fn check_sending(&self, plan: &mut Plan, tasks: &[Routed<'_>], edit: Option<&Edit>) -> Result<()> {
+    async fn check_sending(&self, plan: &mut Plan, tasks: &[Routed<'_>]) -> Result<()> {
         let targets = self.targets(plan)?;
         let (mut probed, recent) =
             tokio::join!(probes::probe(&self.engine.cells, plan, &targets), self.recent_deaths(plan));
-        let packing = self.pack(plan, tasks, &targets, &probed.limits, edit).await;
+        let packing = self.pack(plan, tasks, &targets, &probed.limits).await;
         let mut lost_keys = Vec::new();
         if probed.reached.verdict == Verdict::Ok {
             lost_keys = packing.lost_routing_keys(&targets, &self.engine.masks).await;

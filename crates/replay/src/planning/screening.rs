@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chrono::TimeDelta;
 use dlqx_cell::Cell;
-use dlqx_model::{Action, ReplayId, Result, Status, TaskReplay, TaskState, Time, TimeRange};
+use dlqx_model::{Action, PreviewRequest, ReplayId, Result, Status, TaskReplay, TaskState, Time, TimeRange};
 use dlqx_query::Death;
 
 use crate::Replayer;
@@ -18,6 +18,7 @@ pub struct Screened<'a> {
     pub already_dismissed: u64,
     pub in_other_replay: u64,
     pub too_old: u64,
+    pub replayed_too_often: u64,
     pub earlier: Earlier,
 }
 
@@ -45,11 +46,11 @@ impl Replayer {
     /// `deaths` are newest first, and each task is taken from its latest.
     pub(super) async fn screen<'a>(
         &self,
-        environment: &str,
+        request: &PreviewRequest,
         deaths: &'a [Death],
-        action: Action,
         include_replayed: bool,
     ) -> Result<Screened<'a>> {
+        let environment = request.query.scope.environment();
         let mut tasks = HashSet::new();
         let latest: Vec<_> = deaths.iter().filter(|death| tasks.insert((&*death.locator.cell, &*death.id))).collect();
         let history = self.journal.task_history(environment, tasks.into_iter().collect()).await?;
@@ -65,8 +66,15 @@ impl Replayer {
                 Some(&mut screened.already_replayed)
             } else if covers(TaskState::Dismissed) && !include_replayed {
                 Some(&mut screened.already_dismissed)
-            } else if action != Action::Dismiss && is_too_old(cell, death, now) {
+            } else if request.action == Action::Dismiss {
+                None
+            } else if is_too_old(cell, death, now) {
                 Some(&mut screened.too_old)
+            } else if request
+                .max_replays
+                .is_some_and(|most| replays_of(death, past).is_none_or(|sent| sent >= most.get()))
+            {
+                Some(&mut screened.replayed_too_often)
             } else {
                 None
             };
@@ -102,6 +110,12 @@ impl Replayer {
         }
         Ok(())
     }
+}
+
+/// How often it was sent, or may have been. Nothing if it has come back from a replay under another id.
+fn replays_of(death: &Death, past: &[TaskReplay]) -> Option<u32> {
+    let sends = past.iter().filter(|task| task.state == TaskState::Sent || task.possibly_duplicated).count();
+    (sends > 0 || death.status != Status::DiedAgain).then_some(sends as u32)
 }
 
 /// Whether the task is past its event's `max_age`. Age counts from when it was enqueued, or else from its death.

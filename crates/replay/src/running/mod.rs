@@ -56,7 +56,7 @@ impl Replayer {
         let journal = &self.journal;
         let replay = journal.replay(lease.replay()).await?;
         let row = journal.replay_row(&lease).await?;
-        let outbox = Outbox::new(self, &replay, journal.edited_body(&lease).await?).await?;
+        let outbox = Outbox::new(self, &replay).await?;
         // What an earlier runner sent may have died since.
         let first_look = if row.sent_in_round() > 0 { Duration::ZERO } else { breaker::LOOK_EVERY };
         let mut runner = Runner {

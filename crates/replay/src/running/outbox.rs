@@ -1,7 +1,7 @@
 //! The next tasks of a replay, read ahead from their sources and made into messages.
 
 use std::{
-    collections::{HashSet, VecDeque},
+    collections::{HashMap, HashSet, VecDeque},
     time::Duration,
 };
 
@@ -25,14 +25,17 @@ use crate::{Replayer, envelope, planning::is_too_old};
 const READ_AHEAD: u32 = 1000;
 const PROBE_EVERY: Duration = Duration::from_secs(5);
 
-type Loaded = (PendingTask, Result<Parcel>);
+struct Loaded {
+    task: PendingTask,
+    parcel: Result<Parcel>,
+    edited_body: Option<Bytes>,
+}
 
 pub struct Outbox<'a> {
     replayer: &'a Replayer,
     replay: Replay,
     /// For each of the plan's routes.
     outlets: Vec<Outlet<'a>>,
-    edited_body: Option<Bytes>,
     loaded: VecDeque<Loaded>,
     next_seq: i64,
 }
@@ -46,7 +49,7 @@ struct Outlet<'a> {
 }
 
 impl<'a> Outbox<'a> {
-    pub async fn new(replayer: &'a Replayer, replay: &Replay, edited_body: Option<Vec<u8>>) -> Result<Self> {
+    pub async fn new(replayer: &'a Replayer, replay: &Replay) -> Result<Self> {
         let mut outlets = Vec::new();
         for target in replayer.targets(&replay.plan)? {
             // A destination that does not answer is for the sends to find, and to record.
@@ -58,8 +61,7 @@ impl<'a> Outbox<'a> {
                 probed_at: Instant::now(),
             });
         }
-        let edited_body = edited_body.map(Into::into);
-        Ok(Self { replayer, replay: replay.clone(), outlets, edited_body, loaded: VecDeque::new(), next_seq: 0 })
+        Ok(Self { replayer, replay: replay.clone(), outlets, loaded: VecDeque::new(), next_seq: 0 })
     }
 
     pub fn is_empty(&self) -> bool {
@@ -78,18 +80,26 @@ impl<'a> Outbox<'a> {
     pub async fn load(&mut self, lease: &Lease) -> Result<()> {
         let plan = &self.replay.plan;
         let mut tasks = self.replayer.journal.pending(lease, self.next_seq, READ_AHEAD).await?;
-        self.next_seq = tasks.last().map_or(self.next_seq, |last| last.seq + 1);
+        let Some(positions) = tasks.first().zip(tasks.last()).map(|(first, last)| first.seq..=last.seq) else {
+            self.loaded.clear();
+            return Ok(());
+        };
+        let mut edited_bodies = if plan.edited {
+            self.replayer.journal.edited_bodies(lease, positions.clone()).await?
+        } else {
+            HashMap::new()
+        };
+        self.next_seq = positions.end() + 1;
         let mut loaded = Vec::new();
         for kind in [BodyKind::Payload, BodyKind::Record] {
             let alike: Vec<_> = tasks.extract_if(.., |task| plan.routes[task.route as usize].body == kind).collect();
             let locators: Vec<_> = alike.iter().map(|task| task.locator.clone()).collect();
-            loaded.extend(
-                alike
-                    .into_iter()
-                    .zip(self.replayer.engine.parcels(plan.query.scope.environment(), &locators, kind).await),
-            );
+            let parcels = self.replayer.engine.parcels(plan.query.scope.environment(), &locators, kind).await;
+            for (task, parcel) in alike.into_iter().zip(parcels) {
+                loaded.push(Loaded { edited_body: edited_bodies.remove(&task.seq).map(Into::into), task, parcel });
+            }
         }
-        loaded.sort_by_key(|(task, _)| task.seq);
+        loaded.sort_by_key(|loaded| loaded.task.seq);
         self.loaded = loaded.into();
         Ok(())
     }
@@ -97,13 +107,13 @@ impl<'a> Outbox<'a> {
     /// A window holds one task of an order key at most, so that not even a crash can reorder the key.
     pub fn next_window(&self, most: usize) -> Vec<i64> {
         let mut keys = HashSet::new();
-        let tasks = self.loaded.iter().map(|(task, _)| task).take(most);
+        let tasks = self.loaded.iter().map(|loaded| &loaded.task).take(most);
         tasks.take_while(|task| task.order_key.is_none_or(|key| keys.insert(key))).map(|task| task.seq).collect()
     }
 
     /// Says why, if a destination of the next `tasks` has more waiting than its limit, or might have.
     pub async fn backlog_in_the_way(&mut self, tasks: usize) -> Option<String> {
-        let routes: HashSet<_> = self.loaded.iter().take(tasks).map(|(task, _)| task.route as usize).collect();
+        let routes: HashSet<_> = self.loaded.iter().take(tasks).map(|loaded| loaded.task.route as usize).collect();
         for route in routes {
             let outlet = &mut self.outlets[route];
             let Some(most) = outlet.target.max_backlog else { continue };
@@ -133,8 +143,8 @@ impl<'a> Outbox<'a> {
     pub async fn send(&mut self, tasks: usize, opened: &[i64], interrupt: &CancellationToken) -> Vec<Settled> {
         let mut settled = Vec::new();
         let mut by_route = Vec::from_iter(self.outlets.iter().map(|_| Vec::new()));
-        for (task, loaded) in Vec::from_iter(self.loaded.drain(..tasks).filter(|(task, _)| opened.contains(&task.seq)))
-        {
+        for loaded in Vec::from_iter(self.loaded.drain(..tasks).filter(|loaded| opened.contains(&loaded.task.seq))) {
+            let task = &loaded.task;
             let route = task.route as usize;
             let is_read_lane = self.replay.plan.routes[route].lane.purpose == Purpose::Read;
             let holds_back = if is_read_lane { task.order_key } else { None };
@@ -145,7 +155,7 @@ impl<'a> Outbox<'a> {
                 errored: task.errored,
                 holds_back,
             };
-            match self.outgoing(&task, loaded, &unsettled) {
+            match self.outgoing(loaded, &unsettled) {
                 Ok(outgoing) => by_route[route].push(outgoing),
                 Err(result) => settled.push(Settled { result, ..unsettled }),
             }
@@ -161,10 +171,10 @@ impl<'a> Outbox<'a> {
         settled
     }
 
-    fn outgoing(&self, task: &PendingTask, loaded: Result<Parcel>, unsettled: &Settled) -> Result<Outgoing, Sending> {
+    fn outgoing(&self, Loaded { task, parcel, edited_body }: Loaded, unsettled: &Settled) -> Result<Outgoing, Sending> {
         let Outlet { target, limits, .. } = self.outlets[task.route as usize];
         let revives = target.destination.revives_in_place();
-        let Parcel { death, body: stored, mut original, .. } = loaded.map_err(|error| match error.kind {
+        let Parcel { death, body: stored, mut original, .. } = parcel.map_err(|error| match error.kind {
             ErrorKind::Unavailable => Sending::Failed { cause: error.into(), temporary: true },
             ErrorKind::NotFound if revives => no_longer_dead(task.doubted),
             _ => Sending::Unsendable(error.message),
@@ -181,7 +191,8 @@ impl<'a> Outbox<'a> {
         if let Some(original) = original.as_mut().filter(|_| self.replay.plan.reset_retries) {
             conventions::reset_retries(original);
         }
-        let body = self.edited_body.clone().unwrap_or(stored);
+        let is_edited = edited_body.is_some();
+        let body = edited_body.unwrap_or(stored);
         let key = envelope::idempotency_key(&self.replay.plan.plan_id, &task.locator.cell, &task.death_key);
         let packed = target.pack(limits, body.len(), original, envelope::attributes(&death, self.replay.id, &key));
         let Packed { attributes, original, routing_key, .. } =
@@ -191,7 +202,7 @@ impl<'a> Outbox<'a> {
             group => group.to_owned(),
         };
         let death = Some(DeathId { task_id: death.id, dead_at: death.dead_at });
-        let message = Message { body, key, group, attributes, original, routing_key, death };
+        let message = Message { body, is_edited, key, group, attributes, original, routing_key, death };
         Ok(Outgoing { message, settled: unsettled.clone(), unanswered: 0, is_idempotent })
     }
 }

@@ -40,6 +40,18 @@ pub(super) fn routes() -> Router<Arc<Site>> {
     api.add("POST /wording", "The common values in the messages of one pattern", |call, query: Query| async move {
         call.app.wording(&call.actor, &query).await
     });
+    api.add("POST /values", "The values of any field, with their counts", |call, request| async move {
+        call.app.values(&call.actor, &request).await
+    });
+    api.add("POST /values.csv", "The same as CSV", |call, request| async move {
+        call.app.values_file(&call.actor, &request).await
+    });
+    api.add("POST /fields", "The fields that a sample of a query's tasks has", |call, query: Query| async move {
+        call.app.field_names(&call.actor, &query).await
+    });
+    api.add("POST /missing-ids", "Those of a query's `ids` that select no task", |call, query: Query| async move {
+        call.app.missing_ids(&call.actor, &query).await
+    });
     api.add("POST /triage", "The counts, without muted and resolved patterns", |call, query: Query| async move {
         call.app.open_patterns(&call.actor, &query).await
     });

@@ -38,7 +38,7 @@ impl Explorer {
     pub async fn export_page(&self, actor: &Actor, request: TasksRequest) -> Result<ExportPage> {
         let DeathPage { deaths, has_more, gaps } = self.page(actor, Role::Admin, &request).await?;
         self.audit_export(actor, &request.query, deaths.len()).await?;
-        let locators: Vec<_> = deaths.into_iter().map(|death| death.locator).collect();
+        let locators: Vec<_> = deaths.into_iter().map(|(death, _)| death.locator).collect();
         let tasks = self.records(request.query.scope.environment(), &locators).await?;
         Ok(ExportPage { next: tasks.last().filter(|_| has_more).map(|(row, _)| row.cursor()), tasks, gaps })
     }

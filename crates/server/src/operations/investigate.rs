@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use dlqx_journal::Journal;
 use dlqx_model::{
-    Advice, Facet, Gaps, Outlier, Query, ReplayMark, Result, Scope, Summary, TaskDetail, TaskPage, TaskRequest,
-    TaskRow, TasksRequest, Wording,
+    Advice, Error, Facet, Gaps, Outlier, Query, ReplayMark, Result, Scope, Summary, TaskDetail, TaskField, TaskPage,
+    TaskRequest, TaskRow, TasksRequest, Wording,
 };
 use dlqx_query::{Death, Exposure, Progress};
 use dlqx_replay::advise;
@@ -15,10 +15,12 @@ use super::{Explorer, Scanned, scans::Running};
 use crate::{Actor, access::Role};
 
 const DEFAULT_PAGE: usize = 200;
+const MOST_COLUMNS: usize = 8;
 pub(super) const LARGEST_PAGE: usize = 5000;
 
 pub(super) struct DeathPage {
-    pub deaths: Vec<Death>,
+    /// Each with its columns.
+    pub deaths: Vec<(Death, Vec<Option<String>>)>,
     pub has_more: bool,
     pub gaps: Gaps,
 }
@@ -102,7 +104,8 @@ impl Explorer {
 
     pub async fn tasks(&self, actor: &Actor, request: TasksRequest) -> Result<TaskPage> {
         let DeathPage { deaths, has_more, gaps } = self.page(actor, Role::Viewer, &request).await?;
-        let mut tasks: Vec<TaskRow> = deaths.into_iter().map(Into::into).collect();
+        let mut tasks: Vec<TaskRow> =
+            deaths.into_iter().map(|(death, columns)| TaskRow { columns, ..death.into() }).collect();
         self.finish_rows(request.query.scope.environment(), &mut tasks).await?;
         Ok(TaskPage { next: tasks.last().filter(|_| has_more).map(TaskRow::cursor), tasks, gaps })
     }
@@ -127,13 +130,18 @@ impl Explorer {
     pub(super) async fn page(&self, actor: &Actor, role: Role, request: &TasksRequest) -> Result<DeathPage> {
         let scan = self.start_scan(actor, role, &request.query)?;
         let limit = request.limit.unwrap_or(DEFAULT_PAGE).clamp(1, LARGEST_PAGE);
+        if request.columns.len() > MOST_COLUMNS {
+            return Err(Error::invalid(format!("A list has {MOST_COLUMNS} columns of your own at most. Remove some.")));
+        }
+        request.columns.iter().try_for_each(TaskField::check_is_listable)?;
         let mut after = request.after.clone();
         if let Some(cursor) = &mut after {
             // The digest plays no part in the order. Compared, it could be found by bisection.
             cursor.locator.digest = 0;
         }
-        let (mut deaths, gaps) =
-            scan.unless_cancelled(self.engine.page(&request.query, after, limit + 1, scan.progress())).await?;
+        let (mut deaths, gaps) = scan
+            .unless_cancelled(self.engine.page(&request.query, after, limit + 1, &request.columns, scan.progress()))
+            .await?;
         let has_more = deaths.len() > limit;
         deaths.truncate(limit);
         Ok(DeathPage { deaths, has_more, gaps })

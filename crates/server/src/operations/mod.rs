@@ -8,6 +8,7 @@ mod csv;
 mod discovering;
 mod doctor;
 mod export;
+mod fields;
 mod history;
 mod investigate;
 mod outcomes;
@@ -42,6 +43,7 @@ use crate::{
 use background::Background;
 use discovering::Discoverer;
 pub use export::{Export, tasks_file};
+pub use fields::values_csv;
 pub use history::{File, FileFormat};
 use outcomes::Outcomes;
 pub use scans::Scanned;

@@ -54,10 +54,9 @@ impl Redactor<'_> {
         }
     }
 
-    /// A made-up id is a digest of the record too.
     fn id(&self, id: &mut String) {
         let Some((masks, signer)) = self.0 else { return };
-        if id.starts_with(Death::MADE_UP_ID) || masks.hides_field("id") || masks.text(id) != **id {
+        if Death::is_id_hidden(id, masks) {
             *id = format!("masked-{:016x}", signer.digest(&format!("id {id}")));
         }
     }

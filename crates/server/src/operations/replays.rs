@@ -21,7 +21,7 @@ impl Explorer {
         for locator in request.tasks.iter_mut().flatten().chain(&mut request.except) {
             redactor.toggle_seal(locator);
         }
-        if request.payload.is_some() {
+        if request.edits_payloads() {
             self.check_may_edit(actor, &request)?;
         }
         if let Some(id) = request.left_of {

@@ -4,6 +4,7 @@ mod checks;
 mod outside;
 mod rollout;
 mod selection;
+mod transform;
 
 use dlqx_model::{
     Action as Recovery, CheckName, ConfirmRequest, Error, Plan, PreviewRequest, Replay, Result, Status, Verdict,
@@ -27,6 +28,9 @@ struct Form {
     reset_retries: RwSignal<bool>,
     remove_settled: RwSignal<bool>,
     whole_range: RwSignal<bool>,
+    /// The one that the plan is of.
+    transform: RwSignal<Option<String>>,
+    typed_transform: RwSignal<String>,
     accepted: RwSignal<Vec<CheckName>>,
     numbers: RwSignal<Typed>,
     reason: RwSignal<String>,
@@ -37,6 +41,9 @@ struct Form {
 impl Form {
     /// Otherwise says what is missing, with the focus on it.
     fn request(self) -> Result<ConfirmRequest, String> {
+        if self.apply_transform() {
+            return Err("The transform has changed. Look at its preview first.".to_owned());
+        }
         let plan = self.plan.value().filter(|_| !self.plan.loading.get()).ok_or("There is no plan to confirm yet.")?;
         let missing = |selector, message: String| {
             browser::focus(selector);
@@ -76,6 +83,8 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
         reset_retries: RwSignal::new(false),
         remove_settled: RwSignal::new(false),
         whole_range: RwSignal::new(false),
+        transform: RwSignal::new(None),
+        typed_transform: RwSignal::default(),
         accepted: RwSignal::default(),
         numbers: RwSignal::default(),
         reason: RwSignal::default(),
@@ -85,16 +94,18 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
     let Form { plan, problem, reason, .. } = form;
     let is_edited = request.payload.is_some();
     let outside = outside::offer(app, form, &request);
+    let program = (!is_dismissal).then(|| transform::program(app, form, &request));
     let request = StoredValue::new(request);
     Effect::new(move || {
         let mut request = PreviewRequest {
             action: form.action.get(),
             include_replayed: form.include_replayed.get(),
             reset_retries: form.reset_retries.get(),
+            transform: form.transform.get(),
             ..request.get_value()
         };
         if form.whole_range.get() {
-            request.query = outside::without_time(request.query);
+            request.query.filter = request.query.filter.over_whole_range();
         }
         // A caution of one plan says nothing about the next.
         form.accepted.set(Vec::new());
@@ -161,6 +172,8 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
             <div class="scroll" class:stale=move || plan.loading.get()>
                 {selection}
                 {outside}
+                {program}
+                {move || plan.value().map(|plan| transform::changes(&plan))}
                 {(!is_dismissal).then(|| checks::strategy(app, form))}
                 {checks::preflight(app, form)}
                 {(!is_dismissal).then(|| rollout::rollout(app, form))}

@@ -1,6 +1,6 @@
 //! An incident often began before its spike, so a time selection can leave part of it out.
 
-use dlqx_model::{Narrowing, PreviewRequest, Query, Summary, format::plural};
+use dlqx_model::{PreviewRequest, Summary, format::plural};
 use leptos::prelude::*;
 
 use super::Form;
@@ -9,11 +9,6 @@ use crate::{
     parts::Key,
     state::commands::Command,
 };
-
-pub fn without_time(mut query: Query) -> Query {
-    query.filter.0.retain(|step| !matches!(step, Narrowing::Died(_)));
-    query
-}
 
 /// `None` for tasks that were picked one by one.
 pub fn offer(app: App, form: Form, request: &PreviewRequest) -> impl IntoView + use<> {

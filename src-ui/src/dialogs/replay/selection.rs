@@ -1,7 +1,7 @@
 //! Which tasks a plan holds, and where they go.
 
 use dlqx_model::{
-    Action, BodyKind, Change, Plan,
+    Action, BodyKind, Plan,
     format::{count, plural},
 };
 use leptos::prelude::*;
@@ -46,11 +46,6 @@ pub fn steps(app: App, plan: &Plan) -> impl IntoView + use<> {
         let size = body.describe();
         view! { <li class="envelope sm"><span class="t3">"First body"</span><span class="t2"><code>{body.text}</code>" "<span class="t3">{size}</span></span></li> }
     });
-    let changes = plan.changes.iter().cloned().map(|change| match change {
-        Change::Kept(text) => text.into_any(),
-        Change::Removed(text) => view! { <del>{text}</del> }.into_any(),
-        Change::Added(text) => view! { <ins>{text}</ins> }.into_any(),
-    });
     view! {
         <section class="step">
             <h3>"Selection"<small class="row"><Icon name="lock" />"Frozen "{app.clock.get().format(plan.frozen_at, "%T")}</small></h3>
@@ -63,7 +58,6 @@ pub fn steps(app: App, plan: &Plan) -> impl IntoView + use<> {
         <section class="step" hidden=plan.notes.is_empty()>
             <h3>"Notes"</h3><ul>{plan.notes.iter().cloned().map(|of| view! { <Entry of /> }).collect_view()}</ul>
         </section>
-        <section class="step" hidden=!plan.edited><h3>"Payload"<small>"Edited"</small></h3><pre class="diff">{changes.collect_view()}</pre></section>
         <section class="step" hidden=plan.to_send == 0 || plan.action == Action::Dismiss><h3>"Destination"</h3><ul>{routes.collect_view()}{envelopes.collect_view()}{first_body}</ul></section>
     }
 }

@@ -17,7 +17,7 @@ use url::Url;
 
 use super::link::{Link, micros_of, time_of};
 use crate::{
-    dead_set::{DeadSet, Entry, FrameworkConfig, Job, Retention, Retried, Retry},
+    dead_set::{DeadSet, Entry, FrameworkConfig, Job, Retention, Retried, Retry, Revival},
     tls::TlsConfig,
 };
 use job::Stored;
@@ -200,14 +200,14 @@ impl Retry for BullQueue {
         self.link.check_may_retry(&self.key("failed")).await
     }
 
-    async fn retry(&self, entries: &[Entry]) -> Result<Vec<Retried>> {
+    async fn retry(&self, jobs: &[Revival]) -> Result<Vec<Retried>> {
         let version = self.version().await?;
         let mut requests = redis::pipe();
-        for entries in entries.chunks(JOBS_A_SCRIPT) {
+        for jobs in jobs.chunks(JOBS_A_SCRIPT) {
             requests.cmd("EVAL").arg(RETRY).arg(1).arg(self.key("failed")).arg(&self.base);
             requests.arg(version.map_or(0, |[major, ..]| major)).arg(version >= Some(KEEPS_PRIORITY));
-            for entry in entries {
-                requests.arg(&*entry.id).arg(entry.score.to_string());
+            for Revival { entry, arguments } in jobs {
+                requests.arg(&*entry.id).arg(entry.score.to_string()).arg(arguments.as_deref().unwrap_or_default());
             }
         }
         let answers: Vec<Vec<String>> = self.link.ask_once(&requests).await?;

@@ -1,6 +1,6 @@
 -- Does what `job.retry()` does, to each job whose death is still the one that is named.
--- KEYS: the failed set. ARGV: the queue's key prefix, its major version or 0, whether a priority is kept, then an id and
--- a score for each job.
+-- KEYS: the failed set. ARGV: the queue's key prefix, its major version or 0, whether a priority is kept, then for each
+-- job its id, its score, and its new data or nothing.
 local failed, base, major, keeps_priority = KEYS[1], ARGV[1], ARGV[2], ARGV[3] == "1"
 
 -- Redis does not undo a script that fails halfway. These change nothing, and fail first if the login lacks a right.
@@ -29,7 +29,7 @@ local function rejoin_parent(job, parent)
   end
 end
 
-local function retry(id, score)
+local function retry(id, score, data)
   local job = base .. id
   if tonumber(redis.call("ZSCORE", failed, id)) ~= tonumber(score) or redis.call("EXISTS", job) == 0 then
     return "not dead"
@@ -39,6 +39,9 @@ local function retry(id, score)
     return "The job was written by a BullMQ before 5, whose retry is not known"
   elseif major == "0" and is_paused then
     return "The queue is paused and does not tell its version, on which the job's list depends. Resume it first"
+  end
+  if data ~= "" then
+    redis.call("HSET", job, "data", data)
   end
   enqueue(id, fields[1], tonumber(fields[2]) or 0)
   redis.call("ZREM", failed, id)
@@ -54,8 +57,8 @@ local function retry(id, score)
 end
 
 local answers = {}
-for index = 4, #ARGV, 2 do
-  local succeeded, answer = pcall(retry, ARGV[index], ARGV[index + 1])
+for index = 4, #ARGV, 3 do
+  local succeeded, answer = pcall(retry, unpack(ARGV, index, index + 2))
   answers[#answers + 1] = succeeded and answer or (type(answer) == "table" and answer.err or tostring(answer))
 end
 return answers

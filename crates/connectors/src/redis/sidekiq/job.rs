@@ -86,8 +86,8 @@ impl<'a> Stored<'a> {
         serde_json::from_str::<Vec<String>>(&lines).unwrap_or_default().join("\n")
     }
 
-    /// Its queue, and its text with one retry given back and a new `enqueued_at`.
-    pub fn retried(&self, now: Time) -> Result<(String, String), String> {
+    /// Its queue, and its text with one retry given back, a new `enqueued_at` and any new arguments.
+    pub fn retried(&self, now: Time, arguments: Option<&str>) -> Result<(String, String), String> {
         for (key, start) in [("queue", '"'), ("class", '"'), ("args", '[')] {
             if !self.json(key).is_some_and(|value| value.starts_with(start) && value != "\"\"") {
                 return Err(format!("its `{key}` is missing or of another type"));
@@ -101,6 +101,7 @@ impl<'a> Stored<'a> {
         };
         let mut changes = vec![("enqueued_at", enqueued_at)];
         changes.extend(self.retry_count().map(|retries| ("retry_count", (retries - 1).to_string())));
+        changes.extend(arguments.map(|arguments| ("args", arguments.to_owned())));
         let mut entries: Vec<(&str, &str)> = self.0.iter().map(|(key, value)| (&**key, *value)).collect();
         for (key, value) in &changes {
             match entries.iter_mut().rfind(|(own, _)| own == key) {

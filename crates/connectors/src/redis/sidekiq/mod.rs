@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::link::{Link, micros_of};
 use crate::{
-    dead_set::{DeadSet, Entry, FrameworkConfig, Job, Retention, Retried, Retry},
+    dead_set::{DeadSet, Entry, FrameworkConfig, Job, Retention, Retried, Retry, Revival},
     tls::TlsConfig,
 };
 use job::Stored;
@@ -129,11 +129,12 @@ impl Retry for Morgue {
         self.link.check_may_retry(&self.key("dead")).await
     }
 
-    async fn retry(&self, entries: &[Entry]) -> Result<Vec<Retried>> {
+    async fn retry(&self, jobs: &[Revival]) -> Result<Vec<Retried>> {
         let now = Utc::now();
-        let pushes: Vec<_> = entries.iter().map(|entry| Stored::parse(&entry.member)?.retried(now)).collect();
+        let pushes: Vec<_> =
+            jobs.iter().map(|job| Stored::parse(&job.entry.member)?.retried(now, job.arguments.as_deref())).collect();
         let known: Vec<_> =
-            entries.iter().zip(&pushes).filter_map(|(entry, push)| Some((entry, push.as_ref().ok()?))).collect();
+            jobs.iter().zip(&pushes).filter_map(|(job, push)| Some((&job.entry, push.as_ref().ok()?))).collect();
         let mut requests = redis::pipe();
         for jobs in known.chunks(JOBS_A_SCRIPT) {
             requests.cmd("EVAL").arg(RETRY).arg(1).arg(self.key("dead")).arg(&self.base);

@@ -225,7 +225,7 @@ async fn celery_on_sqs() {
     let work = dead.with_origin("us-east-1").await;
     let site = Site::reading(&(dead.source() + ", errors = 'logs'"), &work.keys());
     let cells = fs::read_to_string(site.path("dlqx.toml")).unwrap();
-    site.configure(&format!("[masking]\npaths = ['/1/card']\n{cells}"));
+    site.configure(&format!("[masking]\npaths = ['/1/card']\n{cells}allow_edit = true\n"));
     fs::create_dir(site.path("logs")).unwrap();
     let mut celery = python("celery_on_sqs.py");
     celery.arg(&work.url);
@@ -236,4 +236,9 @@ async fn celery_on_sqs() {
     let tasks = assert_dead(&site, &mut worker, expected).await;
     assert!(tasks[0]["framework_id"].is_string() && !json!(tasks).to_string().contains("card-"), "{}", tasks[0]);
     assert_replay_is_consumed(&site).await;
+
+    // The payload lies in base64, in an envelope that is in base64 too.
+    run(site.replay_now(&["--include-replayed", "--transform", ".[0][0] += 50"])).text();
+    let has_run = |order: &str| fs::read_to_string(site.path("charged")).unwrap().lines().any(|line| line == order);
+    eventually(async || ["50", "51", "52"].into_iter().all(has_run).then_some(())).await;
 }

@@ -250,3 +250,33 @@ async fn an_sqs_consumer_with_json_logs() {
 async fn an_sqs_consumer_that_logs_to_cloudwatch() {
     sqs_from_the_region_to_exactly_the_rest_in_the_queue("eu-west-2", Some(&format!("/ecs/{}", unique_name()))).await;
 }
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn celery_tasks_are_found_by_header_and_id_and_mended_by_a_transform() {
+    let rabbit = Rabbit::new().await;
+    let user = User::new(rabbit.url(), "logs");
+    let _worker = failing_shop(&rabbit, &user, &[]).await;
+    user.site.configure(&format!("[[discover]]\nenvironment = 'prod'\nurl = '{}'\nallow_edit = true\n", user.url));
+    let configured =
+        |arguments: &[&str]| run(user.site.dlqx(&[arguments, &["--config", "dlqx.toml", "--json"]].concat()));
+    configured(&["collect"]).text();
+    let by_task = configured(&["count", "--by", "headers.task"]).json_lines();
+    assert_eq!(json!(by_task), json!([{"value": "billing.charge", "count": 20}, {"value": "mail.send", "count": 5}]));
+    let swiss =
+        configured(&["tasks", "--where", "payload[1].currency = 'CHF' and headers.x-death[0].count = 1"]).json_lines();
+    fs::write(user.site.path("ticket"), sorted(&swiss, "framework_id").join("\n")).unwrap();
+
+    user.fix_the_gateway();
+    let replay =
+        ["replay", "--yes", "--reason", "fixed", "--watch", "0s", "--accept", "still-failing,permanent,strategy"];
+    let transform =
+        |more: &[&str]| configured(&[&replay, more, &["--transform", r#".[1].currency = "EUR""#]].concat()).json();
+    assert_eq!(transform(&["--ids", "ticket"])["sent"], 8);
+    crate::support::eventually(async || {
+        (user.site.path("charged").exists() && user.charged() == Vec::from_iter(100..108)).then_some(())
+    })
+    .await;
+    // Their bodies are compressed.
+    assert_eq!(transform(&["--event-prefix", "mail."])["transformed"]["failed"], 5);
+}

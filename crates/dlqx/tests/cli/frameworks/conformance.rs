@@ -38,6 +38,12 @@ macro_rules! for_each_framework {
 
             #[tokio::test]
             #[ignore = "needs the job frameworks"]
+            async fn a_transform_mends_the_arguments() {
+                super::a_transform_mends_the_arguments($framework).await;
+            }
+
+            #[tokio::test]
+            #[ignore = "needs the job frameworks"]
             async fn twenty_kills_run_each_job_once() {
                 super::twenty_kills_run_each_job_once($framework).await;
             }
@@ -167,4 +173,25 @@ async fn twenty_kills_run_each_job_once(framework: Framework) {
     eventually(async || (shop.charged().len() >= 60).then_some(())).await;
     assert_eq!((shop.dead(), shop.patterns()), (30, vec![60, 30]));
     assert_eq!(shop.charged(), Vec::from_iter((0..90).filter(|order| order % 3 != 0)));
+}
+
+async fn a_transform_mends_the_arguments(framework: Framework) {
+    let shop = Shop::with_dead(framework, 4).await;
+    shop.site.configure(&(shop.run("init", &[]).text() + "allow_edit = true\n"));
+    let configured =
+        |arguments: &[&str]| run(shop.site.dlqx(&[arguments, &["--config", "dlqx.toml", "--json"]].concat()));
+    let replay =
+        ["replay", "--yes", "--reason", "fixed", "--accept", "still-failing,permanent,strategy", "--transform"];
+    let other_shape = if framework == Framework::Sidekiq { ".[0]" } else { "[.]" };
+    assert_eq!(configured(&[&replay[..], &[other_shape]].concat()).json()["transformed"]["failed"], 4);
+
+    let order = if framework == Framework::Sidekiq { ".[0].order" } else { ".order" };
+    let program = format!("{order} |= if . % 3 == 0 then . + 100 else . end");
+    let done = configured(&[&replay[..], &[&program]].concat()).json();
+    assert_eq!((&done["sent"], &done["plan"]["transformed"]["changed"]), (&json!(4), &json!(2)), "{done}");
+    shop.fix_the_gateway();
+    let _worker = shop.work();
+    eventually(async || (shop.charged() == [1, 2, 100, 103]).then_some(())).await;
+    let kept = configured(&["count", "--by", &format!("payload{}", order.replace(".[", "["))]).json_lines();
+    assert_eq!(sorted(&kept, "value"), ["0", "1", "2", "3"]);
 }

@@ -1,6 +1,6 @@
 //! What is particular to Redis, BullMQ and Sidekiq.
 
-use std::{fs, process::Stdio};
+use std::process::Stdio;
 
 use chrono::Utc;
 use serde_json::{Value, json};
@@ -129,11 +129,9 @@ async fn a_login_that_may_only_read_investigates_over_tls_under_any_prefix_and_l
 async fn a_generated_configuration_masks_what_was_kept_of_a_retried_job() {
     let shop = Shop::with_dead(Framework::BullMq5, 2).await;
     let generated = shop.run("init", &["--env", "prod"]).text();
-    shop.site.configure(&format!("{generated}allow_edit = true\n[masking]\npaths = ['/account']\n"));
+    shop.site.configure(&format!("{generated}[masking]\npaths = ['/account']\n"));
     let configured = |arguments: &[&str]| run(shop.site.dlqx(&[arguments, &["--config", "dlqx.toml"]].concat()));
     let replay = ["replay", "--yes", "--reason", "fixed", "--accept", "still-failing,permanent,strategy"];
-    fs::write(shop.site.path("edited"), "{}").unwrap();
-    configured(&[&replay[..], &["--task", "1", "--payload", "edited"]].concat()).fails_with(&["cannot be edited"]);
     configured(&replay).text();
     let tasks = configured(&["tasks", "--json"]).text();
     assert_eq!((shop.dead(), tasks.matches("••••").count(), tasks.contains(shop.account())), (0, 2, false), "{tasks}");

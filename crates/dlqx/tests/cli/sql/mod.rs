@@ -3,6 +3,7 @@
 mod athena;
 mod conformance;
 mod doctor;
+mod expressions;
 mod twins;
 
 const HOUR: &str = "dt=2026-12-01/hour=10";

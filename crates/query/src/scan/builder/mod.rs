@@ -15,7 +15,7 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 use super::{
     errors::{SharedErrors, StackKey},
-    segment::{BadRecord, Bounds, Details, Kind, Name, Row, Segment, UNKNOWN_TIME},
+    segment::{BadRecord, Bounds, Depth, Details, Kind, Name, Row, Segment, UNKNOWN_TIME},
 };
 use crate::{
     Death,
@@ -33,6 +33,7 @@ const LARGEST_SEGMENT: u64 = 512 << 20;
 #[derive(Clone)]
 pub(crate) struct Reader {
     pub cell: Arc<str>,
+    pub depth: Depth,
     pub event_prefixes: Vec<String>,
     pub mapping: Arc<Mapping>,
     pub masks: Arc<Masks>,
@@ -71,7 +72,8 @@ impl Reader {
     }
 
     pub fn begin<'a>(&'a self, object: &'a str) -> Builder<'a> {
-        Builder { object, reader: self, segment: Segment::default(), rows: Vec::new(), indices: Indices::default() }
+        let segment = Segment { depth: self.depth, ..Segment::default() };
+        Builder { object, reader: self, segment, rows: Vec::new(), indices: Indices::default() }
     }
 }
 
@@ -196,6 +198,11 @@ impl Builder<'_> {
         let kind = Kind { names, signature, has_error: whole.has_error() };
         let kind = *self.indices.kinds.entry(kind).or_insert_with(|| push(&mut self.segment.kinds, kind));
 
+        if self.reader.depth == Depth::Record {
+            let unmapped = [record.headers_as_json(), record.keys_as_json()];
+            self.segment.weight += (size_of_val(&unmapped) + unmapped[0].len() + unmapped[1].len()) as u64;
+            self.segment.unmapped.push(unmapped.map(Into::into));
+        }
         let is_sent_as_shown = stored.is_sent_as_shown(&self.reader.mapping);
         self.segment.has_encoded_payloads |= !is_sent_as_shown;
         let payload_length = match masked {
@@ -211,6 +218,7 @@ impl Builder<'_> {
             bounds,
             stack,
             origin: self.origin(whole, masked),
+            ordinal: self.rows.len() as u32,
         };
         self.rows.push((Row { dead_at, digest, kind, workspace }, details));
     }

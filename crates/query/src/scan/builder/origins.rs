@@ -50,6 +50,7 @@ impl Reader {
             event: (masked.text(Field::Event) != event).then(routed_as),
             order_group: (order_group(masked) != group).then(|| xxh3_64(group.as_bytes())),
             is_own_cell: stored.text(Field::Cell) == *self.cell,
+            hides_enqueued_at: masked.enqueued_at() != stored.enqueued_at(),
         }
     }
 }

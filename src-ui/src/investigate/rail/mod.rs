@@ -1,69 +1,37 @@
 //! What stands out, and the facets. One cursor runs through both.
 
+mod items;
+
 use dlqx_model::{
-    Facet, FacetCounts, Narrowing, Outlier, Summary,
+    Facet, FieldValues, Outlier, OwnField, TaskField, ValuesRequest,
     format::{count, plural},
+    json, value_label,
 };
+use futures::future::try_join_all;
 use leptos::prelude::*;
 
 use crate::{
-    app::{App, Pane},
-    parts::{Icon, Key, active_row, percent},
-    state::{commands::Command, wording},
+    app::{App, Dialog, Pane, Remote, api},
+    parts::{Action, Icon, Key, active_row, percent},
+    state::{commands::Command, fields::Place, wording},
 };
+use items::{Item, items};
 
-const VALUES_AT_FIRST: usize = 4;
+/// As many as the server lists of the usual facets.
+const VALUES_LISTED: usize = 20;
 
-#[derive(Clone, PartialEq)]
-enum Item {
-    Outlier(Outlier),
-    Value {
-        facet: Facet,
-        value: String,
-        tasks: u64,
-    },
-    /// Opens the facet, or says how much lies beyond what the server lists.
-    More {
-        facet: Facet,
-        values: u64,
-        tasks: u64,
-    },
-}
-
-impl Item {
-    fn step(&self) -> Option<Narrowing> {
-        match self {
-            Self::Outlier(outlier) => Some(outlier.narrow.clone()),
-            Self::Value { facet, value, .. } => Some(Narrowing::is(*facet, value)),
-            Self::More { .. } => None,
-        }
-    }
-
-    fn heading(&self) -> &'static str {
-        match self {
-            Self::Outlier(_) => "What stands out",
-            Self::Value { facet, .. } | Self::More { facet, .. } => facet.label(),
-        }
-    }
-}
-
-fn items(summary: &Summary, outliers: &[Outlier], opened: &[Facet]) -> Vec<Item> {
-    let mut items: Vec<_> = outliers.iter().cloned().map(Item::Outlier).collect();
-    // A facet that no record has says nothing.
-    let is_used = |counts: &&FacetCounts| {
-        counts
-            .values
-            .iter()
-            .any(|entry| !entry.value.is_empty() && (counts.facet, &*entry.value) != (Facet::Status, "open"))
-    };
-    for &FacetCounts { facet, ref values, other } in summary.facets.iter().filter(is_used) {
-        let is_whole = opened.contains(&facet) || values.len() <= VALUES_AT_FIRST + 1;
-        let (shown, hidden) = values.split_at(if is_whole { values.len() } else { VALUES_AT_FIRST });
-        items.extend(shown.iter().map(|entry| Item::Value { facet, value: entry.value.clone(), tasks: entry.count }));
-        let tasks = other.count + hidden.iter().map(|entry| entry.count).sum::<u64>();
-        items.extend((tasks > 0).then_some(Item::More { facet, values: other.values + hidden.len() as u64, tasks }));
-    }
-    items
+/// The counts of the fields that the user has added, for the answer that is on screen.
+fn load_added(app: App) -> Remote<Vec<FieldValues>> {
+    let added = Remote::new();
+    let requests = Memo::new(move |_| {
+        let request = |field| Some(ValuesRequest::new(app.answer()?.query.clone(), field, Some(VALUES_LISTED)));
+        Vec::from_iter(app.fields.read().at(Place::Facet).into_iter().filter_map(request))
+    });
+    Effect::new(move || {
+        let requests = requests.get();
+        added.load(async move { try_join_all(requests.iter().map(|request| api::post("values", request))).await });
+    });
+    added
 }
 
 #[component]
@@ -71,16 +39,21 @@ pub fn Rail() -> impl IntoView {
     let app = App::get();
     let opened = RwSignal::new(Vec::new());
     let chosen = RwSignal::new(None::<Item>);
+    let added = load_added(app);
     let items = Memo::new(move |_| {
+        let added = added.value().unwrap_or_default();
         let outliers = app.outliers.value().unwrap_or_default();
-        app.answer().map(|answer| items(&answer.summary, &outliers, &opened.read())).unwrap_or_default()
+        app.answer().map(|answer| items(&answer.summary, &outliers, &added, &opened.read())).unwrap_or_default()
     });
     // It follows its value, above which the outliers may arrive later.
     let cursor = Signal::derive(move || {
         chosen
             .get()
             .and_then(|chosen| {
-                items.read().iter().position(|item| item.step() == chosen.step() && item.heading() == chosen.heading())
+                items
+                    .read()
+                    .iter()
+                    .position(|item| item.step(false) == chosen.step(false) && item.heading() == chosen.heading())
             })
             .unwrap_or(0)
     });
@@ -89,12 +62,13 @@ pub fn Rail() -> impl IntoView {
 
     let choose = move |index: usize, exclude: bool| {
         let Some(item) = items.get_untracked().get(index).cloned() else { return };
-        if let Item::More { facet, .. } = item {
-            opened.write().push(facet);
-            return chosen.set(items.get_untracked().get(index).cloned());
-        }
-        if let Some(step) = item.step() {
-            app.narrow(if exclude { step.excluding() } else { step });
+        match item {
+            Item::More { field, is_open: true, .. } => return app.dialog.set(Some(Dialog::Values(field))),
+            Item::More { field, .. } => {
+                opened.write().push(field);
+                return chosen.set(items.get_untracked().get(index).cloned());
+            }
+            _ => item.step(exclude).into_iter().for_each(|step| app.narrow(step)),
         }
         chosen.set(None);
         Pane::Main.focus();
@@ -113,6 +87,11 @@ pub fn Rail() -> impl IntoView {
     app.on(Pane::Page, Command::Facets, || Pane::Rail.focus());
     app.on(Pane::Rail, Command::Open, move || choose(cursor.get(), false));
     app.on(Pane::Rail, Command::Exclude, move || choose(cursor.get(), true));
+    let field = move || items.read().get(cursor.get())?.field();
+    app.on_field(Pane::Rail, field);
+    app.on(Pane::Rail, Command::CountBy, move || {
+        app.dialog.set(Some(field().map_or(Dialog::ChooseField, Dialog::Values)))
+    });
     app.on(Pane::Rail, Command::Widen, || Pane::Main.focus());
 
     let groups = move || {
@@ -120,7 +99,9 @@ pub fn Rail() -> impl IntoView {
         let items = items.get();
         let numbered: Vec<_> = items.into_iter().enumerate().collect();
         let group = |members: &[(usize, Item)]| {
-            let heading = app.say(members[0].1.heading());
+            let is_users = !matches!(members[0].1, Item::Outlier(_))
+                && !matches!(members[0].1.field(), Some(TaskField::Own(OwnField::Facet(_))));
+            let heading = if is_users { members[0].1.heading() } else { app.say(&members[0].1.heading()) };
             let stands_out = matches!(members[0].1, Item::Outlier(_));
             let options = members.iter().map(|&(index, ref item)| {
                 let exclude = move |event: leptos::ev::MouseEvent| {
@@ -138,7 +119,7 @@ pub fn Rail() -> impl IntoView {
             });
             view! {
                 <div role="group" aria-label=heading.clone() class:stand=stands_out>
-                    <p class="heading" aria-hidden="true">{heading.clone()}{stands_out.then(|| comparison(app))}</p>
+                    <p class="heading" class:verbatim=is_users aria-hidden="true">{heading.clone()}{stands_out.then(|| comparison(app))}</p>
                     {options.collect_view()}
                 </div>
             }
@@ -152,6 +133,7 @@ pub fn Rail() -> impl IntoView {
         (None, None) => Some("Counting…"),
     };
     let comparing = move || match (app.outliers.error(), app.outliers.value()) {
+        _ if let Some(error) = added.error() => Some(format!("Your facets were not counted: {error}")),
         (Some(error), _) => Some(format!("No comparison: {error}")),
         (_, Some(outliers)) => outliers.is_empty().then(|| "Nothing stands out.".to_owned()),
         (_, None) => app.outliers.loading.get().then(|| "Comparing…".to_owned()),
@@ -169,6 +151,7 @@ pub fn Rail() -> impl IntoView {
                 aria-activedescendant=active_row(Pane::Rail, cursor, length)>
                 {groups}
             </div>
+            <Action command=Command::CountBy class="btn small quiet any-field">"Count by any field"</Action>
         </aside>
     }
 }
@@ -200,12 +183,20 @@ fn content(item: &Item, total: u64) -> AnyView {
             }
             .into_any();
         }
-        Item::Value { facet: Facet::Class, value, tasks } => (format!("class {value}"), value.clone(), *tasks),
-        Item::Value { facet: Facet::Status, value, tasks } => {
-            ("cut capital".to_owned(), value.replace('_', " "), *tasks)
+        Item::Value { field, json, tasks } => {
+            let text = json::text(json.as_deref().unwrap_or_default()).into_owned();
+            match field {
+                TaskField::Own(OwnField::Facet(Facet::Class)) => (format!("class {text}"), text, *tasks),
+                TaskField::Own(OwnField::Facet(Facet::Status)) => {
+                    ("cut capital".to_owned(), text.replace('_', " "), *tasks)
+                }
+                TaskField::Own(OwnField::Facet(_)) => {
+                    ("mono cut".to_owned(), wording::or_none(&text).to_owned(), *tasks)
+                }
+                _ => ("mono cut".to_owned(), value_label(json.as_deref()), *tasks),
+            }
         }
-        Item::Value { value, tasks, .. } => ("mono cut".to_owned(), wording::or_none(value).to_owned(), *tasks),
-        Item::More { values, tasks, .. } => ("t3".to_owned(), plural(*values, "other"), *tasks),
+        Item::More { rest, .. } => ("t3".to_owned(), plural(rest.values, "other"), rest.count),
     };
     view! {
         <div class="facet">
