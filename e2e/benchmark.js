@@ -8,7 +8,7 @@ import { serve } from './support/dlqx.js';
 const ROUNDS = 9;
 const browser = await chromium.launch(launchOptions);
 const page = await browser.newPage({ viewport: { width: 1440, height: 900 } });
-const server = await serve('release', ['open', process.argv[2], '--no-browser'], process.env);
+const server = await serve('release', ['open', process.argv[2], '--no-browser', '--no-cache'], process.env);
 
 /** Milliseconds from the last key press until the frame after the total has changed. */
 async function timed(keys) {
@@ -55,7 +55,9 @@ async function timeTheList() {
 try {
   const started = performance.now();
   await page.goto(`${server.url}?from=2026-12-01T00:00:00Z&to=2026-12-08T00:00:00Z`);
-  const total = await page.locator('.total > b').textContent({ timeout: 600_000 });
+  await page.locator('.bars path[d^=M]').first().waitFor();
+  console.log(`first bars: ${((performance.now() - started) / 1000).toFixed(2)} s`);
+const total = await page.locator('.total > b').textContent({ timeout: 600_000 });
   console.log(`first screen, ${total} tasks: ${((performance.now() - started) / 1000).toFixed(2)} s`);
 
   const narrowings = { time: ['b', 'Enter'], pattern: ['Enter'], facet: ['f', 'Enter'], 'text search': ['/', ...'c0ffe', 'Enter'] };

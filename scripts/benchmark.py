@@ -3,23 +3,16 @@
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import sys
-import tempfile
-import time
-import urllib.request
-from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-SCRIPTS = Path(__file__).resolve().parent
-DLQX = str(SCRIPTS.parent / "target/release/dlqx")
-WEEK = {"from": "2026-12-01T00:00:00Z", "to": "2026-12-08T00:00:00Z"}
+from measuring import DLQX, SCRIPTS, WEEK, empty_cache, memory, post, report, serving, serving_configured, summarize, timed
+
 VIEWS: dict[str, dict[str, Any]] = {
     "all": {},
     "event_prefix": {"event_prefix": "search."},
@@ -30,19 +23,9 @@ ROUNDS = 5
 USERS = 20
 
 
-def report(measure: str, figure: str) -> None:
-    print(f"| {measure} | {figure} |", flush=True)
-
-
 def duckdb(archive: Path, mode: str) -> dict[str, float]:
     seconds: dict[str, float] = json.loads(subprocess.check_output([sys.executable, SCRIPTS / "duckdb-baseline.py", archive, mode]))
     return seconds
-
-
-def timed(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 def load_into_page_cache(archive: Path) -> None:
@@ -51,47 +34,13 @@ def load_into_page_cache(archive: Path) -> None:
         file.read_bytes()
 
 
-def cold(source: str, archive: Path, environment: dict[str, str] | None = None) -> tuple[float, float]:
-    """Seconds and peak megabytes of one `dlqx summary`, whose total must be the archive's."""
+def cold(source: str, archive: Path, more: dict[str, str] | None = None) -> tuple[float, float, float]:
+    """Seconds and peak megabytes of a first `dlqx summary`, which writes the cache, and the seconds of a second."""
     load_into_page_cache(archive)
-    with tempfile.TemporaryFile() as output:
-        started = time.perf_counter()
-        command = [DLQX, "summary", source, "--from", WEEK["from"], "--to", WEEK["to"], "--json"]
-        _, _, usage = os.wait4(subprocess.Popen(command, stdout=output, env=environment).pid, 0)
-        seconds = time.perf_counter() - started
-        output.seek(0)
-        assert json.load(output)["total"] == json.loads((archive / "_truth.json").read_text())["total"]
-    return seconds, usage.ru_maxrss * 1024 / 1e6
-
-
-@contextmanager
-def serving(*command: str | Path) -> Iterator[tuple[str, int]]:
-    """The address that the program prints, and its process."""
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            assert process.stdout
-            yield process.stdout.readline().split()[-1], process.pid
-        finally:
-            process.terminate()
-
-
-def post(url: str, route: str, body: dict[str, Any]) -> Any:
-    request = urllib.request.Request(f"{url}api/v1/{route}", json.dumps(body).encode(), {"content-type": "application/json"})
-    with urllib.request.urlopen(request) as answer:
-        return json.load(answer)
-
-
-@contextmanager
-def serving_configured(archive: Path, settings: str = "") -> Iterator[tuple[str, int]]:
-    """With the cell `a` in `local`, a journal of its own, and a destination that nothing is sent to."""
-    with tempfile.TemporaryDirectory() as folder:
-        config = Path(folder, "dlqx.toml")
-        config.write_text(
-            f"{settings}\n[triage]\nwatch = false\n[[cells]]\nenvironment = 'local'\nname = 'a'\nallow_edit = true\n"
-            f"source = {{ kind = 'archive', url = '{archive}' }}\ndestination = {{ kind = 'http', url = 'http://127.0.0.1:9/' }}\n"
-        )
-        with serving(DLQX, "serve", "--config", config, "--listen", "127.0.0.1:0") as server:
-            yield server
+    with empty_cache() as environment:
+        (total, first, peak), (again, second, _) = (summarize(source, environment | (more or {})) for _ in range(2))
+    assert total == again == json.loads((archive / "_truth.json").read_text())["total"]
+    return first, peak / 1e6, second
 
 
 def transform(archive: Path) -> None:
@@ -105,11 +54,44 @@ def transform(archive: Path) -> None:
     report(f"preview with a transform that changes {changed:,} tasks", f"{edited:.2f} s, without {plain:.2f} s: {edited / plain:.2f}")
 
 
-def beside_duckdb(archive: Path) -> float:
-    rounds = [(cold(str(archive), archive)[0], duckdb(archive, "cold")["all"]) for _ in range(ROUNDS)]
-    own, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
-    report("cold `dlqx summary`", f"{own:.2f} s, DuckDB {theirs:.2f} s: {own / theirs:.2f}")
-    return float(own)
+def beside_duckdb(archive: Path) -> None:
+    rounds = [(*cold(str(archive), archive), duckdb(archive, "cold")["all"]) for _ in range(ROUNDS)]
+    own, peak, second, theirs = (statistics.median(times) for times in zip(*rounds, strict=True))
+    report("cold `dlqx summary`", f"{own:.2f} s in {peak:.0f} MB, DuckDB {theirs:.2f} s: {own / theirs:.2f}")
+    report("a second one", f"{second:.2f} s: {second / own:.2f} of the first")
+
+
+def narrowing(archive: Path, settings: str) -> tuple[dict[str, float], float]:
+    """The seconds of each narrowing that needs no texts, as the page asks, and the server's peak megabytes."""
+    load_into_page_cache(archive)
+    with serving_configured(archive, settings) as (url, pid):
+        query = {"environment": "local", "cells": ["a"], **WEEK}
+        first = post(url, "counts", query)
+        steps = {
+            "time": {"narrow": [{"by": "died", **spike(archive)}]},
+            "pattern": {"pattern": first["patterns"][0]["id"]},
+            "event_prefix": VIEWS["event_prefix"],
+            "workspace": {"workspace_id": "ws_1"},
+        }
+        asks = {name: partial(post, url, "counts", query | step) for name, step in steps.items()}
+        return {name: statistics.median(timed(ask) for _ in range(3 * ROUNDS)) for name, ask in asks.items()}, memory(pid) / 1e6
+
+
+def small_cache(archive: Path) -> None:
+    (usual, _), (small, peak) = narrowing(archive, ""), narrowing(archive, "cache_mb = 200")
+    for name, seconds in small.items():
+        report(f"cache_mb = 200, by {name}", f"{seconds * 1000:.0f} ms, by default {usual[name] * 1000:.0f} ms")
+    report("cache_mb = 200, the server's peak memory", f"{peak:.0f} MB")
+
+
+def large(archive: Path) -> None:
+    first, peak, second = cold(str(archive), archive)
+    report("ten times the tasks, cold", f"{first:.1f} s in {peak:.0f} MB; a second summary {second:.2f} s")
+    (own, peak), theirs = narrowing(archive, ""), duckdb(archive, "narrow")
+    for name, seconds in own.items():
+        figures = f"{seconds * 1000:.0f} ms, DuckDB {theirs[name] * 1000:.0f} ms: {seconds / theirs[name]:.2f}"
+        report(f"ten times the tasks, by {name}", figures)
+    report("ten times the tasks, the server's peak memory", f"{peak:.0f} MB")
 
 
 def warm(archive: Path) -> None:
@@ -145,8 +127,7 @@ def warm(archive: Path) -> None:
                 times = [seconds for _ in range(2 * ROUNDS) for seconds in users.map(narrow, steps)]
                 p95 = statistics.quantiles(times, n=20)[-1]
                 report(f"{USERS} users at once, {different} different narrowings", f"p95 {p95 * 1000:.0f} ms, no errors")
-        peak = next(line for line in Path(f"/proc/{pid}/status").read_text().splitlines() if line.startswith("VmHWM"))
-        report("the server's peak memory", f"{int(peak.split()[1]) * 1024 / 1e6:.0f} MB")
+        report("the server's peak memory", f"{memory(pid) / 1e6:.0f} MB")
 
 
 def spike(archive: Path) -> dict[str, str]:
@@ -156,7 +137,7 @@ def spike(archive: Path) -> dict[str, str]:
 
 def small_objects(archive: Path) -> None:
     with serving(sys.executable, SCRIPTS / "slow-s3.py", archive) as (url, _):
-        seconds, _ = cold("s3://bucket", archive, {**os.environ, "AWS_ENDPOINT_URL": url})
+        seconds, _, _ = cold("s3://bucket", archive, {"AWS_ENDPOINT_URL": url})
     report("one-task objects on S3, 20 ms a request", f"{seconds:.1f} s")
 
 
@@ -167,12 +148,12 @@ def main() -> None:
     parser.add_argument("--small-objects", type=Path, help="an archive with one task an object")
     args = parser.parse_args()
 
-    seconds = beside_duckdb(args.archive)
+    beside_duckdb(args.archive)
     warm(args.archive.resolve())
     transform(args.archive.resolve())
+    small_cache(args.archive.resolve())
     if args.large:
-        large, peak = cold(str(args.large), args.large)
-        report("ten times the tasks, cold", f"{large:.1f} s: {large / seconds:.1f} times; peak {peak:.0f} MB")
+        large(args.large.resolve())
     if args.small_objects:
         small_objects(args.small_objects)
 

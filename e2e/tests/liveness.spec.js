@@ -1,3 +1,4 @@
+import { startBucket } from '../support/bucket.js';
 import { DAY, expect, incident, record, test } from '../support/fixtures.js';
 
 /** Holds back the summaries whose request contains `text`, until the returned function is called. */
@@ -167,4 +168,29 @@ test('a number that is suggested under the caret is replaced by typing, not adde
   await expect(rate).toHaveValue('100');
   await page.keyboard.type('25');
   await expect(rate).toHaveValue('25');
+});
+
+test('a scan is drawn as it goes, marked as partial, and nothing is confirmed from that', async ({ page, site, ui }) => {
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  const objects = { older: incident.slice(0, 140).join('\n'), newer: incident.slice(140).join('\n') };
+  const source = await startBucket(site, objects, (key) => key === 'older' && released);
+  await page.goto((await site.start({ source })) + DAY);
+  await expect(page.locator('.partial')).toHaveText('Partial44 tasks so far');
+  await expect(ui.total).toBeHidden();
+  await expect(page.locator('.bars path[d^=M]')).toHaveCount(2);
+  await ui.press('j');
+  await expect(ui.cursor).toContainText('ValidationError');
+  for (const key of ['r', 'Shift+R', 'd', '1']) await ui.press(key);
+  await page.locator('.patterns .cursor').getByRole('button', { name: 'Replay' }).click();
+  await expect(page.locator('.notice')).toContainText('These counts are partial');
+  await expect(ui.dialog).toBeHidden();
+
+  release();
+  await expect(ui.total).toHaveText('184');
+  await expect(page.locator('.partial')).toBeHidden();
+  await expect(ui.patterns.first()).toContainText('ValidationError');
+  await expect(ui.cursor).toContainText('ValidationError');
+  await ui.press('r');
+  await expect(ui.dialog).toContainText('Replay 144 tasks');
 });

@@ -1,6 +1,9 @@
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 
-use tokio::sync::oneshot;
+use tokio::{
+    runtime::{Handle, RuntimeFlavor},
+    sync::oneshot,
+};
 
 /// Runs `work` on the pool that has one thread a core, which keeps requests answerable during a scan.
 pub async fn on_cpu<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
@@ -12,4 +15,12 @@ pub async fn on_cpu<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static
         }
     });
     receiver.await.expect("the pool answers while it is awaited").unwrap_or_else(|panic| resume_unwind(panic))
+}
+
+/// For long work on borrowed data. The executor's other tasks move to another thread meanwhile, if it has any.
+pub fn in_place<T>(work: impl FnOnce() -> T) -> T {
+    match Handle::current().runtime_flavor() {
+        RuntimeFlavor::MultiThread => tokio::task::block_in_place(work),
+        _ => work(),
+    }
 }

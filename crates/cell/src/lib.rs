@@ -14,6 +14,6 @@ pub mod sql;
 
 pub use cell::{Cell, CellId, CellPolicy};
 pub use cells::Cells;
-pub use cpu::on_cpu;
+pub use cpu::{in_place, on_cpu};
 pub use event_rules::{EventRule, EventRules};
 pub use routes::{Routes, Target, TargetOptions};

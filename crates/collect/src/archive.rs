@@ -1,21 +1,39 @@
 //! Whether an archive is fit to hold a queue.
 
+use chrono::Utc;
 use dlqx_cell::source::Collect;
-use dlqx_model::{Error, Result};
+use dlqx_model::{Error, Result, Time};
 
-/// Marks the archive as this queue's.
+pub(crate) const OWNER: &str = "_owner";
+
+/// Marks the archive as this queue's, unless it is already.
 ///
-/// Fails if it cannot be written to, or holds another queue's messages, which a restore would put into this one.
-pub async fn claim_archive(Collect { queue, archive, .. }: &Collect) -> Result<()> {
+/// Fails if it holds another queue's messages, which a restore would put into this one.
+pub(crate) async fn claim_archive(Collect { queue, archive, .. }: &Collect) -> Result<()> {
     let name = queue.name();
-    if let Some(owner) = archive.read_folder("_owner").await?.iter().find(|owner| **owner != name) {
+    let owners = archive.read_folder(OWNER).await?;
+    if let Some(owner) = owners.iter().find(|owner| **owner != name) {
         return Err(Error::conflict(format!(
             "{} holds the queue {}. Give {name} an archive of its own, or if the queue was renamed, delete _owner there.",
             archive.label(),
             String::from_utf8_lossy(owner),
         )));
     }
-    archive.put("_owner/queue", name.into()).await
+    if owners.is_empty() {
+        archive.put(&format!("{OWNER}/queue"), name.into()).await?;
+    }
+    Ok(())
+}
+
+/// Claims it, and writes a small hidden object to see that it can.
+pub async fn check_archive(collect: &Collect) -> Result<()> {
+    claim_archive(collect).await?;
+    collect.archive.put(&format!("_checks/{}", new_name(Utc::now())), collect.queue.name().into()).await
+}
+
+/// A name for an object that is unique, and in the order of time.
+pub(crate) fn new_name(now: Time) -> String {
+    format!("{}-{:08x}", now.format("%Y%m%dT%H%M%S%6f"), rand::random::<u32>())
 }
 
 pub fn move_warnings(Collect { archive, .. }: &Collect) -> Vec<String> {

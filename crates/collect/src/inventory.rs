@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 
+use chrono::NaiveDate;
 use dlqx_cell::{Cell, source::Collect};
 use dlqx_model::{Error, Filter, Holdings, Locator, ProblemKind, Query, Result, Status, Time};
 use dlqx_query::{Death, Engine, Gather};
@@ -17,6 +18,10 @@ pub struct Inventory {
     /// By what the queue knows a message as: its id, or the hash of its content.
     alike: HashMap<String, Alike>,
     has_ids: bool,
+    /// Otherwise it holds only what this pass has met.
+    pub is_whole: bool,
+    /// Those that messages are filed under, with when the last of them was collected.
+    pub days: HashMap<NaiveDate, Time>,
     /// The archive's records that could not be read.
     pub unreadable: u64,
     /// Its objects in cold storage. A message that seems new may lie in one of them.
@@ -37,6 +42,7 @@ pub struct Entry {
     pub locator: Locator,
     pub is_settled: bool,
     dead_at: Time,
+    collected_at: Time,
     in_queue: bool,
 }
 
@@ -59,6 +65,7 @@ impl Gather for Entries {
             locator: death.locator.clone(),
             is_settled: Status::SETTLED.contains(&death.status),
             dead_at: death.dead_at,
+            collected_at: death.collected_at.unwrap_or(death.dead_at),
             in_queue: !message.moved,
         }));
     }
@@ -95,12 +102,32 @@ impl Inventory {
         if gaps.stale_statuses {
             return Err(Error::unavailable("The journal cannot be read, so what is settled cannot be told."));
         }
-        let inventory = Self::new(entries, read_ledger(collect).await?, collect.queue.has_ids());
-        Ok(Self { unreadable: gaps.records, cold_objects: gaps.cold_objects, ..inventory })
+        let mut inventory =
+            Self { is_whole: true, unreadable: gaps.records, ..Self::unread(collect, gaps.cold_objects) };
+        inventory.add_all(entries, read_ledger(collect).await?);
+        Ok(inventory)
+    }
+
+    pub fn unread(collect: &Collect, cold_objects: u64) -> Self {
+        let has_ids = collect.queue.has_ids();
+        Self { alike: HashMap::new(), has_ids, is_whole: false, days: HashMap::new(), unreadable: 0, cold_objects }
+    }
+
+    /// What the queue knows the archive's messages as.
+    pub fn keys(&self) -> impl Iterator<Item = &str> {
+        self.alike.keys().map(String::as_str)
+    }
+
+    pub fn has_met(&self, key: &str) -> bool {
+        self.alike.contains_key(key)
     }
 
     /// `ledger` is oldest first.
-    fn new(mut entries: Vec<Entry>, ledger: Vec<Change>, has_ids: bool) -> Self {
+    fn add_all(&mut self, mut entries: Vec<Entry>, ledger: Vec<Change>) {
+        for entry in &entries {
+            let written_at = self.days.entry(entry.dead_at.date_naive()).or_insert(entry.collected_at);
+            *written_at = entry.collected_at.max(*written_at);
+        }
         let mut latest: HashMap<String, Change> = HashMap::new();
         for change in ledger {
             let new_id = change.new_id.or_else(|| latest.remove(&change.identity)?.new_id);
@@ -108,11 +135,9 @@ impl Inventory {
         }
         entries.sort_by(|a, b| (a.is_settled, &a.identity).cmp(&(b.is_settled, &b.identity)));
         entries.dedup_by(|a, b| a.identity == b.identity);
-        let mut inventory = Self { alike: HashMap::new(), has_ids, unreadable: 0, cold_objects: 0 };
         for entry in entries {
-            inventory.add(latest.remove(&entry.identity), entry);
+            self.add(latest.remove(&entry.identity), entry);
         }
-        inventory
     }
 
     fn add(&mut self, change: Option<Change>, mut entry: Entry) {

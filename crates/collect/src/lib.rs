@@ -4,8 +4,11 @@
 //! except to move it.
 
 mod archive;
+mod checkpointing;
+mod days;
 mod inventory;
 mod ledger;
+mod marks;
 mod receiving;
 mod restoring;
 mod writing;
@@ -16,13 +19,15 @@ use dlqx_cell::{
     Cell,
     source::{Collect, Remove},
 };
-use dlqx_journal::Journal;
+use dlqx_journal::{Checkpoint, Journal};
 use dlqx_model::{Clock, CollectAction, Collection, Depth, Error, ErrorKind, Result, format::plural};
 use dlqx_query::Engine;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-pub use archive::{claim_archive, move_warnings};
+use archive::claim_archive;
+pub use archive::{check_archive, move_warnings};
+pub use days::{count_open_tasks, earliest_filing};
 pub use inventory::holdings;
 
 /// Long enough for a server that moves by itself to end a pass.
@@ -42,6 +47,8 @@ struct Pass<'a> {
     cell: &'a Cell,
     collect: &'a Collect,
     report: Collection,
+    /// From taking the inventory until leaving a mark.
+    checkpoint: Option<Checkpoint>,
     /// Messages were received and could be neither archived nor read.
     /// Another try would receive them in vain, which a delivery limit counts against them.
     is_stuck: bool,
@@ -85,7 +92,7 @@ impl Collector {
             expires_at: None,
             incomplete: None,
         };
-        let mut pass = Pass { collector: self, cell, collect, report, is_stuck: false };
+        let mut pass = Pass { collector: self, cell, collect, report, checkpoint: None, is_stuck: false };
         match action {
             CollectAction::Copy | CollectAction::Move | CollectAction::RemoveSettled => pass.receive().await?,
             CollectAction::Restore => pass.restore().await?,
@@ -118,8 +125,7 @@ impl<'a> Pass<'a> {
         self.collector.journal.record(self.report.actor.as_deref(), action, &detail.to_string()).await
     }
 
-    /// A name for an object that is unique, and in the order of time.
     fn new_name(&self) -> String {
-        format!("{}-{:08x}", self.collector.clock.now().format("%Y%m%dT%H%M%S%6f"), rand::random::<u32>())
+        archive::new_name(self.collector.clock.now())
     }
 }

@@ -53,9 +53,10 @@ impl Pass<'_> {
         }
         self.report.archived_in_queue = Some(0);
         let is_announced = depth.waiting > 0 || self.report.actor.is_some();
-        if is_announced || queue.estimates_depth() {
+        // The count of open tasks goes by the checkpoint, however long the queue stays empty.
+        if is_announced || queue.estimates_depth() || self.checkpoints().last().await?.is_none() {
             claim_archive(self.collect).await?;
-            let mut inventory = Inventory::read(&self.collector.engine, self.cell, self.collect).await?;
+            let mut inventory = self.take_inventory().await?;
             if is_announced {
                 self.announce(&depth).await?;
             }
@@ -82,7 +83,8 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn announce(&self, depth: &Depth) -> Result<()> {
+    async fn announce(&mut self, depth: &Depth) -> Result<()> {
+        self.leave_mark().await?;
         self.audit(self.report.action.event(), json!({"queue": self.collect.queue.label(), "depth": depth.waiting}))
             .await
     }
@@ -121,7 +123,7 @@ impl Pass<'_> {
                 break;
             }
             if !is_announced && self.report.seen == 0 {
-                self.announce(depth).await?;
+                self.announce(depth).await.inspect_err(|_| self.is_stuck = true)?;
             }
             self.report.seen += taken.len() as u64;
             let leaving = self.archive_batch(taken, inventory).await.inspect_err(|_| self.is_stuck = true)?;
@@ -146,6 +148,11 @@ impl Pass<'_> {
     async fn archive_batch(&mut self, taken: Vec<Received>, inventory: &mut Inventory) -> Result<Vec<Receipt>> {
         let action = self.report.action;
         let now = self.collector.clock.now();
+        let keys = Vec::from_iter(taken.iter().map(|received| &*received.letter.message.identity));
+        self.complete_inventory(inventory, keys.clone()).await?;
+        if action != RemoveSettled {
+            self.checkpoints().add_messages(keys).await?;
+        }
         let mut unwritten = Unwritten::default();
         let mut leaving = Vec::new();
         let mut changes = Vec::new();

@@ -4,11 +4,7 @@ use dlqx_cell::source::Remove;
 use dlqx_model::{CollectAction, Gaps, Result};
 use serde_json::json;
 
-use crate::{
-    Pass, claim_archive,
-    inventory::{Entry, Inventory},
-    ledger::Change,
-};
+use crate::{Pass, claim_archive, inventory::Entry, ledger::Change};
 
 /// The most messages that a crash can leave to be put back twice.
 const BATCH: usize = 100;
@@ -18,7 +14,8 @@ impl Pass<'_> {
         let removal = self.removal()?;
         self.collect.queue.depth().await?;
         claim_archive(self.collect).await?;
-        let inventory = Inventory::read(&self.collector.engine, self.cell, self.collect).await?;
+        let inventory = self.take_inventory().await?;
+        self.leave_mark().await?;
         let unread =
             Gaps { records: inventory.unreadable, objects: inventory.cold_objects, ..Gaps::default() }.unread();
         let entries = inventory.restorable();
@@ -54,7 +51,11 @@ impl Pass<'_> {
             }
         }
         self.report.restored += changes.len() as u64;
+        let new_ids = changes.iter().filter_map(|change| change.new_id.as_deref()).collect();
+        // The ledger matters more, so it is written whatever the journal says.
+        let noted = self.checkpoints().add_messages(new_ids).await;
         self.add_to_ledger(&changes).await?;
+        noted?;
         first_failure.map_or(Ok(()), Err)
     }
 }

@@ -103,7 +103,7 @@ pub(crate) async fn restore(transaction: &mut Transaction, plan: i64) -> Result<
 /// Brings the replay's counts into line after any of the above.
 pub(crate) async fn recount(transaction: &mut Transaction, plan: i64) -> Result<()> {
     let recount = "UPDATE replays SET (in_flight, sent, failed, in_doubt, skipped, possibly_duplicated) = (SELECT \
-                   count(*) FILTER (WHERE state = 'in_flight'), count(*) FILTER (WHERE state = 'sent'), \
+                   count(*) FILTER (WHERE state = 'in_flight'), count(*) FILTER (WHERE state = 'sent') + coalesce(replays.retired, 0), \
                    count(*) FILTER (WHERE state = 'failed'), count(*) FILTER (WHERE state = 'in_doubt'), \
                    count(*) FILTER (WHERE state IN ('skipped', 'held_back')), \
                    count(*) FILTER (WHERE state = 'sent' AND doubted = 1) FROM plan_tasks WHERE plan = $1) WHERE plan = $1";

@@ -3,7 +3,9 @@
 use chrono::TimeDelta;
 use dlqx_model::{CheckName, HistoryFilter, Leftovers, Plan, Replay, ReplayId, Result, Time, time::from_micros};
 
-use crate::{Journal, Json, ReplayProgress, Statement, replay_row::no_such_replay, row, sql, stage::Standing};
+use crate::{
+    Journal, Json, ReplayProgress, Statement, replay_row::no_such_replay, retention, row, sql, stage::Standing,
+};
 
 row! {
     struct Row {
@@ -30,6 +32,7 @@ row! {
         died_again_unexplained: i64,
         is_check_behind: i64,
         succeeded: i64,
+        retired: Option<i64>,
         preview: Json<Plan>,
     }
 }
@@ -118,6 +121,7 @@ impl Row {
         let plan = self.preview.0;
         let state = progress.stage.state(has_runner);
         let abandoned = if has_runner { 0 } else { self.in_flight + self.waiting_in_doubt };
+        let retired = self.retired.filter(|tasks| *tasks > 0).map(retention::describe);
         Replay {
             id: ReplayId(self.number),
             action: plan.action,
@@ -128,7 +132,7 @@ impl Row {
             state,
             controls: progress.controls(state, self.failed + self.in_doubt > 0),
             phase: progress.stage.phase.wait().filter(|_| progress.ended_at.is_none()),
-            note: progress.whole_note(),
+            note: progress.whole_note().into_iter().chain(retired).reduce(|first, second| format!("{first} {second}")),
             removal: progress.removal.clone(),
             rollout: progress.rollout,
             started_at: from_micros(self.started_at),

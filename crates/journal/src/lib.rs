@@ -5,6 +5,7 @@
 
 mod alerts;
 mod audit;
+mod checkpoints;
 mod claims;
 mod collections;
 mod controls;
@@ -18,6 +19,7 @@ mod migrations;
 mod opening;
 mod plans;
 mod replay_row;
+mod retention;
 mod returns;
 mod run;
 mod stage;
@@ -33,6 +35,7 @@ use sqlx::{Any, AnyPool, pool::PoolConnection};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use audit::audit;
+pub use checkpoints::{ArchiveEnd, Checkpoint, CollectedDay, DayCount, HandledSoFar, QueueCheckpoints};
 pub use collections::Collected;
 use error::{JournalError, failed};
 pub use lazy::LazyJournal;

@@ -38,6 +38,11 @@ const VERSIONS: &[Version] = &[
         sqlite: include_str!("../migrations/sqlite/0005_bodies.sql"),
         postgres: include_str!("../migrations/postgres/0005_bodies.sql"),
     },
+    Version {
+        description: "checkpoints",
+        sqlite: include_str!("../migrations/sqlite/0006_checkpoints.sql"),
+        postgres: include_str!("../migrations/postgres/0006_checkpoints.sql"),
+    },
 ];
 
 pub(crate) fn for_sqlite() -> Migrator {

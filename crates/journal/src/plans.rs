@@ -21,7 +21,7 @@ const ROWS_PER_INSERT: usize = 500;
 const ROWS_PER_TRANSACTION: usize = 20_000;
 
 pub struct PlannedTask<'a> {
-    pub locator: &'a Locator,
+    pub locator: Locator,
     pub task_id: &'a str,
     pub event: &'a str,
     pub dead_at: Time,
@@ -35,6 +35,7 @@ pub struct PlannedTask<'a> {
     pub order_key: Option<i64>,
     /// To send in place of the stored one.
     pub body: Option<&'a [u8]>,
+    pub record_bytes: usize,
 }
 
 row! {
@@ -73,15 +74,16 @@ impl Journal {
                 transaction = self.write().await?;
             }
             let insert = sql("INSERT INTO plan_tasks \
-                 (plan, seq, task_key, task_id, dead_at, death_key, locator, pattern, route, order_key, fingerprint) VALUES ");
+                 (plan, seq, task_key, task_id, dead_at, death_key, locator, pattern, route, order_key, fingerprint, bytes) VALUES ");
             let rows = tasks.by_ref().take(ROWS_PER_INSERT);
             let mut bodies = Vec::new();
-            let insert = insert.each("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows, |row, (seq, task)| {
+            let insert = insert.each("(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows, |row, (seq, task)| {
                 let row =
                     row.bind(number).bind(seq as i64).bind(task_key(environment, &task.locator.cell, task.task_id));
                 let row = row.bind(task.task_id).bind(task.dead_at).bind(task.death_key).bind(task.locator.to_string());
                 let row = row.bind(&task.pattern).bind(task.route).bind(task.order_key).bind(task.fingerprint as i64);
-                kinds.insert((&task.locator.cell, task.event, task.pattern));
+                let row = row.bind((task.record_bytes + task.body.map_or(0, <[u8]>::len)) as i64);
+                kinds.insert((task.locator.cell, task.event, task.pattern));
                 bodies.extend(task.body.map(|body| (seq as i64, body)));
                 row
             });

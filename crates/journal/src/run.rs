@@ -21,6 +21,8 @@ pub struct PendingTask {
     pub errored: bool,
     /// Whether it was in flight when the last runner stopped.
     pub cut_off: bool,
+    /// Of its record and its edited body.
+    pub bytes: usize,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -99,16 +101,17 @@ row! {
         doubted: i64,
         errored: i64,
         cut_off: i64,
+        bytes: i64,
     }
 }
 
 impl Journal {
     /// The next tasks in sending order, from position `from` on.
     pub async fn pending(&self, lease: &Lease, from: i64, limit: u32) -> Result<Vec<PendingTask>> {
-        let select = "SELECT seq, locator, death_key, route, order_key, doubted, errored, cut_off FROM plan_tasks \
+        let select = "SELECT seq, locator, death_key, route, order_key, doubted, errored, cut_off, bytes FROM plan_tasks \
                       WHERE plan = $1 AND seq >= $2 AND state = 'pending' ORDER BY seq LIMIT $3";
         let rows = sql(select).bind(lease.plan).bind(from).bind(limit).all(&mut *self.read().await?).await?;
-        let task = |PendingRow { seq, locator, death_key, route, order_key, doubted, errored, cut_off }| {
+        let task = |PendingRow { seq, locator, death_key, route, order_key, doubted, errored, cut_off, bytes }| {
             Ok(PendingTask {
                 seq,
                 locator: locator.parse()?,
@@ -118,6 +121,7 @@ impl Journal {
                 doubted: doubted == 1,
                 errored: errored == 1,
                 cut_off: cut_off == 1,
+                bytes: bytes as usize,
             })
         };
         rows.into_iter().map(task).collect()

@@ -153,7 +153,9 @@ impl Journal {
         let unsettled: Option<(i64,)> = sql(unsettled).bind(plan).bind(from).optional(&mut *self.read().await?).await?;
         loop {
             let select = "SELECT seq, route, task_id, dead_at, attempted_at FROM plan_tasks \
-                          WHERE plan = $1 AND seq >= $2 AND state IN ('sent', 'dismissed') ORDER BY seq LIMIT $3";
+                          WHERE plan = $1 AND seq >= $2 AND state IN ('sent', 'dismissed') \
+                          UNION ALL SELECT seq, route, task_id, dead_at, attempted_at FROM retired_tasks \
+                          WHERE plan = $1 AND seq >= $2 ORDER BY seq LIMIT $3";
             let select = sql(select).bind(plan).bind(from).bind(ROWS_PER_SELECT);
             let rows: Vec<HandledRow> = select.all(&mut *self.read().await?).await?;
             let is_last = rows.len() < ROWS_PER_SELECT as usize;

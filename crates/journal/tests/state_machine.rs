@@ -82,7 +82,8 @@ async fn freeze(journal: &Journal, number: usize) -> Plan {
     let tasks: Vec<(String, Locator)> =
         (0..TASKS).map(|n| (format!("{n}\0"), format!("a:{n}:0:part").parse().unwrap())).collect();
     let planned = tasks.iter().map(|(id, locator)| PlannedTask {
-        locator,
+        locator: locator.clone(),
+        record_bytes: 0,
         task_id: id,
         event: "a\0b",
         dead_at: Default::default(),

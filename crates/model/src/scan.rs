@@ -153,3 +153,9 @@ pub struct ScanProgress {
     /// The SQL cells that have answered. Asking for these alone, with the same `listed_since`, scans nothing.
     pub cells_answered: Vec<String>,
 }
+
+impl ScanReport {
+    pub fn empty(listed_at: Time) -> Self {
+        Self { objects: 0, bytes: 0, records: 0, seconds: 0.0, listed_at, sql: None }
+    }
+}

@@ -16,6 +16,9 @@ pub struct Summary {
     pub in_range: u64,
     /// Deaths left after each step of the filter.
     pub after_step: Vec<u64>,
+    /// It is of a scan that is still under way, so its counts will grow and its gaps are not known.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_partial: bool,
     /// Records and objects that could not be read, and so are in no count.
     pub unreadable: u64,
     pub gaps: Gaps,

@@ -4,12 +4,13 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use dlqx_model::{Class, Correction, FormerId, TriageAction, TriageEntry};
 use regex::Regex;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::{PatternId, PatternKey, shape::Shape};
 
 /// All that decides which pattern a task is counted in.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Signature {
     pub key: PatternKey,
     pub p1: PatternId,

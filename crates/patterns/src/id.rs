@@ -3,6 +3,7 @@
 use std::fmt;
 
 use dlqx_model::Class;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 const HASH_BITS: u32 = 48;
@@ -15,7 +16,7 @@ pub(crate) enum Version {
 }
 
 /// Its version above its hash.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct PatternId(u64);
 
 impl PatternId {
@@ -52,7 +53,7 @@ impl fmt::Display for PatternId {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct PatternKey {
     pub id: PatternId,
     pub class: Class,

@@ -1,10 +1,12 @@
 //! An outline as hashes. It is made from an error before masking, so it must hold none of the words.
 
 use dlqx_model::Outline;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::likeness::LONGEST_GAP;
 
+#[derive(Serialize, Deserialize)]
 pub struct Shape {
     /// Of the class, the types and the codes.
     context: u64,

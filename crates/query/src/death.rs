@@ -36,7 +36,7 @@ pub struct Death {
 }
 
 /// How a task came to its death, as far as its record tells. Most tasks of an object share one.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Origin {
     /// As the record names it, which may not be where it was found.
     pub cell: String,
@@ -97,6 +97,15 @@ impl Origin {
             stand_ins,
         }
     }
+
+    pub(crate) fn routing_event<'a>(&'a self, event: &'a str) -> &'a str {
+        self.stand_ins.event.as_deref().unwrap_or(event)
+    }
+
+    /// Stands for the order group, whatever masking hides of it.
+    pub(crate) fn order_group_hash(&self, group: &str) -> u64 {
+        self.stand_ins.order_group.unwrap_or_else(|| xxh3_64(group.as_bytes()))
+    }
 }
 
 impl Death {
@@ -132,7 +141,7 @@ impl Death {
 
     /// What routes and rules are chosen by. Unlike `event`, masking does not change the choice.
     pub fn routing_event(&self) -> &str {
-        self.origin.stand_ins.event.as_deref().unwrap_or(&self.event)
+        self.origin.routing_event(&self.event)
     }
 
     /// The tasks whose order matters among each other: those of one message group, or else of one workspace.
@@ -140,9 +149,8 @@ impl Death {
         if self.message_group_id.is_empty() { &self.workspace_id } else { &self.message_group_id }
     }
 
-    /// Stands for the order group, whatever masking hides of it.
     pub fn order_group_hash(&self) -> u64 {
-        self.origin.stand_ins.order_group.unwrap_or_else(|| xxh3_64(self.order_group().as_bytes()))
+        self.origin.order_group_hash(self.order_group())
     }
 
     /// The latest that it may have died, as far as anything tells.

@@ -16,16 +16,16 @@ impl Engine {
         let Some(newest) = listing.objects.iter().max_by_key(|object| object.modified) else {
             return Ok(format!("{} can be listed, and is empty", source.label));
         };
-        let segment = self.segment(cell, newest, Default::default()).await?;
+        let counted = self.counted(cell, newest).await?;
         let name = source.display_name(&newest.name);
-        if let Some(cause) = &segment.problem {
+        if let Some(cause) = &counted.problem {
             return Err(Error::invalid(cause).within(name));
         }
-        if let Some(bad) = segment.bad_records.first()
-            && segment.rows.is_empty()
+        if let Some(bad) = counted.bad_records().next()
+            && counted.tasks() == 0
         {
             return Err(Error::invalid(&bad.cause).within(name));
         }
-        Ok(format!("{}: {name} holds {}", source.label, plural(segment.rows.len() as u64, "dead task")))
+        Ok(format!("{}: {name} holds {}", source.label, plural(counted.tasks(), "dead task")))
     }
 }

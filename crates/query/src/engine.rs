@@ -1,6 +1,6 @@
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex},
+    sync::{Arc, LazyLock, Mutex},
 };
 
 use dlqx_cell::{Cell, CellId, Cells, source::Listing};
@@ -13,8 +13,15 @@ use crate::{
     Corrections, Rules, StatusSource,
     join::Join,
     scan::{
-        builder::Reader, cache::ObjectCache, errors::SharedErrors, part::Handling, segment::Depth,
-        single_flight::SingleFlight, uncollected::SilentQueues,
+        builder::Reader,
+        cache::{Key, ObjectCache},
+        disk::{DiskCache, DiskCacheOptions},
+        errors::SharedErrors,
+        fetching::Fetcher,
+        part::Handling,
+        segment::Depth,
+        single_flight::{SingleFlight, Turns},
+        uncollected::SilentQueues,
     },
     sql::AggregateCache,
 };
@@ -22,6 +29,8 @@ use crate::{
 /// More questions at once would end no sooner, and each holds its counts in memory.
 const FOLDS_AT_ONCE: usize = 3;
 const LISTINGS_KEPT: usize = 256;
+
+type OpenDisk = Box<dyn FnOnce() -> Option<Arc<DiskCache>> + Send>;
 
 pub struct Engine {
     pub cells: Arc<Cells>,
@@ -33,7 +42,11 @@ pub struct Engine {
     corrections: Mutex<HashMap<String, Arc<Corrections>>>,
     pub(crate) listings: Cache<(CellId, TimeRange), Arc<Listing>>,
     pub(crate) silent_queues: SilentQueues,
-    pub(crate) objects: ObjectCache,
+    pub(crate) objects: Arc<ObjectCache>,
+    pub(crate) object_turns: Turns<Key>,
+    pub(crate) fetcher: Fetcher,
+    /// Its folder is made when the first object is read.
+    disk: LazyLock<Option<Arc<DiskCache>>, OpenDisk>,
     pub(crate) join: Join,
     pub(crate) aggregates: AggregateCache,
     pub(crate) summaries: SingleFlight<Summary>,
@@ -48,6 +61,7 @@ pub struct EngineOptions {
     /// Asked before every answer that shows a status or filters by one.
     pub statuses: Arc<dyn StatusSource>,
     pub cache_bytes: u64,
+    pub disk_cache: Option<DiskCacheOptions>,
 }
 
 impl Engine {
@@ -64,13 +78,25 @@ impl Engine {
             statuses: options.statuses,
             listings: Cache::new(LISTINGS_KEPT),
             silent_queues: Cache::new(LISTINGS_KEPT),
-            objects: ObjectCache::new(options.cache_bytes - for_sql),
+            objects: Arc::new(ObjectCache::new(options.cache_bytes - for_sql)),
+            object_turns: Turns::default(),
+            fetcher: Fetcher::new(options.cache_bytes - for_sql),
+            disk: LazyLock::new(Box::new(move || DiskCache::open(options.disk_cache?).map(Arc::new))),
             join: Join::default(),
             aggregates: AggregateCache::new(for_sql),
             summaries: SingleFlight::default(),
             outliers: SingleFlight::default(),
             turns: Semaphore::new(FOLDS_AT_ONCE),
         }
+    }
+
+    /// For a process that stays, in which a search is likely to follow a count.
+    pub fn expect_more_questions(&self) {
+        self.objects.read_ahead_while_there_is_room();
+    }
+
+    pub(crate) fn disk(&self) -> Option<Arc<DiskCache>> {
+        self.disk.clone()
     }
 
     /// Asks for them anew. Objects are decoded by the newest that were asked for.

@@ -9,7 +9,7 @@ use crate::{
     Engine, Exposure, Progress,
     sample::Sample,
     scan::{
-        Fold,
+        Fold, SampledObjects,
         filter::Steps,
         part::{Part, Role},
     },
@@ -27,8 +27,11 @@ impl Engine {
     /// The task's own, then those of a sample's payloads, headers and other keys.
     pub async fn field_names(&self, query: &Query, progress: &Progress) -> Result<(Vec<TaskField>, Gaps)> {
         let steps = Arc::new(Steps::new(&query.filter)?);
-        let blank = Payloads { steps, range: query.scope.range(), sample: Sample::new(SAMPLE_SIZE) };
-        let sweep = self.sweep(query, Need::Sample(SAMPLE_SIZE), progress, blank).await?;
+        let range = query.scope.range();
+        let listed = self.list(query, progress).await?;
+        let objects = listed.sampled_objects(&steps, range, false).await?;
+        let blank = Payloads { steps, range, objects, sample: Sample::new(SAMPLE_SIZE) };
+        let sweep = listed.sweep(Need::Sample(SAMPLE_SIZE), blank).await?;
         let sample = sweep.fold.sample;
         let mut found = Found::default();
         for (_, payload) in sample.tasks() {
@@ -71,13 +74,18 @@ impl Found {
 struct Payloads {
     steps: Arc<Steps>,
     range: TimeRange,
+    objects: SampledObjects,
     sample: Sample<(Locator, String)>,
 }
 
 impl Fold for Payloads {
+    fn needs_texts(&self, part: &Part) -> bool {
+        self.objects.hold(part) && self.steps.may_match(part, self.range)
+    }
     fn visit(&mut self, part: &Part) {
         let mut matcher = self.steps.on(part);
-        let rows = part.segment.rows_in(self.range).iter().filter(|_| part.role != Role::Backdrop);
+        let rows =
+            part.segment.rows_in(self.range).iter().filter(|_| part.role != Role::Backdrop && part.segment.has_texts());
         for row in rows.filter(|row| matcher.matches(row)) {
             self.sample.offer(row, || (part.death(row).locator, part.segment.payload(row).to_owned()));
         }

@@ -49,6 +49,9 @@ struct Example {
 }
 
 impl Fold for Glance {
+    fn needs_texts(&self, _: &Part) -> bool {
+        false
+    }
     fn visit(&mut self, part: &Part) {
         let segment = &*part.segment;
         let counts = &mut self.counts;
@@ -68,7 +71,7 @@ impl Fold for Glance {
             counts.oldest_open = earlier(counts.oldest_open, Some(dead_at));
             let example = || Example {
                 error_type: segment.name(row, Column::ERROR_TYPE).clone(),
-                message: segment.message(row).to_owned(),
+                message: segment.error(row).0.to_owned(),
                 count: 0,
             };
             self.patterns.entry(part.pattern(row)).or_insert_with(example).count += 1;

@@ -12,6 +12,7 @@ mod glance;
 mod group;
 mod join;
 mod missing_ids;
+mod open_tasks;
 mod outliers;
 mod sample;
 mod scan;
@@ -26,5 +27,7 @@ pub use death::{Death, Origin, Provenance, fingerprint};
 pub use dlqx_patterns::{Corrections, Formers, PatternId, PatternKey, Rules, fits, shared_template};
 pub use engine::{Engine, EngineOptions};
 pub use group::Group;
-pub use scan::{Editable, Exposure, Gather, Gathered, Granularity, Parcel, Progress};
+pub use scan::{
+    DiskCacheOptions, Editable, Exposure, Gather, Gathered, Granularity, Parcel, Place, Progress, Selected, Selection,
+};
 pub use statuses::{AllOpen, CLOCK_SKEW, RETURN_HORIZON, StatusIndex, StatusSource, Statuses};

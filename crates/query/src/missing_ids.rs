@@ -41,6 +41,9 @@ struct Ids {
 }
 
 impl Fold for Ids {
+    fn needs_texts(&self, part: &Part) -> bool {
+        self.steps.may_match(part, self.range)
+    }
     fn visit(&mut self, part: &Part) {
         let mut matcher = self.steps.on(part);
         for row in part.segment.rows_in(self.range).iter().filter(|row| matcher.matches(row)) {

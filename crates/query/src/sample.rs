@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::scan::segment::Row;
+use crate::scan::counting_part::Row;
 
 #[derive(Clone)]
 pub(crate) struct Sample<T> {

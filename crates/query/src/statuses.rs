@@ -74,8 +74,10 @@ impl Statuses {
 pub struct StatusIndex {
     /// A hash of all that was added.
     pub(crate) version: u64,
-    /// By the hash of the task's id.
-    tasks: HashMap<u64, Handling>,
+    /// By the hash of the task's id. Clones share it.
+    tasks: Arc<HashMap<u64, Handling>>,
+    /// What has changed while `tasks` was shared, so that a send during a scan copies only this.
+    newer: HashMap<u64, Handling>,
     replays: HashMap<ReplayId, Range<i64>>,
 }
 
@@ -104,11 +106,17 @@ impl StatusIndex {
 
     fn handling(&mut self, task_id: &str) -> &mut Handling {
         let blank = Handling { sent: (i64::MIN, i64::MIN), dismissed_death: i64::MIN };
-        self.tasks.entry(bloom_filter::hash(task_id)).or_insert(blank)
+        let key = bloom_filter::hash(task_id);
+        if Arc::get_mut(&mut self.tasks).is_none() {
+            return self.newer.entry(key).or_insert(self.tasks.get(&key).copied().unwrap_or(blank));
+        }
+        let tasks = Arc::make_mut(&mut self.tasks);
+        tasks.extend(std::mem::take(&mut self.newer));
+        tasks.entry(key).or_insert(blank)
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        self.tasks.is_empty()
+        self.tasks.is_empty() && self.newer.is_empty()
     }
 
     /// A filter of the tasks that may have a status, if there are any.
@@ -117,15 +125,15 @@ impl StatusIndex {
             return None;
         }
         let mut bloom_filter = BloomFilter::default();
-        for hash in self.tasks.keys() {
+        for hash in self.tasks.keys().chain(self.newer.keys()) {
             bloom_filter.insert_hash(*hash);
         }
         Some(bloom_filter)
     }
 
-    /// `replay` is the one that the death's record names.
-    pub(crate) fn status(&self, task_id: &str, dead_at: i64, replay: Option<ReplayId>) -> Status {
-        match self.tasks.get(&bloom_filter::hash(task_id)) {
+    /// `task_key` is the hash of its id, and `replay` the one that the death's record names.
+    pub(crate) fn status(&self, task_key: u64, dead_at: i64, replay: Option<ReplayId>) -> Status {
+        match self.newer.get(&task_key).or_else(|| self.tasks.get(&task_key)) {
             Some(handling) if dead_at <= handling.sent.0 => Status::Replayed,
             Some(handling) if dead_at <= handling.dismissed_death => Status::Dismissed,
             Some(handling) if times_of_returns(handling.sent.1).contains(&dead_at) => Status::DiedAgain,

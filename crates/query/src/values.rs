@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use crate::{
     Engine, Progress,
-    scan::{Fold, filter::Steps, part::Part},
+    scan::{Fold, filter::Steps, part::Part, segment::Depth},
     sql::Need,
 };
 
@@ -79,6 +79,10 @@ impl Tallies {
 }
 
 impl Fold for Tallies {
+    fn needs_texts(&self, part: &Part) -> bool {
+        let reads_texts = Depth::of(&self.field) > Depth::Counts || !self.steps.are_decided_by_counts();
+        reads_texts && self.steps.may_match(part, self.range)
+    }
     fn visit(&mut self, part: &Part) {
         let mut matcher = self.steps.on(part);
         for row in part.segment.rows_in(self.range).iter().filter(|row| matcher.matches(row)) {

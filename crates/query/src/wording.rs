@@ -11,7 +11,7 @@ use crate::{
     columns::Column,
     sample::Sample,
     scan::{
-        Fold,
+        Fold, SampledObjects,
         errors::Stack,
         filter::Steps,
         part::{Part, Role},
@@ -24,8 +24,11 @@ const SAMPLE_SIZE: usize = 500;
 impl Engine {
     pub async fn wording(&self, query: &Query, progress: &Progress) -> Result<Wording> {
         let steps = Arc::new(Steps::new(&query.filter)?);
-        let blank = Errors { steps, range: query.scope.range(), sample: Sample::new(SAMPLE_SIZE), total: 0 };
-        let sweep = self.sweep(query, Need::Sample(SAMPLE_SIZE), progress, blank).await?;
+        let range = query.scope.range();
+        let listed = self.list(query, progress).await?;
+        let objects = listed.sampled_objects(&steps, range, false).await?;
+        let blank = Errors { steps, range, objects, sample: Sample::new(SAMPLE_SIZE), total: 0 };
+        let sweep = listed.sweep(Need::Sample(SAMPLE_SIZE), blank).await?;
         let Errors { sample, total, .. } = sweep.fold;
         let gaps = sweep.coverage.gaps;
         let rules = self.rules.clone();
@@ -52,16 +55,20 @@ struct Errors {
     steps: Arc<Steps>,
     range: TimeRange,
     sample: Sample<(Arc<str>, String, Arc<Stack>)>,
+    objects: SampledObjects,
     total: u64,
 }
 
 impl Fold for Errors {
+    fn needs_texts(&self, part: &Part) -> bool {
+        self.objects.hold(part) && self.steps.may_match(part, self.range)
+    }
     fn visit(&mut self, part: &Part) {
         let segment = &part.segment;
         let mut matcher = self.steps.on(part);
         for row in segment.rows_in(self.range).iter().filter(|row| matcher.matches(row)) {
             self.total += if part.role == Role::Selected { 0 } else { part.count(row) };
-            if part.role == Role::Backdrop {
+            if part.role == Role::Backdrop || !segment.has_texts() {
                 continue;
             }
             let error_type = segment.name(row, Column::ERROR_TYPE);

@@ -13,7 +13,7 @@ mod time_basis;
 
 pub use decode::{
     Broken, Field, FieldSet, Fields, LARGEST_TEXT, Mapping, Outbound, PayloadEncoding, Places, Record, Records, View,
-    read_records, text_up_to, time::parse as parse_time, with_payload_replaced,
+    read_records, text_in, text_up_to, time::parse as parse_time, with_payload_replaced,
 };
 pub use failure::Failure;
 pub use found_error::FoundError;

@@ -4,6 +4,7 @@
 //! destination has not confirmed.
 
 mod advice;
+mod batching;
 mod envelope;
 mod plan_cells;
 mod planning;

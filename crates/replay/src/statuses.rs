@@ -1,12 +1,19 @@
 //! Keeps the tasks' statuses and the patterns' corrections in step with the journal, which other processes write to as well.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use async_trait::async_trait;
 use dlqx_journal::{Bookmark, Journal, LazyJournal};
 use dlqx_model::{Action, Replay, ReplayId, ReplayState, Result, Time};
 use dlqx_query::{Corrections, RETURN_HORIZON, StatusSource, Statuses};
 use tokio::sync::Mutex;
+
+/// Statuses that no question has needed for so long leave memory.
+const KEPT_UNASKED: Duration = Duration::from_secs(15 * 60);
 
 pub struct JournalStatuses {
     journal: Arc<LazyJournal>,
@@ -19,6 +26,8 @@ pub struct JournalStatuses {
 struct Environment {
     statuses: Statuses,
     read: HashMap<ReplayId, ReadSoFar>,
+    /// When a question last needed half of what is held, or more.
+    needed_at: Option<Instant>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -26,6 +35,7 @@ struct ReadSoFar {
     /// How many tasks the replay had sent, unless the read was cut short.
     sent: Option<u64>,
     bookmark: Bookmark,
+    planned: u64,
 }
 
 impl JournalStatuses {
@@ -81,8 +91,9 @@ impl Environment {
     async fn update(&mut self, journal: &Journal, environment: &str, earliest: Time) -> Result<()> {
         let since = earliest.checked_sub_signed(RETURN_HORIZON).unwrap_or(Time::MIN_UTC);
         let replays = journal.active_since(environment, since).await?;
-        // An index cannot forget a dismissal.
-        if replays.iter().any(|replay| replay.state == ReplayState::Restored && self.read.contains_key(&replay.id)) {
+        // An index cannot forget anything, so it is read anew.
+        let is_restored = |replay: &Replay| replay.state == ReplayState::Restored && self.read.contains_key(&replay.id);
+        if replays.iter().any(is_restored) || self.is_mostly_unneeded(&replays) {
             *self = Environment::default();
         }
         for replay in replays.iter().filter(|replay| replay.state != ReplayState::Restored) {
@@ -90,6 +101,14 @@ impl Environment {
         }
         Ok(())
     }
+    fn is_mostly_unneeded(&mut self, needed: &[Replay]) -> bool {
+        let held: u64 = self.read.values().map(|read| read.planned).sum();
+        if needed.iter().map(|replay| replay.planned).sum::<u64>() * 2 >= held {
+            self.needed_at = Some(Instant::now());
+        }
+        self.needed_at.is_some_and(|at| at.elapsed() > KEPT_UNASKED)
+    }
+
     async fn add(&mut self, journal: &Journal, replay: &Replay) -> Result<()> {
         // Noted first, so that a restore finds it even if this read is cut short.
         let read = self.read.entry(replay.id).or_default();
@@ -97,6 +116,7 @@ impl Environment {
             return Ok(());
         }
         read.sent = None;
+        read.planned = replay.planned;
         let reading = journal.handled_since(replay.id, &mut read.bookmark, |task| {
             let index = self.statuses.of_mut(&replay.plan.routes[task.route].cell);
             if replay.action == Action::Dismiss {

@@ -115,7 +115,13 @@ impl App {
     }
 
     pub fn run(self, pane: Pane, command: Command) -> bool {
-        self.handler(pane, command).map(|action| untrack(|| action())).is_some()
+        let Some(action) = self.handler(pane, command) else { return false };
+        if pane != Pane::Dialog && command.needs_whole_answer() && untrack(|| self.is_partial()) {
+            self.notice.set(Some("These counts are partial. Wait for the scan, or shorten the range".to_owned()));
+        } else {
+            untrack(|| action());
+        }
+        true
     }
 
     pub fn listen_to_keys(self) {

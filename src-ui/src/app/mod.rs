@@ -197,6 +197,11 @@ impl App {
         self.summary.value().filter(|answer| answer.is_triage == (self.screen.get() == Screen::Triage))
     }
 
+    /// Whether the counts on screen are of only a part of the range.
+    pub fn is_partial(self) -> bool {
+        self.screen.get().has_filters() && self.answer().is_some_and(|answer| answer.summary.is_partial)
+    }
+
     pub fn server_time(self) -> Time {
         server_time(self.server_ahead_by)
     }

@@ -117,6 +117,11 @@ impl<T: Send + Sync + 'static> Remote<T> {
         });
     }
 
+    /// Of the last scan that was started.
+    pub fn scan_id(self) -> Option<String> {
+        self.scan_id.get_value()
+    }
+
     /// Shows a part of the answer while the rest loads.
     pub fn show_meanwhile(self, part: T) {
         if self.loading.get_untracked() {

@@ -34,7 +34,12 @@ impl TypedAhead {
             self.waiting.write_value().clear();
             return false;
         }
-        if self.has_rows() && self.waiting.read_value().is_empty() {
+        // A key that is pressed at a partial view is meant for that.
+        let is_partial = untrack(|| {
+            let is_current = self.app.answer().is_some_and(|answer| answer.occasion.0 == *self.app.question.read());
+            is_current && self.app.is_partial() && self.app.screen.get() == Screen::Patterns
+        });
+        if (self.has_rows() || is_partial) && self.waiting.read_value().is_empty() {
             return false;
         }
         self.waiting.write_value().push_back(command);

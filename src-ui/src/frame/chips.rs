@@ -28,7 +28,7 @@ pub fn Chips() -> impl IntoView {
             <div class="funnel row"><span class="t2 sm"><b class="num">{in_range}</b>" in range"</span>{chips}</div>
             <div class="end row" role="status">
                 {move || match app.summary.progress.get() {
-                    Some(progress) => view! { <Scanning progress /> }.into_any(),
+                    Some(progress) => view! { {so_far(app)}<Scanning progress /> }.into_any(),
                     None => total(app).into_any(),
                 }}
                 <Show when=move || app.summary.progress.read().is_some()>
@@ -67,8 +67,16 @@ fn chip(app: App, steps: &[Narrowing], is_last: bool) -> impl IntoView + use<> {
     }
 }
 
+fn so_far(app: App) -> impl IntoView {
+    let answer = app.answer().filter(|answer| answer.summary.is_partial)?;
+    let tasks = dlqx_model::format::plural(answer.summary.total, "task");
+    Some(
+        view! { <p class="partial row"><span class="caution row"><Icon name="warn" /><b>"Partial"</b></span>{tasks}" so far"</p> },
+    )
+}
+
 fn total(app: App) -> impl IntoView {
-    let answer = app.answer()?;
+    let answer = app.answer().filter(|answer| !answer.summary.is_partial)?;
     let summary = &answer.summary;
     let patterns = summary.pattern_count();
     let is_triage = app.screen.get() == Screen::Triage;

@@ -4,6 +4,7 @@ mod chips;
 pub mod filters;
 mod first_range;
 mod missing_ids;
+mod partial;
 mod scope_bar;
 mod search;
 mod sources;
@@ -90,6 +91,7 @@ fn Ready(setup: Setup, server_ahead_by: TimeDelta, shell: Option<ShellState>) ->
     });
     app.listen_to_keys();
     wiring::load_summaries(app);
+    partial::show_partial_answers(app);
     wiring::handle_page_commands(app);
     first_range::cover_queues(app);
     let screen = move || match app.screen.get() {

@@ -24,7 +24,7 @@ pub fn StatusBar() -> impl IntoView {
                 "“Sent” means that the destination confirmed. “Not seen again” is no proof of success".to_owned(),
             );
         }
-        let answer = app.answer().filter(|_| app.screen.get().has_filters())?;
+        let answer = app.answer().filter(|answer| app.screen.get().has_filters() && !answer.summary.is_partial)?;
         let clock = app.clock.get();
         let scan = &answer.summary.scan;
         let cells = app.question.read().cells.len().max(answer.query.scope.cells().len()) as u64;

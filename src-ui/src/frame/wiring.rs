@@ -1,7 +1,7 @@
 //! The loading and the commands that belong to no single screen.
 
 use chrono::TimeDelta;
-use dlqx_model::{Error, HistoryFilter, Query, Replay, Scope, Summary, incident};
+use dlqx_model::{Error, HistoryFilter, Query, Replay, Summary, incident};
 use leptos::{prelude::*, task::spawn_local};
 
 use crate::{
@@ -49,7 +49,6 @@ pub fn load_summaries(app: App) {
         });
         Some(asked)
     });
-    show_cells_as_they_answer(app);
     Delay::new().every(AUTO_REFRESH_MS, move || {
         let is_busy = app.summary.loading.get_untracked()
             || app.dialog.read_untracked().is_some()
@@ -57,28 +56,6 @@ pub fn load_summaries(app: App) {
         if app.auto_refresh.get_untracked() && !is_busy {
             app.now.set(app.server_time());
         }
-    });
-}
-
-/// One slow region must not keep the others from view. The server has their results, so this scans nothing.
-fn show_cells_as_they_answer(app: App) {
-    let answered = Memo::new(move |_| app.summary.progress.get().map(|all| all.cells_answered).unwrap_or_default());
-    let loading = Delay::new();
-    Effect::new(move |_| {
-        let cells = answered.get();
-        loading.stop();
-        let whole = app.query.get_untracked().ok().filter(|query| cells.len() < query.scope.cells().len())?;
-        let scope = Scope::new(whole.scope.environment().to_owned(), cells, whole.scope.range()).ok()?;
-        // An occasion of its own, so that the whole answer may move rows, and keys typed ahead wait for it.
-        let query = Query { scope, ..whole };
-        let occasion = (app.question.get_untracked(), u32::MAX);
-        (app.screen.get_untracked() == Screen::Patterns).then(|| {
-            loading.start(async move {
-                if let Ok(summary) = api::post("counts", &query).await {
-                    app.summary.show_meanwhile(Answer { query, summary, occasion, is_triage: false });
-                }
-            });
-        })
     });
 }
 

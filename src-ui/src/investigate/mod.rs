@@ -22,7 +22,7 @@ pub use patterns::Patterns;
 pub fn Investigate() -> impl IntoView {
     let app = App::get();
     view! {
-        <main class="investigate" class:stale=move || app.summary.loading.get() aria-busy=move || app.summary.loading.get().to_string()>
+        <main class="investigate" class:stale=move || app.summary.loading.get() && !app.is_partial() aria-busy=move || app.summary.loading.get().to_string()>
             <div class="overview"><Chart compact=false />{move || missing_errors(app)}<Patterns /></div>
             <rail::Rail />
         </main>

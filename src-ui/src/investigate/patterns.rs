@@ -28,7 +28,9 @@ pub fn Patterns() -> impl IntoView {
         let Some(answer) = app.answer() else { return (None, Vec::new()) };
         let occasion = Some(answer.occasion.clone());
         let fresh = answer.summary.patterns.clone();
-        let unmoved = shown.filter(|(shown_for, _)| *shown_for == occasion).map_or(&[][..], |(_, rows)| rows);
+        let unmoved = shown
+            .filter(|(shown_for, _)| *shown_for == occasion && !answer.summary.is_partial)
+            .map_or(&[][..], |(_, rows)| rows);
         (occasion, in_order_of(unmoved, fresh))
     });
     let length = Signal::derive(move || ordered.read().1.len());

@@ -31,7 +31,7 @@ pub fn stack(app: App) -> Memo<Stack> {
     // From the answer on screen, so that both count the same data.
     let request = Memo::new(move |_| {
         let field = app.fields.read().at(Place::Series).pop()?;
-        let query = app.answer()?.query.clone();
+        let query = app.answer().filter(|answer| !answer.summary.is_partial)?.query.clone();
         let query = Query { filter: query.filter.over_whole_range(), ..query };
         Some(ValuesRequest { over_time: true, ..ValuesRequest::new(query, field, Some(VALUES)) })
     });

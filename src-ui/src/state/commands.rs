@@ -164,6 +164,13 @@ impl Command {
             )
     }
 
+    /// Whether it leads to a decision or a report, which partial counts must not.
+    pub fn needs_whole_answer(self) -> bool {
+        use Command::*;
+        (TABLE[self as usize].group == "Pattern" && self != About)
+            || matches!(self, Replay | ReplayAll | Dismiss | Edit | SelectAll | CopySummary)
+    }
+
     pub fn showing_at(place: Place) -> Self {
         match place {
             Place::Facet => Self::ShowAsFacet,

@@ -1,5 +1,6 @@
 //! The abilities of a queue, which cannot be read in place: handing its messages over, and giving them up.
 
+use super::Object;
 use std::{
     collections::HashSet,
     sync::{Arc, Mutex, MutexGuard},
@@ -132,7 +133,10 @@ pub trait CollectedArchive: Send + Sync {
     /// When this returns, the object is whole and survives a power cut. Until then no reader sees it.
     async fn put(&self, name: &str, bytes: Vec<u8>) -> Result<()>;
 
-    /// The objects of one folder, which may be a hidden one, with their names and in that order. `known` are left out.
+    /// The objects under one folder, which may be a hidden one, by name.
+    async fn list_folder(&self, folder: &str) -> Result<Vec<Object>>;
+
+    /// Those objects' names and contents. `known` are left out.
     async fn read_new(&self, folder: &str, known: &HashSet<Arc<str>>) -> Result<Vec<(Arc<str>, Bytes)>>;
 
     async fn read_folder(&self, folder: &str) -> Result<Vec<Bytes>> {

@@ -27,6 +27,17 @@ pub trait Store: Send + Sync {
         Ok(ranges.iter().map(|range| whole.slice_ref(part(range))).collect())
     }
 
+    /// Whether `fetch_ranges` fetches no more than it is asked for, so that a large object can be read in parts.
+    fn has_ranges(&self) -> bool {
+        false
+    }
+
+    /// Names the store for every process and for good, if an object's version always stands for the same bytes.
+    /// Only then may what was decoded of it be kept on disk.
+    fn lasting_name(&self) -> Option<String> {
+        None
+    }
+
     /// The closest time that has data which a listing of the range leaves out, if the store can tell without a fetch.
     async fn nearest_outside(&self, _range: TimeRange) -> Option<Time> {
         None

@@ -29,6 +29,9 @@ const WHERE_HELP: &str = "A whole broker: amqp://host/vhost, sqs://REGION or kaf
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    /// Neither read nor write the cache on disk
+    #[arg(long, global = true)]
+    pub no_cache: bool,
 }
 
 #[derive(Subcommand)]
@@ -159,6 +162,8 @@ pub struct Dashboard {
     /// Only print the address
     #[arg(long)]
     pub no_browser: bool,
+    #[arg(from_global)]
+    pub no_cache: bool,
 }
 
 #[derive(Args)]
@@ -194,6 +199,8 @@ pub struct Serve {
     /// The log's format
     #[arg(long, value_name = "FORMAT", default_value = "json")]
     pub log: LogFormat,
+    #[arg(from_global)]
+    pub no_cache: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -243,7 +250,7 @@ mod tests {
             Vec::from_iter(MANUAL.lines().filter_map(|line| line.strip_prefix("| `dlqx ")?.split_once([' ', '`'])));
         let commands = BTreeSet::from_iter(cli.get_subcommands().map(clap::Command::get_name));
         assert_eq!(BTreeSet::from_iter(rows.iter().map(|(name, _)| *name)), commands);
-        assert_eq!(flags_in(MANUAL), cli.get_subcommands().flat_map(flags_of).collect());
+        assert_eq!(flags_in(MANUAL), cli.get_subcommands().chain([&cli]).flat_map(flags_of).collect());
         for (name, row) in rows {
             let own = flags_of(cli.find_subcommand(name).unwrap()).collect();
             assert_eq!(flags_in(row).difference(&own).next(), None, "{name}");

@@ -22,6 +22,8 @@ pub struct Place {
     /// A team server; its token is read from DLQX_TOKEN
     #[arg(long, value_name = "URL")]
     server: Option<String>,
+    #[arg(from_global)]
+    no_cache: bool,
 }
 
 #[derive(Args)]
@@ -105,6 +107,9 @@ impl Place {
             (None, Some(path)) => Config::load(path)?.without_server(),
             (None, None) => Config::for_source(self.source.as_deref().unwrap_or_default(), None, destination)?,
         };
+        if self.no_cache {
+            config.turn_disk_cache_off();
+        }
         if is_snapshot {
             config.make_snapshot();
         }

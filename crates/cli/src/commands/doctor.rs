@@ -13,6 +13,8 @@ pub async fn run(Doctor { source, config, json, errors }: Doctor) -> Result<()> 
         None => Config::for_source(&source.unwrap_or_default(), None, None)?,
     };
     errors.add_to(&mut config)?;
+    // An answer from the cache would not show that an object can be read.
+    config.turn_disk_cache_off();
     let all = Explorer::new(config)?.diagnose().await;
     for (index, found) in all.iter().enumerate() {
         if json {

@@ -29,13 +29,16 @@ pub async fn open(open: Open, page: Page) -> Result<()> {
 }
 
 pub async fn serve(serve: Serve, page: Page) -> Result<()> {
-    run(Config::load(&serve.config)?, Dashboard { listen: Some(serve.listen), no_browser: true }, serve.read_only, page)
-        .await
+    let dashboard = Dashboard { listen: Some(serve.listen), no_browser: true, no_cache: serve.no_cache };
+    run(Config::load(&serve.config)?, dashboard, serve.read_only, page).await
 }
 
 async fn run(mut config: Config, dashboard: Dashboard, read_only: bool, page: Page) -> Result<()> {
     if read_only {
         config.make_read_only();
+    }
+    if dashboard.no_cache {
+        config.turn_disk_cache_off();
     }
     let explorer = Arc::new(Explorer::open(config).await?);
     let listener = match Listener::bind(dashboard.listen.as_deref().unwrap_or(DEFAULT_ADDRESS), explorer.clone()).await

@@ -17,7 +17,7 @@ pub async fn run(Tasks { csv, look }: Tasks) -> Result<()> {
     let gaps = match &backend {
         Backend::Local(explorer, actor) => {
             let mut export = terminal::while_scanning(&backend, explorer.export(actor, &query)).await?;
-            while let tasks @ [_, ..] = &export.next_page().await?[..] {
+            while let tasks @ [_, ..] = &export.next_page(explorer).await?[..] {
                 printer.records(tasks)?;
             }
             export.gaps

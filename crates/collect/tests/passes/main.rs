@@ -1,11 +1,15 @@
 //! What the collector takes for new, archived or gone, on a queue in memory and with a clock that the tests set.
 
+mod checkpoints;
 mod queue;
 
 use std::sync::Arc;
 
 use chrono::TimeDelta;
-use dlqx_cell::{Cell, Cells, source::Collect};
+use dlqx_cell::{
+    Cell, Cells,
+    source::{Collect, Freshness},
+};
 use dlqx_collect::Collector;
 use dlqx_connectors::archive::{Archive, ArchiveConfig};
 use dlqx_journal::{Journal, Location};
@@ -24,7 +28,7 @@ struct Rig {
     queue: MemoryQueue,
     cell: Arc<Cell>,
     collector: Collector,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 impl Rig {
@@ -42,6 +46,7 @@ impl Rig {
         let mut source = config.source_on(archive.clone()).unwrap();
         source.mapping = Arc::new(Mapping::of_messages(&Default::default(), &[]).unwrap());
         source.abilities.collect = Some(Collect::new(Arc::new(queue.clone()), archive, None));
+        source.knowledge.freshness = Freshness::LastCollection;
         source.abilities.remove = Some(Arc::new(queue.clone()));
         let cells = Arc::new(Cells::new([Cell::new("prod", "dead", source)]));
         let options = EngineOptions {
@@ -49,6 +54,7 @@ impl Rig {
             rules: Default::default(),
             statuses: Arc::new(AllOpen),
             cache_bytes: 1 << 20,
+            disk_cache: None,
         };
         let read_by_clock = queue.clone();
         let collector = Collector {
@@ -57,7 +63,7 @@ impl Rig {
             clock: Clock::reading(move || read_by_clock.state().now),
             stop: CancellationToken::new(),
         };
-        Self { queue, cell: cells.get("prod", "dead").unwrap().clone(), collector, _folder: folder }
+        Self { queue, cell: cells.get("prod", "dead").unwrap().clone(), collector, folder }
     }
 
     /// Each pass starts a minute after the last one ended.
@@ -70,8 +76,8 @@ impl Rig {
     /// Each archived task's id and time of death, by id.
     async fn archived(&self) -> Vec<(String, Time)> {
         let query = Query::new(self.cell.whole_scope().unwrap(), Filter::default());
-        let (deaths, _) = self.collector.engine.all(&query, &Progress::default()).await.unwrap();
-        let mut tasks = Vec::from_iter(deaths.iter().map(|death| (death.id.to_string(), death.dead_at)));
+        let (deaths, _) = self.collector.engine.select(&query, None, &Progress::default()).await.unwrap();
+        let mut tasks = Vec::from_iter(deaths.iter().map(|death| (death.id().to_owned(), death.dead_at())));
         tasks.sort();
         tasks
     }

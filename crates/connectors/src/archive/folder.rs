@@ -144,14 +144,32 @@ fn add(entry: &DirEntry, parent: &Folder, children: &mut Children) -> io::Result
 
 /// `None` for what is not data: empty files, pipes and the like.
 fn object(name: &str, metadata: &Metadata) -> Option<Object> {
-    let version = format!("{:?}", metadata.modified().ok());
     (metadata.is_file() && metadata.len() > 0).then(|| Object {
         name: name.into(),
-        version: version.into(),
+        version: version(metadata).into(),
         size: metadata.len(),
         is_size_guessed: false,
         modified: metadata.modified().map(Into::into).unwrap_or_default(),
     })
+}
+
+/// A copy may keep the time of modification, but not the time at which its inode changed.
+#[cfg(unix)]
+fn version(metadata: &Metadata) -> String {
+    use std::os::unix::fs::MetadataExt;
+    format!(
+        "{}.{} {}.{} {}",
+        metadata.mtime(),
+        metadata.mtime_nsec(),
+        metadata.ctime(),
+        metadata.ctime_nsec(),
+        metadata.ino()
+    )
+}
+
+#[cfg(not(unix))]
+fn version(metadata: &Metadata) -> String {
+    format!("{:?} {:?}", metadata.modified().ok(), metadata.created().ok())
 }
 
 pub(super) fn locate(root: &Path, name: &str) -> PathBuf {

@@ -98,6 +98,17 @@ impl Store for Archive {
         self.storage.get_ranges(&object.name, ranges).await?.ok_or_else(|| self.gone(&object.name))
     }
 
+    fn has_ranges(&self) -> bool {
+        true
+    }
+
+    fn lasting_name(&self) -> Option<String> {
+        match self.config.local_path() {
+            Some(path) => Some(format!("{:?}", path.canonicalize().ok()?)),
+            None => Some(format!("{} {:?}", self.config.url, self.config.endpoint)),
+        }
+    }
+
     async fn nearest_outside(&self, range: TimeRange) -> Option<Time> {
         self.nearest_partition(range).await
     }

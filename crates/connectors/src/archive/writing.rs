@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use dlqx_cell::source::{CollectedArchive, Store};
+use dlqx_cell::source::{CollectedArchive, Object, Store};
 use dlqx_model::{Result, TimeRange};
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -26,11 +26,16 @@ impl CollectedArchive for Archive {
         self.storage.put(name, bytes).await
     }
 
+    async fn list_folder(&self, folder: &str) -> Result<Vec<Object>> {
+        let mut objects = self.hidden_folder(folder)?.list(TimeRange::EVER).await?.objects;
+        objects.reverse();
+        Ok(objects)
+    }
+
     async fn read_new(&self, folder: &str, known: &HashSet<Arc<str>>) -> Result<Vec<(Arc<str>, Bytes)>> {
         let inner = self.hidden_folder(folder)?;
-        let mut objects = inner.list(TimeRange::EVER).await?.objects;
+        let mut objects = self.list_folder(folder).await?;
         objects.retain(|object| !known.contains(&object.name));
-        objects.reverse();
         let reads: Vec<_> = objects.iter().map(|object| inner.fetch(object)).collect();
         let contents: Vec<_> = stream::iter(reads).buffered(CONCURRENT_READS).try_collect().await?;
         Ok(objects.into_iter().map(|object| object.name).zip(contents).collect())

@@ -72,7 +72,7 @@ impl Engine {
             written_at: object.modified,
             is_collected: cell.source.knowledge.freshness == Freshness::LastCollection,
         };
-        let tasks = self.objects.load(cell, object, move |stored| reading.tasks_in(stored)).await?;
+        let tasks = self.fetcher.decode(cell, object, move |stored| reading.tasks_in(stored)).await?;
         Ok(Unexplained { version: object.version.clone(), tasks, searches: None })
     }
 }
@@ -86,7 +86,7 @@ struct Reading {
 
 impl Reading {
     /// What cannot be read is for the scan to report.
-    fn tasks_in(&self, stored: &[u8]) -> Vec<Task> {
+    fn tasks_in(&self, stored: impl std::io::Read) -> Vec<Task> {
         let mut tasks = Vec::new();
         read_records(stored, &self.mapping, |found| {
             if let Ok((_, stored)) = found {

@@ -12,7 +12,7 @@ use dlqx_model::{Baseline, Gaps, Outlier, Query, Result, TimeRange};
 use crate::{
     Engine, Progress,
     sample::Sample,
-    scan::{Fold, filter::Steps, part::Part},
+    scan::{Fold, SampledObjects, filter::Steps, part::Part},
     sql::{Contrast, Need},
 };
 use values::Task;
@@ -36,18 +36,21 @@ impl Engine {
         };
         let around = selection.map_or(range, |time| time.widened(SURROUNDINGS));
         let steps = Arc::new(Steps::new(&filter)?);
-        let matching = Sample::new(SAMPLE_SIZE);
-        let blank = Samples { steps, range, around, selection, matching, others: BTreeMap::new() };
         let need = Need::Contrast(Contrast { range, selection, size: SAMPLE_SIZE, size_of_an_hour: SAMPLE_OF_AN_HOUR });
         let surroundings = Query { scope: query.scope.over(around), ..query.clone() };
         let listed = self.list(&surroundings, progress).await?;
         let against = if selection.is_some() { Baseline::UsualHour } else { Baseline::OtherTasks };
         let key = listed.fingerprint(range);
         let ranked = async {
+            let objects = listed.sampled_objects(&steps, range, true).await?;
+            let is_from_some_objects = !objects.are_all();
+            let matching = Sample::new(SAMPLE_SIZE);
+            let blank = Samples { steps, range, around, selection, objects, matching, others: BTreeMap::new() };
             let sweep = listed.sweep(need, blank).await?;
             let samples = sweep.fold;
             let others = Vec::from_iter(samples.others.into_values());
-            let outliers = on_cpu(move || ranking::rank(&samples.matching, &others, &filter, against)).await;
+            let mut outliers = on_cpu(move || ranking::rank(&samples.matching, &others, &filter, against)).await;
+            outliers.iter_mut().for_each(|outlier| outlier.sampled |= is_from_some_objects);
             Ok((outliers, sweep.coverage.gaps))
         };
         self.outliers.join(key, ranked).await
@@ -60,13 +63,21 @@ struct Samples {
     range: TimeRange,
     around: TimeRange,
     selection: Option<TimeRange>,
+    objects: SampledObjects,
     matching: Sample<Task>,
     /// By hour from the selection, or all in one without a selection.
     others: BTreeMap<i64, Sample<Task>>,
 }
 
 impl Fold for Samples {
+    fn needs_texts(&self, part: &Part) -> bool {
+        self.objects.hold(part) && !part.segment.rows_in(self.around).is_empty()
+    }
+
     fn visit(&mut self, part: &Part) {
+        if !part.segment.has_texts() {
+            return;
+        }
         let mut matcher = self.steps.on(part);
         let range = self.range.micros();
         let selection = self.selection.map(|time| time.micros());

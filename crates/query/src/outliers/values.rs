@@ -8,7 +8,7 @@ use regex::Regex;
 
 use crate::{
     sample::Sample,
-    scan::{part::Part, segment::Row},
+    scan::{counting_part::Row, part::Part},
 };
 
 const DEEPEST_PATH: usize = 8;

@@ -1,117 +1,127 @@
-//! Fetches and decodes each version of an object once, within a memory budget.
+//! Keeps decoded objects within a memory budget: their counting parts first, and their texts in the room that is left.
 
-use std::{hash::Hash, sync::Arc};
+use std::{
+    hash::Hash,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
 
 use bytes::Bytes;
-use dlqx_cell::{Cell, CellId, on_cpu, source::Object};
-use dlqx_model::{Error, ErrorKind, Result};
-use dlqx_records::{LARGEST_TEXT, text_up_to};
+use dlqx_cell::{Cell, CellId, source::Object};
 use quick_cache::{DefaultHashBuilder, OptionsBuilder, Weighter, sync::Cache, sync::DefaultLifecycle};
-use tokio::sync::Semaphore;
 
 use super::{
-    builder::Reader,
+    counting_part::CountedObject,
     segment::{Depth, Segment},
 };
-use crate::Engine;
+
+/// Of the budget, in hundredths. The rest is for objects on their way in, and for answers.
+const DECODED_SHARE: u64 = 75;
+const MOST_COUNTING_SHARE: u64 = 68;
+const RAW_SHARE: u64 = 6;
+/// A command asks a few questions and ends, so texts that none of them needs would only take memory.
+const READ_AHEAD_OF_A_COMMAND: u64 = 64 << 20;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-struct Key {
-    cell: CellId,
-    object: Arc<str>,
-    version: Arc<str>,
-    size: u64,
+pub(crate) struct Key {
+    pub cell: CellId,
+    pub object: Arc<str>,
+    pub version: Arc<str>,
+    pub size: u64,
     /// The reader's.
-    revision: u64,
+    pub revision: u64,
 }
 
-fn key(cell: &Cell, object: &Object, revision: u64) -> Key {
-    Key { cell: cell.id(), object: object.name.clone(), version: object.version.clone(), size: object.size, revision }
+impl Key {
+    pub fn new(cell: &Cell, object: &Object, revision: u64) -> Self {
+        Self {
+            cell: cell.id(),
+            object: object.name.clone(),
+            version: object.version.clone(),
+            size: object.size,
+            revision,
+        }
+    }
 }
 
 pub(crate) struct ObjectCache {
-    segments: Cache<Key, Arc<Segment>, Memory>,
+    counted: Cache<Key, Arc<CountedObject>, Memory>,
+    /// By their place in the object.
+    pieces: Cache<(Key, usize), Arc<Segment>, Memory>,
     /// The text of the last few objects that whole records were read from.
-    texts: Cache<Key, Bytes, Memory>,
-    /// In KiB, for the objects that are being fetched and decoded.
-    decode_room: Arc<Semaphore>,
-    decode_budget: u32,
+    pub raw: Cache<Key, Bytes, Memory>,
+    /// For the counting parts and the texts together.
+    room: u64,
+    /// So many bytes of texts are kept that no question has asked for yet.
+    read_ahead: AtomicU64,
 }
 
 #[derive(Clone)]
-struct Memory;
+pub(crate) struct Memory;
 
-impl Weighter<Key, Arc<Segment>> for Memory {
-    fn weight(&self, _: &Key, segment: &Arc<Segment>) -> u64 {
-        segment.weight
+/// With its key.
+const ENTRY_BYTES: u64 = 256;
+
+impl Weighter<Key, Arc<CountedObject>> for Memory {
+    fn weight(&self, _: &Key, object: &Arc<CountedObject>) -> u64 {
+        object.weight + ENTRY_BYTES
+    }
+}
+
+impl Weighter<(Key, usize), Arc<Segment>> for Memory {
+    fn weight(&self, _: &(Key, usize), segment: &Arc<Segment>) -> u64 {
+        segment.text_weight + ENTRY_BYTES
     }
 }
 
 impl Weighter<Key, Bytes> for Memory {
     fn weight(&self, _: &Key, text: &Bytes) -> u64 {
-        text.len() as u64 + 256
-    }
-}
-
-impl Engine {
-    /// The decoded object. Callers that ask for the same one at once share one fetch.
-    pub(crate) async fn segment(&self, cell: &Cell, object: &Object, depth: Depth) -> Result<Arc<Segment>> {
-        self.join.read_kept(cell, None).await;
-        let reader = self.reader(cell, depth);
-        let key = key(cell, object, reader.revision(&object.name));
-        loop {
-            let (reader, name) = (reader.clone(), object.name.clone());
-            let load = self.objects.load(cell, object, move |stored| Arc::new(reader.segment(&name, stored)));
-            let segment = self.objects.segments.get_or_insert_async(&key, load).await?;
-            if segment.depth >= depth {
-                return Ok(segment);
-            }
-            self.objects.segments.remove_if(&key, |kept| kept.depth < depth);
-        }
+        text.len() as u64 + ENTRY_BYTES
     }
 }
 
 impl ObjectCache {
     pub fn new(budget: u64) -> Self {
-        let decode_budget = (budget / 32 / 1024).clamp(1, u32::MAX.into()) as u32;
+        let share = |hundredths| budget / 100 * hundredths;
         Self {
-            segments: bounded(budget / 4 * 3, Memory),
-            texts: bounded(budget / 16, Memory),
-            decode_room: Arc::new(Semaphore::new(decode_budget as usize)),
-            decode_budget,
+            counted: bounded(share(MOST_COUNTING_SHARE), Memory),
+            pieces: bounded(share(DECODED_SHARE), Memory),
+            raw: bounded(share(RAW_SHARE), Memory),
+            room: share(DECODED_SHARE),
+            read_ahead: READ_AHEAD_OF_A_COMMAND.into(),
         }
     }
 
-    pub fn cached(&self, cell: &Cell, object: &Object, reader: &Reader) -> Option<Arc<Segment>> {
-        self.segments
-            .get(&key(cell, object, reader.revision(&object.name)))
-            .filter(|segment| segment.depth >= reader.depth)
+    pub fn read_ahead_while_there_is_room(&self) {
+        self.read_ahead.store(u64::MAX, Relaxed);
     }
 
-    pub async fn text(&self, cell: &Cell, object: &Object, length: u64) -> Result<Bytes> {
-        let load = self.load(cell, object, move |stored| text_up_to(stored, length).into());
-        self.texts.get_or_insert_async(&key(cell, object, 0), load).await
+    pub fn counted(&self, key: &Key) -> Option<Arc<CountedObject>> {
+        self.counted.get(key)
     }
 
-    pub async fn load<T: Send + 'static>(
-        &self,
-        cell: &Cell,
-        object: &Object,
-        decode: impl FnOnce(&[u8]) -> T + Send + 'static,
-    ) -> Result<T> {
-        if object.size > LARGEST_TEXT {
-            return Err(Error::new(ErrorKind::TooLarge, "It is over the limit of 2 GiB for one object. Split it."));
+    pub fn keep_counted(&self, key: Key, object: Arc<CountedObject>) {
+        self.counted.insert(key, object);
+        self.pieces.set_capacity(self.room.saturating_sub(self.counted.weight()));
+    }
+
+    pub fn piece(&self, key: &Key, place: usize, depth: Depth) -> Option<Arc<Segment>> {
+        self.pieces.get(&(key.clone(), place)).filter(|segment| segment.depth >= depth)
+    }
+
+    /// One that was not asked for pushes no other out.
+    pub fn keep_piece(&self, key: &Key, place: usize, segment: &Arc<Segment>, is_asked_for: bool) {
+        let room = self.pieces.capacity().min(self.read_ahead.load(Relaxed));
+        if is_asked_for || self.pieces.weight() + segment.text_weight <= room {
+            self.pieces.insert((key.clone(), place), segment.clone());
         }
-        // An object that needs more than the whole room is decoded alone.
-        let needed = (object.size / 1024).clamp(1, self.decode_budget.into()) as u32;
-        let room = self.decode_room.clone().acquire_many_owned(needed).await;
-        let room = room.map_err(|error| Error::unavailable(error.to_string()))?;
-        let stored = cell.source.store.fetch(object).await?;
-        Ok(on_cpu(move || {
-            let _room = room;
-            decode(&stored)
-        })
-        .await)
+    }
+
+    pub fn has_texts(&self, key: &Key) -> bool {
+        let has_piece = |place| self.pieces.contains_key(&(key.clone(), place));
+        self.counted.peek(key).is_some_and(|object| (0..object.pieces.len()).all(has_piece))
     }
 }
 

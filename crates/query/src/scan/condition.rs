@@ -6,7 +6,7 @@ use dlqx_model::{
 };
 use dlqx_patterns::PatternId;
 
-use super::{comparing::Comparer, field_value::FieldValue, part::Part, segment::Row};
+use super::{comparing::Comparer, counting_part::Row, field_value::FieldValue, part::Part};
 
 pub(super) enum Prepared {
     All(Vec<Prepared>),

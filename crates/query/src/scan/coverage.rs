@@ -14,7 +14,7 @@ use dlqx_model::{
 use dlqx_records::FieldSet;
 use futures::future::join_all;
 
-use super::segment::Segment;
+use super::counting_part::{CountedObject, CountingPart};
 use crate::sql::TableAnswer;
 
 const PROBLEMS_KEPT: usize = 100;
@@ -46,7 +46,7 @@ struct Reading<'a> {
 
 impl<'a> Coverage<'a> {
     pub fn new(range: TimeRange, delivery_lag: TimeDelta) -> Self {
-        let report = ScanReport { objects: 0, bytes: 0, records: 0, seconds: 0.0, listed_at: Utc::now(), sql: None };
+        let report = ScanReport::empty(Utc::now());
         let gaps = Gaps::default();
         Self { gaps, report, delivery_lag, range, seen: Vec::new(), closest_death: None, readings: BTreeMap::new() }
     }
@@ -115,22 +115,35 @@ impl<'a> Coverage<'a> {
         partitions.into_iter().chain([self.closest_death]).flatten().min_by_key(|time| self.range.distance_to(*time))
     }
 
-    pub fn add_object(&mut self, cell: &'a Cell, object: &Object, segment: Result<&Segment, &Error>) {
-        self.gaps.cold_objects += u64::from(segment.is_err_and(|error| error.kind == ErrorKind::Conflict));
-        let cause = segment.map_or_else(|error| Some(error.message.clone()), |segment| segment.problem.clone());
+    pub fn add_object(&mut self, cell: &'a Cell, object: &Object, counted: Result<&CountedObject, &Error>) {
+        self.gaps.cold_objects += u64::from(counted.is_err_and(|error| error.kind == ErrorKind::Conflict));
+        let cause = counted.map_or_else(|error| Some(error.message.clone()), |counted| counted.problem.clone());
         if let Some(cause) = cause {
             self.gaps.objects += 1;
             self.gaps.problems.push(problem(ProblemKind::Object, cell, Some(&object.name), cause));
         }
-        if let Ok(segment) = segment {
-            self.add_segment(cell, object, segment);
+        if let Ok(counted) = counted {
+            self.report.objects += 1;
+            self.report.bytes += if object.is_size_guessed { counted.text_bytes } else { object.size };
+            counted.pieces.iter().for_each(|piece| self.add_piece(cell, object, piece));
+            self.add_lag(cell, object, counted);
         }
         if self.gaps.problems.len() > 10 * PROBLEMS_KEPT {
             self.trim_problems();
         }
     }
 
-    fn add_segment(&mut self, cell: &'a Cell, object: &Object, segment: &Segment) {
+    fn add_lag(&mut self, cell: &Cell, object: &Object, counted: &CountedObject) {
+        let last = counted.pieces.iter().filter_map(|piece| Some(piece.rows.last()?.dead_at)).max();
+        if let Some(last) = last.filter(|last| self.range.micros().contains(last)) {
+            let lag = object.modified - from_micros(last);
+            if lag <= LATEST_DELIVERY {
+                self.delivery_lag = self.delivery_lag.max(cell.source.knowledge.delivery_lag.having_seen(lag));
+            }
+        }
+    }
+
+    fn add_piece(&mut self, cell: &'a Cell, object: &Object, segment: &CountingPart) {
         let blank =
             || Reading { cell, tasks: 0, unreadable: 0, matched: FieldSet::default(), notices: BTreeSet::new() };
         let reading = self.readings.entry(&cell.name).or_insert_with(blank);
@@ -138,17 +151,8 @@ impl<'a> Coverage<'a> {
         reading.unreadable += segment.unreadable_records;
         reading.matched.extend(segment.matched);
         reading.notices.extend(segment.notices.iter().cloned());
-        self.report.objects += 1;
-        self.report.bytes += if object.is_size_guessed { segment.text_bytes } else { object.size };
         self.report.records += segment.rows.len() as u64 + segment.unreadable_records;
         self.add_bad_records(cell, &object.name, segment);
-
-        if let Some(last) = segment.rows.last().filter(|last| self.range.micros().contains(&last.dead_at)) {
-            let lag = object.modified - from_micros(last.dead_at);
-            if lag <= LATEST_DELIVERY {
-                self.delivery_lag = self.delivery_lag.max(cell.source.knowledge.delivery_lag.having_seen(lag));
-            }
-        }
 
         if self.closest_death.is_none_or(|time| !self.range.distance_to(time).is_zero()) {
             let split = segment.rows.partition_point(|row| row.dead_at < self.range.micros().start);
@@ -158,7 +162,7 @@ impl<'a> Coverage<'a> {
         }
     }
 
-    fn add_bad_records(&mut self, cell: &Cell, object: &str, segment: &Segment) {
+    fn add_bad_records(&mut self, cell: &Cell, object: &str, segment: &CountingPart) {
         self.gaps.records += segment.unreadable_records;
         self.gaps.problems.extend(segment.bad_records.iter().map(|bad| Problem {
             line: bad.line,

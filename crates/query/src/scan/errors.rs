@@ -8,13 +8,23 @@ use dlqx_records::{Field, Record};
 use foldhash::quality::FixedState;
 use memchr::memmem;
 use quick_cache::{Weighter, sync::Cache};
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// A stack with the task's message cut out, since the message is what differs between tasks.
+#[derive(Default, Serialize)]
 pub(crate) struct Stack {
     pub before: String,
     /// `None` when the stack does not quote the message.
     pub after: Option<String>,
+    pub hash: u64,
+}
+
+/// A `Stack` as it is read from disk. Most are known already, and need no copy.
+#[derive(Deserialize)]
+pub(crate) struct StoredStack<'a> {
+    before: &'a str,
+    after: Option<&'a str>,
     hash: u64,
 }
 
@@ -124,6 +134,16 @@ impl SharedErrors {
         };
         let stack = Arc::new(Stack { before, after, hash: key.hash });
         self.stacks.insert(key.hash, stack.clone());
+        (stack, true)
+    }
+
+    /// As `stack`.
+    pub fn stored_stack(&self, StoredStack { before, after, hash }: StoredStack) -> (Arc<Stack>, bool) {
+        if let Some(stack) = self.stacks.get(&hash) {
+            return (stack, false);
+        }
+        let stack = Arc::new(Stack { before: before.into(), after: after.map(Into::into), hash });
+        self.stacks.insert(hash, stack.clone());
         (stack, true)
     }
 

@@ -8,11 +8,7 @@ use dlqx_model::{
 };
 use serde_json::Value;
 
-use super::{
-    json_path::value_at,
-    part::Part,
-    segment::{Row, UNKNOWN_TIME},
-};
+use super::{counting_part::Row, json_path::value_at, part::Part, segment::UNKNOWN_TIME};
 
 #[derive(Debug)]
 pub(crate) enum FieldValue<'a> {

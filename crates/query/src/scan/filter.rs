@@ -2,17 +2,21 @@
 
 use std::ops::Range;
 
-use dlqx_model::{Error, Facet, FacetValues, Filter, Narrowing, Result, Status, expression, ids, json};
+use dlqx_model::{Error, Facet, FacetValues, Filter, Narrowing, Result, Status, TimeRange, expression, ids, json};
 use dlqx_patterns::PatternId;
 use foldhash::HashSet;
 
 use super::{
     condition::Prepared,
+    counting_part::{Kind, Name, Row},
     part::Part,
     search::{Search, Searching},
-    segment::{Kind, Name, Row},
+    segment::Depth,
 };
-use crate::columns::{Column, index_of};
+use crate::{
+    bloom_filter,
+    columns::{Column, index_of},
+};
 
 /// A filter that has been checked and prepared.
 pub(crate) struct Steps(Vec<Step>);
@@ -21,10 +25,36 @@ enum Step {
     Died(Range<i64>),
     EventPrefix(String),
     Text(Search),
-    Facet { facet: Facet, value: String, exclude: bool },
-    Payload { keys: Vec<String>, value: String, exclude: bool },
-    Where(Prepared),
-    Ids(HashSet<String>),
+    Facet {
+        facet: Facet,
+        value: String,
+        exclude: bool,
+    },
+    Payload {
+        keys: Vec<String>,
+        value: String,
+        exclude: bool,
+    },
+    Where {
+        condition: Prepared,
+        depth: Depth,
+    },
+    /// With the hashes by which a counting part knows them.
+    Ids {
+        ids: HashSet<String>,
+        task_keys: HashSet<u64>,
+    },
+}
+
+impl Step {
+    fn reads_texts(&self) -> bool {
+        match self {
+            Self::Died(_) | Self::EventPrefix(_) => false,
+            Self::Facet { facet, .. } => facet.values() == FacetValues::PerTask,
+            Self::Where { depth, .. } => *depth > Depth::Counts,
+            Self::Text(_) | Self::Payload { .. } | Self::Ids { .. } => true,
+        }
+    }
 }
 
 impl Steps {
@@ -41,9 +71,16 @@ impl Steps {
                 Narrowing::Text { text } => Step::Text(Search::new(&text)?),
                 Narrowing::Where { expression: text } => {
                     let condition = expression::parse(&text).map_err(|mistake| mistake.into_error(&text))?;
-                    Step::Where(Prepared::new(&condition)?)
+                    let depth = condition.fields().map(Depth::of).max().unwrap_or_default();
+                    Step::Where { condition: Prepared::new(&condition)?, depth }
                 }
-                Narrowing::Ids { ids } => ids::check(&ids).map(|()| Step::Ids(ids.into_iter().collect()))?,
+                Narrowing::Ids { ids } => {
+                    ids::check(&ids)?;
+                    Step::Ids {
+                        task_keys: ids.iter().map(|id| bloom_filter::hash(id)).collect(),
+                        ids: ids.into_iter().collect(),
+                    }
+                }
                 Narrowing::Facet { facet: Facet::Status, value, .. }
                     if !Status::ALL.map(Status::key).contains(&&*value) =>
                 {
@@ -70,7 +107,34 @@ impl Steps {
         self.0.iter().take_while(|step| !matches!(step, Step::Died(_))).count()
     }
 
+    pub fn are_decided_by_counts(&self) -> bool {
+        !self.0.iter().any(Step::reads_texts)
+    }
+
+    /// Whether a row of a part without texts might match, once they are known.
+    pub fn may_match(&self, part: &Part, range: TimeRange) -> bool {
+        let mut matcher = self.assuming(true, part);
+        part.segment.rows_in(range).iter().any(|row| matcher.matches(row))
+    }
+
+    /// Whether it takes the part's texts to tell how many steps each of its rows passes.
+    pub fn need_texts_of(&self, part: &Part, range: TimeRange) -> bool {
+        let rows = part.segment.rows_in(range);
+        let needs_texts = |step: &Step| match step {
+            Step::Ids { task_keys, .. } if !part.segment.has_framework_ids => {
+                rows.iter().any(|row| task_keys.contains(&part.segment.task_key(row)))
+            }
+            _ => step.reads_texts(),
+        };
+        !rows.is_empty() && self.0.iter().any(needs_texts)
+    }
+
+    /// On a part without texts, a step that reads them fails. The two methods above tell where that is right.
     pub fn on<'a>(&'a self, part: &'a Part) -> Matcher<'a> {
+        self.assuming(false, part)
+    }
+
+    fn assuming<'a>(&'a self, unread_steps_pass: bool, part: &'a Part) -> Matcher<'a> {
         let segment = &*part.segment;
         let kinds = |accept: &dyn Fn(&Kind) -> bool| Test::Kind(segment.kinds.iter().map(accept).collect());
         let names = |column: usize, accept: &dyn Fn(&str) -> bool| {
@@ -78,11 +142,13 @@ impl Steps {
             kinds(&|kind| accepted[kind.names[column] as usize])
         };
         let tests = self.0.iter().map(|step| match step {
+            Step::Ids { task_keys, .. } if unread_steps_pass && !segment.has_framework_ids => Test::TaskKeys(task_keys),
+            _ if step.reads_texts() && !segment.has_texts() => Test::All(unread_steps_pass),
             Step::Died(range) => Test::Died(range),
             Step::EventPrefix(prefix) => names(Column::EVENT.index, &|event| event.starts_with(prefix)),
             Step::Text(search) => Test::Text(Searching::new(search, part)),
-            Step::Where(condition) => Test::Where(condition),
-            Step::Ids(ids) => Test::Ids(ids),
+            Step::Where { condition, .. } => Test::Where(condition),
+            Step::Ids { ids, .. } => Test::Ids(ids),
             Step::Payload { keys, value, exclude } => Test::Payload { keys, value, exclude: *exclude },
             Step::Facet { facet, value, exclude } => {
                 let accept = |text: &str| (text == value) != *exclude;
@@ -128,6 +194,7 @@ enum Test<'a> {
     Text(Searching<'a>),
     Where(&'a Prepared),
     Ids(&'a HashSet<String>),
+    TaskKeys(&'a HashSet<u64>),
     Payload { keys: &'a [String], value: &'a str, exclude: bool },
 }
 
@@ -171,6 +238,7 @@ impl Test<'_> {
             Self::Status(accepted) => accepted[part.status(row) as usize],
             Self::Text(searching) => searching.finds_in(row),
             Self::Where(condition) => condition.holds(part, row),
+            Self::TaskKeys(task_keys) => task_keys.contains(&segment.task_key(row)),
             Self::Ids(ids) => part.has_id(row, |id| ids.contains(id)),
             Self::Payload { keys, value, exclude } => {
                 json::values_at(segment.payload(row), keys).iter().any(|found| json::same_value(found, value))

@@ -114,6 +114,9 @@ impl Engine {
 }
 
 impl Listed<'_, '_> {
+    pub fn has_table(&self) -> bool {
+        self.cells.iter().any(|listed| matches!(listed.contents, Contents::Table(_)))
+    }
     /// A hash that is equal for equal questions about equal data. A table has none, as its scans are shared anyway.
     pub fn fingerprint(&self, more: impl Hash) -> Option<u64> {
         let mut hasher = DefaultHasher::new();

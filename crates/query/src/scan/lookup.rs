@@ -1,6 +1,6 @@
 //! Reads tasks by locator, from the source as it is now.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use bytes::Bytes;
 use dlqx_cell::{
@@ -9,18 +9,17 @@ use dlqx_cell::{
 };
 use dlqx_model::{BodyKind, BrokerMessage, Error, Locator, Result, TaskDetail, TaskRecord};
 use dlqx_patterns::ErrorText;
-use dlqx_records::{Mapping, Outbound, Record, Records, conventions};
+use dlqx_records::{Mapping, Outbound, Record, Records, conventions, text_in, text_up_to};
 use foldhash::{HashMap, HashSet};
 use futures::{StreamExt, stream};
 use xxhash_rust::xxh64::xxh64;
 
-use super::{
-    part::Part,
-    segment::{Depth, Row, Segment},
-};
-use crate::{Death, Engine};
+use super::{Fold, cache::Key, counting_part::CountedObject, part::Part};
+use crate::{Death, Engine, bloom_filter};
 
 const CONCURRENT_OBJECTS: usize = 16;
+/// The text of a larger object is not kept for the next task that is looked up in it.
+const LARGEST_KEPT_TEXT: u64 = 16 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Exposure {
@@ -67,7 +66,7 @@ impl Engine {
         let mut records = Vec::with_capacity(stored.len());
         for (mut death, bytes) in stored {
             death.status = statuses.of(&death.locator.cell).status(
-                &death.id,
+                bloom_filter::hash(&death.id),
                 death.dead_at.timestamp_micros(),
                 death.origin.replay,
             );
@@ -125,12 +124,15 @@ impl Engine {
         locators: &[Locator],
         kind: BodyKind,
     ) -> Vec<Result<(Death, Bytes)>> {
-        let mut by_object: BTreeMap<_, HashSet<u32>> = BTreeMap::new();
+        let mut by_object: BTreeMap<_, HashSet<(u32, u64)>> = BTreeMap::new();
         for locator in locators {
-            by_object.entry((locator.cell.as_str(), locator.object.as_str())).or_default().insert(locator.offset);
+            by_object
+                .entry((locator.cell.as_str(), locator.object.as_str()))
+                .or_default()
+                .insert((locator.offset, locator.digest));
         }
-        let reads = by_object.iter().map(|(&(cell, object), offsets)| async move {
-            ((cell, object), self.read(environment, cell, object, offsets, kind).await)
+        let reads = by_object.iter().map(|(&(cell, object), places)| async move {
+            ((cell, object), self.read(environment, cell, object, places, kind).await)
         });
         let reads = stream::iter(reads.collect::<Vec<_>>()).buffer_unordered(CONCURRENT_OBJECTS);
         let objects: HashMap<_, _> = reads.collect().await;
@@ -146,54 +148,58 @@ impl Engine {
         environment: &str,
         cell: &str,
         object: &str,
-        offsets: &HashSet<u32>,
+        places: &HashSet<(u32, u64)>,
         kind: BodyKind,
     ) -> Result<HashMap<(u32, u64), (Death, Bytes)>> {
         let cell = self.cells.get(environment, cell)?;
         let object = cell.source.store.find(object).await?;
-        let segment = self.segment(cell, &object, Depth::Fields).await?;
-        let rows: Vec<_> = segment.rows.iter().filter(|row| offsets.contains(&segment.details(row).offset)).collect();
-        let handling = self.without_statuses(cell);
-        let part = Part::whole(cell, &object, segment.clone(), &handling);
-        let is_whole = |row: &Row| kind == BodyKind::Record || segment.origin(row).message.is_some();
-        if self.masks.is_empty() && !segment.has_encoded_payloads && !rows.iter().any(|row| is_whole(row)) {
-            let payload = |row| Bytes::copy_from_slice(segment.payload(row).as_bytes());
-            return Ok(rows
-                .into_iter()
-                .map(|row| ((segment.details(row).offset, row.digest), (part.death(row), payload(row))))
-                .collect());
+        let digests = Arc::new(places.iter().map(|(_, digest)| *digest).collect());
+        let takes_payloads = kind == BodyKind::Payload && self.masks.is_empty();
+        let blank = Wanted { places: Arc::new(places.clone()), digests, takes_payloads, found: Vec::new() };
+        let (Wanted { found, .. }, counted) = self.fold_object(cell, &object, blank).await?;
+        let place_of = |death: &Death| (death.locator.offset, death.locator.digest);
+        let mut bodies = HashMap::default();
+        let mut unread = Vec::new();
+        for (death, payload) in found {
+            match payload {
+                Some(payload) => _ = bodies.insert(place_of(&death), (death, payload)),
+                None => unread.push(death),
+            }
         }
-        let records = self.whole_records(cell, &object, &rows, &segment).await?;
+        if unread.is_empty() {
+            return Ok(bodies);
+        }
+        let records = self.whole_records(cell, &object, &unread, &counted).await?;
         let mapping = &cell.source.mapping;
         let errors = self.join.found(cell);
-        let found = rows.into_iter().zip(records).map(|(row, bytes)| {
+        for (death, bytes) in unread.into_iter().zip(records) {
             let stored = Record::parse(&bytes, mapping).ok_or_else(changed)?;
-            let body = if is_whole(row) { bytes.clone() } else { stored.plain_body(mapping).into() };
+            let is_whole = kind == BodyKind::Record || death.origin.message.is_some();
+            let body = if is_whole { bytes.clone() } else { stored.plain_body(mapping).into() };
             let view = errors.view(&stored, mapping);
             let record = view.as_ref().map(|view| stored.viewed(view, mapping)).unwrap_or(stored);
-            Ok(((segment.details(row).offset, row.digest), (part.death(row).with_values_of(&record), body)))
-        });
-        found.collect()
+            bodies.insert(place_of(&death), (death.with_values_of(&record), body));
+        }
+        Ok(bodies)
     }
 
     async fn whole_records(
         &self,
         cell: &Cell,
         object: &Object,
-        rows: &[&Row],
-        segment: &Segment,
+        deaths: &[Death],
+        counted: &CountedObject,
     ) -> Result<Vec<Bytes>> {
-        let range = |row: &&Row| {
-            u64::from(segment.details(row).offset)
-                ..u64::from(segment.details(row).offset) + u64::from(segment.details(row).length)
+        let range = |death: &Death| {
+            u64::from(death.locator.offset)..u64::from(death.locator.offset) + death.record_bytes as u64
         };
-        let ranges: Vec<_> = rows.iter().map(range).collect();
-        let records = if segment.stored_as_is {
+        let ranges: Vec<_> = deaths.iter().map(range).collect();
+        let records = if counted.stored_as_is {
             cell.source.store.fetch_ranges(object, &ranges).await?
         } else if cell.source.addressing != Addressing::TextOffset {
-            let text = self.objects.text(cell, object, segment.records_end).await?;
+            let text = self.raw_text(cell, object, counted).await?;
             let mapping = cell.source.mapping.clone();
-            let digests = Vec::from_iter(rows.iter().map(|row| row.digest));
+            let digests = Vec::from_iter(deaths.iter().map(|death| death.locator.digest));
             on_cpu(move || {
                 let records = Records::new(&text, &mapping).flatten();
                 let all: HashMap<_, _> = records.map(|(_, record)| (record.digest(), record.bytes)).collect();
@@ -203,15 +209,57 @@ impl Engine {
                     .collect()
             })
             .await
+        } else if counted.text_bytes > LARGEST_KEPT_TEXT {
+            let parts = self.fetcher.decode(cell, object, move |stored| text_in(stored, &ranges)).await?;
+            parts.into_iter().map(Into::into).collect()
         } else {
-            let text = self.objects.text(cell, object, segment.records_end).await?;
+            let text = self.raw_text(cell, object, counted).await?;
             let copy =
                 |range: &Range<u64>| text.get(range.start as usize..range.end as usize).map(Bytes::copy_from_slice);
             ranges.iter().map(|range| copy(range).unwrap_or_default()).collect()
         };
         // The object may have been replaced since it was decoded.
-        let is_intact = rows.iter().zip(&records).all(|(row, bytes)| xxh64(bytes, 0) == row.digest);
+        let is_intact = deaths.iter().zip(&records).all(|(death, bytes)| xxh64(bytes, 0) == death.locator.digest);
         if is_intact { Ok(records) } else { Err(changed()) }
+    }
+
+    async fn raw_text(&self, cell: &Cell, object: &Object, counted: &CountedObject) -> Result<Bytes> {
+        let length = counted.text_bytes;
+        let load = self.fetcher.decode(cell, object, move |stored| text_up_to(stored, length).into());
+        self.objects.raw.get_or_insert_async(&Key::new(cell, object, 0), load).await
+    }
+}
+
+/// The tasks of one object that are looked up.
+#[derive(Clone)]
+struct Wanted {
+    /// Offsets with their digests.
+    places: Arc<HashSet<(u32, u64)>>,
+    digests: Arc<HashSet<u64>>,
+    takes_payloads: bool,
+    /// Each with its payload, where that is all that is sent and a segment holds it as it is stored.
+    found: Vec<(Death, Option<Bytes>)>,
+}
+
+impl Fold for Wanted {
+    fn needs_texts(&self, part: &Part) -> bool {
+        part.segment.rows.iter().any(|row| self.digests.contains(&row.digest))
+    }
+
+    fn visit(&mut self, part: &Part) {
+        let segment = &*part.segment;
+        for (row, details) in segment.rows.iter().zip(&segment.details) {
+            if self.places.contains(&(details.offset, row.digest)) {
+                let is_body =
+                    self.takes_payloads && !segment.has_encoded_payloads && segment.origin(row).message.is_none();
+                self.found
+                    .push((part.death(row), is_body.then(|| Bytes::copy_from_slice(segment.payload(row).as_bytes()))));
+            }
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        self.found.extend(other.found);
     }
 }
 

@@ -5,17 +5,16 @@ use std::{
     sync::{Arc, OnceLock},
 };
 
-use dlqx_cell::{
-    Cell,
-    source::{Freshness, Object},
-};
 use dlqx_model::{Facet, FacetValues, Locator, Status, Time, time::from_micros};
 use dlqx_patterns::{Corrections, PatternKey, Placement};
 use dlqx_records::Masks;
 
-use super::segment::{Kind, Row, Segment, UNKNOWN_TIME};
+use super::{
+    counting_part::{Kind, Row},
+    segment::{Segment, UNKNOWN_TIME},
+};
 use crate::{
-    Death, StatusIndex,
+    Death, Origin, StatusIndex,
     columns::{Column, index_of},
     fingerprint,
 };
@@ -54,9 +53,8 @@ pub(crate) enum Role {
 }
 
 impl Part {
-    pub fn new(cell: &Cell, object: Arc<str>, segment: Arc<Segment>, handling: &Handling, role: Role) -> Self {
+    pub fn new(cell: Arc<str>, object: Arc<str>, segment: Arc<Segment>, handling: &Handling, role: Role) -> Self {
         let Handling { statuses, corrections, masks } = handling.clone();
-        let cell = cell.name.clone();
         Self {
             cell,
             object,
@@ -68,11 +66,6 @@ impl Part {
             role,
             collected_at: None,
         }
-    }
-
-    pub fn whole(cell: &Cell, object: &Object, segment: Arc<Segment>, handling: &Handling) -> Self {
-        let collected_at = (cell.source.knowledge.freshness == Freshness::LastCollection).then_some(object.modified);
-        Self { collected_at, ..Self::new(cell, object.name.clone(), segment, handling, Role::Whole) }
     }
 
     pub fn placement(&self, kind: &Kind) -> &Placement {
@@ -128,35 +121,53 @@ impl Part {
         if self.statuses.is_empty() {
             return Status::Open;
         }
-        self.statuses.status(self.segment.id(row), row.dead_at, self.segment.origin(row).replay)
+        self.statuses.status(self.segment.task_key(row), row.dead_at, self.segment.kind(row).replay)
     }
 
+    /// Without texts, whatever only they tell is left blank.
     pub fn death(&self, row: &Row) -> Death {
-        let segment = &self.segment;
-        let details = self.segment.details(row);
+        let segment = &*self.segment;
+        let kind = segment.kind(row);
         let name = |column| segment.name(row, column).clone();
-        let cell = self.cell.to_string();
-        let object = self.object.to_string();
-        Death {
-            locator: Locator { cell, object, offset: details.offset, digest: row.digest },
-            id: segment.id(row).to_owned(),
+        let blank_origin =
+            || Origin { replay: kind.replay, is_time_guessed: kind.is_time_guessed, ..Origin::default() }.into();
+        let mut death = Death {
+            locator: Locator {
+                cell: self.cell.to_string(),
+                object: self.object.to_string(),
+                offset: 0,
+                digest: row.digest,
+            },
+            id: String::new(),
             dead_at: from_micros(row.dead_at),
-            enqueued_at: (details.enqueued_at != UNKNOWN_TIME).then(|| from_micros(details.enqueued_at)),
+            enqueued_at: None,
             status: self.status(row),
-            origin: segment.origin(row).clone(),
+            origin: if segment.has_texts() { segment.origin(row).clone() } else { blank_origin() },
             event: name(Column::EVENT),
             task_group: name(Column::TASK_GROUP),
             workspace_id: segment.workspace(row).clone(),
-            actor: segment.per_task(row, Column::ACTOR.index).to_owned(),
-            message_group_id: segment.message_group(row).to_owned(),
+            actor: String::new(),
+            message_group_id: String::new(),
             error_type: name(Column::ERROR_TYPE),
             pattern: self.pattern(row),
-            former_patterns: self.placement(segment.kind(row)).formers.clone(),
-            payload_bytes: details.payload_length as usize,
-            record_bytes: details.length as usize,
-            fingerprint: fingerprint(segment.name(row, Column::EVENT), segment.payload(row)),
-            has_error: segment.kind(row).has_error,
+            former_patterns: self.placement(kind).formers.clone(),
+            payload_bytes: 0,
+            record_bytes: 0,
+            fingerprint: 0,
+            has_error: kind.has_error,
             collected_at: self.collected_at,
+        };
+        if segment.has_texts() {
+            let details = segment.details(row);
+            death.locator.offset = details.offset;
+            death.id = segment.id(row).to_owned();
+            death.enqueued_at = (details.enqueued_at != UNKNOWN_TIME).then(|| from_micros(details.enqueued_at));
+            death.actor = segment.per_task(row, Column::ACTOR.index).to_owned();
+            death.message_group_id = segment.message_group(row).to_owned();
+            death.payload_bytes = details.payload_length as usize;
+            death.record_bytes = details.length as usize;
+            death.fingerprint = fingerprint(&death.event, segment.payload(row));
         }
+        death
     }
 }

@@ -5,7 +5,7 @@ use std::{cell::OnceCell, ops::Range};
 use dlqx_model::{Error, Result, json};
 use regex::{Regex, RegexBuilder};
 
-use super::{errors::Stack, part::Part, segment::Row};
+use super::{counting_part::Row, errors::Stack, part::Part};
 use crate::columns::Column;
 
 const LONGEST: usize = 1000;

@@ -2,11 +2,12 @@
 
 use std::{
     collections::HashMap,
+    hash::Hash,
     sync::{Arc, Mutex, Weak},
 };
 
 use dlqx_model::Result;
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, OwnedMutexGuard};
 
 pub(crate) struct SingleFlight<T>(Mutex<HashMap<u64, Weak<OnceCell<T>>>>);
 
@@ -30,6 +31,32 @@ impl<T: Clone> SingleFlight<T> {
             })
         };
         shared.get_or_try_init(|| answer).await.cloned()
+    }
+}
+
+/// A lock for each key that is in use.
+pub(crate) struct Turns<K>(Mutex<HashMap<K, Weak<tokio::sync::Mutex<()>>>>);
+
+impl<K> Default for Turns<K> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash> Turns<K> {
+    pub async fn take(&self, key: K) -> OwnedMutexGuard<()> {
+        let lock = {
+            let mut all = self.0.lock().expect("nothing panics under this lock");
+            if all.len() == all.capacity() {
+                all.retain(|_, lock| lock.strong_count() > 0);
+            }
+            all.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+                let lock = Arc::default();
+                all.insert(key, Arc::downgrade(&lock));
+                lock
+            })
+        };
+        lock.lock_owned().await
     }
 }
 

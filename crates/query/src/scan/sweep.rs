@@ -11,10 +11,10 @@ use dlqx_model::{Error, Facet, Query, Result};
 use futures::{FutureExt, StreamExt, future::join_all, stream};
 
 use super::{
-    Listed, Progress,
+    Fold, Folds, Listed, Progress,
     coverage::Coverage,
     listing::{Contents, ListedCell},
-    part::Part,
+    reading::Reading,
     segment::Depth,
 };
 use crate::{
@@ -24,47 +24,11 @@ use crate::{
 
 const CONCURRENT_OBJECTS: usize = 128;
 /// Cached objects are folded in batches, since handing a job to a thread costs about as much as folding a small one.
-const ROWS_IN_A_BATCH: usize = 32_000;
-
-/// An answer in the making. Each thread fills a clone of the blank one, and the clones are merged.
-pub(crate) trait Fold: Clone + Send + Sync + 'static {
-    fn visit(&mut self, part: &Part);
-    fn merge(&mut self, other: Self);
-}
+const ROWS_IN_A_BATCH: u64 = 32_000;
 
 pub(crate) struct Sweep<'a, F> {
     pub fold: F,
     pub coverage: Coverage<'a>,
-}
-
-/// The clones that no thread is filling just now.
-struct Folds<F> {
-    blank: F,
-    idle: Mutex<Vec<F>>,
-}
-
-impl<F: Fold> Folds<F> {
-    async fn visit(self: Arc<Self>, parts: Vec<Part>) {
-        on_cpu(move || {
-            let idle = || self.idle.lock().expect("never locked across a fold");
-            let taken = idle().pop();
-            let mut fold = taken.unwrap_or_else(|| self.blank.clone());
-            for part in parts.iter() {
-                fold.visit(part);
-            }
-            idle().push(fold);
-        })
-        .await;
-    }
-
-    fn merged(&self) -> F {
-        let merge = |mut all: F, other| {
-            all.merge(other);
-            all
-        };
-        let folds = std::mem::take(&mut *self.idle.lock().expect("never locked across a fold"));
-        folds.into_iter().reduce(merge).unwrap_or_else(|| self.blank.clone())
-    }
 }
 
 impl Engine {
@@ -86,13 +50,18 @@ impl Engine {
 }
 
 impl<'a> Listed<'a, '_> {
-    pub async fn sweep<F: Fold>(self, need: Need, blank: F) -> Result<Sweep<'a, F>> {
-        let Self { engine, query, progress, started, cells, stale_because } = self;
+    pub async fn sweep<F: Fold>(&self, need: Need, blank: F) -> Result<Sweep<'a, F>> {
+        self.sweep_into(need, Arc::new(Folds::new(blank))).await
+    }
+
+    /// For a caller that looks at the folds meanwhile.
+    pub async fn sweep_into<F: Fold>(&self, need: Need, folds: Arc<Folds<F>>) -> Result<Sweep<'a, F>> {
+        let Self { engine, query, progress, started, ref cells, ref stale_because } = *self;
+        progress.begin_pass();
         let least_lag = cells.iter().map(|listed| listed.cell.source.knowledge.delivery_lag.least()).max();
         let coverage = Mutex::new(Coverage::new(query.scope.range(), least_lag.unwrap_or_default()));
-        let folds = Arc::new(Folds { blank, idle: Mutex::default() });
         let fields = [&query.filter.compared_fields(), need.fields()].concat();
-        let depth = Depth::for_fields(fields.iter());
+        let depth = fields.iter().map(Depth::of).fold(Depth::Fields, Depth::max);
         let pass = Pass { engine, query, need: &need, depth, progress, folds: &folds, coverage: &coverage };
         let passes: Vec<_> = cells.iter().map(|listed| pass.over(listed)).collect();
         let outcomes = join_all(passes).await;
@@ -114,7 +83,8 @@ impl<'a> Listed<'a, '_> {
         for field in query.filter.compared_fields().iter().filter(|field| engine.masks.hides(field)) {
             coverage.gaps.notices.push(format!("{field} is masked, so a comparison sees only the mask."));
         }
-        let fold = on_cpu(move || folds.merged()).await;
+        progress.end_pass();
+        let fold = on_cpu(move || folds.finish()).await;
         coverage.finish();
         coverage.report.seconds = started.elapsed().as_secs_f64();
         Ok(Sweep { fold, coverage })
@@ -144,7 +114,10 @@ impl<'a, F: Fold> Pass<'a, '_, F> {
     }
 
     async fn over_table(&self, listed: &ListedCell<'a>, table: &'a Table) -> Result<()> {
-        let visit = |part| self.folds.clone().visit(vec![part]).boxed();
+        let visit = |part| {
+            let folds = self.folds.clone();
+            on_cpu(move || folds.visit(&part)).boxed()
+        };
         let question =
             TableQuery::new(self.engine, listed.cell, table, self.query, listed.handling.clone(), self.depth);
         let answer = question.answer(self.need, &visit).await?;
@@ -162,38 +135,61 @@ impl<'a, F: Fold> Pass<'a, '_, F> {
     async fn over_objects(&self, listed: &ListedCell<'a>, listing: &Listing) -> Result<()> {
         let cell = listed.cell;
         self.coverage().add_listing(cell, listing);
-        let reader = self.engine.reader(cell, self.depth);
-        let mut batches = vec![Vec::new()];
-        let mut rows = 0;
-        let mut uncached = Vec::new();
-        for object in &listing.objects {
-            let Some(segment) = self.engine.objects.cached(cell, object, &reader) else {
-                uncached.push(object);
-                continue;
-            };
-            self.coverage().add_object(cell, object, Ok(&segment));
-            rows += segment.rows.len();
-            batches.resize_with(rows / ROWS_IN_A_BATCH + 1, Vec::new);
-            batches[rows / ROWS_IN_A_BATCH].push(Part::whole(cell, object, segment, &listed.handling));
-        }
-        self.progress.add_done(listing.objects.len() - uncached.len());
-        let turn = self.engine.turns.acquire().await;
-        let batches = stream::iter(batches).map(|parts| self.folds.clone().visit(parts).boxed());
-        batches.buffer_unordered(2 * rayon::current_num_threads()).collect::<()>().await;
-        drop(turn);
+        let reading = Reading::new(self.engine, cell, listed.handling.clone(), self.depth, self.folds.clone());
+        let uncached = self.over_cached(listed, listing, &reading).await;
         // Boxed, so that the objects that wait their turn hold no large future.
-        let visits = stream::iter(0..uncached.len()).map(|index| self.visit(listed, uncached[index]).boxed());
+        let visits = stream::iter(0..uncached.len()).map(|index| self.visit(listed, uncached[index], &reading).boxed());
         visits.buffer_unordered(CONCURRENT_OBJECTS).collect::<()>().await;
         Ok(())
     }
 
-    async fn visit(&self, listed: &ListedCell<'a>, object: &Object) {
-        let segment = self.engine.segment(listed.cell, object, self.depth).await;
-        if let Ok(segment) = &segment {
-            let part = Part::whole(listed.cell, object, segment.clone(), &listed.handling);
-            self.folds.clone().visit(vec![part]).await;
+    /// Returns the objects of which memory holds too little, in the listing's order.
+    async fn over_cached<'l>(
+        &self,
+        listed: &ListedCell<'a>,
+        listing: &'l Listing,
+        reading: &Arc<Reading<F>>,
+    ) -> Vec<&'l Object> {
+        let mut batches = vec![Vec::new()];
+        let mut rows = 0;
+        let mut uncached = Vec::new();
+        for (place, object) in listing.objects.iter().enumerate() {
+            let key = reading.key(listed.cell, object);
+            let Some(counted) = self.engine.objects.counted(&key) else {
+                uncached.push(place);
+                continue;
+            };
+            rows += counted.tasks();
+            let batch = (rows / ROWS_IN_A_BATCH) as usize;
+            batches.resize_with(batch + 1, Vec::new);
+            batches[batch].push((place, key, object.clone(), counted));
         }
-        self.coverage().add_object(listed.cell, object, segment.as_deref());
+        let fold = |batch: Vec<(usize, _, Object, Arc<_>)>| {
+            let reading = reading.clone();
+            let visit = move |(place, key, object, counted): (usize, _, Object, Arc<_>)| {
+                (place, reading.visit_cached(&key, &object, &counted).then_some(counted))
+            };
+            on_cpu(move || Vec::from_iter(batch.into_iter().map(visit))).boxed()
+        };
+        let _turn = self.engine.turns.acquire().await;
+        let mut folded = stream::iter(Vec::from_iter(batches.into_iter().map(fold)))
+            .buffer_unordered(2 * rayon::current_num_threads());
+        while let Some(batch) = folded.next().await {
+            for (place, counted) in batch {
+                match counted {
+                    Some(counted) => self.coverage().add_object(listed.cell, &listing.objects[place], Ok(&counted)),
+                    None => uncached.push(place),
+                }
+            }
+        }
+        self.progress.add_done(listing.objects.len() - uncached.len());
+        uncached.sort_unstable();
+        uncached.into_iter().map(|place| &listing.objects[place]).collect()
+    }
+
+    async fn visit(&self, listed: &ListedCell<'a>, object: &Object, reading: &Arc<Reading<F>>) {
+        let counted = reading.clone().visit(self.engine, listed.cell, object).await;
+        self.coverage().add_object(listed.cell, object, counted.as_deref());
         self.progress.add_done(1);
     }
 }

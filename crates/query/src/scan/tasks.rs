@@ -1,10 +1,13 @@
-//! The deaths that match a query: a page or all of them, newest first, or gathered into a caller's own answer.
+//! The deaths that match a query: a page of them, newest first, or gathered into a caller's own answer.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BinaryHeap},
+    sync::Arc,
+};
 
 use chrono::TimeDelta;
-use dlqx_cell::on_cpu;
-use dlqx_model::{Cursor, Gaps, Query, Result, TaskField, TimeRange};
+use dlqx_model::{Cursor, Gaps, Query, Result, TaskField, TimeRange, time::from_micros};
 
 use super::{Fold, Progress, filter::Steps, part::Part};
 use crate::{BloomFilter, Death, Engine, Group, sql::Need};
@@ -27,7 +30,7 @@ pub trait Gather: Clone + Send + Sync + 'static {
 /// How much a SQL engine may sum up. Unless it is `Each`, a locator names only its cell.
 pub enum Granularity {
     Each,
-    /// In buckets of so many seconds. No status is known.
+    /// In buckets of so many seconds. Only what a summary counts is known of a death, and no status.
     Groups(i64),
     /// The tasks that may have a status come one by one.
     GroupsOfOpenTasks,
@@ -37,16 +40,6 @@ pub enum Granularity {
 
 /// A death, and its value in each column that was asked for.
 type Listing = (Death, Vec<Option<String>>);
-
-impl Gather for Vec<Death> {
-    fn add(&mut self, death: Death) {
-        self.push(death);
-    }
-
-    fn merge(&mut self, other: Self) {
-        self.extend(other);
-    }
-}
 
 /// What was found comes only together with what was missed.
 pub struct Gathered<G> {
@@ -76,8 +69,21 @@ impl Engine {
         let until = after.as_ref().map(|after| after.dead_at.timestamp_micros());
         let need = Need::Newest { until, limit, columns: columns.to_vec() };
         let columns = columns.to_vec();
-        let blank = Newest { steps, range: query.scope.range(), after, limit, columns, deaths: BTreeMap::new() };
-        let sweep = self.sweep(query, need, progress, blank).await?;
+        let listed = self.list(query, progress).await?;
+        let mut range = query.scope.range();
+        let up_to_cursor = after
+            .as_ref()
+            .and_then(|after| TimeRange::new(range.from(), after.dead_at + TimeDelta::microseconds(1)).ok());
+        range = up_to_cursor.and_then(|earlier| earlier.overlap(&range)).unwrap_or(range);
+        // The counting parts tell where the page ends, so that only its own objects' texts are needed.
+        if steps.are_decided_by_counts() && !listed.has_table() {
+            let blank = NewestTimes { steps: steps.clone(), range, until, limit, times: BinaryHeap::new() };
+            let times = listed.sweep(Need::Counts, blank).await?.fold.times;
+            if let Some(Reverse(oldest)) = times.peek().filter(|_| times.len() == limit) {
+                range = TimeRange::new(from_micros(*oldest), range.to())?;
+            }
+        }
+        let sweep = listed.sweep(need, Newest { steps, range, after, limit, columns, deaths: BTreeMap::new() }).await?;
         Ok((sweep.fold.deaths.into_values().rev().collect(), sweep.coverage.gaps))
     }
 
@@ -96,15 +102,6 @@ impl Engine {
         let listed = self.list_objects(&statuses, query, &progress).await?;
         let sweep = listed.sweep(Need::Deaths(blank.found.granularity()), blank).await?;
         Ok((sweep.fold.found, sweep.coverage.gaps))
-    }
-
-    pub async fn all(&self, query: &Query, progress: &Progress) -> Result<(Vec<Death>, Gaps)> {
-        let (mut deaths, gaps) = self.gather(query, progress, Vec::new()).await?.into_parts();
-        let sorted = on_cpu(move || {
-            deaths.sort_unstable_by(|a, b| (b.dead_at, &b.locator).cmp(&(a.dead_at, &a.locator)));
-            deaths
-        });
-        Ok((sorted.await, gaps))
     }
 }
 
@@ -135,6 +132,9 @@ impl Newest {
 }
 
 impl Fold for Newest {
+    fn needs_texts(&self, part: &Part) -> bool {
+        self.steps.may_match(part, self.range)
+    }
     fn visit(&mut self, part: &Part) {
         let steps = self.steps.clone();
         let mut matcher = steps.on(part);
@@ -159,6 +159,48 @@ impl Fold for Newest {
     }
 }
 
+/// When the newest `limit` tasks before `until` died.
+#[derive(Clone)]
+struct NewestTimes {
+    steps: Arc<Steps>,
+    range: TimeRange,
+    until: Option<i64>,
+    limit: usize,
+    times: BinaryHeap<Reverse<i64>>,
+}
+
+impl NewestTimes {
+    fn offer(&mut self, time: Reverse<i64>) {
+        self.times.push(time);
+        if self.times.len() > self.limit {
+            self.times.pop();
+        }
+    }
+}
+
+impl Fold for NewestTimes {
+    fn needs_texts(&self, _: &Part) -> bool {
+        false
+    }
+
+    fn visit(&mut self, part: &Part) {
+        let steps = self.steps.clone();
+        let mut matcher = steps.on(part);
+        for row in part.segment.rows_in(self.range).iter().rev() {
+            if self.times.len() == self.limit && self.times.peek().is_some_and(|oldest| oldest.0 >= row.dead_at) {
+                break;
+            }
+            if self.until.is_none_or(|until| row.dead_at < until) && matcher.matches(row) {
+                self.offer(Reverse(row.dead_at));
+            }
+        }
+    }
+
+    fn merge(&mut self, other: Self) {
+        other.times.into_iter().for_each(|time| self.offer(time));
+    }
+}
+
 #[derive(Clone)]
 struct Matching<G> {
     steps: Arc<Steps>,
@@ -166,11 +208,23 @@ struct Matching<G> {
     found: G,
 }
 
+impl<G: Gather> Matching<G> {
+    fn only_counts(&self) -> bool {
+        matches!(self.found.granularity(), Granularity::Groups(_)) && self.steps.are_decided_by_counts()
+    }
+}
+
 impl<G: Gather> Fold for Matching<G> {
+    fn needs_texts(&self, part: &Part) -> bool {
+        !self.only_counts() && self.steps.may_match(part, self.range)
+    }
+
     fn visit(&mut self, part: &Part) {
         let mut matcher = self.steps.on(part);
-        let rows = part.segment.rows_in(self.range).iter();
-        for row in rows.filter(|row| matcher.matches(row)) {
+        for row in part.segment.rows_in(self.range) {
+            if !matcher.matches(row) {
+                continue;
+            }
             match part.segment.group(row) {
                 Some(group) => self.found.add_group(part.death(row), group),
                 None => self.found.add(part.death(row)),

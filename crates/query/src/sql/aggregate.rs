@@ -64,7 +64,8 @@ struct Memory;
 
 impl Weighter<Key, Arc<Aggregate>> for Memory {
     fn weight(&self, (_, statement, _): &Key, aggregate: &Arc<Aggregate>) -> u64 {
-        statement.text.len() as u64 + aggregate.segments().map(|(_, segment)| segment.weight).sum::<u64>()
+        statement.text.len() as u64
+            + aggregate.segments().map(|(_, segment)| segment.weight() + segment.text_weight).sum::<u64>()
     }
 }
 

@@ -62,16 +62,17 @@ impl Engine {
     }
 
     async fn compare(&self, table_query: &TableQuery<'_>, object: &Object) -> Result<()> {
-        let direct = self.segment(table_query.cell, object, Depth::Fields).await?;
+        let direct = self.counted(table_query.cell, object).await?;
+        let direct: Vec<_> = direct.pieces.iter().map(|piece| Arc::new(Segment::from(piece.clone()))).collect();
         let hour = table_query.table.hour_of(&object.name).expect("it is placed");
         let aggregate =
             table_query.aggregate(Tasks { object: Some(&object.name), ..table_query.tasks(None) }, hour, 3600).await?;
-        let expected = tally([&direct], hour);
+        let expected = tally(&direct, hour);
         let found = tally(aggregate.segments().map(|(_, segment)| segment), hour);
         let [in_object, in_table] = [&expected, &found]
             .map(|tally| tally.iter().filter(|((what, _), _)| *what == "pattern").map(|(_, count)| count).sum::<u64>());
-        let fault = if let Some(stray) = direct.rows.first()
-            && direct.rows_in(hour.widened(table_query.cell.source.filing_margin)).is_empty()
+        let fault = if let Some(stray) = direct.iter().find_map(|piece| piece.rows.first())
+            && direct.iter().all(|piece| piece.rows_in(hour.widened(table_query.cell.source.filing_margin)).is_empty())
         {
             format!(
                 "its tasks died far from its hour, such as at {}. The folders must be in UTC, or `partition_margin` wider.",

@@ -160,7 +160,7 @@ impl<'a> TableQuery<'a> {
     }
 
     fn part(&self, object: &str, segment: &Arc<Segment>, role: Role) -> Part {
-        Part::new(self.cell, object.into(), segment.clone(), &self.handling, role)
+        Part::new(self.cell.name.clone(), object.into(), segment.clone(), &self.handling, role)
     }
 
     pub(super) fn note(&self, answer: &Answer) {

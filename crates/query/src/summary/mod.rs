@@ -11,17 +11,18 @@ use std::{
 
 use dlqx_cell::on_cpu;
 use dlqx_model::{
-    Class, Facet, FacetCounts, FacetValues, Query, Result, Spike, Status, Summary, TimeRange, ValueCount, time::Buckets,
+    Class, Facet, FacetCounts, FacetValues, MissingErrors, Query, Result, ScanReport, Spike, Status, Summary,
+    TimeRange, ValueCount, time::Buckets,
 };
 
 use crate::{
-    Engine, Progress,
+    Engine, Progress, Rules,
     columns::{GROUPED, index_of},
     scan::{
-        Fold, Listed,
+        Fold, Folds, Listed,
+        counting_part::Name,
         filter::Steps,
         part::{Part, Role},
-        segment::Name,
     },
     sql::Need,
 };
@@ -48,7 +49,7 @@ impl Engine {
         let blank = Counts::new(query)?;
         let listed = self.list(query, progress).await?;
         let key = listed.fingerprint(BTreeSet::from_iter(&set_aside));
-        self.summaries.join(key, self.count(query, listed, blank, set_aside)).await
+        self.summaries.join(key, self.count(query, listed, blank, set_aside, progress)).await
     }
 
     async fn count(
@@ -57,47 +58,19 @@ impl Engine {
         listed: Listed<'_, '_>,
         blank: Counts,
         set_aside: HashSet<String>,
+        progress: &Progress,
     ) -> Result<Summary> {
-        let sweep = listed.sweep(Need::Counts, blank).await?;
-        let counts = sweep.fold;
-        let coverage = sweep.coverage;
-        let left_after = |steps: usize| counts.by_steps_passed[steps..].iter().sum::<i64>().max(0) as u64;
-        let in_range = left_after(0);
-        let total = left_after(counts.steps.count());
-        let after_step = (1..=counts.steps.count()).map(left_after).collect();
-        let nearest = if in_range == 0 { coverage.nearest_data().await } else { None };
-
+        let folds = Arc::new(Folds::new(blank));
+        let (rules, set_aside) = (self.rules.clone(), Arc::new(set_aside));
+        let so_far = (folds.clone(), rules.clone(), set_aside.clone());
+        progress.offer_summary(move || Summary { is_partial: true, ..so_far.0.so_far().summary(&so_far.1, &so_far.2) });
+        let sweep = listed.sweep_into(Need::Counts, folds).await?;
+        let (counts, coverage) = (sweep.fold, sweep.coverage);
+        let nearest = if counts.left_after(0) == 0 { coverage.nearest_data().await } else { None };
         let missing_errors = self.missing_errors(&self.cells.in_scope(&query.scope)?, counts.without_error);
-        let rules = self.rules.clone();
-        let gaps = coverage.gaps;
-        let scan = coverage.report;
-        Ok(on_cpu(move || {
-            let (series, histogram) = counts.patterns.histogram(&rules, &counts.names);
-            let (patterns, other_patterns) = counts.patterns.table(&rules, &counts.names, &set_aside);
-            Summary {
-                total,
-                in_range,
-                after_step,
-                unreadable: gaps.records + gaps.objects,
-                gaps,
-                bucket_seconds: Buckets::of(counts.range).seconds(),
-                spikes: Spike::find(&histogram),
-                histogram,
-                series,
-                patterns,
-                other_patterns,
-                workspaces: counts.column(WORKSPACE).filter(|(name, count)| *name != NAMELESS && *count > 0).count()
-                    as u64,
-                facets: counts.facets(),
-                outliers: Vec::new(),
-                watching_since: None,
-                replays: Vec::new(),
-                nearest,
-                missing_errors,
-                scan,
-            }
-        })
-        .await)
+        let counted = on_cpu(move || counts.summary(&rules, &set_aside)).await;
+        let unreadable = coverage.gaps.records + coverage.gaps.objects;
+        Ok(Summary { unreadable, gaps: coverage.gaps, nearest, missing_errors, scan: coverage.report, ..counted })
     }
 }
 
@@ -133,6 +106,38 @@ impl Counts {
         })
     }
 
+    fn left_after(&self, steps: usize) -> u64 {
+        self.by_steps_passed[steps..].iter().sum::<i64>().max(0) as u64
+    }
+
+    /// What the counts alone tell.
+    fn summary(&self, rules: &Rules, set_aside: &HashSet<String>) -> Summary {
+        let (series, histogram) = self.patterns.histogram(rules, &self.names);
+        let (patterns, other_patterns) = self.patterns.table(rules, &self.names, set_aside);
+        Summary {
+            total: self.left_after(self.steps.count()),
+            in_range: self.left_after(0),
+            after_step: (1..=self.steps.count()).map(|steps| self.left_after(steps)).collect(),
+            is_partial: false,
+            unreadable: 0,
+            gaps: Default::default(),
+            bucket_seconds: Buckets::of(self.range).seconds(),
+            spikes: Spike::find(&histogram),
+            histogram,
+            series,
+            patterns,
+            other_patterns,
+            workspaces: self.column(WORKSPACE).filter(|(name, count)| *name != NAMELESS && *count > 0).count() as u64,
+            facets: self.facets(),
+            outliers: Vec::new(),
+            watching_since: None,
+            replays: Vec::new(),
+            nearest: None,
+            missing_errors: MissingErrors::default(),
+            scan: ScanReport::empty(chrono::Utc::now()),
+        }
+    }
+
     fn column(&self, index: usize) -> impl Iterator<Item = (u32, u64)> {
         (0..).zip(self.columns.iter().map(move |counts| counts[index]))
     }
@@ -160,6 +165,9 @@ impl Counts {
 }
 
 impl Fold for Counts {
+    fn needs_texts(&self, part: &Part) -> bool {
+        self.steps.need_texts_of(part, self.range)
+    }
     fn visit(&mut self, part: &Part) {
         let segment = &*part.segment;
         let rows = part.segment.rows_in(self.range);

@@ -3,7 +3,7 @@
 use dlqx_model::{Remainder, ValueCount};
 use foldhash::{HashMap, HashSet};
 
-use crate::scan::segment::Name;
+use crate::scan::counting_part::Name;
 
 /// The number of the empty name.
 pub const NAMELESS: u32 = 0;

@@ -13,7 +13,7 @@ use super::{
 use crate::{
     Group,
     columns::Column,
-    scan::{errors::Stack, part::Part, segment::Row},
+    scan::{counting_part::Row, errors::Stack, part::Part},
 };
 
 const TABLE_ROWS: usize = 200;
@@ -74,8 +74,8 @@ impl Adder<'_> {
         let example = || Example {
             rank,
             error_type: segment.name(row, Column::ERROR_TYPE).clone(),
-            message: segment.message(row).to_owned(),
-            stack: segment.stack(row).clone(),
+            message: segment.error(row).0.to_owned(),
+            stack: segment.error(row).1.clone(),
             placement: part.placement(kind).clone(),
         };
         let position = *self.positions[kind.signature as usize].get_or_insert_with(|| {

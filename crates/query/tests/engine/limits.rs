@@ -41,17 +41,21 @@ async fn a_record_past_a_limit_costs_only_itself() {
 #[tokio::test]
 async fn an_object_that_inflates_past_a_limit_keeps_its_first_records() {
     let blank = gzip(&" ".repeat(32 << 20));
+    let rig = Rig::holding([gzip(&lines(1..3)), blank.repeat(70)].concat()).await;
+    let summary = rig.summary(&day([])).await;
+    assert!(summary.total == 2 && summary.gaps.problems[0].cause.contains("first 2 GiB"), "{:?}", summary.gaps);
+}
+
+#[tokio::test]
+async fn an_object_far_larger_than_the_cache_is_counted_whole_and_its_last_task_can_be_read() {
     let large = gzip(&with_payload(&format!("\"{}\"", "x".repeat(8 << 20))));
-    for (member, total, cause) in [(&blank, 2, "first 2 GiB"), (&large, 66, "512 MiB")] {
-        let rig = Rig::holding([gzip(&lines(1..3)), member.repeat(70)].concat()).await;
-        let summary = rig.summary(&day([])).await;
-        assert!(
-            summary.total == total && summary.gaps.problems[0].cause.contains(cause),
-            "{} {:?}",
-            summary.total,
-            summary.gaps
-        );
-    }
+    let rig = Rig::with(&[], 1 << 20);
+    rig.put("part", [large.repeat(5), gzip(&lines(1..3))].concat()).await;
+    let summary = rig.summary(&day([])).await;
+    assert_eq!((summary.total, summary.gaps.describe()), (7, None));
+    let last = rig.all(&day([])).await.into_iter().max_by_key(|death| death.locator.offset).unwrap();
+    let detail = rig.engine.detail("prod", &last.locator, dlqx_query::Exposure::Masked).await.unwrap();
+    assert_eq!(detail.row.id, last.id);
 }
 
 #[derive(Clone, Debug)]

@@ -46,6 +46,7 @@ impl Rig {
             rules: Default::default(),
             statuses: Arc::new(AllOpen),
             cache_bytes: memory,
+            disk_cache: None,
         };
         let store = Arc::new(Watched::default());
         let cell = Cell::new("prod", "a", source_on_store(config, store.clone()).unwrap());
@@ -67,7 +68,8 @@ impl Rig {
     }
 
     pub async fn all(&self, query: &Query) -> Vec<Death> {
-        self.engine.all(query, &Progress::default()).await.unwrap().0
+        let (selection, _) = self.engine.select(query, None, &Progress::default()).await.unwrap();
+        selection.iter().map(|death| death.to_death()).collect()
     }
 
     /// Every task of the day, newest first.

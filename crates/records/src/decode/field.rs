@@ -54,7 +54,7 @@ fields! {
 /// Each field's JSON text, indexed by `Field`.
 pub(crate) type Values<'a> = [Option<&'a str>; Field::ALL.len()];
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct FieldSet(u32);
 
 impl FieldSet {

@@ -23,7 +23,7 @@ pub use framing::{Broken, Records};
 pub use mapping::{Fields, Mapping, Places};
 pub use outbound::Outbound;
 pub use record::Record;
-pub use text::{LARGEST_TEXT, read_records, text_up_to};
+pub use text::{LARGEST_TEXT, read_records, text_in, text_up_to};
 pub use view::View;
 pub(crate) use view::{ENVELOPE_KEY, PAYLOAD_WAS_HERE};
 pub use wrapping::with_payload_replaced;

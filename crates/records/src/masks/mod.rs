@@ -77,6 +77,11 @@ impl Masks {
         self.paths.is_empty() && self.fields.is_empty() && self.patterns.is_empty()
     }
 
+    /// Differs between any two that hide different things.
+    pub fn describe(&self) -> String {
+        format!("{:?}", (&self.paths, &self.fields, &self.patterns))
+    }
+
     pub fn hides_field(&self, name: &str) -> bool {
         // A table's export flattens `user: {password}` to `user.password`.
         let is_named = |name| self.fields.contains(&letters(name));

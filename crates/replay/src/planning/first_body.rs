@@ -16,7 +16,7 @@ impl Replayer {
             return None;
         }
         let environment = plan.query.scope.environment();
-        let locator = &first.death.locator;
+        let locator = &first.death.locator();
         let body = self.engine.parcels(environment, std::slice::from_ref(locator), target.body).await.pop()?.ok()?.body;
         let shown = self.engine.detail(environment, locator, Exposure::Masked).await.ok()?.record;
         let is_text = |text: &&str| !text.contains(|c: char| c.is_control() && !c.is_ascii_whitespace());

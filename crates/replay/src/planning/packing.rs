@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use dlqx_cell::{Target, destination::Limits};
+use dlqx_cell::{Target, destination::Limits, in_place};
 use dlqx_model::{
     BodyKind, BrokerMessage, Check, CheckName, Envelopes, Plan, ReplayId, Time, ValueCount, Verdict,
     format::{bytes, plural},
@@ -14,9 +14,9 @@ use dlqx_records::{
 };
 
 use super::{Routed, preflight::check};
-use crate::{Replayer, envelope};
+use crate::{Replayer, batching::first_batch, envelope};
 
-const READ_AT_ONCE: usize = 4096;
+const BYTES_READ_AT_ONCE: usize = 8 << 20;
 const MOST_LISTED: usize = 200;
 
 #[derive(Default)]
@@ -76,17 +76,26 @@ impl Replayer {
                 now: self.clock.now(),
                 added: HashMap::new(),
             };
-            let own = tasks.iter().filter(|task| task.route == route);
-            let (mut from_brokers, plain): (Vec<&Routed>, Vec<_>) =
-                own.partition(|task| task.death.origin.message.is_some());
             let size = |task: &Routed, stored: usize| task.edited.map_or(stored, |edited| edited.body.len());
-            for task @ Routed { death, .. } in plain {
-                let stored = if kind == BodyKind::Payload { death.payload_bytes } else { death.record_bytes };
-                packer.add(death, size(task, stored), None);
-            }
-            from_brokers.sort_by_key(|task| &task.death.locator);
-            for tasks in from_brokers.chunks(READ_AT_ONCE) {
-                let locators = Vec::from_iter(tasks.iter().map(|task| task.death.locator.clone()));
+            let mut from_brokers = Vec::new();
+            in_place(|| {
+                for task in tasks.iter().filter(|task| task.route as usize == route) {
+                    if task.death.origin().message.is_some() {
+                        from_brokers.push(task);
+                        continue;
+                    }
+                    let death = task.death.to_death();
+                    let stored = if kind == BodyKind::Payload { death.payload_bytes } else { death.record_bytes };
+                    packer.add(&death, size(task, stored), None);
+                }
+                from_brokers.sort_by_key(|task| task.death.place());
+            });
+            let mut unread = &from_brokers[..];
+            while !unread.is_empty() {
+                let tasks;
+                (tasks, unread) =
+                    unread.split_at(first_batch(unread, BYTES_READ_AT_ONCE, |task| task.death.record_bytes()));
+                let locators = Vec::from_iter(tasks.iter().map(|task| task.death.locator()));
                 let parcels = self.engine.parcels(plan.query.scope.environment(), &locators, kind).await;
                 for (task, parcel) in tasks.iter().zip(parcels) {
                     match parcel {

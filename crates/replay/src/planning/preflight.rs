@@ -90,7 +90,7 @@ impl Replayer {
 
 fn non_idempotent(tasks: &[Routed]) -> Option<Check> {
     let (tasks, events) = find(tasks, |Routed { cell, death, .. }| {
-        (!cell.rules.is_idempotent(death.routing_event())).then_some(&death.event)
+        (!cell.rules.is_idempotent(death.routing_event())).then(|| death.event())
     })?;
     let detail =
         format!("{tasks} of events that are not idempotent ({events}): what ran before the death may happen twice.");
@@ -98,10 +98,10 @@ fn non_idempotent(tasks: &[Routed]) -> Option<Check> {
 }
 
 fn wrong_cell(tasks: &[Routed]) -> Option<Check> {
-    let first_named = tasks.iter().map(|task| &task.death.origin.cell).find(|cell| !cell.is_empty())?;
+    let first_named = tasks.iter().map(|task| &*task.death.origin().cell).find(|cell| !cell.is_empty())?;
     let (tasks, cells) = find(tasks, |Routed { cell, death, .. }| {
-        let expected = if cell.policy.has_made_up_name { first_named } else { &death.locator.cell };
-        let named = &death.origin.cell;
+        let expected = if cell.policy.has_made_up_name { first_named } else { death.cell() };
+        let named = &*death.origin().cell;
         (!named.is_empty() && named != expected).then_some(named)
     })?;
     let detail =
@@ -111,7 +111,7 @@ fn wrong_cell(tasks: &[Routed]) -> Option<Check> {
 
 fn permanent(tasks: &[Routed]) -> Option<Check> {
     let (tasks, types) =
-        find(tasks, |Routed { death, .. }| (death.pattern.class == Class::Permanent).then_some(&death.error_type))?;
+        find(tasks, |Routed { death, .. }| (death.pattern().class == Class::Permanent).then(|| death.error_type()))?;
     let detail = format!("{tasks} with a permanent error ({types}) will die again unless its cause is fixed.");
     Some(check(CheckName::Permanent, Verdict::Caution, detail))
 }

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 
 use chrono::TimeDelta;
-use dlqx_cell::{Cell, source::Freshness};
+use dlqx_cell::Cell;
+use dlqx_collect::earliest_filing;
 use dlqx_model::{
     Check, CheckName, Filter, Gaps, Plan, Query, Result, Time, TimeRange, Verdict,
     format::{duration, plural},
@@ -89,9 +90,7 @@ impl Replayer {
 
     async fn latest_in(&self, cell: &Cell) -> Result<Gathered<Latest>> {
         let lately = TimeRange::ending_at(self.clock.now() + CLOCK_SKEW, LOOK_BACK)?;
-        // A message that has only just reached a queue may be filed under a time of days ago.
-        let is_collected = cell.source.knowledge.freshness == Freshness::LastCollection;
-        let range = if is_collected { TimeRange::new(TimeRange::EVER.from(), lately.to())? } else { lately };
+        let range = TimeRange::new(earliest_filing(&self.journal, cell, lately.from()).await?, lately.to())?;
         let query = Query::new(cell.whole_scope()?.over(range), Filter::default());
         self.engine.gather(&query, &Progress::default(), Latest::default()).await
     }
@@ -111,14 +110,18 @@ impl Recent {
 
     /// Fails with why it cannot tell, where that is the source's nature or a small gap, and so only worth a warning.
     pub(super) fn still_failing(&self, tasks: &[Routed]) -> Result<Check, String> {
-        let examples: HashMap<_, _> = tasks.iter().map(|task| (task.death.pattern, task.death)).collect();
+        // Not collected, which would make room for every task.
+        let mut examples = HashMap::new();
+        for task in tasks {
+            examples.insert(task.death.pattern(), task.death);
+        }
         let mut seen: Vec<_> =
             examples.iter().filter_map(|(key, death)| Some((*self.latest.0.get(key)?, *death))).collect();
         seen.sort_by_key(|(last, _)| self.now - last.by);
         let failing = seen.iter().filter(|(last, _)| self.now - last.by < QUIET + self.delivery_lag).count() as u64;
         let caution = |detail| Ok(check(CheckName::StillFailing, Verdict::Caution, detail));
         if let Some((last, death)) = seen.first().filter(|_| failing > 0) {
-            return caution(self.describe_failing(*last, death, failing - 1));
+            return caution(self.describe_failing(*last, &death.to_death(), failing - 1));
         }
         if let Some(cause) = &self.blind_spot {
             return caution(format!("Cannot tell: {cause}"));
@@ -154,7 +157,7 @@ fn why_quiet_proves_nothing(tasks: &[Routed]) -> Option<String> {
     if let Some(cell) = snapshot_among(tasks) {
         return Some(format!("{cell} is a snapshot"));
     }
-    let is_untimed = |task: &&Routed| task.death.origin.is_time_guessed && task.death.collected_at.is_none();
+    let is_untimed = |task: &&Routed| task.death.origin().is_time_guessed && task.death.collected_at().is_none();
     tasks.iter().find(is_untimed).map(|task| format!("the messages of {} do not tell when they died", task.cell.name))
 }
 

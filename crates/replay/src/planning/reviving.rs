@@ -11,9 +11,9 @@ use super::{Routed, preflight::check};
 pub(super) async fn check_ties(tasks: &[Routed<'_>], targets: &[&Target]) -> Option<Check> {
     let mut counts: BTreeMap<&str, u64> = BTreeMap::new();
     for (route, target) in targets.iter().enumerate().filter(|(_, target)| target.destination.revives_in_place()) {
-        let own = tasks.iter().filter(|task| task.route == route);
+        let own = tasks.iter().filter(|task| task.route as usize == route);
         let deaths: Vec<_> =
-            own.map(|task| DeathId { task_id: task.death.id.clone(), dead_at: task.death.dead_at }).collect();
+            own.map(|task| DeathId { task_id: task.death.id().to_owned(), dead_at: task.death.dead_at() }).collect();
         match target.destination.cautions(&deaths).await {
             Ok(cautions) => cautions.into_iter().for_each(|(what, tasks)| *counts.entry(what).or_default() += tasks),
             Err(error) => return Some(check(CheckName::Framework, Verdict::Caution, format!("Cannot tell: {error}"))),

@@ -3,16 +3,20 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use chrono::TimeDelta;
-use dlqx_cell::Cell;
+use dlqx_cell::{Cell, in_place};
 use dlqx_model::{Action, PreviewRequest, ReplayId, Result, Status, TaskReplay, TaskState, Time, TimeRange};
-use dlqx_query::Death;
+use dlqx_query::{Death, Selected, Selection};
+use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 use crate::Replayer;
+
+/// So many tasks' histories are in memory at once.
+const SCREENED_AT_ONCE: usize = 10_000;
 
 #[derive(Default)]
 pub struct Screened<'a> {
     /// Newest first.
-    pub to_send: Vec<&'a Death>,
+    pub to_send: Vec<Selected<'a>>,
     pub earlier_deaths: u64,
     pub already_replayed: u64,
     pub already_dismissed: u64,
@@ -43,32 +47,50 @@ pub struct Earlier {
 }
 
 impl Replayer {
-    /// `deaths` are newest first, and each task is taken from its latest.
+    /// Each task is taken from its latest death.
     pub(super) async fn screen<'a>(
         &self,
         request: &PreviewRequest,
-        deaths: &'a [Death],
+        deaths: &'a Selection,
         include_replayed: bool,
     ) -> Result<Screened<'a>> {
         let environment = request.query.scope.environment();
-        let mut tasks = HashSet::new();
-        let latest: Vec<_> = deaths.iter().filter(|death| tasks.insert((&*death.locator.cell, &*death.id))).collect();
-        let history = self.journal.task_history(environment, tasks.into_iter().collect()).await?;
-        let mut screened = Screened { earlier_deaths: (deaths.len() - latest.len()) as u64, ..Screened::default() };
+        let latest = in_place(|| latest_of_each_task(deaths));
+        let mut screened = Screened { earlier_deaths: (deaths.count() - latest.len()) as u64, ..Screened::default() };
+        screened.to_send.reserve(latest.len());
+        for deaths in latest.chunks(SCREENED_AT_ONCE) {
+            self.screen_some(request, deaths, include_replayed, &mut screened).await?;
+        }
+        self.find_moved(environment, &mut screened).await?;
+        Ok(screened)
+    }
+
+    async fn screen_some<'a>(
+        &self,
+        request: &PreviewRequest,
+        deaths: &[Selected<'a>],
+        include_replayed: bool,
+        screened: &mut Screened<'a>,
+    ) -> Result<()> {
+        let environment = request.query.scope.environment();
+        let tasks = deaths.iter().map(|death| (death.cell(), death.id())).collect();
+        let history = self.journal.task_history(environment, tasks).await?;
         let now = self.clock.now();
-        for death in latest {
-            let cell = self.engine.cells.get(environment, &death.locator.cell)?;
-            let past = history.of(&death.locator.cell, &death.id);
-            let covers = |state| past.iter().any(|task| task.state == state && task.dead_at >= death.dead_at);
+        for &death in deaths {
+            let cell = self.engine.cells.get(environment, death.cell())?;
+            let past = history.of(death.cell(), death.id());
+            let covers = |state| past.iter().any(|task| task.state == state && task.dead_at >= death.dead_at());
+            // Retention leaves a task its status and no history.
+            let status = death.status();
             let left_out = if past.iter().any(|task| matches!(task.state, TaskState::Pending | TaskState::InFlight)) {
                 Some(&mut screened.in_other_replay)
-            } else if covers(TaskState::Sent) && !include_replayed {
+            } else if (covers(TaskState::Sent) || status == Status::Replayed) && !include_replayed {
                 Some(&mut screened.already_replayed)
-            } else if covers(TaskState::Dismissed) && !include_replayed {
+            } else if (covers(TaskState::Dismissed) || status == Status::Dismissed) && !include_replayed {
                 Some(&mut screened.already_dismissed)
             } else if request.action == Action::Dismiss {
                 None
-            } else if is_too_old(cell, death, now) {
+            } else if is_too_old(cell, death.routing_event(), death.enqueued_at(), death.dead_at(), now) {
                 Some(&mut screened.too_old)
             } else if request
                 .max_replays
@@ -84,26 +106,27 @@ impl Replayer {
                 None => screened.to_send.push(death),
             }
         }
-        self.find_moved(environment, &mut screened).await?;
-        Ok(screened)
+        Ok(())
     }
 
     /// A made-up id depends on the record's object, so a file that is rotated gives its tasks new ones.
     async fn find_moved(&self, environment: &str, screened: &mut Screened<'_>) -> Result<()> {
-        let nameless: Vec<_> = screened.to_send.iter().filter(|death| death.has_made_up_id()).collect();
+        let nameless: Vec<_> =
+            screened.to_send.iter().filter(|death| death.id().starts_with(Death::MADE_UP_ID)).collect();
         let (Some(newest), Some(oldest)) = (nameless.first(), nameless.last()) else { return Ok(()) };
-        let range = TimeRange::new(oldest.dead_at, newest.dead_at + TimeDelta::seconds(1))?;
+        let range = TimeRange::new(oldest.dead_at(), newest.dead_at() + TimeDelta::seconds(1))?;
         let sent = self.journal.sent_records(environment, Death::MADE_UP_ID, range).await?;
         let mut by_digest: HashMap<_, Vec<_>> = HashMap::new();
         for record in &sent {
-            by_digest.entry((&record.locator.cell, record.locator.digest)).or_default().push(record);
+            by_digest.entry((&*record.locator.cell, record.locator.digest)).or_default().push(record);
         }
         let mut first_objects = HashMap::new();
-        for Death { locator, .. } in nameless {
-            let first_object = first_objects.entry((&locator.cell, locator.digest)).or_insert(&locator.object);
-            screened.earlier.copies += u64::from(**first_object != locator.object);
-            let mut same = by_digest.get(&(&locator.cell, locator.digest)).into_iter().flatten();
-            if let Some(record) = same.find(|record| record.locator.object != locator.object) {
+        for death in nameless {
+            let record = (death.cell(), death.digest());
+            screened.earlier.copies +=
+                u64::from(*first_objects.entry(record).or_insert(death.object()) != death.object());
+            let mut same = by_digest.get(&record).into_iter().flatten();
+            if let Some(record) = same.find(|record| record.locator.object != death.object()) {
                 screened.earlier.moved += 1;
                 screened.earlier.replays_of_moved.insert(record.replay);
             }
@@ -112,24 +135,28 @@ impl Replayer {
     }
 }
 
+fn latest_of_each_task(deaths: &Selection) -> Vec<Selected<'_>> {
+    let mut tasks = HashSet::with_capacity(deaths.count());
+    let task = |death: &Selected| xxh3_128_with_seed(death.id().as_bytes(), xxh3_64(death.cell().as_bytes()));
+    deaths.iter().filter(|death| tasks.insert(task(death))).collect()
+}
+
 /// How often it was sent, or may have been. Nothing if it has come back from a replay under another id.
-fn replays_of(death: &Death, past: &[TaskReplay]) -> Option<u32> {
+fn replays_of(death: Selected, past: &[TaskReplay]) -> Option<u32> {
     let sends = past.iter().filter(|task| task.state == TaskState::Sent || task.possibly_duplicated).count();
-    (sends > 0 || death.status != Status::DiedAgain).then_some(sends as u32)
+    (sends > 0 || death.status() != Status::DiedAgain).then_some(sends as u32)
 }
 
 /// Whether the task is past its event's `max_age`. Age counts from when it was enqueued, or else from its death.
-pub fn is_too_old(cell: &Cell, death: &Death, now: Time) -> bool {
-    cell.rules
-        .max_age(death.routing_event())
-        .is_some_and(|most| now - death.enqueued_at.unwrap_or(death.dead_at) > most)
+pub fn is_too_old(cell: &Cell, event: &str, enqueued_at: Option<Time>, dead_at: Time, now: Time) -> bool {
+    cell.rules.max_age(event).is_some_and(|most| now - enqueued_at.unwrap_or(dead_at) > most)
 }
 
 impl Earlier {
-    fn add(&mut self, death: &Death, past: &[TaskReplay], is_in_plan: bool) {
+    fn add(&mut self, death: Selected, past: &[TaskReplay], is_in_plan: bool) {
         let sends = || past.iter().filter(|task| task.state == TaskState::Sent);
         let came_back = |task: &&TaskReplay| {
-            task.died_again.is_some() || (death.status == Status::DiedAgain && task.dead_at < death.dead_at)
+            task.died_again.is_some() || (death.status() == Status::DiedAgain && task.dead_at < death.dead_at())
         };
         self.replays.extend(sends().map(|task| task.replay));
         self.sent += u64::from(sends().next().is_some());
@@ -141,7 +168,7 @@ impl Earlier {
         let is_doubtful = |task: &TaskReplay| {
             task.possibly_duplicated
                 && matches!(task.state, TaskState::InDoubt | TaskState::Planned | TaskState::Failed)
-                && task.dead_at >= death.dead_at
+                && task.dead_at >= death.dead_at()
         };
         self.in_doubt += u64::from(is_in_plan && past.iter().any(is_doubtful));
     }

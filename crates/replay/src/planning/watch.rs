@@ -58,19 +58,20 @@ pub(super) fn warnings(watch: &Watch) -> Vec<String> {
 
 /// The name of a cell that has tasks here, and is declared a snapshot or holds a dump.
 pub(super) fn snapshot_among<'a>(tasks: &[Routed<'a>]) -> Option<&'a str> {
-    let is_snapshot = |task: &&Routed| task.cell.source.knowledge.is_snapshot.unwrap_or(task.death.origin.is_from_dump);
+    let is_snapshot =
+        |task: &&Routed| task.cell.source.knowledge.is_snapshot.unwrap_or(task.death.origin().is_from_dump);
     tasks.iter().find(is_snapshot).map(|task| &*task.cell.name)
 }
 
 /// A task that is going to die again will probably take as long as it did before. A guessed time of death tells nothing.
 fn from_lifetimes(tasks: &[Routed]) -> Option<(i64, String)> {
-    let timed = tasks.iter().map(|task| task.death).filter(|death| !death.origin.is_time_guessed);
-    let lifetimes = timed.filter_map(|death| Some((death.dead_at - death.enqueued_at?).num_milliseconds()));
+    let timed = tasks.iter().map(|task| task.death).filter(|death| !death.origin().is_time_guessed);
+    let lifetimes = timed.filter_map(|death| Some((death.dead_at() - death.enqueued_at()?).num_milliseconds()));
     let mut lifetimes: Vec<_> = lifetimes.filter(|milliseconds| *milliseconds >= 0).collect();
     lifetimes.sort_unstable();
     let seconds = (lifetimes.get(lifetimes.len() * 9 / 10)? + 999) / 1000;
     let suggested = with_margin(seconds).min(LONGEST_SECONDS);
-    if suggested < DEFAULT_SECONDS && tasks.iter().any(|task| task.death.origin.is_time_guessed) {
+    if suggested < DEFAULT_SECONDS && tasks.iter().any(|task| task.death.origin().is_time_guessed) {
         return None;
     }
     let short = if suggested < seconds { " A shorter watch may miss returns." } else { "" };

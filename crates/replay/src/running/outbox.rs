@@ -19,10 +19,11 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::delivery::{Outgoing, deliver, no_longer_dead};
-use crate::{Replayer, envelope, planning::is_too_old};
+use crate::{Replayer, batching::first_batch, envelope, planning::is_too_old};
 
 /// Bodies are read this many at a time, since neighbours in sending order lie in different objects.
 const READ_AHEAD: u32 = 1000;
+const READ_AHEAD_BYTES: usize = 16 << 20;
 const PROBE_EVERY: Duration = Duration::from_secs(5);
 
 struct Loaded {
@@ -80,6 +81,7 @@ impl<'a> Outbox<'a> {
     pub async fn load(&mut self, lease: &Lease) -> Result<()> {
         let plan = &self.replay.plan;
         let mut tasks = self.replayer.journal.pending(lease, self.next_seq, READ_AHEAD).await?;
+        tasks.truncate(first_batch(&tasks, READ_AHEAD_BYTES, |task| task.bytes));
         let Some(positions) = tasks.first().zip(tasks.last()).map(|(first, last)| first.seq..=last.seq) else {
             self.loaded.clear();
             return Ok(());
@@ -180,7 +182,8 @@ impl<'a> Outbox<'a> {
             _ => Sending::Unsendable(error.message),
         })?;
         let cell = self.replayer.engine.cells.find(self.replay.plan.query.scope.environment(), &task.locator.cell);
-        if cell.is_some_and(|cell| is_too_old(cell, &death, self.replayer.clock.now())) {
+        let now = self.replayer.clock.now();
+        if cell.is_some_and(|cell| is_too_old(cell, death.routing_event(), death.enqueued_at, death.dead_at, now)) {
             return Err(Sending::Skipped("It passed its max_age while it waited".to_owned()));
         }
         let is_idempotent = revives || cell.is_none_or(|cell| cell.rules.is_idempotent(death.routing_event()));

@@ -38,6 +38,7 @@ impl Rig {
             rules: Default::default(),
             statuses: Arc::new(JournalStatuses::new(journal.clone())),
             cache_bytes: 1 << 20,
+            disk_cache: None,
         };
         // It starts at the real time, by which the journal lets plans expire.
         let now = Arc::new(Mutex::new(Utc::now().trunc_subsecs(0)));

@@ -51,8 +51,13 @@ async fn simulate(kind: Kind, seed: u64) -> (End, usize) {
     let cell = Cell::new("prod", "jobs", world.source());
     let query = Query::new(cell.whole_scope().unwrap(), Filter::default());
     let statuses = Arc::new(JournalStatuses::new(journal.clone()));
-    let options =
-        EngineOptions { masks: Default::default(), rules: Default::default(), statuses, cache_bytes: 1 << 20 };
+    let options = EngineOptions {
+        masks: Default::default(),
+        rules: Default::default(),
+        statuses,
+        cache_bytes: 1 << 20,
+        disk_cache: None,
+    };
     let journal = journal.open().await.unwrap();
     let engine = Arc::new(Engine::new(Arc::new(Cells::new([cell])), options));
     let replayer = Replayer { engine, journal: journal.clone(), clock: Clock::system() };

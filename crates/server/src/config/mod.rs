@@ -13,15 +13,18 @@ mod triage;
 
 use std::{collections::HashSet, fs::File, path::Path};
 
+use chrono::TimeDelta;
 use dlqx_cell::EventRule;
 use dlqx_connectors::{ErrorsConfig, archive::ArchiveConfig};
 use dlqx_journal::Location;
 use dlqx_model::{Error, Labels, Result};
+use dlqx_query::DiskCacheOptions;
 use dlqx_query::Rules;
 use dlqx_records::MasksConfig;
 use encoding_rs_io::DecodeReaderBytes;
 use regex::Regex;
 use serde::Deserialize;
+use std::path::PathBuf;
 use toml::de::DeTable;
 
 use crate::access::Grant;
@@ -34,6 +37,8 @@ pub(crate) use server::{AuthConfig, OidcConfig, ProxyConfig, ServerConfig, is_lo
 pub(crate) use triage::{TriageConfig, WebhookConfig, WebhookFormat};
 
 const DEFAULT_CACHE_MB: u32 = 1024;
+const DEFAULT_DISK_CACHE_MB: u32 = 2048;
+const LEAST_RETENTION: TimeDelta = TimeDelta::days(14);
 /// These separate cells in locators and links.
 const NOT_IN_NAMES: [char; 2] = [':', ','];
 
@@ -43,6 +48,9 @@ pub struct Config {
     #[serde(default)]
     pub(crate) journal: Location,
     cache_mb: Option<u32>,
+    disk_cache_mb: Option<u32>,
+    #[serde(default, deserialize_with = "dlqx_model::time::optional_duration")]
+    pub(crate) retention: Option<TimeDelta>,
     #[serde(default)]
     pub(crate) cells: Vec<CellConfig>,
     #[serde(default)]
@@ -123,6 +131,18 @@ impl Config {
         Ok(())
     }
 
+    pub fn turn_disk_cache_off(&mut self) {
+        self.disk_cache_mb = Some(0);
+    }
+
+    /// Nothing if it is turned off, or the user has no folder for caches.
+    pub(crate) fn disk_cache(&self) -> Option<DiskCacheOptions> {
+        let most_bytes = u64::from(self.disk_cache_mb.unwrap_or(DEFAULT_DISK_CACHE_MB)) << 20;
+        let named = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from).filter(|folder| folder.is_absolute());
+        let caches = named.or_else(|| Some(directories::BaseDirs::new()?.cache_dir().to_owned()))?;
+        (most_bytes > 0).then(|| DiskCacheOptions { folder: caches.join("dlq-explorer/counts"), most_bytes })
+    }
+
     pub(crate) fn cache_bytes(&self) -> u64 {
         u64::from(self.cache_mb.unwrap_or(DEFAULT_CACHE_MB)) << 20
     }
@@ -148,6 +168,9 @@ impl Config {
         }
         if [&self.labels.cell, &self.labels.workspace, &self.labels.event].iter().any(|label| label.trim().is_empty()) {
             return Err("a word in [labels] is empty. Give it one, or leave the key out.".to_owned());
+        }
+        if self.retention.is_some_and(|retention| retention < LEAST_RETENTION) {
+            return Err("`retention` must be 14d or more, since a task's return is looked for until then.".to_owned());
         }
         self.discover.iter().try_for_each(DiscoverConfig::check)?;
         self.server.check(&self.auth)?;

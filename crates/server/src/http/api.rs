@@ -87,6 +87,11 @@ pub(super) fn routes() -> Router<Arc<Site>> {
     api.add("GET /scans/{id}", "The progress of one's own running scan", |call, _: Nothing| async move {
         call.app.scan_progress(&call.actor, &call.id)
     });
+    api.add(
+        "GET /scans/{id}/summary",
+        "What one's own running scan has counted so far",
+        |call, _: Nothing| async move { call.app.summary_so_far(&call.actor, &call.id).await },
+    );
     api.add("DELETE /scans/{id}", "Cancel one's own scan", |call, _: Nothing| async move {
         call.app.cancel_scan(&call.actor, &call.id)
     });

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use axum::{
     Extension, Json, Router,
-    body::to_bytes,
+    body::{Body, to_bytes},
     extract::{FromRequestParts, Path, Query, Request, State},
     http::{Method, header},
     response::{AppendHeaders, IntoResponse, Response},
@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 
 use super::{Failure, Site};
-use crate::{Actor, Explorer, File, FileFormat, Scanned};
+use crate::{Actor, Explorer, File, FileFormat, Scanned, operations::StreamedFile};
 
 pub struct Call {
     pub app: Arc<Explorer>,
@@ -73,12 +73,26 @@ impl Reply for File {
     }
 
     fn into_reply(self) -> Response {
-        let kind = match self.format {
-            FileFormat::Csv => "text/csv; charset=utf-8",
-            FileFormat::JsonLines => "application/jsonl",
-        };
-        ([(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, "attachment")], self.text).into_response()
+        attachment(self.format, self.text.into())
     }
+}
+
+impl Reply for StreamedFile {
+    fn content(schemas: &mut SchemaGenerator) -> Value {
+        File::content(schemas)
+    }
+
+    fn into_reply(self) -> Response {
+        attachment(self.format, Body::from_stream(self.parts))
+    }
+}
+
+fn attachment(format: FileFormat, body: Body) -> Response {
+    let kind = match format {
+        FileFormat::Csv => "text/csv; charset=utf-8",
+        FileFormat::JsonLines => "application/jsonl",
+    };
+    ([(header::CONTENT_TYPE, kind), (header::CONTENT_DISPOSITION, "attachment")], body).into_response()
 }
 
 pub struct Table {

@@ -5,7 +5,7 @@ use dlqx_cell::{
     destination::Destination,
     source::{Collect, Queue},
 };
-use dlqx_collect::claim_archive;
+use dlqx_collect::check_archive;
 use dlqx_model::{Diagnosis, Result, format::plural};
 use futures::{StreamExt, stream};
 
@@ -57,7 +57,7 @@ impl Explorer {
 }
 
 async fn diagnose_collecting(collect: &Collect) -> Vec<Finding> {
-    let claimed = claim_archive(collect).await.map(|()| "It can be written to".to_owned());
+    let claimed = check_archive(collect).await.map(|()| "It can be written to".to_owned());
     let reached = try_queue(&*collect.queue).await;
     let is_reached = reached.is_ok();
     let mut findings = vec![("archive", claimed), ("queue", reached)];

@@ -1,36 +1,58 @@
 //! Whole records in bulk, which takes an admin and is audited.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, sync::Arc};
 
 use dlqx_model::{
     Error, ErrorKind, ExportPage, ExportRequest, Gaps, Locator, Query, Result, TaskRecord, TaskRow, TasksRequest,
     format::count, json_line, time::rfc3339,
 };
-use dlqx_query::Exposure;
+use dlqx_query::{Exposure, Selection};
+use futures::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 use serde_json::json;
 
 use super::{
-    Explorer, File, FileFormat, Scanned, csv,
+    Explorer, FileFormat, Scanned, csv,
     investigate::{DeathPage, LARGEST_PAGE},
 };
 use crate::{Actor, access::Role};
 
-/// A file is built in memory, here and in the browser.
+/// The browser holds a file in memory before it saves it.
 const LARGEST_FILE: usize = 100_000;
+/// Of stored records, in one page.
+const PAGE_BYTES: usize = 4 << 20;
 
 /// Every match of one scan, newest first, whose records are read a page at a time.
-pub struct Export<'a> {
-    explorer: &'a Explorer,
+pub struct Export {
     environment: String,
-    locators: Vec<Locator>,
+    deaths: Selection,
+    exported: usize,
     pub gaps: Gaps,
 }
 
-impl Export<'_> {
-    pub async fn next_page(&mut self) -> Result<Vec<(TaskRow, TaskRecord)>> {
-        let page: Vec<_> = self.locators.drain(..LARGEST_PAGE.min(self.locators.len())).collect();
-        self.explorer.records(&self.environment, &page).await
+impl Export {
+    /// Empty after the last.
+    pub async fn next_page(&mut self, explorer: &Explorer) -> Result<Vec<(TaskRow, TaskRecord)>> {
+        let mut page = Vec::new();
+        let mut bytes = 0;
+        while page.len() < LARGEST_PAGE
+            && bytes < PAGE_BYTES
+            && let Some(death) = self.deaths.get(self.exported)
+        {
+            bytes += death.record_bytes();
+            page.push(death.locator());
+            self.exported += 1;
+        }
+        explorer.records(&self.environment, &page).await
     }
+}
+
+/// A file that is made as it is sent. A failure on the way breaks the answer off.
+pub struct StreamedFile {
+    pub format: FileFormat,
+    pub parts: BoxStream<'static, Result<String>>,
 }
 
 impl Explorer {
@@ -44,43 +66,46 @@ impl Explorer {
     }
 
     /// As `export_page`, for a caller in this process: one scan serves every page.
-    pub async fn export(&self, actor: &Actor, query: &Query) -> Result<Export<'_>> {
+    pub async fn export(&self, actor: &Actor, query: &Query) -> Result<Export> {
         let scan = self.start_scan(actor, Role::Admin, query)?;
-        let (deaths, gaps) = scan.unless_cancelled(self.engine.all(query, scan.progress())).await?;
-        self.audit_export(actor, query, deaths.len()).await?;
-        let locators = deaths.into_iter().map(|death| death.locator).collect();
-        Ok(Export { explorer: self, environment: query.scope.environment().to_owned(), locators, gaps })
+        let (deaths, gaps) = scan.unless_cancelled(self.engine.select(query, None, scan.progress())).await?;
+        self.audit_export(actor, query, deaths.count()).await?;
+        Ok(Export { environment: query.scope.environment().to_owned(), deaths, exported: 0, gaps })
     }
 
     pub async fn export_file(
-        &self,
+        self: &Arc<Self>,
         actor: &Actor,
         mut request: ExportRequest,
         format: FileFormat,
-    ) -> Result<Scanned<File>> {
+    ) -> Result<Scanned<StreamedFile>> {
         let scan = self.start_scan(actor, Role::Admin, &request.query)?;
         let redactor = self.redactor().await?;
         for locator in request.tasks.iter_mut().flatten().chain(&mut request.except) {
             redactor.toggle_seal(locator);
         }
-        let (deaths, gaps) = scan.unless_cancelled(self.engine.all(&request.query, scan.progress())).await?;
+        let selecting = self.engine.select(&request.query, request.tasks.as_deref(), scan.progress());
+        let (mut deaths, gaps) = scan.unless_cancelled(selecting).await?;
         let picked = request.tasks.map(HashSet::<_>::from_iter);
         let except = HashSet::<_>::from_iter(request.except);
         let is_wanted = |locator: &Locator| {
             picked.as_ref().is_none_or(|picked| picked.contains(locator)) && !except.contains(locator)
         };
-        let locators: Vec<_> = deaths.into_iter().map(|death| death.locator).filter(is_wanted).collect();
-        if locators.len() > LARGEST_FILE {
+        deaths.retain(|death| is_wanted(&death.locator()));
+        if deaths.count() > LARGEST_FILE {
             let most = count(LARGEST_FILE as u64);
             let advice = format!("A file holds {most} tasks at most. Narrow the selection, or use `dlqx tasks`.");
             return Err(Error::new(ErrorKind::TooLarge, advice));
         }
-        self.audit_export(actor, &request.query, locators.len()).await?;
-        let mut text = tasks_file(&[], format, true)?;
-        for page in locators.chunks(LARGEST_PAGE) {
-            text += &tasks_file(&self.records(request.query.scope.environment(), page).await?, format, false)?;
-        }
-        Ok(Scanned { answer: File { format, text }, gaps })
+        self.audit_export(actor, &request.query, deaths.count()).await?;
+        let environment = request.query.scope.environment().to_owned();
+        let export = Export { environment, deaths, exported: 0, gaps: gaps.clone() };
+        let pages = stream::try_unfold((self.clone(), export), move |(explorer, mut export)| async move {
+            let page = export.next_page(&explorer).await?;
+            Ok((!page.is_empty()).then_some((tasks_file(&page, format, false)?, (explorer, export))))
+        });
+        let parts = stream::iter([tasks_file(&[], format, true)]).chain(pages).boxed();
+        Ok(Scanned { answer: StreamedFile { format, parts }, gaps })
     }
 
     /// The OS user can read the files themselves, so their looking leaves no trace.

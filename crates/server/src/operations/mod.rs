@@ -15,6 +15,7 @@ mod outcomes;
 mod overview;
 mod redaction;
 mod replays;
+mod retention;
 mod runners;
 mod scans;
 mod takeover;
@@ -42,7 +43,7 @@ use crate::{
 };
 use background::Background;
 use discovering::Discoverer;
-pub use export::{Export, tasks_file};
+pub use export::{Export, StreamedFile, tasks_file};
 pub use fields::values_csv;
 pub use history::{File, FileFormat};
 use outcomes::Outcomes;
@@ -60,6 +61,7 @@ pub struct Explorer {
     pub(crate) policy: Policy,
     engine: Arc<Engine>,
     journal: Arc<LazyJournal>,
+    retention: Option<TimeDelta>,
     signer: OnceCell<Signer>,
     /// Signs until the journal's secret can be read.
     stand_in_signer: Signer,
@@ -76,6 +78,7 @@ impl Explorer {
     /// Checks the configuration, but reads and creates nothing yet.
     pub fn new(mut config: Config) -> Result<Self> {
         let cache_bytes = config.cache_bytes();
+        let disk_cache = config.disk_cache();
         let masks = Masks::new(&config.masking)?;
         let event_rules = Arc::new(EventRules::new(std::mem::take(&mut config.events)));
         let mut cells = Vec::new();
@@ -92,7 +95,7 @@ impl Explorer {
         }
         let journal = Arc::new(LazyJournal::new(config.journal));
         let statuses = Arc::new(JournalStatuses::new(journal.clone()));
-        let options = EngineOptions { masks, rules: config.patterns, statuses, cache_bytes };
+        let options = EngineOptions { masks, rules: config.patterns, statuses, cache_bytes, disk_cache };
         let max_range = config.server.max_range.or(config.auth.is_on().then_some(SHARED_MAX_RANGE));
         Ok(Self {
             scans: Scans::new(config.server.max_scans.into(), max_range),
@@ -101,6 +104,7 @@ impl Explorer {
             policy: Policy { cells: cells.clone(), grants: config.roles, discovering },
             engine: Arc::new(Engine::new(cells, options)),
             journal,
+            retention: config.retention,
             signer: OnceCell::new(),
             stand_in_signer: Signer::new(&rand::random::<[u8; 32]>())?,
             links: config.links,

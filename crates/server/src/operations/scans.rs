@@ -118,6 +118,15 @@ impl Explorer {
         Ok(self.scans.find(actor, id).map(|scan| scan.progress.now()))
     }
 
+    /// What one of the actor's scans for a summary has counted so far, if it is still running.
+    pub async fn summary_so_far(&self, actor: &Actor, id: &str) -> Result<Option<dlqx_model::Summary>> {
+        self.policy.visible_to(actor)?;
+        let Some(scan) = self.scans.find(actor, id) else { return Ok(None) };
+        // Not on the pool, where it would wait behind the scan.
+        let summary = tokio::task::spawn_blocking(move || scan.progress.summary_so_far()).await;
+        summary.map_err(|error| Error::from_typed(ErrorKind::Unavailable, error))
+    }
+
     pub fn cancel_scan(&self, actor: &Actor, id: &str) -> Result<()> {
         self.policy.visible_to(actor)?;
         if let Some(scan) = self.scans.find(actor, id) {

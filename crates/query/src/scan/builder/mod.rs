@@ -1,5 +1,6 @@
-//! Decodes one object into a segment.
+//! Decodes one object into segments.
 
+mod examples;
 mod origins;
 mod representatives;
 mod signatures;
@@ -7,18 +8,19 @@ mod signatures;
 use std::{ops::ControlFlow, sync::Arc};
 
 use dlqx_cell::source::Addressing;
-use dlqx_model::format::plural;
 use dlqx_patterns::Corrections;
-use dlqx_records::{Broken, Field, LARGEST_TEXT, Mapping, Masks, Record, Records, read_records};
+use dlqx_records::{Broken, Field, Mapping, Masks, Record, Records, read_records};
 use foldhash::HashMap;
 use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 use super::{
+    counting_part::{BadRecord, CountedObject, CountingPart, Kind, Mark, Name, Row},
     errors::{SharedErrors, StackKey},
-    segment::{BadRecord, Bounds, Depth, Details, Kind, Name, Row, Segment, UNKNOWN_TIME},
+    fetching::Stored,
+    segment::{Bounds, Depth, Details, Segment, UNKNOWN_TIME},
 };
 use crate::{
-    Death,
+    Death, bloom_filter,
     columns::{Column, GROUPED, PER_TASK},
     join::FoundErrors,
 };
@@ -27,7 +29,8 @@ use signatures::Signatures;
 
 const BAD_RECORDS_KEPT: usize = 20;
 const NOTICES_KEPT: usize = 5;
-const LARGEST_SEGMENT: u64 = 512 << 20;
+/// Of the object's text, after which a new segment begins.
+const PIECE_BYTES: usize = 8 << 20;
 
 /// How one cell's records are read.
 #[derive(Clone)]
@@ -49,31 +52,54 @@ impl Reader {
         let splits = self.corrections.split_expressions().map(|(_, hash, _)| hash);
         splits.fold(self.found.revision(object), u64::wrapping_add)
     }
-    pub fn segment(&self, object: &str, stored: &[u8]) -> Segment {
+    /// Hands each piece over as it is done. Nothing if the object could not be fetched to its end.
+    pub fn read(&self, object: &str, stored: &mut Stored, mut take: impl FnMut(Arc<Segment>)) -> Option<CountedObject> {
+        let mut pieces = Vec::new();
+        let mut weight = 0;
+        let mut finish = |builder: Builder| {
+            let new_stack_bytes = builder.new_stack_bytes;
+            let segment = Arc::new(builder.finish());
+            // Only its examples' stacks stay with the counting part.
+            weight += segment.weight()
+                + new_stack_bytes.min(segment.examples.iter().map(|example| example.stack.bytes()).sum());
+            pieces.push(segment.counting.clone());
+            take(segment);
+        };
         let mut builder = self.begin(object);
-        // An object of a broker's messages cannot be split, and may hold their only copies.
-        let largest = if self.mapping.holds_messages { LARGEST_TEXT } else { LARGEST_SEGMENT };
-        let outcome = read_records(stored, &self.mapping, |found| {
+        let mut piece_start = 0;
+        let outcome = read_records(&mut *stored, &self.mapping, |found| {
             match found {
-                Ok((at, record)) => builder.add_record(at, &record),
+                Ok((at, record)) => {
+                    if at - piece_start >= PIECE_BYTES {
+                        let mut next = self.begin(object);
+                        next.indices.occurrences = std::mem::take(&mut builder.indices.occurrences);
+                        finish(std::mem::replace(&mut builder, next));
+                        piece_start = at;
+                    }
+                    builder.add_record(at, &record);
+                }
                 Err((line, broken)) => builder.add_broken(broken, || Some(line())),
             }
-            if builder.bytes() < largest {
-                return ControlFlow::Continue(());
-            }
-            ControlFlow::Break(format!(
-                "Only its first {} fit the limit of {} MiB for one object. Split it.",
-                plural(builder.rows.len() as u64, "record"),
-                largest >> 20
-            ))
+            ControlFlow::Continue(())
         });
+        if stored.is_cut_off() {
+            return None;
+        }
+        finish(builder);
         let stored_as_is = outcome.stored_as_is && self.addressing == Addressing::TextOffset;
-        Segment { problem: outcome.problem, stored_as_is, text_bytes: outcome.text_bytes, ..builder.finish() }
+        Some(CountedObject { pieces, problem: outcome.problem, stored_as_is, text_bytes: outcome.text_bytes, weight })
     }
 
     pub fn begin<'a>(&'a self, object: &'a str) -> Builder<'a> {
-        let segment = Segment { depth: self.depth, ..Segment::default() };
-        Builder { object, reader: self, segment, rows: Vec::new(), indices: Indices::default() }
+        Builder {
+            object,
+            reader: self,
+            counting: CountingPart::default(),
+            segment: Segment { depth: self.depth, ..Segment::default() },
+            rows: Vec::new(),
+            indices: Indices::default(),
+            new_stack_bytes: 0,
+        }
     }
 }
 
@@ -81,9 +107,20 @@ impl Reader {
 pub(crate) struct Builder<'a> {
     object: &'a str,
     reader: &'a Reader,
+    counting: CountingPart,
+    /// Its texts.
     segment: Segment,
-    rows: Vec<(Row, Details)>,
+    rows: Vec<Unsorted>,
     indices: Indices,
+    /// Of the stacks that no other object had.
+    new_stack_bytes: u64,
+}
+
+struct Unsorted {
+    row: Row,
+    details: Details,
+    task_key: u64,
+    error_hash: u64,
 }
 
 #[derive(Default)]
@@ -102,14 +139,12 @@ struct Indices {
 struct Dictionary {
     indices: HashMap<Arc<str>, u32>,
     names: Vec<Name>,
-    bytes: usize,
 }
 
 impl Dictionary {
     fn index(&mut self, text: &str) -> u32 {
         self.indices.get(text).copied().unwrap_or_else(|| {
             let shared: Arc<str> = text.into();
-            self.bytes += text.len() + size_of::<Name>() + 32;
             let index = push(&mut self.names, Name::new(shared.clone()));
             self.indices.insert(shared, index);
             index
@@ -140,25 +175,17 @@ impl Builder<'_> {
         let whole = viewed.as_ref().unwrap_or(record);
         let masked = masks.record(whole);
         let masked = masked.as_ref().map(|text| whole.reread(text, mapping));
-        let notices = &mut self.segment.notices;
+        let notices = &mut self.counting.notices;
         let notice = view.as_ref().and_then(|view| view.notice.as_ref());
         notices.extend(notice.filter(|notice| notices.len() < NOTICES_KEPT && !notices.contains(notice)).cloned());
-        self.segment.matched.extend(record.matched());
-        self.segment.matched.extend(whole.matched());
-        self.segment.records_end = (at + record.bytes.len()) as u64;
+        self.counting.matched.extend(record.matched());
+        self.counting.matched.extend(whole.matched());
         self.add(Place::InText(at), record, whole, masked.as_ref());
     }
 
-    fn bytes(&self) -> u64 {
-        let segment = &self.segment;
-        let names = self.indices.names.bytes + self.indices.workspaces.bytes;
-        segment.weight
-            + (size_of_val(&self.rows[..]) + size_of_val(&segment.kinds[..]) + segment.arena.len() + names) as u64
-    }
-
     pub fn add_unreadable(&mut self, records: u64, cause: String) {
-        self.segment.unreadable_records += records;
-        self.segment.bad_records.push(BadRecord { line: None, excerpt: None, cause });
+        self.counting.unreadable_records += records;
+        self.counting.bad_records.push(BadRecord { line: None, excerpt: None, cause });
     }
 
     /// `whole` is the stored record's view. The digest comes from the stored one, and the id and the pattern from the
@@ -194,13 +221,15 @@ impl Builder<'_> {
         let names = GROUPED.map(|column| self.indices.names.index(&record.text(column.field)));
         let workspace = self.indices.workspaces.index(&record.text(Column::WORKSPACE.field));
         let stack = self.stack(record);
-        let signature = self.signature([stored, whole, record], &message, stack);
-        let kind = Kind { names, signature, has_error: whole.has_error() };
-        let kind = *self.indices.kinds.entry(kind).or_insert_with(|| push(&mut self.segment.kinds, kind));
+        let (signature, error_hash) = self.signature([stored, whole, record], &message, stack);
+        let origin = self.origin(whole, masked);
+        let crate::Origin { replay, is_time_guessed, .. } = *self.segment.origins[origin as usize];
+        let kind = Kind { names, signature, replay, has_error: whole.has_error(), is_time_guessed };
+        let kind = *self.indices.kinds.entry(kind).or_insert_with(|| push(&mut self.counting.kinds, kind));
 
         if self.reader.depth == Depth::Record {
             let unmapped = [record.headers_as_json(), record.keys_as_json()];
-            self.segment.weight += (size_of_val(&unmapped) + unmapped[0].len() + unmapped[1].len()) as u64;
+            self.segment.text_weight += (size_of_val(&unmapped) + unmapped[0].len() + unmapped[1].len()) as u64;
             self.segment.unmapped.push(unmapped.map(Into::into));
         }
         let is_sent_as_shown = stored.is_sent_as_shown(&self.reader.mapping);
@@ -217,10 +246,11 @@ impl Builder<'_> {
             payload_length: payload_length as u32,
             bounds,
             stack,
-            origin: self.origin(whole, masked),
+            origin,
             ordinal: self.rows.len() as u32,
         };
-        self.rows.push((Row { dead_at, digest, kind, workspace }, details));
+        let row = Row { dead_at, digest, kind, workspace };
+        self.rows.push(Unsorted { row, details, task_key: bloom_filter::hash(&id), error_hash });
     }
 
     /// Appends a row's own texts to the arena, in the order that `Bounds` gives.
@@ -246,33 +276,39 @@ impl Builder<'_> {
         let key = StackKey::of(record);
         *self.indices.stacks.entry(key.hash).or_insert_with(|| {
             let (stack, is_new) = self.reader.errors.stack(&key, record);
-            self.segment.weight += size_of::<usize>() as u64 + if is_new { stack.bytes() } else { 0 };
+            self.new_stack_bytes += if is_new { stack.bytes() } else { 0 };
             push(&mut self.segment.stacks, stack)
         })
     }
 
     fn add_broken(&mut self, broken: Broken, line: impl FnOnce() -> Option<u64>) {
         let masks = &self.reader.masks;
-        self.segment.unreadable_records += 1;
-        if self.segment.bad_records.len() < BAD_RECORDS_KEPT {
+        self.counting.unreadable_records += 1;
+        if self.counting.bad_records.len() < BAD_RECORDS_KEPT {
             // Paths and names cannot be found in text that does not parse, so none of it is shown.
             let excerpt = masks.is_empty().then(|| broken.excerpt());
             let bad = BadRecord { line: line(), excerpt, cause: masks.text(&broken.cause).into() };
-            self.segment.weight += (bad.excerpt.as_ref().map_or(0, String::len) + bad.cause.len()) as u64;
-            self.segment.bad_records.push(bad);
+            self.counting.bad_records.push(bad);
         }
     }
 
-    pub fn finish(mut self) -> Segment {
-        let weight = self.bytes() + (size_of::<Segment>() + self.object.len()) as u64;
-        let names = self.indices.names.names;
-        let workspaces = self.indices.workspaces.names;
-        self.rows.sort_unstable_by_key(|(row, details)| (row.dead_at, details.offset));
-        let (rows, details) = self.rows.into_iter().unzip();
-        let mut segment = Segment { rows, details, names, workspaces, weight, ..self.segment };
+    pub fn finish(self) -> Segment {
+        let Self { mut counting, mut segment, mut rows, indices, .. } = self;
+        rows.sort_unstable_by_key(|Unsorted { row, details, .. }| (row.dead_at, details.offset));
+        let newest_first = rows.iter().rev().map(|task| (&task.row, &task.details, task.error_hash));
+        let (examples, chosen) = examples::choose(newest_first, &counting.kinds, &segment);
+        let mark = |(task, example): (&Unsorted, u32)| Mark { task_key: task.task_key, example };
+        counting.marks = rows.iter().zip(chosen.into_iter().rev()).map(mark).collect();
+        (counting.rows, segment.details) = rows.into_iter().map(|task| (task.row, task.details)).unzip();
+        counting.examples = examples;
+        counting.names = indices.names.names;
+        counting.workspaces = indices.workspaces.names;
+        counting.kinds.shrink_to_fit();
+        counting.workspaces.shrink_to_fit();
         segment.arena.shrink_to_fit();
-        segment.workspaces.shrink_to_fit();
-        segment
+        let tables = size_of_val(&segment.details[..]) + size_of_val(&segment.stacks[..]);
+        segment.text_weight += (size_of::<Segment>() + tables + segment.arena.len()) as u64 + self.new_stack_bytes;
+        Segment { counting: Arc::new(counting), ..segment }
     }
 }
 

@@ -17,7 +17,7 @@ impl Builder<'_> {
             stream_position: stored.text(Field::StreamOffset).parse().ok(),
             framework_id: conventions::framework_id(masked.unwrap_or(stored)).filter(|id| !id.contains(MASK)),
         });
-        self.segment.has_framework_ids |= message.as_ref().is_some_and(|message| message.framework_id.is_some());
+        self.counting.has_framework_ids |= message.as_ref().is_some_and(|message| message.framework_id.is_some());
         let is_own = message.is_some();
         let stand_ins = masked.map(|masked| self.reader.stand_ins(stored, masked)).unwrap_or_default();
         let mut hash = hash_of_fields(stored);
@@ -28,7 +28,7 @@ impl Builder<'_> {
             let ids = message.iter().flat_map(|message| message.framework_id.iter().chain([&message.identity]));
             let size = size_of::<Origin>() + ids.map(String::len).sum::<usize>() + 32;
             let origin = Origin::of(stored, masked.unwrap_or(stored), message, stand_ins);
-            self.segment.weight += (size + origin.cell.len() + origin.partition.len()) as u64;
+            self.segment.text_weight += (size + origin.cell.len() + origin.partition.len()) as u64;
             push(&mut self.segment.origins, Arc::new(origin))
         };
         if is_own {

@@ -76,7 +76,7 @@ impl Builder<'_> {
     }
 
     fn add_representative(&mut self, representative: Representative, Example { stored, viewed, masked }: Example) {
-        self.segment.weight +=
+        self.segment.text_weight +=
             (size_of::<Representative>() + representative.group.as_ref().map_or(0, Group::bytes)) as u64;
         let index = push(&mut self.segment.representatives, representative);
         self.add(Place::Representative(index), stored, viewed.unwrap_or(stored), masked);

@@ -17,8 +17,10 @@ pub(super) struct Signatures {
 }
 
 impl Builder<'_> {
+    /// Returns the signature's index and the error's hash.
+    ///
     /// `message` and `stack` are those of the record that is shown. A split goes by that, or ids would give masked values away.
-    pub(super) fn signature(&mut self, [stored, whole, shown]: [&Record; 3], message: &str, stack: u32) -> u32 {
+    pub(super) fn signature(&mut self, [stored, whole, shown]: [&Record; 3], message: &str, stack: u32) -> (u32, u64) {
         let Reader { errors, corrections, .. } = self.reader;
         let Signatures { indices, by_error, scrubbed } = &mut self.indices.signatures;
         let stack = &self.segment.stacks[stack as usize];
@@ -33,17 +35,16 @@ impl Builder<'_> {
         let is_read_as_stored = std::ptr::eq(stored, whole) && !stored.json(Field::Stack).starts_with(['[', '{']);
         let is_plain = is_read_as_stored && split_values.is_empty();
         if is_plain && let Some(index) = by_error.get(&error.hash) {
-            return *index;
+            return (*index, error.hash);
         }
         let judged = errors.judge(&error);
         let p1 = if is_read_as_stored { judged.p1 } else { errors.p1_of_stored(stored) };
         let index = *indices.entry((judged.key.id, p1, split_values)).or_insert_with_key(|(.., split_values)| {
             let shape = judged.shape.clone();
-            self.segment.weight += (size_of::<Signature>() + shape.as_ref().map_or(0, |shape| shape.bytes())) as u64;
             let signature = Signature { key: judged.key, p1, shape, split_values: split_values.clone() };
-            push(&mut self.segment.signatures, signature)
+            push(&mut self.counting.signatures, signature)
         });
         by_error.extend(is_plain.then_some((error.hash, index)));
-        index
+        (index, error.hash)
     }
 }

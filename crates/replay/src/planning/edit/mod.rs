@@ -6,8 +6,8 @@ mod word_diff;
 
 use std::collections::HashMap;
 
-use dlqx_model::{Action, BodyKind, Change, Error, Locator, PreviewRequest, Result, TaskDiff, Transformed, json};
-use dlqx_query::{Death, Editable, fingerprint};
+use dlqx_model::{Action, BodyKind, Change, Error, PreviewRequest, Result, TaskDiff, Transformed, json};
+use dlqx_query::{Editable, Place, Selected, Selection, fingerprint};
 use dlqx_records::Field;
 use serde_json::value::RawValue;
 
@@ -15,7 +15,7 @@ use crate::Replayer;
 
 #[derive(Default)]
 pub(super) struct Edits<'a> {
-    pub bodies: HashMap<&'a Locator, Edited>,
+    pub bodies: HashMap<Place<'a>, Edited>,
     /// For the audit. Nothing where no edit was asked for.
     pub summary: Option<String>,
     pub changes: Vec<Change>,
@@ -43,17 +43,17 @@ impl Replayer {
     pub(super) async fn edit<'a>(
         &self,
         request: &PreviewRequest,
-        selected: &'a [Death],
-        to_send: &mut Vec<&'a Death>,
+        selected: &'a Selection,
+        to_send: &mut Vec<Selected<'a>>,
     ) -> Result<Edits<'a>> {
-        match (&request.payload, &request.transform, selected) {
+        match (&request.payload, &request.transform, selected.get(0).filter(|_| selected.count() == 1)) {
             (None, None, _) => Ok(Edits::default()),
             _ if request.action == Action::Dismiss => {
                 Err(Error::invalid("A dismissal sends nothing, so it takes no edit."))
             }
             (Some(_), Some(_), _) => Err(Error::invalid("Give either a payload or a transform, not both.")),
             (None, Some(program), _) => self.transform(request, program, to_send).await,
-            (Some(payload), None, [death]) => self.replace_payload(request, death, payload).await,
+            (Some(payload), None, Some(death)) => self.replace_payload(request, death, payload).await,
             (Some(_), None, _) => {
                 Err(Error::invalid("An edited payload is for the replay of one task. Select exactly one."))
             }
@@ -64,13 +64,13 @@ impl Replayer {
     async fn replace_payload<'a>(
         &self,
         request: &PreviewRequest,
-        death: &'a Death,
+        death: Selected<'a>,
         payload: &str,
     ) -> Result<Edits<'a>> {
         let not_json = |error| Error::invalid(format!("The edited payload is not JSON: {error}."));
         let payload = serde_json::from_str::<&RawValue>(payload).map_err(not_json)?.get();
         let form = self.form_of(request, death);
-        let locator = &death.locator;
+        let locator = &death.locator();
         let environment = request.query.scope.environment();
         let stored = self.engine.editables(environment, std::slice::from_ref(locator), form.kind()).await.remove(0)?;
         if stored.payload.trim() == payload {
@@ -78,18 +78,18 @@ impl Replayer {
                 "The edited payload is the same as the stored one. Change it, or replay without it.",
             ));
         }
-        let diff = field_diff::between(&death.id, &stored.payload, payload);
+        let diff = field_diff::between(death.id(), &stored.payload, payload);
         Ok(Edits {
-            bodies: HashMap::from([(locator, form.edited(death, &stored, payload)?)]),
-            summary: Some(format!("{} in {}: {}", death.id, locator.cell, diff.lines().join("; "))),
+            bodies: HashMap::from([(death.place(), form.edited(death, &stored, payload)?)]),
+            summary: Some(format!("{} in {}: {}", death.id(), locator.cell, diff.lines().join("; "))),
             changes: word_diff::between(&stored.payload, payload),
             diffs: vec![diff],
             transformed: None,
         })
     }
 
-    fn form_of(&self, request: &PreviewRequest, death: &Death) -> Form {
-        let cell = self.engine.cells.find(request.query.scope.environment(), &death.locator.cell);
+    fn form_of(&self, request: &PreviewRequest, death: Selected) -> Form {
+        let cell = self.engine.cells.find(request.query.scope.environment(), death.cell());
         match cell.and_then(|cell| cell.routes.target(death.routing_event(), request.action)) {
             Some(target) if target.destination.revives_in_place() => Form::Arguments,
             Some(target) if target.body == BodyKind::Record => Form::Record,
@@ -104,7 +104,7 @@ impl Form {
         if self == Self::Body { BodyKind::Payload } else { BodyKind::Record }
     }
 
-    fn edited(self, death: &Death, stored: &Editable, payload: &str) -> Result<Edited> {
+    fn edited(self, death: Selected, stored: &Editable, payload: &str) -> Result<Edited> {
         let mut body = stored.body_with(payload)?;
         if self == Self::Arguments {
             if payload.trim_start().chars().next() != stored.payload.chars().next().filter(|c| "[{".contains(*c)) {
@@ -114,6 +114,6 @@ impl Form {
             let arguments = json::values_at(&record, &[Field::Payload.name().to_owned()]).pop().map(Into::into);
             body = arguments.ok_or_else(|| Error::invalid("The job has no arguments to edit."))?;
         }
-        Ok(Edited { body, fingerprint: fingerprint(&death.event, payload) })
+        Ok(Edited { body, fingerprint: fingerprint(death.event(), payload) })
     }
 }

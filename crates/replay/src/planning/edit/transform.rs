@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use dlqx_model::{Error, ErrorKind, PreviewRequest, Result, TaskDiff, TransformFailure, Transformed, format::bytes};
-use dlqx_query::Death;
+use dlqx_query::Selected;
 use dlqx_transform::{Outcome, Stopped};
 use futures::{StreamExt, stream};
 
@@ -22,7 +22,7 @@ const FAILURES_SHOWN: usize = 3;
 
 struct Batch<'a> {
     form: Form,
-    deaths: Vec<&'a Death>,
+    deaths: Vec<Selected<'a>>,
     bytes: usize,
 }
 
@@ -37,7 +37,7 @@ impl Replayer {
         &self,
         request: &PreviewRequest,
         program: &str,
-        to_send: &mut Vec<&'a Death>,
+        to_send: &mut Vec<Selected<'a>>,
     ) -> Result<Edits<'a>> {
         // Also where no task is selected, so that a script's mistake shows before the night on which it matters.
         dlqx_transform::run(program, &[]).await.map_err(|stopped| explain(stopped, &[]))?;
@@ -58,17 +58,17 @@ impl Replayer {
                     Fate::Changed(edited, diff) => {
                         counts.changed += 1;
                         held += edited.body.len();
-                        edits.bodies.insert(&death.locator, edited);
+                        edits.bodies.insert(death.place(), edited);
                         edits.diffs.extend(diff);
                     }
                     Fate::Unchanged => counts.unchanged += 1,
                     Fate::Failed(cause) => {
                         counts.failed += 1;
-                        failed.insert(&death.locator);
+                        failed.insert(death.place());
                         if counts.failures.len() < FAILURES_SHOWN
                             && counts.failures.iter().all(|known| known.cause != cause)
                         {
-                            counts.failures.push(TransformFailure { task_id: death.id.clone(), cause });
+                            counts.failures.push(TransformFailure { task_id: death.id().to_owned(), cause });
                         }
                     }
                 }
@@ -79,15 +79,15 @@ impl Replayer {
                 return Err(Error::new(ErrorKind::TooLarge, advice));
             }
         }
-        to_send.retain(|death| failed.is_empty() || !failed.contains(&death.locator));
+        to_send.retain(|death| failed.is_empty() || !failed.contains(&death.place()));
         let summary = Some(format!("{} by the transform: {program}", counts.describe()));
         Ok(Edits { summary, diffs: most_varied(edits.diffs), transformed: Some(counts), ..edits })
     }
 
     /// Neighbours in an object are read together.
-    fn batches<'a>(&self, request: &PreviewRequest, deaths: &[&'a Death]) -> Vec<Batch<'a>> {
-        let mut deaths: Vec<_> = deaths.iter().map(|death| (self.form_of(request, death), *death)).collect();
-        deaths.sort_by_key(|(form, death)| (*form, &death.locator));
+    fn batches<'a>(&self, request: &PreviewRequest, deaths: &[Selected<'a>]) -> Vec<Batch<'a>> {
+        let mut deaths: Vec<_> = deaths.iter().map(|death| (self.form_of(request, *death), *death)).collect();
+        deaths.sort_by_key(|(form, death)| (*form, death.place()));
         let mut batches: Vec<Batch> = Vec::new();
         for (form, death) in deaths {
             let has_room = |batch: &&mut Batch| {
@@ -96,9 +96,9 @@ impl Replayer {
             match batches.last_mut().filter(has_room) {
                 Some(batch) => {
                     batch.deaths.push(death);
-                    batch.bytes += death.payload_bytes;
+                    batch.bytes += death.payload_bytes();
                 }
-                None => batches.push(Batch { form, deaths: vec![death], bytes: death.payload_bytes }),
+                None => batches.push(Batch { form, deaths: vec![death], bytes: death.payload_bytes() }),
             }
         }
         batches
@@ -109,8 +109,8 @@ impl Replayer {
         environment: &str,
         program: &str,
         batch: Batch<'a>,
-    ) -> Result<Vec<(&'a Death, Fate)>> {
-        let locators: Vec<_> = batch.deaths.iter().map(|death| death.locator.clone()).collect();
+    ) -> Result<Vec<(Selected<'a>, Fate)>> {
+        let locators: Vec<_> = batch.deaths.iter().map(|death| death.locator()).collect();
         let mut fates = Vec::new();
         let mut readable = Vec::new();
         for (death, found) in
@@ -131,14 +131,14 @@ impl Replayer {
             let fate = match outcome {
                 Outcome::Changed(payload) => {
                     let diff = (is_sampled.next() == Some(true))
-                        .then(|| field_diff::between(&death.id, &stored.payload, &payload));
-                    let edited = batch.form.edited(death, stored, &payload);
+                        .then(|| field_diff::between(death.id(), &stored.payload, &payload));
+                    let edited = batch.form.edited(*death, stored, &payload);
                     edited.map_or_else(|error| Fate::Failed(error.message), |edited| Fate::Changed(edited, diff))
                 }
                 Outcome::Unchanged => Fate::Unchanged,
                 Outcome::Failed(cause) => Fate::Failed(cause),
             };
-            fates.push((death, fate));
+            fates.push((*death, fate));
         }
         Ok(fates)
     }
@@ -152,13 +152,13 @@ fn most_varied(diffs: Vec<TaskDiff>) -> Vec<TaskDiff> {
     new.into_iter().chain(alike).take(DIFFS_SHOWN).collect()
 }
 
-fn explain(stopped: Stopped, deaths: &[&Death]) -> Error {
+fn explain(stopped: Stopped, deaths: &[Selected]) -> Error {
     match stopped {
         Stopped::NotAProgram(why) => {
             Error::invalid(format!("The transform is not a jq program that can run here. {why}"))
         }
         Stopped::At(index, cause) => {
-            let place = deaths.get(index).map(|death| format!(" at the task {}", death.id)).unwrap_or_default();
+            let place = deaths.get(index).map(|death| format!(" at the task {}", death.id())).unwrap_or_default();
             Error::invalid(format!("The transform was stopped{place}: it {cause}. No plan was made."))
         }
         Stopped::CannotRun(error) => Error::unavailable(format!("The transform's process cannot be started: {error}.")),

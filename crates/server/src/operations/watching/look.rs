@@ -1,7 +1,8 @@
 //! One look at one cell.
 
 use chrono::{TimeDelta, Utc};
-use dlqx_cell::{Cell, source::Freshness};
+use dlqx_cell::Cell;
+use dlqx_collect::earliest_filing;
 use dlqx_journal::Watch;
 use dlqx_model::{Filter, Query, Result, TimeRange};
 use dlqx_query::Progress;
@@ -35,9 +36,7 @@ impl Explorer {
         let since = |from| TimeRange::new(from, now).map(|range| Query::new(scope.over(range), Filter::default()));
 
         let blank = Deaths::new(TimeRange::new(from, now)?, LOOK_BACK);
-        // A message that has only just reached a queue may be filed under a time of days ago.
-        let is_collected = cell.source.knowledge.freshness == Freshness::LastCollection;
-        let scanned = since(if is_collected { TimeRange::EVER.from() } else { from })?;
+        let scanned = since(earliest_filing(journal, cell, from).await?)?;
         let (deaths, gaps) = self.engine.gather(&scanned, progress, blank).await?.into_parts();
         let seen = deaths.sightings(name);
         let states = TriageStates::read(journal, environment, deaths.patterns()).await?;

@@ -78,6 +78,7 @@ impl Explorer {
     /// `url` is the dashboard's address, for the links.
     pub async fn keep_watch(self: &Arc<Self>, url: &str) -> Result<()> {
         self.background.is_resident.store(true, Relaxed);
+        self.engine.expect_more_questions();
         if self.auth.has_sign_in() {
             // Now, so that sessions outlast a journal that goes away before the first request.
             self.signer().await?;
@@ -85,6 +86,7 @@ impl Explorer {
         self.start_webhooks(url).await?;
         self.watch_new_cells();
         self.keep_discovering();
+        self.keep_retiring();
         Ok(())
     }
 

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use chrono::Utc;
 use dlqx_cell::{Cell, source::OpenTasks};
-use dlqx_collect::ability_of;
-use dlqx_model::{CollectAction, ErrorKind, Filter, Narrowing, Query, Result, Status};
-use dlqx_query::{Death, Gather, Progress};
+use dlqx_collect::{ability_of, count_open_tasks};
+use dlqx_model::{CollectAction, ErrorKind, Result};
 
 use crate::{Explorer, operations::background::caught};
 
@@ -41,9 +41,8 @@ impl Explorer {
 
     /// A message that is not collected is an open task too, unless it has only just missed a move.
     async fn count_open_tasks(&self, cell: &Cell, was_emptied: bool) -> Result<OpenTasks> {
-        let query = Query::new(cell.whole_scope()?, Filter(Status::SETTLED.map(Narrowing::hiding).to_vec()));
-        let (Count(collected), mut gaps) =
-            self.engine.gather(&query, &Progress::default(), Count(0)).await?.into_parts();
+        let journal = self.journal_if_reachable().await;
+        let (collected, mut gaps) = count_open_tasks(&self.engine, journal, cell, Utc::now()).await?;
         if was_emptied {
             gaps.queues = 0;
             gaps.uncollected = 0;
@@ -57,18 +56,5 @@ impl Explorer {
             let open_tasks = cell.source.abilities.collect.as_ref()?.activity().open_tasks?;
             Some((&**cell, open_tasks))
         })
-    }
-}
-
-#[derive(Clone)]
-struct Count(u64);
-
-impl Gather for Count {
-    fn add(&mut self, _: Death) {
-        self.0 += 1;
-    }
-
-    fn merge(&mut self, other: Self) {
-        self.0 += other.0;
     }
 }
