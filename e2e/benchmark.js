@@ -57,7 +57,7 @@ try {
   await page.goto(`${server.url}?from=2026-12-01T00:00:00Z&to=2026-12-08T00:00:00Z`);
   await page.locator('.bars path[d^=M]').first().waitFor();
   console.log(`first bars: ${((performance.now() - started) / 1000).toFixed(2)} s`);
-const total = await page.locator('.total > b').textContent({ timeout: 600_000 });
+  const total = await page.locator('.total > b').textContent({ timeout: 600_000 });
   console.log(`first screen, ${total} tasks: ${((performance.now() - started) / 1000).toFixed(2)} s`);
 
   const narrowings = { time: ['b', 'Enter'], pattern: ['Enter'], facet: ['f', 'Enter'], 'text search': ['/', ...'c0ffe', 'Enter'] };

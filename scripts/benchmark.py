@@ -65,8 +65,9 @@ def narrowing(archive: Path, settings: str) -> tuple[dict[str, float], float]:
     """The seconds of each narrowing that needs no texts, as the page asks, and the server's peak megabytes."""
     load_into_page_cache(archive)
     with serving_configured(archive, settings) as (url, pid):
-        query = {"environment": "local", "cells": ["a"], **WEEK}
+        query: dict[str, Any] = {"environment": "local", "cells": ["a"], **WEEK}
         first = post(url, "counts", query)
+        query["listed_since"] = first["scan"]["listed_at"]
         steps = {
             "time": {"narrow": [{"by": "died", **spike(archive)}]},
             "pattern": {"pattern": first["patterns"][0]["id"]},
@@ -104,8 +105,10 @@ def warm(archive: Path) -> None:
             return post(url, route, query(more))
 
         def compare(route: str, view: str, body: dict[str, Any]) -> None:
-            own = statistics.median(timed(lambda: post(url, route, body)) for _ in range(3 * ROUNDS))
-            report(f"warm {route}, {view}", f"{own * 1000:.0f} ms, DuckDB {theirs[view] * 1000:.0f} ms: {own / theirs[view]:.2f}")
+            times = [timed(lambda: post(url, route, body)) for _ in range(3 * ROUNDS)]
+            own = statistics.median(times)
+            beside = f"DuckDB {theirs[view] * 1000:.0f} ms: {own / theirs[view]:.2f}"
+            report(f"warm {route}, {view}", f"{own * 1000:.0f} ms, {beside}; the first time {times[0] * 1000:.0f} ms")
 
         first, theirs = ask("summary", {}), duckdb(archive, "warm")
         for view, more in VIEWS.items():

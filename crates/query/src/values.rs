@@ -10,7 +10,7 @@ use foldhash::HashMap;
 
 use crate::{
     Engine, Progress,
-    scan::{Fold, filter::Steps, part::Part, segment::Depth},
+    scan::{Fold, field_column::FieldReader, filter::Steps, part::Part, segment::Depth},
     sql::Need,
 };
 
@@ -83,10 +83,12 @@ impl Fold for Tallies {
         let reads_texts = Depth::of(&self.field) > Depth::Counts || !self.steps.are_decided_by_counts();
         reads_texts && self.steps.may_match(part, self.range)
     }
+
     fn visit(&mut self, part: &Part) {
         let mut matcher = self.steps.on(part);
+        let mut fields = FieldReader::new(part);
         for row in part.segment.rows_in(self.range).iter().filter(|row| matcher.matches(row)) {
-            let value = part.field(row, &self.field);
+            let value = fields.value(row, &self.field);
             let json = value.json().unwrap_or(MISSING.into());
             let tally = match self.by_json.get_mut(&*json) {
                 Some(tally) => tally,

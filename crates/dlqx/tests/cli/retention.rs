@@ -13,7 +13,8 @@ async fn old_tasks_keep_only_their_status_and_open_ones_and_the_audit_stay_whole
     let site = Site::new(&worker.destination());
     site.add("part", (0..6).map(task));
     run(site.replay(&["--workspace", "ws_0"])).text();
-    run(site.on_day(&["dismiss", "--workspace", "ws_1", "--yes", "--reason", "not needed", "--accept", "strategy"])).text();
+    run(site.on_day(&["dismiss", "--workspace", "ws_1", "--yes", "--reason", "not needed", "--accept", "strategy"]))
+        .text();
     run(site.replay(&["--workspace", "ws_2"]));
     site.execute_in_journal(A_MONTH_EARLIER).await;
     let statuses = || sorted(&site.tasks(), "status");

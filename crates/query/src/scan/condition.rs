@@ -6,7 +6,7 @@ use dlqx_model::{
 };
 use dlqx_patterns::PatternId;
 
-use super::{comparing::Comparer, counting_part::Row, field_value::FieldValue, part::Part};
+use super::{comparing::Comparer, counting_part::Row, field_column::FieldReader, field_value::FieldValue};
 
 pub(super) enum Prepared {
     All(Vec<Prepared>),
@@ -35,17 +35,18 @@ impl Prepared {
         })
     }
 
-    pub fn holds(&self, part: &Part, row: &Row) -> bool {
+    pub fn holds<'a>(&'a self, fields: &mut FieldReader<'a>, row: &Row) -> bool {
+        let part = fields.part;
         match self {
-            Self::All(parts) => parts.iter().all(|inner| inner.holds(part, row)),
-            Self::Any(parts) => parts.iter().any(|inner| inner.holds(part, row)),
-            Self::Not(inner) => !inner.holds(part, row),
+            Self::All(parts) => parts.iter().all(|inner| inner.holds(fields, row)),
+            Self::Any(parts) => parts.iter().any(|inner| inner.holds(fields, row)),
+            Self::Not(inner) => !inner.holds(fields, row),
             Self::Pattern(ids) => {
                 let placement = part.placement(part.segment.kind(row));
                 ids.iter().any(|id| placement.is_or_was(part.corrections.target_of(*id)))
             }
             Self::Id(comparer) => part.ids(row).any(|id| comparer.accepts(&FieldValue::Text(id.into()), false)),
-            Self::Field(field, comparer) => comparer.accepts(&part.field(row, field), !part.masks.is_empty()),
+            Self::Field(field, comparer) => comparer.accepts(&fields.value(row, field), !part.masks.is_empty()),
         }
     }
 }

@@ -39,13 +39,11 @@ impl FieldValue<'_> {
 impl Part {
     #[inline]
     pub fn field(&self, row: &Row, field: &TaskField) -> FieldValue<'_> {
-        let text = match field {
-            TaskField::Own(own) => return self.own_field(row, *own),
-            TaskField::Payload(_) => self.segment.payload(row),
-            TaskField::Header(_) => self.segment.headers(row),
-            TaskField::Record(_) => self.segment.record_keys(row),
-        };
-        value_at(text, field.keys()).map_or(FieldValue::Missing, |json| FieldValue::Json(json.into()))
+        if let TaskField::Own(own) = field {
+            return self.own_field(row, *own);
+        }
+        let found = value_at(self.segment.json_holding(row, field), field.keys());
+        found.map_or(FieldValue::Missing, |json| FieldValue::Json(json.into()))
     }
 
     fn own_field(&self, row: &Row, field: OwnField) -> FieldValue<'_> {

@@ -9,6 +9,7 @@ use foldhash::HashSet;
 use super::{
     condition::Prepared,
     counting_part::{Kind, Name, Row},
+    field_column::FieldReader,
     part::Part,
     search::{Search, Searching},
     segment::Depth,
@@ -147,7 +148,7 @@ impl Steps {
             Step::Died(range) => Test::Died(range),
             Step::EventPrefix(prefix) => names(Column::EVENT.index, &|event| event.starts_with(prefix)),
             Step::Text(search) => Test::Text(Searching::new(search, part)),
-            Step::Where { condition, .. } => Test::Where(condition),
+            Step::Where { condition, .. } => Test::Where(condition, FieldReader::new(part)),
             Step::Ids { ids, .. } => Test::Ids(ids),
             Step::Payload { keys, value, exclude } => Test::Payload { keys, value, exclude: *exclude },
             Step::Facet { facet, value, exclude } => {
@@ -192,7 +193,7 @@ enum Test<'a> {
     PerTask { index: usize, value: &'a str, exclude: bool },
     Status([bool; Status::ALL.len()]),
     Text(Searching<'a>),
-    Where(&'a Prepared),
+    Where(&'a Prepared, FieldReader<'a>),
     Ids(&'a HashSet<String>),
     TaskKeys(&'a HashSet<u64>),
     Payload { keys: &'a [String], value: &'a str, exclude: bool },
@@ -204,7 +205,14 @@ pub(crate) struct Verdict {
     pub passes_all_but_time: bool,
 }
 
-impl Matcher<'_> {
+impl<'a> Matcher<'a> {
+    /// The first time selection, if the rows of one kind that lie outside it all get the same verdict.
+    pub fn selection_beside_kinds(&self) -> Option<&'a Range<i64>> {
+        let mut others = self.tests.iter().filter(|test| !matches!(test, Test::All(_) | Test::Kind(_)));
+        let Some(Test::Died(first)) = others.next() else { return None };
+        others.all(|test| matches!(test, Test::Died(_))).then_some(*first)
+    }
+
     #[inline]
     pub fn matches(&mut self, row: &Row) -> bool {
         self.tests.iter_mut().all(|test| test.passes(self.part, row))
@@ -237,7 +245,7 @@ impl Test<'_> {
             Self::PerTask { index, value, exclude } => (segment.per_task(row, *index) == *value) != *exclude,
             Self::Status(accepted) => accepted[part.status(row) as usize],
             Self::Text(searching) => searching.finds_in(row),
-            Self::Where(condition) => condition.holds(part, row),
+            Self::Where(condition, fields) => condition.holds(fields, row),
             Self::TaskKeys(task_keys) => task_keys.contains(&segment.task_key(row)),
             Self::Ids(ids) => part.has_id(row, |id| ids.contains(id)),
             Self::Payload { keys, value, exclude } => {

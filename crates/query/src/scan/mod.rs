@@ -10,6 +10,7 @@ pub(crate) mod disk;
 mod editing;
 pub(crate) mod errors;
 pub(crate) mod fetching;
+pub(crate) mod field_column;
 pub(crate) mod field_value;
 pub(crate) mod filter;
 mod folds;

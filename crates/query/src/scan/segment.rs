@@ -10,6 +10,7 @@ use dlqx_model::{FacetValues, OwnField, TaskField};
 use super::{
     counting_part::{CountingPart, Row},
     errors::Stack,
+    field_column::RecentColumns,
 };
 use crate::{Group, Origin, columns::PER_TASK, group::Representative};
 
@@ -47,6 +48,7 @@ pub(crate) struct Segment {
     pub arena: String,
     /// At `Depth::Record`, the JSON of each row's headers and of its keys, in the order of the object's records.
     pub unmapped: Vec<[Box<str>; 2]>,
+    pub recent_columns: RecentColumns,
     pub stacks: Vec<Arc<Stack>>,
     pub origins: Vec<Arc<Origin>>,
     /// By each row's offset. Empty unless a SQL engine has made the rows up.
@@ -171,12 +173,16 @@ impl Segment {
         self.text(bounds.message, bounds.payload)
     }
 
-    pub fn headers(&self, row: &Row) -> &str {
-        &self.unmapped[self.details(row).ordinal as usize][0]
-    }
-
-    pub fn record_keys(&self, row: &Row) -> &str {
-        &self.unmapped[self.details(row).ordinal as usize][1]
+    /// The text in which the field's keys are looked up.
+    #[inline]
+    pub fn json_holding(&self, row: &Row, field: &TaskField) -> &str {
+        let unmapped = || &self.unmapped[self.details(row).ordinal as usize];
+        match field {
+            TaskField::Own(_) => "",
+            TaskField::Payload(_) => self.payload(row),
+            TaskField::Header(_) => &unmapped()[0],
+            TaskField::Record(_) => &unmapped()[1],
+        }
     }
 
     pub fn stack(&self, row: &Row) -> &Arc<Stack> {

@@ -3,6 +3,7 @@
 mod names;
 mod pattern_row;
 mod patterns;
+mod unselected;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -27,7 +28,7 @@ use crate::{
     sql::Need,
 };
 use names::{NAMELESS, Names};
-use patterns::Patterns;
+use patterns::{Patterns, Tasks};
 
 const FACET_VALUES: usize = 20;
 /// The grouped columns are counted first, and then the workspace.
@@ -168,6 +169,7 @@ impl Fold for Counts {
     fn needs_texts(&self, part: &Part) -> bool {
         self.steps.need_texts_of(part, self.range)
     }
+
     fn visit(&mut self, part: &Part) {
         let segment = &*part.segment;
         let rows = part.segment.rows_in(self.range);
@@ -177,6 +179,22 @@ impl Fold for Counts {
 
         let mut matcher = self.steps.on(part);
         let mut patterns = self.patterns.on(part);
+        let [before, rows, after] = match matcher.selection_beside_kinds() {
+            Some(selection) if segment.representatives.is_empty() && part.role == Role::Whole => {
+                unselected::split(rows, selection)
+            }
+            _ => [&[], rows, &[]],
+        };
+        for outside in [after, before] {
+            unselected::by_bucket_and_kind(outside, Buckets::of(self.range), segment.kinds.len(), |row, count| {
+                let verdict = matcher.judge(row);
+                self.by_steps_passed[verdict.steps_passed] += count as i64;
+                if verdict.passes_all_but_time {
+                    patterns.add(row, Tasks::Alike(count), false, true);
+                }
+            });
+        }
+
         let mut by_kind = vec![0; segment.kinds.len()];
         let mut by_workspace = vec![0; segment.workspaces.len()];
         let before_time = self.steps.before_time();
@@ -193,7 +211,7 @@ impl Fold for Counts {
                 self.by_steps_passed[if_unselected] -= count as i64;
             }
             if verdict.passes_all_but_time {
-                patterns.add(row, group, matches, part.role != Role::Selected);
+                patterns.add(row, group.map_or(Tasks::Alike(1), Tasks::Group), matches, part.role != Role::Selected);
             }
 
             if matches {

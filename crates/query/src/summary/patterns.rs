@@ -50,6 +50,15 @@ pub(super) struct Example {
     pub placement: Placement,
 }
 
+/// What a row stands for.
+#[derive(Clone, Copy)]
+pub enum Tasks<'a> {
+    /// So many of its kind and its bucket.
+    Alike(u64),
+    /// Those that a SQL engine has summed up.
+    Group(&'a Group),
+}
+
 /// Adds one segment's rows.
 pub struct Adder<'a> {
     patterns: &'a mut Patterns,
@@ -65,7 +74,7 @@ pub struct Adder<'a> {
 impl Adder<'_> {
     /// `matches` is false for a row that only the time selection leaves out.
     #[inline]
-    pub fn add(&mut self, row: &Row, group: Option<&Group>, matches: bool, is_charted: bool) {
+    pub fn add(&mut self, row: &Row, tasks: Tasks, matches: bool, is_charted: bool) {
         let part = self.part;
         let segment = &*part.segment;
         let kind = segment.kind(row);
@@ -86,11 +95,9 @@ impl Adder<'_> {
         });
         let buckets = patterns.buckets;
         let stats = &mut patterns.all[position];
-        let own_time = [(row.dead_at, 1)];
-        let own_workspace = [(row.workspace, 1)];
-        let (first, times, workspaces) = match group {
-            Some(group) => (group.first, &group.buckets[..], &group.workspaces[..]),
-            None => (row.dead_at, &own_time[..], &own_workspace[..]),
+        let (first, times, workspaces) = match tasks {
+            Tasks::Group(group) => (group.first, &group.buckets[..], &group.workspaces[..]),
+            Tasks::Alike(count) => (row.dead_at, &[(row.dead_at, count)][..], &[(row.workspace, count)][..]),
         };
         let charted = if is_charted { times } else { &[] };
         for &(time, deaths) in charted {
@@ -143,7 +150,7 @@ impl Patterns {
         Adder {
             patterns: self,
             part,
-            workspaces: Vec::with_capacity(part.segment.rows.len()),
+            workspaces: Vec::new(),
             positions: vec![None; part.segment.signatures.len()],
             bucket: (0, 0..0),
         }

@@ -17,6 +17,7 @@ use super::{
     counting_part::{BadRecord, CountedObject, CountingPart, Kind, Mark, Name, Row},
     errors::{SharedErrors, StackKey},
     fetching::Stored,
+    field_column::TEXTS_PER_COLUMN_BYTE,
     segment::{Bounds, Depth, Details, Segment, UNKNOWN_TIME},
 };
 use crate::{
@@ -52,6 +53,7 @@ impl Reader {
         let splits = self.corrections.split_expressions().map(|(_, hash, _)| hash);
         splits.fold(self.found.revision(object), u64::wrapping_add)
     }
+
     /// Hands each piece over as it is done. Nothing if the object could not be fetched to its end.
     pub fn read(&self, object: &str, stored: &mut Stored, mut take: impl FnMut(Arc<Segment>)) -> Option<CountedObject> {
         let mut pieces = Vec::new();
@@ -307,7 +309,8 @@ impl Builder<'_> {
         counting.workspaces.shrink_to_fit();
         segment.arena.shrink_to_fit();
         let tables = size_of_val(&segment.details[..]) + size_of_val(&segment.stacks[..]);
-        segment.text_weight += (size_of::<Segment>() + tables + segment.arena.len()) as u64 + self.new_stack_bytes;
+        let texts = segment.arena.len() + segment.arena.len() / TEXTS_PER_COLUMN_BYTE;
+        segment.text_weight += (size_of::<Segment>() + tables + texts) as u64 + self.new_stack_bytes;
         Segment { counting: Arc::new(counting), ..segment }
     }
 }
