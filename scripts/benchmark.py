@@ -11,7 +11,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from measuring import DLQX, SCRIPTS, WEEK, empty_cache, memory, post, report, serving, serving_configured, summarize, timed
+from measuring import (
+    DLQX,
+    SCRIPTS,
+    WEEK,
+    empty_cache,
+    memory,
+    post,
+    report,
+    serving,
+    serving_configured,
+    summarize,
+    timed,
+)
 
 VIEWS: dict[str, dict[str, Any]] = {
     "all": {},
@@ -47,7 +59,7 @@ def transform(archive: Path) -> None:
     with serving_configured(archive) as (url, _):
         # The sequence is a random number below 2^63, so about a tenth of the tasks passes.
         query = {"environment": "local", "cells": ["a"], **WEEK, "where": f"payload.sequence < {2**63 // 10}"}
-        bodies = [{"query": query}, {"query": query, "transform": '.client.version = "4.3.2"'}]
+        bodies: list[dict[str, Any]] = [{"query": query}, {"query": query, "transform": '.client.version = "4.3.2"'}]
         changed = post(url, "plans", bodies[1])["transformed"]["changed"]
         rounds = [[timed(partial(post, url, "plans", body)) for body in bodies] for _ in range(ROUNDS)]
     plain, edited = (statistics.median(times) for times in zip(*rounds, strict=True))

@@ -31,3 +31,4 @@ pub use scan::{
     DiskCacheOptions, Editable, Exposure, Gather, Gathered, Granularity, Parcel, Place, Progress, Selected, Selection,
 };
 pub use statuses::{AllOpen, CLOCK_SKEW, RETURN_HORIZON, StatusIndex, StatusSource, Statuses};
+pub use summary::TABLE_ROWS;

@@ -1,4 +1,4 @@
-//! What each test of an expression means for each kind of value. docs/filters.md states it, and SQL must agree.
+//! What each test of an expression means for each kind of value. docs/dashboard.md states it, and SQL must agree.
 
 use std::{borrow::Cow, cmp::Ordering};
 

@@ -28,6 +28,7 @@ use crate::{
     sql::Need,
 };
 use names::{NAMELESS, Names};
+pub use patterns::TABLE_ROWS;
 use patterns::{Patterns, Tasks};
 
 const FACET_VALUES: usize = 20;

@@ -16,7 +16,7 @@ use crate::{
     scan::{counting_part::Row, errors::Stack, part::Part},
 };
 
-const TABLE_ROWS: usize = 200;
+pub const TABLE_ROWS: usize = 200;
 const SERIES: usize = 4;
 
 #[derive(Clone)]
