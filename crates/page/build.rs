@@ -13,9 +13,9 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 const TARGET: &str = "wasm32-unknown-unknown";
 /// In the order of the cascade.
-const STYLES: [&str; 13] = [
+const STYLES: [&str; 14] = [
     "tokens", "base", "frame", "charts", "patterns", "overview", "tasks", "dialogs", "replay", "history", "triage",
-    "shells", "small",
+    "shells", "small", "phone",
 ];
 
 fn main() -> Result<()> {

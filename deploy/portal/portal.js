@@ -1,4 +1,4 @@
-// The host's half of the protocol in docs/embedding.md.
+// The host's half of the protocol in docs/deployment.md.
 const frame = document.querySelector('iframe');
 const dark = document.querySelector('#dark');
 const explorer = new URL(frame.dataset.explorer);

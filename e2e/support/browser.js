@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
 import { delimiter, join } from 'node:path';
 
-const onPath = ['chromium', 'chromium-browser', 'google-chrome']
-  .flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name)))
-  .find(existsSync);
+const onPath = (...names) => names.flatMap((name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name))).find(existsSync);
 
 export const launchOptions = {
-  executablePath: process.env.CHROMIUM ?? onPath,
+  executablePath: process.env.CHROMIUM ?? onPath('chromium', 'chromium-browser', 'google-chrome'),
   args: ['--disable-background-networking', '--disable-component-update'],
 };
+
+export const firefoxOptions = { executablePath: process.env.FIREFOX ?? onPath('firefox-esr', 'firefox') };

@@ -26,11 +26,21 @@ export class Site {
   received = [];
   workerStatus = 200;
   bodies = [];
+  #mayAnswer = Promise.resolve();
   worker = createServer(async (request, response) => {
     this.bodies.push(await text(request));
     this.received.push(decodeURIComponent(request.headers['dlqx-task-id']));
+    await this.#mayAnswer;
     response.writeHead(this.workerStatus).end();
   });
+
+  /** The destination answers nothing until the returned function is called. */
+  holdAnswers() {
+    let release;
+    this.#mayAnswer = new Promise((resolve) => (release = resolve));
+    this.onClose(release);
+    return release;
+  }
 
   add(object, lines, cell = 'cell-1') {
     mkdirSync(dirname(join(this.folder, cell, object)), { recursive: true });

@@ -42,9 +42,10 @@ test('a viewer sees masked values and can neither reveal nor replay; an admin ca
   await page.goto(`${url}tasks${DAY}`);
   await signIn(page, 'viewer');
   await expect(page.getByRole('tree')).toContainText('email: "••••"');
+  await expect(page.getByRole('button', { name: /Replay|Dismiss|Reveal/ })).toHaveCount(0);
   await ui.press('r');
-  await expect(ui.dialog).toContainText('needs the operator role');
-  await ui.press('Escape', 'v');
+  await expect(page.getByText('needs the operator role')).toBeVisible();
+  await ui.press('v');
   await expect(page.getByText('needs the admin role')).toBeVisible();
   await expect(page.getByRole('tree')).toContainText('email: "••••"');
 
@@ -66,7 +67,34 @@ test('behind oauth2-proxy its user and groups count, and forged ones do not', { 
   await page.goto(`http://127.0.0.1:${port}/${DAY}`);
   await signIn(page, 'viewer');
   await expect(ui.total).toHaveText('184');
-  await expect(page.getByRole('banner')).toContainText('viewer@example.test');
-  await ui.press('r');
-  await expect(ui.dialog).toContainText('needs the operator role');
+  await expect(page.getByRole('contentinfo')).toContainText('viewer@example.test · viewer');
+});
+
+test('whoever cancels at the issuer can try again, and whoever has no role can sign out', async ({ page, site }) => {
+  const { url } = await startTeamServer(site);
+  await page.goto(url);
+  await page.getByRole('link', { name: 'Cancel' }).click();
+  await expect(page.getByRole('main')).toContainText(/You are not signed in\s*The issuer refused/);
+  await page.getByRole('link', { name: 'Sign in again' }).click();
+  await signIn(page, 'stranger');
+  await expect(page.getByRole('main')).toContainText('stranger@example.test has no role here');
+  await page.getByRole('button', { name: 'Sign out' }).click();
+  await expect(page.getByRole('button', { name: 'Sign in' })).toBeVisible();
+});
+
+test('a note outlasts an expired sign-in', async ({ context, page, site, ui }) => {
+  site.add('part', incident);
+  const { url } = await startTeamServer(site);
+  await page.goto(url + DAY);
+  await signIn(page, 'operator');
+  await expect(ui.total).toHaveText('184');
+  await ui.press('4');
+  await ui.dialog.getByRole('textbox').fill('asked the search team');
+  await context.clearCookies({ name: 'dlqx_session' });
+  await ui.press('Enter');
+  const tab = context.waitForEvent('page');
+  await ui.dialog.getByRole('button', { name: 'Sign in' }).click();
+  await expect((await tab).locator('.total > b')).toHaveText('184');
+  await ui.dialog.getByRole('textbox').press('Enter');
+  await expect(ui.cursor).toContainText('1 note');
 });

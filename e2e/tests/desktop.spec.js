@@ -31,7 +31,7 @@ async function replayTheSpike(desktop, site) {
   desktop.pressIn('Save the export', 'ctrl+a');
   desktop.tool('xdotool', 'type', saved);
   const save = () => (existsSync(saved) ? readFileSync(saved, 'utf8') : desktop.tool('xdotool', 'key', 'Return'));
-  await expect.poll(save, { intervals: [1000] }).toMatch(/R-1,resend,done,.*search is back/);
+  await expect.poll(save, { intervals: [1000] }).toMatch(/R-1,delayed_resend,done,.*search is back/);
 }
 
 const settingsOf = (site) => readFileSync(join(site.folder, '.config/dlq-explorer/connections.json'), 'utf8');
@@ -108,14 +108,14 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     const stolen = { code: new URL(link).searchParams.get('code'), verifier: 'a guess' };
     expect((await page.request.post(`${url}auth/token`, { data: stolen })).status()).toBe(401);
     await once(desktop.launch(link), 'exit');
-    await desktop.text('.top').toContain('operator@example.test');
+    await desktop.text('.status').toContain('operator@example.test');
 
     await replayTheSpike(desktop, site);
     await desktop.text('.log').toContain('by operator@example.test');
     await desktop.text('.banner').toBe('');
     await desktop.close();
     await desktop.open();
-    await desktop.text('.top').toContain('operator@example.test');
+    await desktop.text('.status').toContain('operator@example.test');
     expect(JSON.parse(settingsOf(site))).toEqual({ connections: [{ kind: 'server', url }] });
   });
 
@@ -128,7 +128,7 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     await desktop.type(url);
     await desktop.press('Tab');
     await desktop.type(`${issuer.token('viewer')}\n`);
-    await desktop.text('.top').toContain('viewer@example.test');
+    await desktop.text('.status').toContain('viewer@example.test');
     await desktop.press('Control+o');
     await desktop.text('dialog').toContain('kept until you quit');
 

@@ -1,7 +1,7 @@
 import { DAY, expect, incident, spikePayload, test } from '../support/fixtures.js';
 import { createQueue, receiveAll } from '../support/sqs.js';
 
-test('from the spike to SQS and the history, without the mouse', { tag: '@services' }, async ({ page, site, ui }) => {
+test('from the spike to SQS and the history, without the mouse', { tag: ['@services', '@firefox'] }, async ({ page, site, ui }) => {
   const queueUrl = await createQueue();
   site.add('part', incident);
   await page.goto((await site.start({ queueUrl })) + DAY);
@@ -23,6 +23,7 @@ test('from the spike to SQS and the history, without the mouse', { tag: '@servic
   await ui.press('a', 'r');
   await expect(ui.dialog).toContainText('Replay 40 tasks in prod');
   await expect(ui.dialog).toContainText(queueUrl);
+  await expect(ui.dialog.getByRole('radio', { name: 'Recommended' })).toBeChecked();
   await ui.press('Control+Enter');
   await expect(ui.dialog.getByRole('alert')).toContainText('A reason is required');
   await page.keyboard.type('Search is back. INC-7');

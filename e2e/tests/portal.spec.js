@@ -8,7 +8,7 @@ import { freePort } from '../support/site.js';
 /** The example host on `localhost`, and the server behind nginx on 127.0.0.1: two different sites to a browser. */
 async function startPortal(site, { isAllowed = true } = {}) {
   const [hostPort, nginxPort] = [await freePort(), await freePort()];
-  const portal = { url: `http://localhost:${hostPort}/`, explorer: `http://127.0.0.1:${nginxPort}/tools/dlq/`, tokensGiven: 0 };
+  const portal = { url: `http://localhost:${hostPort}/`, explorer: `http://127.0.0.1:${nginxPort}/tools/dlq/`, user: 'operator', tokensGiven: 0 };
   const issuer = await startIssuer(site, portal.url);
   portal.issuer = issuer;
   const ancestors = isAllowed ? `frame_ancestors = ["${portal.url}"]` : '';
@@ -22,7 +22,7 @@ async function startPortal(site, { isAllowed = true } = {}) {
   const answers = {
     '/': () => ['text/html', html],
     '/portal.js': () => ['text/javascript', read('portal.js')],
-    '/token': () => ['text/plain', issuer.token('operator', 600 + portal.tokensGiven++)],
+    '/token': () => ['text/plain', issuer.token(portal.user, 600 + portal.tokensGiven++)],
   };
   await site.listen((request, response) => {
     const [type, body] = answers[request.url]?.() ?? ['text/html', ''];
@@ -51,6 +51,38 @@ test('in a cross-site frame without cookies, an expired token is renewed under a
   await refused;
   await expect(frame.locator('.log')).toContainText(/operator@example.test.*typed before the token ran out.*Finished/);
   expect([portal.tokensGiven, site.received.length, await page.context().cookies()]).toEqual([2, 40, []]);
+});
+
+test("another user's token never acts under the earlier user's name", async ({ page, site }) => {
+  const portal = await startPortal(site);
+  await page.goto(portal.url);
+  const frame = page.frameLocator('iframe');
+  await expect(frame.locator('.total > b')).toHaveText('40');
+  await frame.getByRole('grid').press('r');
+  await expect(frame.getByRole('dialog')).toContainText('under operator@example.test');
+  portal.user = 'admin';
+  await tellFrame(page, { type: 'dlqx:token', token: portal.issuer.token('admin') });
+  await expect(frame.getByRole('dialog')).toBeHidden();
+  await expect(frame.locator('.total > b')).toHaveText('40');
+  await frame.getByRole('grid').press('r');
+  await expect(frame.getByRole('dialog')).toContainText('under admin@example.test');
+
+  const headers = { authorization: `Bearer ${portal.issuer.token('admin')}`, 'dlqx-expected-actor': 'operator%40example.test' };
+  const refused = await page.request.post(`${portal.explorer}api/v1/replays`, { headers, data: {} });
+  expect([refused.status(), (await refused.json()).message]).toEqual([409, expect.stringContaining('admin@example.test is signed in now')]);
+});
+
+test('a token that comes after the page has stopped waiting brings the view back', async ({ page, site }) => {
+  const portal = await startPortal(site);
+  await page.goto(portal.url);
+  const frame = page.frameLocator('iframe');
+  await expect(frame.locator('.total > b')).toHaveText('40');
+  await page.route('**/token', () => {});
+  await tellFrame(page, { type: 'dlqx:token', token: portal.issuer.token('operator', -120) });
+  await frame.getByRole('grid').press('.');
+  await expect(frame.getByRole('alert')).toContainText('has expired');
+  await tellFrame(page, { type: 'dlqx:token', token: portal.issuer.token('operator') });
+  await expect(frame.locator('.total > b')).toHaveText('40');
 });
 
 test('the host sets the theme, and its address follows the view and restores it', async ({ page, site }) => {

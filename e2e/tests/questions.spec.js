@@ -136,7 +136,7 @@ test('a payload field is a facet, a column and the series, and stays so in the l
   await expect(page.locator('.chart .legend .cut')).toHaveText(['USD', 'chf']);
   await ui.press('g', 't');
   await expect(page.getByRole('columnheader').last()).toHaveText('currency');
-  await expect(ui.tasks.nth(1).getByRole('gridcell').last()).toHaveText('chf');
+  await expect(ui.tasks.nth(1).getByRole('gridcell').nth(5)).toHaveText('chf');
 });
 
 test('one transform mends every payload, and its preview shows the change by field', async ({ page, site, ui }) => {

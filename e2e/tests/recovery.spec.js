@@ -47,6 +47,9 @@ test('a shared stream shows its playbook and refuses a resend, but takes the err
   await expect(ui.dialog).toContainText('cell-1, partition 2: rewind to offset 5');
 
   await ui.press('Escape', 'r');
+  await expect(ui.dialog.getByRole('radio', { name: /Error channel.*Recommended/ })).toBeChecked();
+  await ui.press('Alt+1');
+  await expect(ui.dialog).toContainText(site.workerUrl);
   await expect(ui.dialog).toContainText('get every task twice');
   await page.keyboard.type('fixed');
   await ui.press('Control+Enter');
@@ -109,8 +112,13 @@ test('an edited payload shows its diff and keeps every other byte', async ({ pag
   await expect(ui.dialog.getByRole('alert')).toContainText('not JSON');
   await page.keyboard.type('new"}');
   await ui.press('Control+Enter');
-  await expect(ui.dialog.locator('del, ins')).toHaveText(['old', 'new']);
+  await expect(ui.dialog.locator('del, ins')).toHaveText(['"old"', '"new"']);
   await page.keyboard.type('the type was renamed');
+  await ui.press('Escape');
+  await expect(ui.dialog.getByLabel('Payload')).toBeEditable();
+  await ui.press('Control+Enter');
+  await expect(ui.dialog.locator('del, ins')).toHaveText(['"old"', '"new"']);
+  await expect(page.getByLabel('Reason')).toHaveValue('the type was renamed');
   await ui.press('Alt+a', 'Control+Enter');
   await expect(ui.cursor).toContainText(/payload edited.*Finished/);
   expect(site.bodies).toEqual([payload.replace('old', 'new')]);

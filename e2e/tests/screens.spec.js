@@ -1,16 +1,8 @@
 import { readFileSync, writeFileSync } from 'node:fs';
-import AxeBuilder from '@axe-core/playwright';
+import { expectAccessible } from '../support/accessibility.js';
 import { DAY, expect, incident, record, test } from '../support/fixtures.js';
 
 const HOSTILE = `<img src=x onerror="throw 'ran'">'; DROP TABLE x;=1+1\n\u001b[31m`;
-
-async function expectAccessible(page) {
-  await expect(page.locator('.stale')).toHaveCount(0);
-  const { violations } = await new AxeBuilder({ page }).analyze();
-  const serious = violations.filter(({ impact }) => impact === 'serious' || impact === 'critical');
-  expect(serious.map(({ id, nodes }) => `${id}: ${nodes.map((node) => node.html).join('\n')}`)).toEqual([]);
-  expect(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth)).toBe(true);
-}
 
 // The last is a window of 1280 by 720 at 200% zoom.
 for (const [colorScheme, width, height] of [['dark', 1920, 1080], ['light', 1440, 800], ['light', 800, 800], ['dark', 640, 360]]) {
@@ -97,4 +89,19 @@ test('very long names leave the tabs and the button that confirms in view', asyn
   await ui.press('Control+Enter');
   await expect(ui.cursor).toContainText('Finished');
   await expectAccessible(page);
+});
+
+test("the histogram's series differ in hue, and a large selection's buttons stay in the list", async ({ page, site, ui }) => {
+  const types = ['TimeoutError', 'ReadTimeout', 'WriteTimeout', 'LockTimeout'];
+  site.add('part', Array.from({ length: 3512 }, (_, n) => record(`t-${n}`, '2026-12-01T10:00:00Z', { error_type: types[n % 4] })));
+  await page.goto((await site.start()) + DAY);
+  await expect(page.locator('.legend i')).toHaveCount(4);
+  const colours = await page.locator('.legend i').evaluateAll((marks) => marks.map((mark) => getComputedStyle(mark).backgroundColor));
+  // Shades of one hue rank red, green and blue alike.
+  const ranking = (colour) => [0, 1, 2].sort((a, b) => colour.match(/\d+/g)[a] - colour.match(/\d+/g)[b]).join();
+  expect(new Set(colours.map(ranking)).size).toBe(4);
+
+  await ui.press('g', 't', 'a');
+  await expect(page.locator('.bulk')).toContainText('3,512 selected');
+  expect(await page.locator('.bulk').evaluate((bar) => bar.scrollWidth <= bar.clientWidth)).toBe(true);
 });

@@ -26,6 +26,12 @@ test('one labelled zone holds everywhere, and a daylight-saving change alters no
   await from.fill('2026-10-25 02:15');
   await ui.press('Enter');
   await expect(ui.dialog.getByRole('alert')).toContainText('happens twice in Europe/Berlin');
+  await from.fill('2026-10-25 06:00');
+  await ui.press('Enter');
+  await expect(ui.dialog.getByRole('alert')).toContainText('(2026-10-25 06:00:00 Europe/Berlin) is after');
+  await ui.dialog.getByRole('button', { name: 'Use UTC' }).click();
+  await expect(page.getByLabel('To', { exact: true })).toHaveValue('2026-10-25 04:00:00');
+  await expect(from).toHaveValue('2026-10-25 06:00');
   await from.fill('2026-10-25 02:15:00+01:00');
   await ui.press('Enter');
   await expect(ui.total).toHaveText('2');

@@ -5,9 +5,9 @@ use gloo_timers::future::TimeoutFuture;
 use leptos::prelude::*;
 
 use crate::{
-    app::{App, Delay, api, browser},
+    app::{App, Delay, api, session},
     parts::{Action, Icon},
-    shell::{desktop, portal},
+    shell::portal,
     state::commands::Command,
 };
 
@@ -46,7 +46,6 @@ pub fn Failure(error: Error, #[prop(optional)] reload: Option<Callback<()>>) -> 
 /// The way back in after a refusal for want of a sign-in. A portal's frame has none: its host renews the token.
 #[component]
 pub fn SignIn(kind: ErrorKind) -> impl IntoView {
-    let sign_in = |_| if desktop::is_desktop() { desktop::tell("desktop/sign-in") } else { browser::sign_in() };
     (kind == ErrorKind::Unauthenticated && !portal::is_framed())
-        .then(|| view! { <button class="btn primary" on:click=sign_in>"Sign in"</button> })
+        .then(|| view! { <button class="btn primary" on:click=|_| session::sign_in()>"Sign in"</button> })
 }

@@ -37,7 +37,7 @@ pub fn Key(of: Command) -> impl IntoView {
     (!of.key().is_empty()).then(|| view! { <kbd aria-hidden="true">{of.key()}</kbd> })
 }
 
-/// A button that runs a command and shows its key.
+/// A button that runs a command and shows its key. It is hidden from a user who may not run it.
 #[component]
 pub fn Action(
     command: Command,
@@ -54,7 +54,8 @@ pub fn Action(
         }
         app.run(pane, command);
     };
-    view! { <button type="button" class=class on:click=run>{children()}<Key of=command /></button> }
+    let is_refused = move || pane != Pane::Dialog && app.refusal(command).is_some();
+    view! { <button type="button" class=class hidden=is_refused on:click=run>{children()}<Key of=command /></button> }
 }
 
 #[component]

@@ -15,7 +15,7 @@ from confluent_kafka.serialization import MessageField, SerializationContext
 from grpc_tools import protoc
 
 url, name = sys.argv[1:]
-registry = SchemaRegistryClient({"url": url})
+registry = SchemaRegistryClient({"url": url, "timeout": 120})
 
 
 def context(kind: str) -> SerializationContext:

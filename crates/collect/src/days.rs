@@ -2,10 +2,10 @@
 
 use std::{collections::HashMap, time::Duration};
 
-use chrono::{NaiveDate, TimeDelta};
+use chrono::TimeDelta;
 use dlqx_cell::{Cell, source::Freshness};
 use dlqx_journal::{Checkpoint, CollectedDay, DayCount, HandledSoFar, Journal};
-use dlqx_model::{Filter, Gaps, Query, Result, Time, TimeRange};
+use dlqx_model::{Filter, Gaps, Query, Result, Time, TimeRange, time::start_of};
 use dlqx_query::Engine;
 
 use crate::{ability_of, marks::valid_checkpoint};
@@ -97,8 +97,4 @@ async fn known_days(journal: &Journal, cell: &Cell) -> Result<Option<Known>> {
     let Some(checkpoint) = checkpoint.filter(|checkpoint| checkpoint.cold_objects == 0) else { return Ok(None) };
     let (days, handled) = (checkpoints.days().await?, journal.handled_so_far(&cell.environment).await?);
     Ok(Some(Known { checkpoint, days, handled, is_at_rest: lock.is_some() }))
-}
-
-fn start_of(day: NaiveDate) -> Time {
-    day.and_time(Default::default()).and_utc()
 }

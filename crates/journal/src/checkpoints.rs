@@ -1,7 +1,10 @@
 //! What a queue's archive is known to hold, so that neither a pass nor the count of open tasks reads all of it.
 
 use chrono::NaiveDate;
-use dlqx_model::{Result, Time, time::from_micros};
+use dlqx_model::{
+    Result, Time,
+    time::{from_micros, start_of},
+};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -142,8 +145,4 @@ impl QueueCheckpoints<'_> {
 
 fn hash(key: &str) -> i64 {
     xxh3_64(key.as_bytes()) as i64
-}
-
-fn start_of(day: NaiveDate) -> Time {
-    day.and_time(Default::default()).and_utc()
 }

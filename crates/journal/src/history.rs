@@ -142,6 +142,7 @@ impl Row {
             cancelled_by: progress.cancelled_by,
             planned: plan.to_send,
             sent: self.sent as u64,
+            in_flight: if has_runner { self.in_flight as u64 } else { 0 },
             failed: self.failed as u64,
             in_doubt: (self.in_doubt + abandoned) as u64,
             skipped: self.skipped as u64,

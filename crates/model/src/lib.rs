@@ -63,7 +63,7 @@ pub use replay::*;
 pub use rollout::*;
 pub use scan::*;
 pub use send_failure::SendFailure;
-pub use setup::{Environment, Setup};
+pub use setup::*;
 pub use source::*;
 pub use spike::Spike;
 pub use summary::*;

@@ -45,6 +45,11 @@ pub struct Pattern {
 pub const SPARK_BARS: usize = 24;
 
 impl Pattern {
+    /// Whether it is muted or resolved.
+    pub fn is_set_aside(&self) -> bool {
+        self.triage.as_ref().is_some_and(|triage| triage.state.is_set_aside())
+    }
+
     /// The type without its package.
     pub fn short_type(&self) -> &str {
         self.error_type.rsplit('.').next().filter(|name| !name.is_empty()).unwrap_or(&self.error_type)

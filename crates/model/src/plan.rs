@@ -128,6 +128,16 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Fails if there is nothing to confirm.
+    pub fn check_has_tasks(&self) -> crate::Result<()> {
+        let why = match (self.to_send, self.action) {
+            (1.., _) => return Ok(()),
+            (0, Action::Dismiss) => "The plan has no task in it. Only one that is open or died again can be dismissed.",
+            (0, _) => "The plan has no task in it. Widen the selection, or include replayed tasks.",
+        };
+        Err(crate::Error::invalid(why))
+    }
+
     /// The skipped counts that are not zero, each with its reason.
     pub fn skipped(&self) -> Vec<(u64, &'static str)> {
         let all = [

@@ -78,6 +78,12 @@ impl Filter {
         self.0.iter().find_map(Narrowing::time)
     }
 
+    /// Without the steps that choose or exclude a pattern.
+    pub fn over_all_patterns(&self) -> Self {
+        let steps = self.0.iter().filter(|step| !matches!(step, Narrowing::Facet { facet: Facet::Pattern, .. }));
+        Self(steps.cloned().collect())
+    }
+
     pub fn narrows_by(&self, wanted: Facet) -> bool {
         self.0.iter().any(|step| matches!(step, Narrowing::Facet { facet, .. } if *facet == wanted))
             || self.compared_fields().contains(&TaskField::Own(OwnField::Facet(wanted)))

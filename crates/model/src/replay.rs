@@ -72,6 +72,9 @@ pub struct Replay {
     pub planned: u64,
     /// Confirmed by the destination.
     pub sent: u64,
+    /// On their way to the destination, which has not answered yet. A pause does not hold them back.
+    #[serde(default)]
+    pub in_flight: u64,
     pub failed: u64,
     pub in_doubt: u64,
     pub skipped: u64,
@@ -171,6 +174,7 @@ impl Replay {
         }
         let mut others = vec![
             (self.possibly_duplicated, "of them possibly twice"),
+            (self.in_flight, "in flight"),
             (self.failed, "failed"),
             (self.in_doubt, "in doubt"),
             (self.skipped, "skipped"),

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Labels, Time};
@@ -16,6 +18,9 @@ pub struct Setup {
     pub now: Time,
     /// How far back a triage looks.
     pub horizon_seconds: i64,
+    /// The longest range that a query may have.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_range_seconds: Option<i64>,
     #[serde(default)]
     pub labels: Labels,
 }
@@ -25,6 +30,9 @@ pub struct Setup {
 pub struct Environment {
     pub name: String,
     pub cells: Vec<String>,
+    /// The actor's, by cell.
+    #[serde(default)]
+    pub roles: BTreeMap<String, Role>,
     /// Those of `cells` in which the actor may edit a payload before replaying it.
     pub editable_cells: Vec<String>,
     /// Those of `cells` that read from a broker.
@@ -39,3 +47,28 @@ pub struct Environment {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unseen: Vec<String>,
 }
+
+/// Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Viewer,
+    Operator,
+    Admin,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::Viewer, Self::Operator, Self::Admin];
+
+    pub fn key(self) -> &'static str {
+        match self {
+            Self::Viewer => "viewer",
+            Self::Operator => "operator",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+/// Names the user, percent-encoded, whom the caller takes itself for. A POST from anyone else is refused.
+pub const ACTOR_HEADER: &str = "dlqx-expected-actor";

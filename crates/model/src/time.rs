@@ -1,6 +1,6 @@
 //! Instants, ranges and the buckets of a histogram.
 
-use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
+use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
@@ -37,13 +37,18 @@ impl TimeRange {
     pub const EVER: Self = Self { from: Time::UNIX_EPOCH, to: Time::from_timestamp_secs(253_402_300_800).unwrap() };
 
     pub fn new(from: Time, to: Time) -> Result<Self> {
+        Self::with_times_spelt(from, to, rfc3339)
+    }
+
+    /// `spell` writes the times in the error.
+    pub fn with_times_spelt(from: Time, to: Time, spell: impl Fn(Time) -> String) -> Result<Self> {
         if from < to {
             return Ok(Self { from, to });
         }
         Err(Error::invalid(if from == to {
-            format!("The time range is empty: it starts and ends at {}. Choose a later end.", rfc3339(from))
+            format!("The time range is empty: it starts and ends at {}. Choose a later end.", spell(from))
         } else {
-            format!("The time range is reversed: from ({}) is after to ({}). Swap the two.", rfc3339(from), rfc3339(to))
+            format!("The time range is reversed: from ({}) is after to ({}). Swap the two.", spell(from), spell(to))
         }))
     }
 
@@ -134,6 +139,16 @@ impl Buckets {
 
 pub fn from_micros(micros: i64) -> Time {
     Time::from_timestamp_micros(micros).unwrap_or(if micros < 0 { Time::MIN_UTC } else { Time::MAX_UTC })
+}
+
+/// In UTC.
+pub fn start_of(day: NaiveDate) -> Time {
+    day.and_time(NaiveTime::MIN).and_utc()
+}
+
+/// Whether a typed date starts with a whole year. Its parser would take `26-12-26` for one in the year 26.
+pub fn has_whole_year(text: &str) -> bool {
+    text.trim_start().bytes().take_while(u8::is_ascii_digit).count() == 4
 }
 
 pub fn rfc3339(time: Time) -> String {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use dlqx_cell::Cells;
-use dlqx_model::{Environment, Error, Result};
+use dlqx_model::{Environment, Error, Result, Role};
 use serde::{Deserialize, Serialize};
 
 /// Stands for every group, so for everyone who has signed in.
@@ -43,15 +43,6 @@ impl Actor {
         }
         Error::forbidden(message)
     }
-}
-
-/// Each includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    Viewer,
-    Operator,
-    Admin,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -111,20 +102,20 @@ impl Policy {
     pub fn visible_to(&self, actor: &Actor) -> Result<Vec<Environment>> {
         let mut visible = Vec::<Environment>::new();
         for cell in self.cells.iter() {
-            if !self.has(actor, Role::Viewer, &cell.environment, &cell.name) {
-                continue;
-            }
+            let role = Role::ALL.into_iter().rfind(|role| self.has(actor, *role, &cell.environment, &cell.name));
+            let Some(role) = role else { continue };
             let index = visible.iter().position(|known| known.name == *cell.environment).unwrap_or_else(|| {
                 visible.push(Environment { name: cell.environment.to_string(), ..Environment::default() });
                 visible.len() - 1
             });
             let environment = &mut visible[index];
             environment.cells.push(cell.name.to_string());
+            environment.roles.insert(cell.name.to_string(), role);
             environment.finds_errors |= !cell.source.abilities.find_errors.is_empty();
             if cell.source.reports_state() {
                 environment.broker_cells.push(cell.name.to_string());
             }
-            if cell.policy.allow_edit && self.has(actor, Role::Admin, &cell.environment, &cell.name) {
+            if cell.policy.allow_edit && role == Role::Admin {
                 environment.editable_cells.push(cell.name.to_string());
             }
         }
@@ -148,7 +139,7 @@ impl Policy {
         let visible = self.visible_to(actor)?;
         for cell in cells {
             if !self.has(actor, role, environment, cell) {
-                let role = format!("{role:?}").to_lowercase();
+                let role = role.key();
                 return Err(actor.refusal(format!(
                     "This needs the {role} role for {cell} in {environment}, which {} lacks.",
                     actor.name

@@ -1,10 +1,10 @@
 //! The page's one transport: JSON over reqwest, against its own base URL.
 
-use dlqx_model::{Error, ErrorKind, GAPS_HEADER, Result};
+use dlqx_model::{ACTOR_HEADER, Error, ErrorKind, GAPS_HEADER, Result, Setup};
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::browser;
+use super::{browser, session};
 use crate::shell::portal;
 
 pub const AWAY: &str = "The server does not answer. Check that dlqx is still running.";
@@ -45,6 +45,10 @@ pub async fn delete(route: &str) -> Result<()> {
     send(|| request(Method::DELETE, &format!("api/v1/{route}"))).await
 }
 
+pub async fn setup_without_renewal() -> Result<Setup> {
+    parse(&send_once(request(Method::GET, "api/v1/setup")).await?.answer)
+}
+
 pub async fn sign_out() -> Result<()> {
     send(|| request(Method::POST, "auth/logout")).await
 }
@@ -64,17 +68,26 @@ fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T> {
 /// A refused token is renewed and the request repeated, so that whatever is on screen survives its expiry.
 async fn bytes(request: impl Fn() -> RequestBuilder) -> Result<Scanned<Vec<u8>>> {
     let token = portal::token();
-    match send_once(request()).await {
+    let result = match send_once(request()).await {
         Err(error) if error.kind == ErrorKind::Unauthenticated && portal::renew_token(token).await => {
             send_once(request()).await
         }
         result => result,
+    };
+    let failure = result.as_ref().err().map(|error| error.kind);
+    session::set_expired(failure == Some(ErrorKind::Unauthenticated));
+    if failure == Some(ErrorKind::Conflict) {
+        session::check_user();
     }
+    result
 }
 
 async fn send_once(mut request: RequestBuilder) -> Result<Scanned<Vec<u8>>> {
     if let Some(token) = portal::token() {
         request = request.bearer_auth(token);
+    }
+    if let Some(actor) = session::actor() {
+        request = request.header(ACTOR_HEADER, String::from(js_sys::encode_uri_component(&actor)));
     }
     let unreachable = |_| Error::unavailable(AWAY);
     let response = request.send().await.map_err(unreachable)?;

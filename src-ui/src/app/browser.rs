@@ -83,11 +83,8 @@ pub fn apply_theme(theme: &str) {
     }
 }
 
-/// Leaves for the server's sign-in page, which leads back to this view.
-pub fn sign_in() {
-    let location = window().location();
-    let here = location.href().unwrap_or_default().replacen(&base_url(), "", 1);
-    _ = location.assign(&format!("{}auth/login?next={}", base_url(), js_sys::encode_uri_component(&here)));
+pub fn open_tab(url: &str) {
+    _ = window().open_with_url_and_target_and_features(url, "_blank", "noreferrer");
 }
 
 pub fn switch_theme() {

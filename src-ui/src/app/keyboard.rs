@@ -111,17 +111,22 @@ impl App {
     }
 
     pub fn can_run(self, pane: Pane, command: Command) -> bool {
-        self.handler(pane, command).is_some()
+        self.handler(pane, command).is_some() && self.refusal(command).is_none()
     }
 
     pub fn run(self, pane: Pane, command: Command) -> bool {
         let Some(action) = self.handler(pane, command) else { return false };
-        if pane != Pane::Dialog && command.needs_whole_answer() && untrack(|| self.is_partial()) {
-            self.notice.set(Some("These counts are partial. Wait for the scan, or shorten the range".to_owned()));
-        } else {
-            untrack(|| action());
+        match untrack(|| self.obstacle(command)).filter(|_| pane != Pane::Dialog) {
+            Some(why) => self.notice.set(Some(why)),
+            None => untrack(|| action()),
         }
         true
+    }
+
+    fn obstacle(self, command: Command) -> Option<String> {
+        let is_early = command.needs_whole_answer() && self.is_partial();
+        let too_early = || "These counts are partial. Wait for the scan, or shorten the range".to_owned();
+        self.refusal(command).or_else(|| is_early.then(too_early))
     }
 
     pub fn listen_to_keys(self) {

@@ -4,7 +4,9 @@ pub mod api;
 pub mod browser;
 mod keyboard;
 mod navigation;
+mod permissions;
 mod remote;
+pub mod session;
 mod sharing;
 mod typed_ahead;
 
@@ -25,6 +27,7 @@ use crate::state::{
     clock::Clock,
     fields::ShownFields,
     link,
+    parked::Parked,
     view::{Period, Question, Screen, View},
 };
 pub use keyboard::{Handlers, Pane};
@@ -46,6 +49,8 @@ pub struct App {
     /// Counts the refreshes that the user asked for. Only those may move rows.
     pub refreshes: RwSignal<u32>,
     pub auto_refresh: RwSignal<bool>,
+    /// While it is set, no auto-refresh adds to the selection.
+    pub is_all_selected: RwSignal<bool>,
     pub summary: Remote<Answer>,
     /// Asked for apart, since they may take the hours around the range.
     pub outliers: Remote<Vec<Outlier>>,
@@ -58,7 +63,11 @@ pub struct App {
     pub came_from_overview: StoredValue<bool>,
     /// The periods before and after each zoom, so that it can be undone.
     zooms: StoredValue<Vec<(Period, Period)>>,
+    parked: StoredValue<Parked>,
+    /// The id that the user has moved to. Until then, and while that has no row, the cursor is on the first.
     pub pattern_cursor: RwSignal<Option<String>>,
+    /// The row under the cursor, as the table shows it.
+    pub current_pattern: RwSignal<Option<Pattern>>,
     /// The row below the cursor, where a triage goes on.
     pub next_pattern: StoredValue<Option<String>>,
     /// For the chips of patterns that are no longer in the answer.
@@ -103,7 +112,10 @@ pub enum Dialog {
     Triage(Box<Pattern>, TriageAction),
     /// A pattern that was just resolved, and how many of its tasks are open.
     Leftovers(Query, u64),
-    Edit(PreviewRequest),
+    Export,
+    /// With the reason that was typed for its replay.
+    Edit(PreviewRequest, String),
+    ReplayEdited(PreviewRequest, String),
     Replay(PreviewRequest),
     /// With the part of its tasks to show first.
     ReplayTasks(ReplayId, Option<Outcome>),
@@ -133,6 +145,11 @@ impl App {
         let now = RwSignal::new(server_time(server_ahead_by));
         let has_range = link::has_range(url.read_untracked().search());
         let local = Clock::Local(browser::zone_name().leak());
+        let clock = Memo::new(move |_| if view.read().local_time { local } else { Clock::Utc });
+        let query = Memo::new(move |_| {
+            question.read().check(&setup.read_value(), clock.get())?;
+            question.read().query(now.get())
+        });
         let app = Self {
             server_ahead_by,
             setup,
@@ -140,12 +157,13 @@ impl App {
             view,
             screen: Memo::new(move |_| view.read().screen),
             question,
-            query: Memo::new(move |_| question.read().query(now.get())),
+            query,
             fields: Memo::new(move |_| view.read().fields.clone()),
-            clock: Memo::new(move |_| if view.read().local_time { local } else { Clock::Utc }),
+            clock,
             now,
             refreshes: RwSignal::new(0),
             auto_refresh: RwSignal::new(false),
+            is_all_selected: RwSignal::new(false),
             summary: Remote::new(),
             outliers: Remote::new(),
             sources: Remote::new(),
@@ -153,7 +171,9 @@ impl App {
             unchosen_period: RwSignal::new((!has_range).then(Period::default)),
             came_from_overview: StoredValue::new(false),
             zooms: StoredValue::default(),
+            parked: StoredValue::default(),
             pattern_cursor: RwSignal::new(None),
+            current_pattern: RwSignal::new(None),
             next_pattern: StoredValue::new(None),
             pattern_labels: RwSignal::default(),
             dialog: RwSignal::new(None),

@@ -72,6 +72,7 @@ impl App {
         let before = self.view.get_untracked();
         let mut view = before.clone();
         change(&mut view);
+        self.parked.write_value().follow(&before, &mut view);
         if view.question != before.question || view.screen != before.screen {
             view.task = None;
         }

@@ -4,13 +4,19 @@ use dlqx_model::{Error, Result, desktop::Connection};
 use leptos::prelude::*;
 
 use super::{App, api::Scanned, browser};
-use crate::{shell::desktop, state::link};
+use crate::{
+    shell::desktop,
+    state::{link, view::View},
+};
 
 impl App {
     /// To this view as it is now, for anyone on the team.
     pub fn link(self) -> String {
+        self.link_to(self.view.get())
+    }
+
+    pub fn link_to(self, mut view: View) -> String {
         // "The last 6 hours" would mean something else by the time that the link is opened.
-        let mut view = self.view.get();
         if let Ok(range) = view.question.period.range(self.now.get()) {
             view.question.period = range.into();
         }
@@ -29,6 +35,11 @@ impl App {
         let saving = async move {
             let Scanned { answer, gaps } = file.await?;
             let text = String::from_utf8_lossy(&answer).into_owned();
+            let heading_lines = usize::from(name.ends_with(".csv"));
+            if text.lines().nth(heading_lines).is_none() {
+                let gaps = gaps.map(|gaps| format!(", as far as could be read: {gaps}")).unwrap_or_default();
+                return Ok(Some(format!("There is nothing to export{gaps}")));
+            }
             let name = if gaps.is_some() { name.replacen('.', "-incomplete.", 1) } else { name };
             if desktop::is_desktop() {
                 desktop::save(name, text).await?;

@@ -39,7 +39,7 @@ pub fn ChooseField() -> impl IntoView {
     Effect::watch(move || typed.track(), move |_, _, _| problem.set(None), false);
     let row = |field: TaskField| view! { <code class="cut">{field.to_string()}</code> }.into_any();
     view! {
-        <Modal label="Count by a field" class="commands">
+        <Modal label="Count by a field" class="commands" closes_on_backdrop=true>
             <Picker label="Field" placeholder="Count by a field, such as payload.currency" typed found=found.into() row choose />
             <Show when=move || sampled.loading.get()><p class="t3 aside">"Looking for the tasks' fields…"</p></Show>
             <Problem problem />

@@ -2,11 +2,14 @@
 
 use leptos::prelude::*;
 
-use super::{modal::Modal, picker::Picker};
+use super::{
+    modal::{Close, Modal},
+    picker::Picker,
+};
 use crate::{
     app::{App, Pane},
-    parts::{Action, Key},
-    state::commands::{self, Command, Entry, TABLE},
+    parts::Key,
+    state::commands::{self, Entry, TABLE},
 };
 
 #[component]
@@ -26,7 +29,7 @@ pub fn Palette(pane: Pane) -> impl IntoView {
         view! { {app.say(entry.label)}<span class="end row"><Key of=entry.command /></span> }.into_any()
     };
     view! {
-        <Modal label="Run a command" class="commands">
+        <Modal label="Run a command" class="commands" closes_on_backdrop=true>
             <Picker label="Command" placeholder="Type a command" typed found row choose />
             <Show when=move || found.read().is_empty()><p class="t3 aside">"No command here matches."</p></Show>
         </Modal>
@@ -42,10 +45,10 @@ pub fn Help() -> impl IntoView {
     };
     let group = move |entries: &[Entry]| view! { <section><h3>{entries[0].group}</h3><dl>{entries.iter().map(line).collect_view()}</dl></section> };
     view! {
-        <Modal label="Keys" class="help">
+        <Modal label="Keys" class="help" closes_on_backdrop=true>
             <header class="row">
                 <h2>"Keys"</h2><span class="t3 sm">"No single key sends anything. On a Mac, Cmd works for Ctrl."</span>
-                <Action command=Command::Widen pane=Pane::Dialog class="btn end">"Close"</Action>
+                <Close />
             </header>
             <div class="scroll" tabindex="0" autofocus><div class="groups">{TABLE.chunk_by(|a, b| a.group == b.group).map(group).collect_view()}</div></div>
         </Modal>

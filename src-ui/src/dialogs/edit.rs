@@ -12,7 +12,7 @@ use crate::{
 };
 
 #[component]
-pub fn Edit(request: PreviewRequest) -> impl IntoView {
+pub fn Edit(request: PreviewRequest, reason: String) -> impl IntoView {
     let app = App::get();
     let stored = Remote::<String>::new();
     let problem = RwSignal::new(None);
@@ -43,7 +43,10 @@ pub fn Edit(request: PreviewRequest) -> impl IntoView {
         match serde_json::from_str::<&RawValue>(&edited) {
             Err(error) => problem.set(Some(format!("This is not JSON: {error}."))),
             Ok(_) if edited.trim() == stored.trim() => problem.set(Some("Nothing is changed yet.".to_owned())),
-            Ok(_) => app.dialog.set(Some(Dialog::Replay(PreviewRequest { payload: Some(edited), ..request.clone() }))),
+            Ok(_) => {
+                let request = PreviewRequest { payload: Some(edited), ..request.clone() };
+                app.dialog.set(Some(Dialog::ReplayEdited(request, reason.clone())));
+            }
         }
     });
     view! {

@@ -27,7 +27,7 @@ pub fn Ids(text: String) -> impl IntoView {
         Ok(ids) => {
             app.close_dialog();
             app.go(|view| {
-                view.show(Screen::Tasks);
+                view.screen = Screen::Tasks;
                 view.question.narrow(Narrowing::Ids { ids });
             });
         }

@@ -4,6 +4,7 @@ mod advice;
 mod choose_field;
 mod commands;
 mod edit;
+mod export;
 mod ids;
 mod modal;
 mod picker;
@@ -24,7 +25,7 @@ use crate::{
     shell::connections::Connections,
     triage::About,
 };
-use modal::{Modal, Report};
+use modal::{Close, Modal, Report};
 
 #[component]
 pub fn Dialogs() -> impl IntoView {
@@ -53,7 +54,9 @@ fn open(dialog: Dialog) -> AnyView {
         }
         Dialog::Triage(pattern, action) => view! { <triage::Decide pattern action /> }.into_any(),
         Dialog::Leftovers(query, tasks) => view! { <triage::Leftovers query tasks /> }.into_any(),
-        Dialog::Edit(request) => view! { <edit::Edit request /> }.into_any(),
+        Dialog::Export => view! { <export::Export /> }.into_any(),
+        Dialog::Edit(request, reason) => view! { <edit::Edit request reason /> }.into_any(),
+        Dialog::ReplayEdited(request, reason) => view! { <replay::ReplayDialog request reason /> }.into_any(),
         Dialog::ReplayTasks(id, outcome) => view! { <replay_tasks::ReplayTasks id outcome /> }.into_any(),
         Dialog::Rate(id, rate) => view! { <rate::Rate id rate /> }.into_any(),
         Dialog::SkipCanary(id, tasks) => view! { <skip_canary::SkipCanary id tasks /> }.into_any(),
@@ -67,7 +70,7 @@ fn Switch() -> impl IntoView {
     let note = shell.token_in_memory.then_some("There is no keychain here, so the token is kept until you quit.");
     view! {
         <Modal label="Connections" class="switch choices">
-            <header class="row"><h2>"Connections"</h2><span class="t3 sm cut">{note}</span></header>
+            <header class="row"><h2>"Connections"</h2><span class="t3 sm cut">{note}</span><Close /></header>
             <div class="scroll"><Connections shell /></div>
         </Modal>
     }

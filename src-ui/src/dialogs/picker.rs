@@ -2,6 +2,7 @@
 
 use leptos::{ev::KeyboardEvent, prelude::*};
 
+use super::modal::Close;
 use crate::{
     app::{Pane, browser},
     parts::active_row,
@@ -43,9 +44,12 @@ pub fn Picker<T: Clone + Send + Sync + 'static>(
         }
     };
     view! {
-        <input autofocus role="combobox" aria-label=label aria-expanded="true" aria-controls="found" placeholder=placeholder
-            autocomplete="off" spellcheck="false" aria-activedescendant=active_row(Pane::Dialog, cursor.into(), length) on:keydown=steer
-            on:input=move |event| { typed.set(event_target_value(&event)); cursor.set(0) } />
+        <div class="typing row">
+            <input autofocus role="combobox" aria-label=label aria-expanded="true" aria-controls="found" placeholder=placeholder
+                autocomplete="off" spellcheck="false" aria-activedescendant=active_row(Pane::Dialog, cursor.into(), length) on:keydown=steer
+                on:input=move |event| { typed.set(event_target_value(&event)); cursor.set(0) } />
+            <Close />
+        </div>
         <ul class="scroll" id="found" role="listbox" aria-label=format!("{label}s")>
             {move || found.get().into_iter().enumerate().map(option).collect_view()}
         </ul>

@@ -5,22 +5,31 @@ use dlqx_model::{
 };
 use leptos::prelude::*;
 
-use super::modal::Modal;
+use super::modal::{Close, Modal};
 use crate::{
-    app::{App, Pane, Remote, api},
-    parts::{Action, Empty, Key},
-    state::commands::Command,
+    app::{App, Delay, Pane, Remote, api, browser},
+    parts::{Empty, Key},
+    state::{commands::Command, wording},
 };
 
 const PAGE: u32 = 200;
+const POLL_MS: u32 = 1000;
 
 #[component]
 pub fn ReplayTasks(id: ReplayId, outcome: Option<Outcome>) -> impl IntoView {
     let app = App::get();
     let head = Remote::<(Replay, Vec<AuditEvent>)>::new();
     let page = Remote::<Vec<TaskReplay>>::new();
-    head.load(async move {
-        Ok((api::get(&format!("replays/{id}")).await?, api::get(&format!("replays/{id}/events")).await?))
+    let load_head = move || {
+        head.load(async move {
+            Ok((api::get(&format!("replays/{id}")).await?, api::get(&format!("replays/{id}/events")).await?))
+        })
+    };
+    load_head();
+    Delay::new().every(POLL_MS, move || {
+        if !head.loading.get_untracked() {
+            load_head();
+        }
     });
     let outcome = RwSignal::new(outcome);
     let load = move |mut tasks: Vec<TaskReplay>| {
@@ -34,8 +43,19 @@ pub fn ReplayTasks(id: ReplayId, outcome: Option<Outcome>) -> impl IntoView {
             Ok(tasks)
         });
     };
-    Effect::new(move || load(Vec::new()));
     let parts = Memo::new(move |_| head.value().map(|head| parts(&head.0)).unwrap_or_default());
+    let events = Memo::new(move |_| head.value().map(|head| head.1.clone()).unwrap_or_default());
+    Effect::new(move || load(Vec::new()));
+    // The rows follow the counts, unless the user has paged on or is moving among them.
+    Effect::new(move |before: Option<bool>| {
+        let is_known = !parts.read().is_empty();
+        let is_first_page = untrack(|| page.value()).is_some_and(|tasks| tasks.len() <= PAGE as usize);
+        if before == Some(true) && is_first_page && browser::find::<web_sys::Element>("dialog .outcome:focus").is_none()
+        {
+            untrack(|| load(Vec::new()));
+        }
+        is_known
+    });
     for (command, by) in [(Command::Right, 1), (Command::Left, -1)] {
         app.on(Pane::Dialog, command, move || {
             let current = parts.read().iter().position(|part| part.0 == outcome.get()).unwrap_or(0);
@@ -70,8 +90,9 @@ pub fn ReplayTasks(id: ReplayId, outcome: Option<Outcome>) -> impl IntoView {
             </button>
         }
     };
+    let failure = Memo::new(move |_| page.error().or(head.error()));
     let tasks = move || {
-        match (page.value(), page.error().or(head.error())) {
+        match (page.value(), failure.get()) {
         (_, Some(error)) => view! { <Empty title=error.message /> }.into_any(),
         (None, _) => view! { <Empty title="Loading…" /> }.into_any(),
         (Some(tasks), _) if tasks.is_empty() => view! { <Empty title="No task can be named here"><p>"A return that carries only the replay's id is counted, but belongs to no task."</p></Empty> }.into_any(),
@@ -84,21 +105,17 @@ pub fn ReplayTasks(id: ReplayId, outcome: Option<Outcome>) -> impl IntoView {
     }
     };
     let event = move |event: &AuditEvent| {
-        let what = format!(
-            "{}{}",
-            event.action.replace(['.', '_'], " "),
-            event.actor.as_ref().map(|who| format!(" by {who}")).unwrap_or_default()
-        );
-        view! { <li><time class="t3">{app.clock.get().near(event.at, app.server_time(), "%T")}</time><span><b>{what}</b>" "<span class="t2">{event.detail.clone()}</span></span></li> }
+        let (what, detail) = wording::event(event);
+        view! { <li><time class="t3">{app.clock.get().near(event.at, app.server_time(), "%T")}</time><span><b>{what}</b>" "<span class="t2">{detail.to_owned()}</span></span></li> }
     };
     view! {
         <Modal label="Tasks of a replay" class="outcomes choices">
             <header class="row">
                 <h2>"Tasks of "{id.to_string()}</h2>
                 <span class="row t3 sm"><Key of=Command::Left /><Key of=Command::Right />"Outcome"<Key of=Command::Next /><Key of=Command::Previous />"Task"</span>
-                <Action command=Command::Widen pane=Pane::Dialog class="btn end">"Close"</Action>
+                <Close />
             </header>
-            <ol class="events" aria-label="Events" tabindex="0">{move || head.value().map(|head| head.1.iter().map(event).collect_view())}</ol>
+            <ol class="events" aria-label="Events" tabindex="0">{move || events.read().iter().map(event).collect_view()}</ol>
             <div class="parts row">{move || parts.get().into_iter().map(tab).collect_view()}</div>
             <div class="scroll options" tabindex="0" autofocus>{tasks}</div>
         </Modal>
@@ -123,7 +140,11 @@ fn parts(replay: &Replay) -> Vec<(Option<Outcome>, &'static str, u64)> {
         (Some(Outcome::Succeeded), "Succeeded", replay.succeeded),
         (Some(Outcome::NotSeenAgain), unseen, replay.not_seen_again),
         (Some(Outcome::Skipped), "Skipped", replay.skipped),
-        (Some(Outcome::Waiting), "Not sent yet", waiting),
+        (
+            Some(Outcome::Waiting),
+            if replay.in_flight > 0 { "In flight or not sent yet" } else { "Not sent yet" },
+            waiting,
+        ),
     ];
     all.into_iter().filter(|(.., tasks)| *tasks > 0).collect()
 }

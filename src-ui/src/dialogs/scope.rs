@@ -1,10 +1,10 @@
 //! Choosing the environment, the cells and the time range.
 
 use chrono::TimeDelta;
-use dlqx_model::{Environment, TimeRange};
+use dlqx_model::Environment;
 use leptos::{ev::SubmitEvent, prelude::*};
 
-use super::modal::{Modal, Problem};
+use super::modal::{Close, Modal, Problem};
 use crate::{
     app::{App, Pane},
     parts::{Action, EnvironmentBadge, Key},
@@ -76,16 +76,21 @@ pub fn Time() -> impl IntoView {
     let from = RwSignal::new(String::new());
     let to = RwSignal::new(String::new());
     let problem = RwSignal::new(None);
-    // Runs again when the zone is switched, so that the boxes never disagree with their label.
-    Effect::new(move || {
+    // Runs again when the zone is switched. What the user has typed stays, and is then read in that zone.
+    Effect::new(move |filled: Option<[String; 2]>| {
         let ends = match current {
             Period::Between(from, to) => [from, to],
             Period::Last(length) => {
                 [app.now.get_untracked() - length.min(TimeDelta::days(36_500)), app.now.get_untracked()]
             }
         };
-        from.set(app.clock.get().editable(ends[0]));
-        to.set(app.clock.get().editable(ends[1]));
+        let texts = ends.map(|time| app.clock.get().editable(time));
+        for ((end, before), text) in [from, to].into_iter().zip(filled.unwrap_or_default()).zip(&texts) {
+            if end.get_untracked() == before {
+                end.set(text.clone());
+            }
+        }
+        texts
     });
     let choose = move |period: Period| {
         app.close_dialog();
@@ -96,8 +101,7 @@ pub fn Time() -> impl IntoView {
     let submit = move |event: SubmitEvent| {
         event.prevent_default();
         let clock = app.clock.get();
-        let typed =
-            || TimeRange::new(clock.parse(&from.get())?, clock.parse(&to.get())?).map_err(|error| error.message);
+        let typed = || clock.range(clock.parse(&from.get())?, clock.parse(&to.get())?).map_err(|error| error.message);
         match typed() {
             Ok(range) => choose(range.into()),
             Err(message) => problem.set(Some(message)),
@@ -109,6 +113,10 @@ pub fn Time() -> impl IntoView {
         let label = format!("Last {}", wording::length(TimeDelta::minutes(minutes)));
         view! { <button class="option choice" autofocus=period == current on:click=move |_| choose(period)>{label}</button> }
     };
+    let show_all = move |_| {
+        app.close_dialog();
+        app.run(Pane::Page, Command::AllData);
+    };
     let end = move |label: &'static str, text: RwSignal<String>| {
         view! {
             <label>{label}
@@ -119,15 +127,16 @@ pub fn Time() -> impl IntoView {
         }
     };
     view! {
-        <Modal label="Time range" class="time choices">
+        <Modal label="Time range" class="time choices" closes_on_backdrop=true>
             <header class="row">
                 <h2>"Time range"</h2>
-                <Action command=Command::SwitchZone pane=Pane::Dialog class="btn quiet end">
+                <Action command=Command::SwitchZone pane=Pane::Dialog class="btn quiet">
                     {move || if app.view.read().local_time { "Use UTC" } else { "Use local time" }}
                 </Action>
+                <Close />
             </header>
             <div class="halves">
-                <div class="options">{PRESET_MINUTES.map(preset)}</div>
+                <div class="options">{PRESET_MINUTES.map(preset)}<button class="option choice" on:click=show_all>"All data"</button></div>
                 <form on:submit=submit>
                     {end("From", from)}
                     {end("To", to)}

@@ -6,7 +6,7 @@ use dlqx_model::{
 };
 use leptos::prelude::*;
 
-use super::modal::Modal;
+use super::modal::{Close, Modal};
 use crate::{
     app::{App, Pane, Remote, api, browser},
     parts::{Action, EnvironmentBadge, Icon},
@@ -81,7 +81,7 @@ pub fn Sources(proposal: Option<CollectAction>) -> impl IntoView {
         <Modal label="Sources" class="choices brokers">
             <header class="row">
                 <h2>"Queues and streams in"</h2><EnvironmentBadge name=app.question.read_untracked().environment.clone() />
-                <Action command=Command::Widen pane=Pane::Dialog class="btn end">"Close"</Action>
+                <Close />
             </header>
             <div class="scroll">{move || cells.get().into_iter().map(|cell| section(app, passes, cell)).collect_view()}</div>
             <div role="status">{move || outcome().map(|(tone, text)| view! { <p class=format!("problem {tone}")>{text}</p> })}</div>
@@ -114,7 +114,7 @@ fn section(app: App, passes: Passes, cell: String) -> impl IntoView {
         )
     };
     let is_queue = source.read_untracked().as_ref().is_some_and(|source| source.queue.is_some());
-    let may_collect = is_queue && !app.setup.read_value().read_only;
+    let may_collect = is_queue && app.may_change(&app.question.read_untracked().environment, &[cell.get_value()]);
     let holdings = Remote::<Holdings>::new();
     let depth = Memo::new(move |_| source.get()?.queue?.depth);
     Effect::new(move || {

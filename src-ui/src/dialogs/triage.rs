@@ -1,7 +1,7 @@
 //! Muting, resolving and noting, and what to do with the tasks that a resolved pattern leaves.
 
 use dlqx_model::{
-    Action as Recovery, Pattern, PreviewRequest, Query, TriageAction, TriageRequest, format::plural,
+    Action as Recovery, Pattern, PreviewRequest, Query, Time, TriageAction, TriageRequest, format::plural,
     time::parse_duration,
 };
 use leptos::{ev::SubmitEvent, prelude::*};
@@ -26,9 +26,7 @@ pub fn Decide(pattern: Box<Pattern>, action: TriageAction) -> impl IntoView {
     let saving = Delay::new();
     let is_mute = action == TriageAction::Mute;
     let read = move || {
-        let after = |text: &str| app.server_time().checked_add_signed(parse_duration(text).ok()?);
-        let until = is_mute.then(|| after(&end.read()).or_else(|| app.clock.get().parse(&end.read()).ok()));
-        let until = until.map(|until| until.ok_or("Write a length such as 24h, or a time such as 2026-12-01 10:05."));
+        let until = is_mute.then(|| end_of_mute(app, &end.read()));
         let note = note.get();
         let has_note = action == TriageAction::Note || !note.trim().is_empty();
         let note = has_note.then(|| note.parse().map_err(|_| "Write a note of up to 2,000 characters."));
@@ -87,6 +85,16 @@ pub fn Decide(pattern: Box<Pattern>, action: TriageAction) -> impl IntoView {
                 <button form="decide" class="btn primary">{verb}<kbd>"Enter"</kbd></button>
             </footer>
         </Modal>
+    }
+}
+
+fn end_of_mute(app: App, typed: &str) -> Result<Time, &'static str> {
+    let now = app.server_time();
+    let after = parse_duration(typed).ok().and_then(|length| now.checked_add_signed(length));
+    let end = after.or_else(|| app.clock.get().parse(typed).ok());
+    match end.ok_or("Write a length such as 24h, or a time such as 2026-12-01 10:05.")? {
+        end if end > now => Ok(end),
+        _ => Err("A mute needs an end that is in the future."),
     }
 }
 

@@ -7,7 +7,7 @@ use dlqx_model::{
 };
 use leptos::{ev::KeyboardEvent, prelude::*};
 
-use super::modal::Modal;
+use super::modal::{Close, Modal};
 use crate::{
     app::{App, Pane, Remote, api, browser},
     parts::{Action, Empty, Icon, Key, Scanning, active_row, percent},
@@ -94,7 +94,7 @@ pub fn Values(field: TaskField) -> impl IntoView {
         <Modal label="Values" class="values">
             <header class="row">
                 <h2 class="mono cut">{title}</h2><span class="t3 sm cut" role="status">{move || answer.value().map(|answer| describe(&answer))}</span>
-                <Action command=Command::Widen pane=Pane::Dialog class="btn end">"Close"</Action>
+                <Close />
             </header>
             <label class="row find">
                 <Icon name="find" />

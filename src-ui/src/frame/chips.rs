@@ -82,7 +82,8 @@ fn total(app: App) -> impl IntoView {
     let is_triage = app.screen.get() == Screen::Triage;
     let listed = || summary.patterns.iter().map(|pattern| pattern.count).sum::<u64>() + summary.other_patterns.count;
     let total = if is_triage { listed() } else { summary.total };
-    let noun = format!("{} task{}", if is_triage { "open" } else { "dead" }, if total == 1 { "" } else { "s" });
+    let are_open = is_triage && !app.question.read().set_aside;
+    let noun = format!("{} task{}", if are_open { "open" } else { "dead" }, if total == 1 { "" } else { "s" });
     let patterns =
         (app.screen.get() != Screen::Tasks).then(|| format!(" in {}", dlqx_model::format::plural(patterns, "pattern")));
     let open =

@@ -75,8 +75,9 @@ pub fn Filters() -> impl IntoView {
             </Show>
             <Search />
             <div class="tail row">
-                <Action command=Command::RemoveFilter class="btn quiet">"Remove last filter"</Action>
+                <Action command=Command::RemoveFilter class="btn quiet" attr:title="Remove the last filter">"Undo"</Action>
                 <Action command=Command::CopyLink class="btn quiet">"Copy link"</Action>
+                <Action command=Command::Export class="btn quiet">"Export…"</Action>
             </div>
         </div>
     }

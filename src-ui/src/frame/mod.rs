@@ -1,6 +1,7 @@
 //! What surrounds every screen.
 
 mod chips;
+mod extent;
 pub mod filters;
 mod first_range;
 mod missing_ids;
@@ -17,7 +18,7 @@ use leptos::prelude::*;
 use leptos_router::components::Router;
 
 use crate::{
-    app::{App, Delay, Remote, api},
+    app::{App, Delay, Remote, api, session},
     dialogs::Dialogs,
     failure::{RETRY_MS, SignIn},
     history::History,
@@ -40,6 +41,7 @@ enum Start {
 async fn connect(shell: Option<ShellState>) -> Result<Start> {
     let asked_at = Utc::now();
     let setup: Setup = api::get("setup").await?;
+    session::begin(&setup);
     // This errs forward, so that "until now" never ends before a death that the server has.
     let server_ahead_by = setup.now - asked_at;
     Ok(Start::Ready(setup, server_ahead_by, shell))
@@ -72,7 +74,9 @@ pub fn Page() -> impl IntoView {
             if error.kind != ErrorKind::Forbidden {
                 retry.after(RETRY_MS, load);
             }
-            view! { <main><Empty title=error.message><SignIn kind=error.kind /></Empty></main> }.into_any()
+            let sign_out = (error.kind == ErrorKind::Forbidden && session::is_in_own_tab())
+                .then(|| view! { <button class="btn" on:click=|_| session::sign_out()>"Sign out"</button> });
+            view! { <main><Empty title=error.message><SignIn kind=error.kind />{sign_out}</Empty></main> }.into_any()
         }
         (None, None) => view! { <main><Empty title="Loading…" /></main> }.into_any(),
     };
@@ -82,7 +86,7 @@ pub fn Page() -> impl IntoView {
 #[component]
 fn Ready(setup: Setup, server_ahead_by: TimeDelta, shell: Option<ShellState>) -> impl IntoView {
     let app = App::provide(setup, server_ahead_by, shell);
-    portal::share_location(app);
+    portal::follow_host(app);
     desktop::follow_shell(app);
     Effect::new(move || {
         if let Some(body) = document().body() {
@@ -106,7 +110,7 @@ fn Ready(setup: Setup, server_ahead_by: TimeDelta, shell: Option<ShellState>) ->
         <Show when=move || app.screen.get().has_filters()>
             {wiring::handle_narrowing_commands(app)}
             <sources::Sources />
-            <section class="narrowing" aria-label="Filters"><filters::Filters /><chips::Chips /><missing_ids::MissingIds /></section>
+            <section class="narrowing" aria-label="Filters"><filters::Filters /><chips::Chips /><missing_ids::MissingIds /><extent::Extent /></section>
         </Show>
         {screen}
         <status_bar::StatusBar />

@@ -58,7 +58,6 @@ pub fn ScopeBar() -> impl IntoView {
                 let name = connection.label().trim_end_matches('/').rsplit(['/', '\\', '=']).next().unwrap_or_default().to_owned();
                 view! { <Action command=Command::Connections class="btn quiet connection" attr:title=connection.label()><span class="cut">{name}</span></Action> }
             })}
-            <span class="actor t3 sm cut">{app.setup.read_value().actor.clone()}</span>
         </header>
     }
 }

@@ -2,7 +2,7 @@ use dlqx_model::format::{bytes, plural};
 use leptos::prelude::*;
 
 use crate::{
-    app::{App, Delay},
+    app::{App, Delay, Pane},
     parts::{Action, Key},
     state::{commands::Command, view::Screen},
 };
@@ -66,8 +66,13 @@ pub fn StatusBar() -> impl IntoView {
         };
         hints
             .iter()
+            .filter(|(command, _)| app.refusal(*command).is_none())
             .map(|&(command, label)| view! { <span class="row"><Key of=command />{label}</span> })
             .collect_view()
+    };
+    let account = move || {
+        let role = app.role().map(|role| format!(" · {}", role.key())).unwrap_or_default();
+        app.setup.read_value().actor.clone() + &role
     };
     view! {
         <footer class="status row">
@@ -82,6 +87,8 @@ pub fn StatusBar() -> impl IntoView {
                 {hints}
                 <Action command=Command::Help class="row key-first">"All keys"</Action>
             </div>
+            <span class="actor cut" title=account>{account}</span>
+            {app.can_run(Pane::Page, Command::SignOut).then(|| view! { <Action command=Command::SignOut class="link">"Sign out"</Action> })}
             <p class="notice" role="status">{move || app.notice.get().map(|text| view! { <span>{text}</span> })}</p>
         </footer>
     }

@@ -1,15 +1,13 @@
 //! The loading and the commands that belong to no single screen.
 
-use chrono::TimeDelta;
 use dlqx_model::{Error, HistoryFilter, Query, Replay, Summary, incident};
 use leptos::{prelude::*, task::spawn_local};
 
 use crate::{
-    app::{Answer, App, Delay, Dialog, Occasion, Pane, api, browser},
-    shell::{desktop, portal},
+    app::{Answer, App, Delay, Dialog, Occasion, Pane, api, browser, session},
     state::{
         commands::Command,
-        view::{Period, Screen, View},
+        view::{Screen, View},
     },
 };
 
@@ -18,6 +16,7 @@ const AUTO_REFRESH_MS: u32 = 10_000;
 pub fn load_summaries(app: App) {
     let route = Memo::new(move |_| match app.screen.get() {
         Screen::Patterns | Screen::Tasks => Some("counts"),
+        Screen::Triage if app.question.read().set_aside => Some("triage/set-aside"),
         Screen::Triage => Some("triage"),
         Screen::Overview | Screen::History => None,
     });
@@ -25,7 +24,7 @@ pub fn load_summaries(app: App) {
         let occasion = (app.question.get(), app.refreshes.get());
         let route = route.get()?;
         let query = app.query.get().map_err(|error| app.summary.fail(error)).ok()?;
-        let is_triage = route == "triage";
+        let is_triage = route.starts_with("triage");
         // An auto-refresh leaves the last ones in place.
         if before.flatten().as_ref() != Some(&occasion) {
             app.outliers.clear();
@@ -52,6 +51,7 @@ pub fn load_summaries(app: App) {
     Delay::new().every(AUTO_REFRESH_MS, move || {
         let is_busy = app.summary.loading.get_untracked()
             || app.dialog.read_untracked().is_some()
+            || app.is_all_selected.get_untracked()
             || Pane::focused() != Pane::Main;
         if app.auto_refresh.get_untracked() && !is_busy {
             app.now.set(app.server_time());
@@ -83,10 +83,8 @@ pub fn handle_page_commands(app: App) {
     on(Command::Palette, |app| app.dialog.set(Some(Dialog::Palette(Pane::focused()))));
     on(Command::Help, |app| app.dialog.set(Some(Dialog::Help)));
     on(Command::CopyLink, |app| app.copy(app.link(), "the link"));
-    if app.setup.read_value().has_sign_in && !portal::is_framed() && !desktop::is_desktop() {
-        on(Command::SignOut, |_| {
-            spawn_local(async { _ = api::sign_out().await.map(|()| window().location().replace("?signed_out")) })
-        });
+    if app.setup.read_value().has_sign_in && session::is_in_own_tab() {
+        on(Command::SignOut, |_| session::sign_out());
     }
 }
 
@@ -94,6 +92,7 @@ pub fn handle_narrowing_commands(app: App) {
     let on = move |command, action: fn(App)| app.on(Pane::Page, command, move || action(app));
     on(Command::LeftToDo, |app| app.go(|view| view.question.hide_settled()));
     on(Command::CopySummary, copy_summary);
+    on(Command::Export, |app| app.dialog.set(Some(Dialog::Export)));
     on(Command::ChooseCells, |app| app.dialog.set(Some(Dialog::Cells)));
     on(Command::ChooseTime, |app| match app.screen.get() {
         Screen::Triage => app.notice.set(Some("A triage reaches back to the configured horizon".to_owned())),
@@ -117,13 +116,6 @@ pub fn handle_narrowing_commands(app: App) {
         Some(range) => app.zoom(range),
         None => app.notice.set(Some(format!("Select a time first: press {}", Command::Brush.key()))),
     });
-    on(Command::Nearest, |app| {
-        let Some(nearest) = app.answer().and_then(|answer| answer.summary.nearest) else { return };
-        // A whole day, since the time may be only the edge of a day's partition.
-        let is_earlier = app.query.get().is_ok_and(|query| nearest < query.scope.range().from());
-        let to = nearest + if is_earlier { TimeDelta::seconds(1) } else { TimeDelta::days(1) };
-        app.go(|view| view.question.set_period(Period::Between(to - TimeDelta::days(1), to)));
-    });
 }
 
 fn show(app: App, screen: Screen) {
@@ -134,7 +126,7 @@ fn show(app: App, screen: Screen) {
     if screen == Screen::Triage {
         app.pattern_cursor.set(None);
     }
-    app.go(|view| view.show(screen));
+    app.go(|view| view.screen = screen);
 }
 
 fn copy_summary(app: App) {

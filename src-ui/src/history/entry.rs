@@ -11,7 +11,7 @@ use super::progress::{look, progress};
 use crate::{
     app::{App, Pane},
     parts::{EnvironmentBadge, Icon},
-    state::wording,
+    state::{pace::Pace, wording},
 };
 
 pub fn day(app: App, time: Time) -> impl IntoView {
@@ -49,6 +49,7 @@ pub fn row<C: Fn(usize) + Copy + 'static>(
     app: App,
     index: usize,
     replay: &Replay,
+    pace: Pace,
     cursor: Signal<usize>,
     choose: C,
 ) -> impl IntoView + use<C> {
@@ -89,7 +90,7 @@ pub fn row<C: Fn(usize) + Copy + 'static>(
                 <p class="sel">{plural(replay.planned, "task")}" · "{describe_selection(app, plan)}</p>
                 <p class="sel" title=destinations.join("\n")>{facts.join(" · ")}</p>
             </td>
-            <td>{progress(app, replay)}</td>
+            <td>{progress(app, replay, pace)}</td>
             {if is_dismissal { view! { <td colspan="4"></td> }.into_any() } else { figures(app, replay).into_any() }}
         </tr>
     }
@@ -122,7 +123,7 @@ fn figures(app: App, replay: &Replay) -> impl IntoView + use<> {
         |(tasks, what, tone)| view! { <small><span class=tone>{format!("{} {what}", count(tasks))}</span></small> },
     );
     let checked = replay.checked_at.map(|at| format!("As of {}", app.clock.get().full(at)));
-    let figure = |tasks: u64, is_return: bool| {
+    let figure = |label: &'static str, tasks: u64, is_return: bool| {
         let share = tasks as f64 * 100.0 / replay.sent.max(1) as f64;
         let tone = match tasks {
             0 => "t3",
@@ -135,13 +136,13 @@ fn figures(app: App, replay: &Replay) -> impl IntoView + use<> {
             (_, Some(_)) => (count(0), String::new()),
             _ => ("–".to_owned(), String::new()),
         };
-        view! { <td class="r" title=checked.clone().unwrap_or("The source has not been read for returns yet".into())><span class=tone>{figure}</span><small>{below}</small></td> }
+        view! { <td class="r" data-label=label title=checked.clone().unwrap_or("The source has not been read for returns yet".into())><span class=tone>{figure}</span><small>{below}</small></td> }
     };
     let returns = if replay.died_again_unexplained > 0 {
         let died_again = count(replay.died_again_same + replay.died_again_other);
         view! { <td class="r" colspan="2"><span class="no">{died_again}</span><small>"died again, cause not told"</small></td> }.into_any()
     } else {
-        view! { {figure(replay.died_again_same, true)}{figure(replay.died_again_other, true)} }.into_any()
+        view! { {figure("Same error", replay.died_again_same, true)}{figure("Another error", replay.died_again_other, true)} }.into_any()
     };
     let unseen = if replay.is_check_behind && replay.not_seen_again > 0 {
         let since = replay.checked_at.map(|at| app.clock.get().near(at, app.server_time(), "%R"));
@@ -149,7 +150,7 @@ fn figures(app: App, replay: &Replay) -> impl IntoView + use<> {
         view! { <td class="r"><span class="caution">{count(replay.not_seen_again)}</span><small>{since}</small></td> }
             .into_any()
     } else {
-        figure(replay.not_seen_again, false).into_any()
+        figure("Not seen again", replay.not_seen_again, false).into_any()
     };
-    view! { <td class="r"><b>{count(replay.sent)}</b>{troubles.collect_view()}</td>{returns}{unseen} }
+    view! { <td class="r" data-label="Sent"><b>{count(replay.sent)}</b>{troubles.collect_view()}</td>{returns}{unseen} }
 }

@@ -4,14 +4,18 @@ mod entry;
 mod filters;
 mod progress;
 
-use dlqx_model::{Control, GoOnRequest, HistoryFilter, Outcome, Replay, ReplayId, Result, TriageEntry, Wait};
+use std::collections::HashMap;
+
+use dlqx_model::{
+    Control, GoOnRequest, HistoryFilter, Outcome, Replay, ReplayId, ReplayState, Result, TriageEntry, Wait,
+};
 use leptos::{prelude::*, task::spawn_local};
 
 use crate::{
     app::{App, Delay, Dialog, Pane, Remote, api},
     failure::Failure,
     parts::{Action, Empty, active_row},
-    state::{commands::Command, view::Screen},
+    state::{commands::Command, pace::Pace, view::Screen},
 };
 pub use entry::describe_selection;
 
@@ -58,7 +62,8 @@ pub fn History() -> impl IntoView {
     let replays =
         Memo::new(move |known: Option<&Vec<Replay>>| page.value().as_deref().or(known).cloned().unwrap_or_default());
     Effect::new(move || {
-        let is_running = page.value().is_some_and(|page| page.iter().any(|replay| replay.state.is_active()));
+        let is_running =
+            page.value().is_some_and(|page| page.iter().any(|replay| replay.state.is_active() || replay.in_flight > 0));
         poll.after(if is_running { POLL_WHILE_RUNNING_MS } else { POLL_MS }, load);
     });
 
@@ -77,11 +82,21 @@ pub fn History() -> impl IntoView {
         }
     });
 
+    // Each state and each rate has a pace of its own.
+    let paces = StoredValue::new(HashMap::<(ReplayId, ReplayState, u32), Pace>::new());
     let rows = move || {
-        if replays.read().iter().any(|replay| replay.due_at.is_some()) {
+        if replays.read().iter().any(|replay| replay.state.is_active()) {
             // A countdown moves on with every answer, changed or not.
             page.value();
         }
+        let known = std::mem::take(&mut *paces.write_value());
+        let pace = |replay: &Replay| {
+            let (key, now) = ((replay.id, replay.state, replay.rollout.rate.get()), app.server_time());
+            let mut pace = known.get(&key).copied().unwrap_or(Pace::new(now, replay.settled()));
+            pace.observe(now, replay.settled());
+            paces.write_value().insert(key, pace);
+            pace
+        };
         let replays = replays.read();
         let clock = app.clock.get();
         // Below the oldest replay of a full page, others may be missing.
@@ -89,7 +104,7 @@ pub fn History() -> impl IntoView {
         let decisions = triaged.get().into_iter().filter(|entry| Some(entry.at) > oldest);
         let decisions = decisions.map(|decision| (decision.at, entry::decision(app, decision).into_any()));
         let row = |(index, replay): (usize, &Replay)| {
-            (replay.started_at, entry::row(app, index, replay, cursor, choose).into_any())
+            (replay.started_at, entry::row(app, index, replay, pace(replay), cursor, choose).into_any())
         };
         let mut rows = Vec::from_iter(replays.iter().enumerate().map(row).chain(decisions));
         let mut above = None;

@@ -9,7 +9,7 @@ use leptos::prelude::*;
 use crate::{
     app::App,
     parts::{Action, Meter},
-    state::commands::Command,
+    state::{commands::Command, pace::Pace},
 };
 
 pub fn command_of(control: Control) -> (Command, &'static str) {
@@ -38,7 +38,7 @@ pub fn look(replay: &Replay) -> (&'static str, &'static str) {
     }
 }
 
-pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
+pub fn progress(app: App, replay: &Replay, pace: Pace) -> impl IntoView + use<> {
     let (tone, _) = look(replay);
     let tried = replay.sent + replay.failed + replay.in_doubt;
     let has_failures = replay.failed + replay.in_doubt > 0;
@@ -57,8 +57,7 @@ pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
     };
     let meter = (!is_dismissal)
         .then(|| view! { <Meter label=format!("Replay {}", replay.id) done=tried of=replay.planned tone=bar /> });
-    let mut buttons: Vec<_> =
-        replay.controls.iter().copied().map(command_of).filter(|_| !app.setup.read_value().read_only).collect();
+    let mut buttons: Vec<_> = replay.controls.iter().copied().map(command_of).collect();
     if replay.phase == Some(Wait::Delay) {
         for (_, label) in buttons.iter_mut().filter(|(command, _)| *command == Command::GoOn) {
             *label = "Start now";
@@ -67,8 +66,12 @@ pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
     if replay.controls.contains(&Control::Pause) || replay.state == ReplayState::Paused {
         buttons.push((Command::ChangeRate, "Rate"));
     }
-    if replay.left.total() > 0 && !app.setup.read_value().read_only {
+    if replay.left.total() > 0 {
         buttons.push((Command::ReplayLeft, "Replay what is left…"));
+    }
+    let scope = &replay.plan.query.scope;
+    if !app.may_change(scope.environment(), scope.cells()) {
+        buttons.clear();
     }
     if has_failures || replay.possibly_duplicated > 0 {
         buttons.push((Command::Problems, "Which, and why"));
@@ -76,7 +79,11 @@ pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
     let buttons =
         buttons.into_iter().map(|(command, label)| view! { <Action command class="btn small">{label}</Action> });
     let succeeded = (replay.succeeded > 0).then(|| format!("{} succeeded.", count(replay.succeeded)));
-    let notes = [succeeded, replay.note.clone(), replay.left.describe(), timing(app, replay)];
+    let in_flight = (replay.in_flight > 0).then(|| match replay.state.is_active() {
+        true => format!("{} in flight.", count(replay.in_flight)),
+        false => format!("{} in flight, which may still arrive.", count(replay.in_flight)),
+    });
+    let notes = [succeeded, replay.note.clone(), replay.left.describe(), timing(app, replay, pace), in_flight];
     let note = Vec::from_iter(notes.into_iter().flatten()).join(" ");
     view! {
         <p class="row"><span class=format!("verdict {tone}")>{label}</span><span class="t2 sm num end">{extent}</span></p>
@@ -86,7 +93,7 @@ pub fn progress(app: App, replay: &Replay) -> impl IntoView + use<> {
     }
 }
 
-fn timing(app: App, replay: &Replay) -> Option<String> {
+fn timing(app: App, replay: &Replay, pace: Pace) -> Option<String> {
     let left = replay.planned.saturating_sub(replay.settled());
     let due_in = replay.due_at.map(|due| (due - app.server_time()).num_seconds());
     Some(match (replay.state, &replay.cancelled_by) {
@@ -95,8 +102,10 @@ fn timing(app: App, replay: &Replay) -> Option<String> {
         (state, Some(_)) if state.is_active() => "Cancelling…".to_owned(),
         (ReplayState::Scheduled, _) => format!("Starts in {}.", duration(due_in?)),
         (ReplayState::Watching, _) => format!("Verdict in {}.", duration(due_in.filter(|seconds| *seconds >= 0)? + 1)),
-        (ReplayState::Running, _) => {
-            format!("About {} left.", duration(replay.rollout.seconds_to_send(left, replay.planned).ceil() as i64))
+        (ReplayState::Running | ReplayState::Canary, _) => {
+            let is_canary = replay.state == ReplayState::Canary;
+            let left = if is_canary { u64::from(replay.rollout.canary).saturating_sub(replay.settled()) } else { left };
+            pace.describe(app.server_time(), left, replay.rollout.seconds_to_send(1, replay.planned))?
         }
         (ReplayState::Halted, _) if left > 0 => format!("{} not sent.", count(left)),
         (ReplayState::Done, _) => {

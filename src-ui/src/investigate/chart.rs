@@ -7,10 +7,7 @@ use dlqx_model::{
 };
 use leptos::{ev::PointerEvent, html::Div, prelude::*};
 
-use super::{
-    brushing::Brushing,
-    series::{self, Layer},
-};
+use super::{brushing::Brushing, series};
 use crate::{
     app::{App, Pane},
     parts::{Action, Key, percent},
@@ -20,6 +17,9 @@ use crate::{
         wording,
     },
 };
+
+/// In pixels, on either side of a selection's edge.
+const HANDLE_REACH: f64 = 7.0;
 
 #[component]
 pub fn Chart(compact: bool) -> impl IntoView {
@@ -32,18 +32,24 @@ pub fn Chart(compact: bool) -> impl IntoView {
 
     let plot = NodeRef::<Div>::new();
     let hovered = RwSignal::new(None);
-    let bar_under = move |event: &PointerEvent| {
+    // In bars from the left edge, with the bars in a pixel.
+    let place_of = move |event: &PointerEvent| {
         let frame = plot.get_untracked()?.get_bounding_client_rect();
-        let bars = buckets.read_untracked().len();
-        Some(
-            (((f64::from(event.client_x()) - frame.left()) / frame.width() * bars as f64) as usize)
-                .min(bars.checked_sub(1)?),
-        )
+        let scale = buckets.read_untracked().len() as f64 / frame.width();
+        Some(((f64::from(event.client_x()) - frame.left()) * scale, scale))
+    };
+    let bar_under = move |event: &PointerEvent| {
+        Some((place_of(event)?.0 as usize).min(buckets.read_untracked().len().checked_sub(1)?))
+    };
+    let handle_under = move |event: &PointerEvent| {
+        let selected = Brush::over(app.question.read_untracked().selected_time()?, &buckets.read_untracked())?;
+        let (place, scale) = place_of(event)?;
+        selected.gripped_at(place, HANDLE_REACH * scale)
     };
     let press = move |event: PointerEvent| {
         if let Some((bar, plot)) = bar_under(&event).filter(|_| event.button() == 0).zip(plot.get_untracked()) {
             _ = plot.set_pointer_capture(event.pointer_id());
-            brushing.moved.set(Some(Brush { anchor: bar, head: bar }));
+            brushing.moved.set(Some(handle_under(&event).unwrap_or(Brush { anchor: bar, head: bar })));
         }
     };
     let drag = move |event: PointerEvent| {
@@ -76,7 +82,7 @@ pub fn Chart(compact: bool) -> impl IntoView {
             <span class="row t3"><Key of=Command::Open />"Select"</span>
         }
         .into_any(),
-        (false, true) => ().into_any(),
+        (false, true) => zoom_out().into_any(),
         (false, false) => legend(app, &series.read(), &buckets.read()).into_any(),
     };
     view! {
@@ -114,13 +120,17 @@ pub fn Chart(compact: bool) -> impl IntoView {
     }
 }
 
-fn tone(series: &[Layer], index: usize) -> String {
-    series.get(index).map_or("tone other", |layer| &layer.tone).to_owned()
+fn tone(series: &[String], index: usize) -> String {
+    if index < series.len() { format!("tone series{index}") } else { "tone other".to_owned() }
 }
 
-fn legend(app: App, series: &[Layer], buckets: &[Bucket]) -> impl IntoView + use<> {
+fn zoom_out() -> impl IntoView {
+    view! { <Action command=Command::ZoomOut class="row t3">"Zoom out"</Action> }
+}
+
+fn legend(app: App, series: &[String], buckets: &[Bucket]) -> impl IntoView + use<> {
     let has_other = buckets.iter().any(|bucket| bucket.count > bucket.by_series.iter().sum());
-    let labels = series.iter().map(|one| one.label.as_str());
+    let labels = series.iter().map(String::as_str);
     let entry = |(index, label): (usize, &str)| view! { <span class="cut"><i class=tone(series, index)></i>{label.to_owned()}</span> };
     let (command, label) = match app.question.read().selected_time() {
         Some(_) => (Command::Zoom, "Zoom to selection"),
@@ -131,7 +141,8 @@ fn legend(app: App, series: &[Layer], buckets: &[Bucket]) -> impl IntoView + use
     };
     view! {
         {labels.chain(has_other.then_some("Other")).enumerate().map(entry).collect_view()}
-        <Action command class="row t3">{label}</Action>
+        <Action command class="row t3 roomy">{label}</Action>
+        {zoom_out()}
     }
 }
 
@@ -176,7 +187,7 @@ fn replay_marks(app: App, buckets: &[Bucket]) -> impl IntoView + use<> {
     Some(replays.into_iter().rev().map(mark).collect_view())
 }
 
-fn bars(series: &[Layer], buckets: &[Bucket], lines: u64) -> impl IntoView + use<> {
+fn bars(series: &[String], buckets: &[Bucket], lines: u64) -> impl IntoView + use<> {
     let (top, lines) = chart::scale(buckets.iter().map(|bucket| bucket.count).max().unwrap_or_default(), lines);
     let line = |tasks: u64| view! { <div class="grid" style:bottom=percent(tasks as f64 / top)><span>{count(tasks)}</span></div> };
     // One layer more than there are series, for all other patterns.

@@ -46,13 +46,19 @@ pub fn why_empty(app: App) -> Option<AnyView> {
                     .into_any(),
             );
         }
+        if app.question.read().environment_in(&app.setup.read_value()).is_none() {
+            let choose =
+                view! { <Empty title=error.message><Action command=Command::ChooseCells>"Choose one"</Action></Empty> };
+            return Some(choose.into_any());
+        }
         return Some(view! { <Failure error /> }.into_any());
     }
     let Some(answer) = app.answer() else { return Some(view! { <Empty title="Reading dead tasks…" /> }.into_any()) };
     let summary = &answer.summary;
     let unreadable = summary.gaps.unread().and(summary.gaps.problems.first());
     let state = match (summary.total, summary.in_range, summary.nearest, unreadable) {
-        _ if answer.is_triage && summary.gaps.problems.is_empty() => {
+        _ if answer.occasion.0.set_aside => view! { <Empty title="No pattern is muted or resolved" /> }.into_any(),
+_ if answer.is_triage && summary.gaps.problems.is_empty() => {
             let why = "Every task was replayed or dismissed, or its pattern is muted or resolved.";
             view! { <Empty title="Nothing is left to triage"><p>{why}</p></Empty> }.into_any()
         }
@@ -70,7 +76,10 @@ pub fn why_empty(app: App) -> Option<AnyView> {
         (_, _, Some(nearest), _) => view! {
             <Empty title="No dead tasks in this range">
                 <p>{move || format!("The nearest are around {} {}.", app.clock.get().format(nearest, "%-d %b %Y %H:%M"), app.clock.get().label())}</p>
-                <Action command=Command::Nearest class="btn primary">"Go there"</Action>
+                <span class="row">
+                    <Action command=Command::Nearest class="btn primary">"Go there"</Action>
+                    <Action command=Command::AllData>"Show all data"</Action>
+                </span>
             </Empty>
         }
         .into_any(),

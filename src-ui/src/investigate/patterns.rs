@@ -41,7 +41,11 @@ pub fn Patterns() -> impl IntoView {
     let id_at = move |index: usize| ordered.read_untracked().1.get(index).map(|pattern| pattern.id.clone());
     app.on_moves(Pane::Main, cursor, length, move |index| app.pattern_cursor.set(id_at(index)));
     handle_commands(app, move || id_at(cursor.get()));
-    Effect::new(move || app.next_pattern.set_value(ordered.read().1.get(cursor.get() + 1).map(|next| next.id.clone())));
+    Effect::new(move || {
+        let rows = &ordered.read().1;
+        app.current_pattern.set(rows.get(cursor.get()).cloned());
+        app.next_pattern.set_value(rows.get(cursor.get() + 1).map(|next| next.id.clone()));
+    });
     triage::handle_commands(app, move || ordered.read().1.get(cursor.get()).cloned());
     handle_exports(app, move || Some(ExportRequest { query: app.query.get().ok()?, tasks: None, except: Vec::new() }));
     Effect::new(move || Pane::Main.focus());
@@ -120,9 +124,12 @@ fn handle_commands(app: App, current: impl Fn() -> Option<String> + Copy + 'stat
 fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl IntoView + use<> {
     let is_current = move || cursor.get() == index;
     let id = pattern.id.clone();
-    let open = move |_| {
+    // In a triage a click only chooses the row, since the decisions are about the one that is chosen.
+    let open = move |event: leptos::ev::MouseEvent| {
         app.pattern_cursor.set(Some(id.clone()));
-        app.run(Pane::Main, Command::Open);
+        if app.screen.get_untracked() != Screen::Triage || event.detail() > 1 {
+            app.run(Pane::Main, Command::Open);
+        }
     };
     let events = match pattern.events {
         0 | 1 => wording::or_none(&pattern.top_event).to_owned(),
@@ -158,34 +165,34 @@ fn row(app: App, index: usize, pattern: &Pattern, cursor: Signal<usize>) -> impl
     let outside = spark(false);
     let inside = spark(true);
     view! {
-            <tr id=Pane::Main.row_id(index) class:cursor=is_current aria-selected=move || is_current().to_string() on:click=open>
-                <td title=pattern.advice.clone()><ClassMark of=pattern.class /></td>
-                <td>
-                    <div class="row">
-                        <div class="what">
-                            <div class="row">
-                                <p class="cut" title=format!("{} {}", pattern.error_type, pattern.template)>
-                                    <b>{heading}</b>" "<span class="t2"><Template text=pattern.template.clone() /></span>
-                                </p>
-                                <StateBadge of=pattern.triage.clone() />
-                                {pattern.merged.then(|| view! { <span class="badge quiet">"Merged"</span> })}
-                                {likeness}
-                            </div>
-                            <p class="where"><span class="cut">{events}</span><span class="cut t2">{frame}</span></p>
+        <tr id=Pane::Main.row_id(index) class:cursor=is_current aria-selected=move || is_current().to_string() on:click=open>
+            <td title=pattern.advice.clone()><ClassMark of=pattern.class /></td>
+            <td>
+                <div class="row">
+                    <div class="what">
+                        <div class="row">
+                            <p class="cut" title=format!("{} {}", pattern.error_type, pattern.template)>
+                                <b>{heading}</b>" "<span class="t2"><Template text=pattern.template.clone() /></span>
+                            </p>
+                            <StateBadge of=pattern.triage.clone() />
+                            {pattern.merged.then(|| view! { <span class="badge quiet">"Merged"</span> })}
+                            {likeness}
                         </div>
-                        <Show when=move || is_current() && has_lookalikes><Action command=Command::Merge class="btn small roomy" attr:tabindex="-1">"Merge"</Action></Show>
-    <Show when=is_current><Action command=Command::Replay class="btn small roomy" attr:tabindex="-1">"Replay"</Action></Show>
+                        <p class="where"><span class="cut">{events}</span><span class="cut t2">{frame}</span></p>
                     </div>
-                </td>
-                <td>
-                    <svg class="spark" viewBox=format!("0 0 {} 100", pattern.spark.len().max(1)) preserveAspectRatio="none" aria-hidden="true">
-                        <path d=outside /><path class="in" d=inside />
-                    </svg>
-                </td>
-                <td class="r"><b>{count(pattern.count)}</b></td>
-                <td class="r t2 roomy" hidden=!app.has_workspaces()>{count(pattern.workspaces)}</td>
-                <td class="r t2 wide-only">{seen(pattern.triage.as_ref().and_then(|triage| triage.first_seen).unwrap_or(pattern.first_seen))}</td>
-                <td class="r t2 roomy">{seen(pattern.last_seen)}</td>
-            </tr>
-        }
+                    <Show when=move || is_current() && has_lookalikes><Action command=Command::Merge class="btn small roomy" attr:tabindex="-1">"Merge"</Action></Show>
+                    <Show when=is_current><Action command=Command::Replay class="btn small roomy" attr:tabindex="-1">"Replay"</Action></Show>
+                </div>
+            </td>
+            <td>
+                <svg class="spark" viewBox=format!("0 0 {} 100", pattern.spark.len().max(1)) preserveAspectRatio="none" aria-hidden="true">
+                    <path d=outside /><path class="in" d=inside />
+                </svg>
+            </td>
+            <td class="r"><b>{count(pattern.count)}</b></td>
+            <td class="r t2 roomy" hidden=!app.has_workspaces()>{count(pattern.workspaces)}</td>
+            <td class="r t2 wide-only">{seen(pattern.triage.as_ref().and_then(|triage| triage.first_seen).unwrap_or(pattern.first_seen))}</td>
+            <td class="r t2 roomy">{seen(pattern.last_seen)}</td>
+        </tr>
+    }
 }

@@ -1,6 +1,6 @@
 //! What the histogram is stacked by: the largest patterns, or the commonest values of a field.
 
-use dlqx_model::{Bucket, FieldValues, Query, Series, Summary, ValuesRequest, value_label};
+use dlqx_model::{Bucket, FieldValues, Query, Summary, ValuesRequest, value_label};
 use leptos::prelude::*;
 
 use crate::{
@@ -11,17 +11,10 @@ use crate::{
 /// As many as `charts.css` has hues for.
 const VALUES: usize = 5;
 
-#[derive(Clone, PartialEq)]
-pub struct Layer {
-    pub label: String,
-    /// Its classes.
-    pub tone: String,
-}
-
 #[derive(Clone, Default, PartialEq)]
 pub struct Stack {
-    /// Each bucket's `by_series` follows them.
-    pub layers: Vec<Layer>,
+    /// Their labels. Each bucket's `by_series` follows them.
+    pub layers: Vec<String>,
     pub buckets: Vec<Bucket>,
     /// Names the field, if it is stacked by one.
     pub heading: Option<String>,
@@ -47,10 +40,6 @@ pub fn stack(app: App) -> Memo<Stack> {
         let Some(request) = request.get() else { return by_pattern(&shown.summary) };
         let values = answer.value().filter(|answer| answer.0 == request);
         let values = values.as_ref().map_or(&[][..], |answer| &answer.1.values);
-        let layer = |(index, value): (usize, &dlqx_model::FieldValue)| Layer {
-            label: value_label(value.json.as_deref()),
-            tone: format!("tone value{index}"),
-        };
         let bucket = |(index, bucket): (usize, &Bucket)| {
             let by_series =
                 values.iter().map(|value| value.by_bucket.get(index).copied().unwrap_or_default()).collect();
@@ -58,18 +47,13 @@ pub fn stack(app: App) -> Memo<Stack> {
         };
         let failure = answer.error().map(|error| format!(": {error}")).unwrap_or_default();
         Stack {
-            layers: values.iter().enumerate().map(layer).collect(),
+            layers: values.iter().map(|value| value_label(value.json.as_deref())).collect(),
             buckets: shown.summary.histogram.iter().enumerate().map(bucket).collect(),
             heading: Some(format!("by {}{failure}", request.field)),
         }
     })
 }
 
-/// Patterns of one class share its hue, and differ in shade.
 fn by_pattern(Summary { series, histogram, .. }: &Summary) -> Stack {
-    let layer = |(index, own): (usize, &Series)| {
-        let shade = series[..index].iter().filter(|earlier| earlier.class == own.class).count();
-        Layer { label: own.label.clone(), tone: format!("tone {}-{shade}", own.class.key()) }
-    };
-    Stack { layers: series.iter().enumerate().map(layer).collect(), buckets: histogram.clone(), heading: None }
+    Stack { layers: series.iter().map(|own| own.label.clone()).collect(), buckets: histogram.clone(), heading: None }
 }

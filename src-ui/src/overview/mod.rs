@@ -135,7 +135,8 @@ fn remark(text: String) -> impl IntoView {
 /// What does not fit the row under the cursor.
 fn about(app: App, cell: CellOverview) -> impl IntoView {
     let origins = (!cell.origins.is_empty()).then(|| format!("Fed by {}", cell.origins.join(", ")));
-    let may_collect = cell.is_queue && !app.setup.read_value().read_only;
+    let may_collect =
+        cell.is_queue && app.may_change(&app.question.read_untracked().environment, std::slice::from_ref(&cell.name));
     let messages = plural(cell.depth.unwrap_or(0), "message");
     let move_label = format!("Move {messages}…");
     let actions = may_collect.then(|| {
@@ -151,12 +152,12 @@ fn about(app: App, cell: CellOverview) -> impl IntoView {
         }
     });
     view! {
-            <section class="about-cell" aria-label=cell.name.clone()>
-                <div class="row sm">
-                    <code class="t3 cut">{cell.label}</code><span class="t2 cut">{origins}</span><span class="end row">{actions}</span>
-                </div>
-                {cell.retention.map(|retention| view! { <p class="t2 sm">"Retention: "{retention}</p> })}
-    {cell.problem.into_iter().chain(cell.obstacle).map(remark).collect_view()}
-            </section>
-        }
+        <section class="about-cell" aria-label=cell.name.clone()>
+            <div class="row sm">
+                <code class="t3 cut">{cell.label}</code><span class="t2 cut">{origins}</span><span class="end row">{actions}</span>
+            </div>
+            {cell.retention.map(|retention| view! { <p class="t2 sm">"Retention: "{retention}</p> })}
+            {cell.problem.into_iter().chain(cell.obstacle).map(remark).collect_view()}
+        </section>
+    }
 }

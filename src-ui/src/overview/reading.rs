@@ -30,7 +30,7 @@ pub fn bar(app: App, rows: Rows) -> impl IntoView {
     let is_reading = Memo::new(move |_| reading.read().done < reading.read().queues);
     let readable = Memo::new(move |_| {
         let cells = rows.answer.value().map(|answer| answer.cells.clone()).unwrap_or_default();
-        let may_collect = !app.setup.read_value().read_only;
+        let may_collect = app.refusal(Command::ReadAll).is_none();
         Vec::from_iter(cells.into_iter().filter(|cell| may_collect && cell.is_worth_reading()))
     });
     app.on(Pane::Main, Command::ReadAll, move || match readable.get() {

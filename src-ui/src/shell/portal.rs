@@ -1,4 +1,4 @@
-//! The postMessage protocol with the page that frames this one. See docs/embedding.md.
+//! The postMessage protocol with the page that frames this one. See docs/deployment.md.
 
 use std::cell::RefCell;
 
@@ -9,7 +9,7 @@ use wasm_bindgen::JsValue;
 use web_sys::{Element, Window};
 
 use crate::{
-    app::{App, browser},
+    app::{App, browser, session},
     state::link,
 };
 
@@ -68,6 +68,7 @@ pub fn greet_host() {
     on_message("dlqx:theme", "theme", |theme| browser::apply_theme(&theme));
     on_message("dlqx:token", "token", |token| {
         TOKEN.set(Some(token));
+        session::check_user();
         for waiting in WAITING_FOR_TOKEN.take() {
             _ = waiting.send(());
         }
@@ -75,7 +76,13 @@ pub fn greet_host() {
     tell_host("dlqx:hello", &[]);
 }
 
-pub fn share_location(app: App) {
+pub fn follow_host(app: App) {
+    // A token may come after the requests that asked for it have given up.
+    on_message("dlqx:token", "token", move |_| {
+        if untrack(session::is_expired) {
+            app.refresh();
+        }
+    });
     on_message("dlqx:location", "location", move |location| app.follow_link(&location));
     Effect::new(move || tell_host("dlqx:location", &[("location", &link::write(&app.view.read()))]));
 }

@@ -40,6 +40,15 @@ impl Brush {
         Self { head: self.head.saturating_add_signed(by).min(bars.saturating_sub(1)), ..self }
     }
 
+    /// To be resized by the handle within `reach` of a place. Both are in bars, from the chart's left edge.
+    pub fn gripped_at(self, place: f64, reach: f64) -> Option<Self> {
+        let (first, last) = self.bars().into_inner();
+        let (to_left, to_right) = ((place - first as f64).abs(), (place - (last + 1) as f64).abs());
+        let gripped =
+            if to_left < to_right { Self { anchor: last, head: first } } else { Self { anchor: first, head: last } };
+        (to_left.min(to_right) <= reach).then_some(gripped)
+    }
+
     /// The time that it covers, and the tasks in that time.
     pub fn selection(self, buckets: &[Bucket]) -> Option<(TimeRange, u64)> {
         let covered = buckets.get(self.bars())?;

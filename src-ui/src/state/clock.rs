@@ -1,9 +1,10 @@
 //! The one time zone that the whole page shows and reads times in.
 
-use chrono::{
-    DateTime, Datelike, FixedOffset, Local, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Utc,
-};
-use dlqx_model::{Time, TimeRange};
+use chrono::{DateTime, FixedOffset, Local, MappedLocalTime, NaiveDate, NaiveDateTime, NaiveTime, Timelike, Utc};
+use dlqx_model::{Time, TimeRange, time::has_whole_year};
+
+/// Within so many days of now, a date needs no year.
+const DAYS_WITHOUT_YEAR: i64 = 180;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Clock {
@@ -52,10 +53,10 @@ impl Clock {
 
     /// The time of day, with the date unless that is the date of `context`.
     pub fn near(self, time: Time, context: Time, time_pattern: &str) -> String {
-        let is_this_year = self.at(time).year() == self.at(Utc::now()).year();
+        let is_recent = (Utc::now() - time).num_days().abs() < DAYS_WITHOUT_YEAR;
         let date = if self.same_day(time, context) {
             ""
-        } else if is_this_year {
+        } else if is_recent {
             "%-d %b "
         } else {
             "%-d %b %Y "
@@ -81,8 +82,16 @@ impl Clock {
         self.format(time, if is_repeated { "%F %T%:z" } else { "%F %T" })
     }
 
+    pub fn range(self, from: Time, to: Time) -> dlqx_model::Result<TimeRange> {
+        TimeRange::with_times_spelt(from, to, |time| format!("{} {}", self.editable(time), self.label()))
+    }
+
     pub fn parse(self, text: &str) -> Result<Time, String> {
         let text = text.trim();
+        let not_a_time = || format!("“{text}” is not a time. Write it as 2026-12-01 10:05.");
+        if !has_whole_year(text) {
+            return Err(not_a_time());
+        }
         if let Ok(with_zone) = text.parse::<Time>() {
             return Ok(with_zone);
         }
@@ -90,7 +99,7 @@ impl Clock {
         let wall = NaiveDateTime::parse_from_str(&spaced, "%F %T%.f")
             .or_else(|_| NaiveDateTime::parse_from_str(&spaced, "%F %R"))
             .or_else(|_| text.parse::<NaiveDate>().map(|day| day.and_time(NaiveTime::MIN)))
-            .map_err(|_| format!("“{text}” is not a time. Write it as 2026-12-01 10:05."))?;
+            .map_err(|_| not_a_time())?;
         match self.instants(wall) {
             MappedLocalTime::Single(time) => Ok(time),
             MappedLocalTime::None => Err(format!("{text} does not exist in {}: the clocks skip it.", self.label())),
@@ -113,6 +122,8 @@ mod tests {
         for text in ["2026-12-01", " 2026-12-01 00:00", "2026-12-01T00:00:00", "2026-12-01 01:00:00+01:00"] {
             assert_eq!(Clock::Utc.editable(Clock::Utc.parse(text).unwrap()), "2026-12-01 00:00:00", "{text}");
         }
-        assert!(Clock::Utc.parse("01/12/2026").unwrap_err().contains("2026-12-01 10:05"));
+        for text in ["01/12/2026", "26-12-26", "26-12-26 10:00", "26-12-26T10:00:00Z"] {
+            assert!(Clock::Utc.parse(text).unwrap_err().contains("2026-12-01 10:05"), "{text}");
+        }
     }
 }

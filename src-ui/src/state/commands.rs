@@ -62,6 +62,7 @@ commands! {
         SwitchZone ["Shift+T"] "Switch between UTC and local time",
         Nearest ["N"] "Jump to the nearest data",
         FurtherBack ["Shift+N"] "Look further back",
+        AllData ["Shift+G"] "Show all the data that there is",
         Refresh ["."] "Refresh",
         AutoRefresh ["Shift+A"] "Turn auto-refresh on or off",
         Sources ["Q"] "Show the queues and streams, and collect…",
@@ -91,12 +92,14 @@ commands! {
         Resolve ["3"] "Resolve…",
         Note ["4"] "Add a note…",
         Reopen ["0"] "Reopen",
+        SetAside ["Shift+U"] "List the muted and resolved patterns, or the open ones",
         Merge ["5"] "Merge the patterns that are probably one with this",
         Uncorrect ["6"] "Undo this pattern's merge or split",
     }
     "Share" {
         CopyLink ["L"] "Copy a link to this view",
         CopySummary ["Shift+Y"] "Copy an incident summary as Markdown",
+        Export [] "Export…",
         ExportCsv ["Shift+X"] "Export as CSV",
         ExportLines ["Shift+L"] "Export as JSON Lines",
     }
@@ -147,10 +150,12 @@ impl Command {
     /// Whether it acts on the rows, or on the one under the cursor.
     pub fn needs_rows(self) -> bool {
         use Command::*;
-        matches!(TABLE[self as usize].group, "Move" | "Pattern")
+        (matches!(TABLE[self as usize].group, "Move" | "Pattern") && self != SetAside)
             || matches!(
                 self,
                 Open | Exclude
+                    | Copy
+                    | CopyId
                     | Select
                     | SelectAll
                     | Replay
@@ -166,9 +171,37 @@ impl Command {
 
     /// Whether it leads to a decision or a report, which partial counts must not.
     pub fn needs_whole_answer(self) -> bool {
+        self.changes_something() || matches!(self, Self::SelectAll | Self::CopySummary)
+    }
+
+    /// Whether it takes an operator.
+    pub fn changes_something(self) -> bool {
         use Command::*;
-        (TABLE[self as usize].group == "Pattern" && self != About)
-            || matches!(self, Replay | ReplayAll | Dismiss | Edit | SelectAll | CopySummary)
+        match TABLE[self as usize].group {
+            "Pattern" => !matches!(self, About | SetAside),
+            "After confirming" => self != Investigation,
+            _ => matches!(self, Replay | ReplayAll | Dismiss | Edit | ReadAll | MoveQueue),
+        }
+    }
+
+    /// What people also call it.
+    fn synonyms(self) -> &'static str {
+        use Command::*;
+        match self {
+            Help => "help shortcuts keyboard",
+            Export | ExportCsv | ExportLines => "download save file",
+            Replay | ReplayAll => "retry redrive requeue resend",
+            Dismiss => "delete discard ignore",
+            Search => "find filter query",
+            ChooseTime | AllData => "date period",
+            Refresh => "reload",
+            SwitchTheme => "theme",
+            SwitchZone => "timezone",
+            SignOut => "logout log",
+            CopySummary => "report",
+            Advice => "playbook",
+            _ => "",
+        }
     }
 
     pub fn showing_at(place: Place) -> Self {
@@ -222,12 +255,12 @@ pub fn named(name: &str) -> Option<Command> {
     commands.filter(|command| !command.may_send()).find(|command| format!("{command:?}") == name)
 }
 
-/// The entries whose label holds every typed word.
+/// The entries that hold every typed word.
 pub fn search(typed: &str) -> impl Iterator<Item = &'static Entry> {
     let typed = typed.to_lowercase();
     let worth_listing = |entry: &&Entry| entry.group != "Move" && entry.command != Command::Palette;
     TABLE.iter().filter(worth_listing).filter(move |entry| {
-        let text = format!("{} {}", entry.label, entry.group).to_lowercase();
+        let text = format!("{} {} {}", entry.label, entry.group, entry.command.synonyms()).to_lowercase();
         typed.split_whitespace().all(|word| text.contains(word))
     })
 }
@@ -240,6 +273,15 @@ mod tests {
     fn no_key_has_two_commands() {
         let keys: Vec<_> = TABLE.iter().flat_map(|entry| entry.keys).collect();
         assert_eq!(keys.iter().collect::<std::collections::HashSet<_>>().len(), keys.len());
+    }
+
+    #[test]
+    fn the_palette_knows_the_usual_words() {
+        let first = |typed| search(typed).next().map(|entry| entry.command);
+        assert_eq!(
+            ["help", "Download", "log out"].map(first),
+            [Command::Help, Command::Export, Command::SignOut].map(Some)
+        );
     }
 
     #[test]

@@ -1,7 +1,10 @@
 //! The history's filter, as it is typed.
 
 use chrono::{NaiveDate, TimeDelta};
-use dlqx_model::{Error, HistoryFilter, Result, Time, time::parse_duration};
+use dlqx_model::{
+    Error, HistoryFilter, Result, Time,
+    time::{has_whole_year, parse_duration, start_of},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Field {
@@ -46,12 +49,9 @@ fn period(text: &str, now: Time) -> Option<(Option<Time>, Option<Time>)> {
         return Some((now.checked_sub_signed(length), None));
     }
     let time = |text: &str, days: i64| {
-        let day = text
-            .trim()
-            .parse::<NaiveDate>()
-            .ok()
-            .map(|day| day.and_time(Default::default()).and_utc() + TimeDelta::days(days));
-        day.or(text.trim().parse().ok())
+        let text = Some(text.trim()).filter(|text| has_whole_year(text))?;
+        let day = text.parse::<NaiveDate>().ok().map(|day| start_of(day) + TimeDelta::days(days));
+        day.or(text.parse().ok())
     };
     let (from, to) = text.split_once("..").unwrap_or((text, text));
     Some((time(from, 0), time(to, 1))).filter(|(from, to)| from.is_some() && from < to)
@@ -68,6 +68,6 @@ mod tests {
         assert_eq!(read("24h"), Some((at("04T12"), None)));
         assert_eq!(read("2026-12-01"), Some((at("01T00"), at("02T00"))));
         assert_eq!(read("2026-12-01T10:00:00Z .. 2026-12-03"), Some((at("01T10"), at("04T00"))));
-        assert_eq!([read("yesterday"), read("2026-12-03..2026-12-01")], [None, None]);
+        assert_eq!([read("yesterday"), read("2026-12-03..2026-12-01"), read("26-12-26")], [None; 3]);
     }
 }

@@ -25,6 +25,7 @@ pub fn write(view: &View) -> String {
     pairs.extend_pairs(
         Field::ALL.map(|(_, key)| key).iter().zip(&view.entries.0).filter(|(_, typed)| !typed.is_empty()),
     );
+    pairs.extend_pairs((question.set_aside && view.screen == Screen::Triage).then_some(("set_aside", "1")));
     pairs.extend_pairs(view.local_time.then_some(("tz", "local")));
     pairs.extend_pairs(view.embedded.then_some(("embed", "1")));
     pairs.extend_pairs(view.task.iter().map(|task| ("task", task.to_string())));
@@ -63,6 +64,7 @@ pub fn read(path: &str, query: &str) -> View {
                 "since" => view.question.period = Period::Last(parse_duration(&value).ok()?),
                 "from" => from = Some(value.parse().ok()?),
                 "to" => to = Some(value.parse().ok()?),
+                "set_aside" => view.question.set_aside = value != "0",
                 "tz" => view.local_time = value == "local",
                 "embed" => view.embedded = value != "0",
                 "task" => view.task = Some(value.parse().ok()?),

@@ -6,6 +6,8 @@ pub mod fields;
 pub mod history;
 pub mod link;
 pub mod message;
+pub mod pace;
+pub mod parked;
 pub mod rollout;
 pub mod search;
 pub mod stack;

@@ -7,6 +7,8 @@ use dlqx_model::{
 /// A replay of more tasks than this starts with a canary.
 const LARGE: u64 = 200;
 const USUAL_CANARY: u32 = 50;
+/// A few tasks are no herd, and should not wait for the whole of the usual jitter.
+const TASKS_A_SECOND_OF_JITTER: u64 = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Field {
@@ -51,7 +53,7 @@ impl Field {
             Self::Lag => plan.watch.delivery_lag_seconds,
             Self::Rate => DEFAULT_RATE.get(),
             Self::HaltOver => DEFAULT_HALT_OVER_PERCENT.into(),
-            Self::Jitter => DEFAULT_JITTER_SECONDS,
+            Self::Jitter => (plan.to_send / TASKS_A_SECOND_OF_JITTER).min(DEFAULT_JITTER_SECONDS.into()) as u32,
         }
     }
 

@@ -6,6 +6,7 @@ use dlqx_model::{
 };
 
 use super::{
+    clock::Clock,
     fields::ShownFields,
     history::{self, Entries},
 };
@@ -49,6 +50,8 @@ pub struct Question {
     pub cells: Vec<String>,
     pub period: Period,
     pub steps: Vec<Narrowing>,
+    /// Whether the triage lists the muted and resolved patterns, in place of the open ones.
+    pub set_aside: bool,
     /// A part of the link that could not be read. Leaving it out quietly would show the wrong tasks.
     pub damaged: Option<String>,
 }
@@ -128,6 +131,7 @@ impl From<&Query> for Question {
                 .filter(|step| !matches!(step, Narrowing::Facet { facet: Facet::Status, .. }))
                 .cloned()
                 .collect(),
+            set_aside: false,
             damaged: None,
         }
     }
@@ -168,6 +172,21 @@ impl Question {
                 self.cells = chosen.cells.clone();
             }
         }
+    }
+
+    /// What is wrong with a link, in the page's own terms.
+    pub fn check(&self, setup: &Setup, clock: Clock) -> Result<()> {
+        if self.environment_in(setup).is_none() {
+            let known = Vec::from_iter(setup.environments.iter().map(|known| known.name.as_str())).join(", ");
+            let (name, actor) = (&self.environment, &setup.actor);
+            return Err(Error::not_found(format!(
+                "There is no environment “{name}” that {actor} may see. Choose from: {known}."
+            )));
+        }
+        if let Period::Between(from, to) = self.period {
+            clock.range(from, to)?;
+        }
+        Ok(())
     }
 
     pub fn query(&self, now: Time) -> Result<Query> {
@@ -233,6 +252,11 @@ impl Question {
         }
     }
 
+    pub fn toggle_set_aside(&mut self) {
+        self.set_aside ^= true;
+        self.steps.retain(|step| !Status::SETTLED.map(Narrowing::hiding).contains(step));
+    }
+
     pub fn set_period(&mut self, period: Period) {
         self.period = period;
         self.steps.retain(|step| !matches!(step, Narrowing::Died(_)));
@@ -278,23 +302,18 @@ impl View {
         }
     }
 
-    /// A link may leave parts out. A triage is always about what is left to do, back to the horizon.
+    /// A link may leave parts out. A triage always reaches back to the horizon.
     pub fn complete(&mut self, setup: &Setup) {
         self.question.complete(&setup.environments);
-        if self.screen == Screen::Triage {
-            self.question.set_period(Period::Last(TimeDelta::seconds(setup.horizon_seconds)));
+        if self.screen != Screen::Triage {
+            self.question.set_aside = false;
+            return;
+        }
+        self.question.set_period(Period::Last(TimeDelta::seconds(setup.horizon_seconds)));
+        // A resolved pattern often has no open task left.
+        if !self.question.set_aside {
             self.question.hide_settled();
         }
-    }
-
-    /// The triage and the investigation share their cells, but not their range and filters.
-    pub fn show(&mut self, screen: Screen) {
-        if screen != self.screen
-            && (screen == Screen::Triage || (self.screen == Screen::Triage && screen != Screen::Tasks))
-        {
-            (self.question.period, self.question.steps) = Default::default();
-        }
-        self.screen = screen;
     }
 
     /// From the tasks back to the patterns; from there, one step less each time.
@@ -304,7 +323,7 @@ impl View {
         }
         match self.screen {
             Screen::Patterns => _ = self.question.steps.pop(),
-            Screen::History | Screen::Triage => self.show(Screen::Patterns),
+            Screen::History | Screen::Triage => self.screen = Screen::Patterns,
             Screen::Overview => {}
             Screen::Tasks if self.question.pattern().is_none() => self.screen = Screen::Patterns,
             Screen::Tasks => self.remove_step(self.question.steps.len() - 1),

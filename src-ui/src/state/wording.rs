@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 use dlqx_model::{
-    Facet, Labels, Narrowing, Time,
+    AuditEvent, Facet, Labels, Narrowing, Time,
     format::{duration, plural},
     json,
 };
@@ -33,6 +33,25 @@ pub fn step(
         }
         Narrowing::Payload { pointer, value, exclude } => (is(&json::dotted(pointer), exclude), value.clone()),
     }
+}
+
+/// What happened to a replay, and what more there is to say about it.
+pub fn event(event: &AuditEvent) -> (String, &str) {
+    let detail = event.detail.as_deref().unwrap_or_default();
+    let (what, detail) = match (event.action.as_str(), detail) {
+        ("replay.ended", "done") => ("Finished", ""),
+        ("replay.ended", _) => ("Stopped for good", ""),
+        ("replay.pause", _) => ("Paused", detail),
+        ("replay.resume", _) => ("Resumed", detail),
+        ("replay.go_on", _) => ("Wait skipped", detail),
+        ("replay.retry", _) => ("Retried", detail),
+        ("replay.cancel", _) => ("Cancelled", detail),
+        ("replay.restore", _) => ("Restored", detail),
+        ("canary.passed", _) => ("Canary passed", detail.trim_start_matches("Canary passed: ")),
+        (action, _) => (action.trim_start_matches("replay."), detail),
+    };
+    let by = event.actor.as_ref().map(|who| format!(" by {who}")).unwrap_or_default();
+    (what.replace(['.', '_'], " ") + &by, detail)
 }
 
 pub fn or_none(value: &str) -> &str {

@@ -1,12 +1,12 @@
 //! One task: its fields, payload, stack and timeline.
 
 use dlqx_model::{
-    Attempt, BrokerMessage, ErrorOrigin, Facet, Link, Narrowing, Return, TaskDetail, TaskRecord, TaskRequest,
+    Attempt, BrokerMessage, ErrorOrigin, Facet, Link, Narrowing, Return, Role, TaskDetail, TaskRecord, TaskRequest,
     TaskState,
     format::{count, duration},
     json,
 };
-use leptos::prelude::*;
+use leptos::{prelude::*, task::spawn_local};
 
 use super::{Loaded, list::status, payload::Payload, stack::Stack};
 use crate::{
@@ -52,19 +52,32 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
             }
         });
     });
-    let copy = move |command, what, text: fn(&TaskDetail) -> &str| {
+    // The task on screen may still be the one before.
+    let on_current = move |command, act: fn(App, &TaskDetail)| {
         app.on(Pane::Main, command, move || {
-            if let Some(task) = detail.value() {
-                app.copy(text(&task).to_owned(), what);
+            let Some(request) = request(false) else { return };
+            match detail.value().filter(|task| task.row.locator == request.locator) {
+                Some(task) => act(app, &task),
+                None => spawn_local(async move {
+                    match api::post("task", &request).await {
+                        Ok(task) => act(app, &task),
+                        Err(error) => app.notice.set(Some(error.message)),
+                    }
+                }),
             }
         });
     };
-    copy(Command::CopyId, "the id", |task| task.row.shown_id());
-    copy(Command::Copy, "the record", |task| &task.record.text);
-    app.on(Pane::Main, Command::OpenLink, move || match browser::find::<web_sys::HtmlElement>(".links a") {
-        Some(link) => link.click(),
+    on_current(Command::CopyId, |app, task| app.copy(task.row.shown_id().to_owned(), "the id"));
+    on_current(Command::Copy, |app, task| app.copy(task.record.text.clone(), "the record"));
+    on_current(Command::OpenLink, |app, task| match task.links.first() {
+        Some(link) if desktop::is_desktop() => desktop::open(app, link.url.clone()),
+        Some(link) => browser::open_tab(&link.url),
         None => app.notice.set(Some("No link is configured for this task".to_owned())),
     });
+    let may_reveal = move || {
+        let role = current.get().and_then(|task| app.role_in(&app.question.read().environment, &[task.cell]));
+        is_masked() && role.is_none_or(|role| role == Role::Admin)
+    };
     app.on(Pane::Main, Command::Raw, move || as_stored.update(|raw| *raw ^= true));
     app.on(Pane::Main, Command::Open, || Pane::Payload.focus());
 
@@ -82,7 +95,7 @@ pub fn Detail(loaded: Loaded) -> impl IntoView {
                 <header class="row">
                     <h2 class="cut">{move || detail.value().map(|task| task.row.shown_id().to_owned())}</h2>
                     <span class="t3 sm">{place}</span>
-                    <Show when=is_masked>
+                    <Show when=may_reveal>
                         <Action command=Command::Reveal class="btn small"><Icon name="lock" />"Reveal masked values"</Action>
                     </Show>
                     <span class="end"></span>

@@ -10,12 +10,13 @@ use crate::{
     app::{App, Dialog, Pane},
     failure::Failure,
     investigate::why_empty,
-    parts::{Action, Empty, Icon},
-    state::commands::Command,
+    parts::{Action, Empty, Icon, Template},
+    state::{commands::Command, view::View},
 };
 
 /// As in `tasks.css`.
-const ROW_HEIGHT: usize = 30;
+const LINE_HEIGHT: usize = 30;
+const TWO_LINES_HEIGHT: usize = 44;
 const SPARE_ROWS: usize = 10;
 const ROWS_AHEAD: usize = 60;
 
@@ -25,15 +26,18 @@ pub fn List(loaded: Loaded) -> impl IntoView {
     let scroller = NodeRef::<Div>::new();
     let first_in_view = RwSignal::new(0);
     let length = Signal::derive(move || loaded.rows.read().len());
+    // Among several patterns, a second line tells each task's event and error.
+    let shows_causes = Memo::new(move |_| app.question.read().pattern().is_none());
+    let row_height = move || if shows_causes.get() { TWO_LINES_HEIGHT } else { LINE_HEIGHT };
     let rendered = Memo::new(move |_| {
         let screenful =
-            window().inner_height().ok().and_then(|height| height.as_f64()).unwrap_or_default() as usize / ROW_HEIGHT;
+            window().inner_height().ok().and_then(|height| height.as_f64()).unwrap_or_default() as usize / row_height();
         let first: usize = first_in_view.get();
         first.saturating_sub(SPARE_ROWS).min(length.get())..(first + screenful + SPARE_ROWS).min(length.get())
     });
     let note_scroll = move || {
         if let Some(list) = scroller.get_untracked() {
-            first_in_view.set(list.scroll_top() as usize / ROW_HEIGHT);
+            first_in_view.set(list.scroll_top() as usize / untrack(row_height));
         }
     };
     handle_commands(app, loaded, length);
@@ -44,12 +48,13 @@ pub fn List(loaded: Loaded) -> impl IntoView {
         }
     });
     Effect::new(move || {
-        let top = (loaded.cursor.get() * ROW_HEIGHT) as i32;
+        let top = (loaded.cursor.get() * row_height()) as i32;
+        // The heading stays on top.
+        let bottom = top + (row_height() + LINE_HEIGHT) as i32;
         // After the frame, by when the list has grown to hold the row.
         request_animation_frame(move || {
             let Some(list) = scroller.try_get_untracked().flatten() else { return };
-            // Two rows: the cursor's own, and the heading that stays on top.
-            list.set_scroll_top(list.scroll_top().max(top + 2 * ROW_HEIGHT as i32 - list.client_height()).min(top));
+            list.set_scroll_top(list.scroll_top().max(bottom - list.client_height()).min(top));
             note_scroll();
         });
     });
@@ -68,7 +73,7 @@ pub fn List(loaded: Loaded) -> impl IntoView {
     let active = move || rendered.read().contains(&loaded.cursor.get()).then(|| Pane::Main.row_id(loaded.cursor.get()));
     view! {
         <Bulk loaded />
-        <div class="tasks" class:dated=shows_dates class:bare=move || length.get() == 0 node_ref=scroller id=Pane::Main.id() tabindex="0" role="grid"
+        <div class="tasks" class:dated=shows_dates class:with-causes=shows_causes class:bare=move || length.get() == 0 node_ref=scroller id=Pane::Main.id() tabindex="0" role="grid"
             aria-label="Tasks" aria-multiselectable="true" aria-activedescendant=active
             aria-rowcount=move || app.answer().map_or(-1, |answer| answer.summary.total as i64 + 1) on:scroll=move |_| note_scroll()>
             <div role="row" class="head" aria-rowindex="1">
@@ -79,9 +84,9 @@ pub fn List(loaded: Loaded) -> impl IntoView {
                 <span role="columnheader">"Status"</span>
                 {move || loaded.columns.get().into_iter().map(|field| heading(app, field)).collect_view()}
             </div>
-            <div role="rowgroup" class="rows" style:height=move || format!("{}px", length.get() * ROW_HEIGHT)>
+            <div role="rowgroup" class="rows" style:height=move || format!("{}px", length.get() * row_height())>
                 <For each=move || rendered.get() key=|index| *index let:index>
-                    {move || loaded.rows.read().get(index).map(|task| row(app, loaded, index, task, shows_dates.get()))}
+                    {move || loaded.rows.read().get(index).map(|task| row(app, loaded, index, task, shows_dates.get(), shows_causes.get()))}
                 </For>
             </div>
         </div>
@@ -103,9 +108,13 @@ fn handle_commands(app: App, loaded: Loaded, length: Signal<usize>) {
         });
     }
     app.on(Pane::Main, Command::ReplayAll, move || {
-        app.dialog.set(loaded.query.get().map(|query| Dialog::Replay(query.into())))
+        app.dialog.set(loaded.counted().map(|query| Dialog::Replay(query.into())))
     });
-    app.on(Pane::Main, Command::Advice, move || app.dialog.set(loaded.query.get().map(Dialog::Advice)));
+    app.on(Pane::Main, Command::Advice, move || app.dialog.set(loaded.counted().map(Dialog::Advice)));
+    // The address follows the cursor only after a pause.
+    app.on(Pane::Main, Command::CopyLink, move || {
+        app.copy(app.link_to(View { task: loaded.current(), ..app.view.get() }), "the link")
+    });
     app.on(Pane::Main, Command::Edit, move || loaded.edit_current());
     app.on(Pane::Main, Command::Cancel, move || {
         loaded.page.cancel();
@@ -141,15 +150,21 @@ fn Bulk(loaded: Loaded) -> impl IntoView {
                 <span class="link">{move || if loaded.all_selected.get() { "Select none".to_owned() } else { format!("Select all {}", total()) }}</span>
             </Action>
             <span class="end"></span>
-            <Action command=Command::ExportCsv class="btn small quiet wide-only" attr:title="The selected tasks, or all that match">"CSV"</Action>
             <Action command=Command::Dismiss class="btn small quiet roomy">"Dismiss"</Action>
-            <Action command=Command::Replay class="btn small">{move || format!("Replay {}", chosen().unwrap_or("this task".to_owned()))}</Action>
+            <Action command=Command::Replay class="btn small">{move || if chosen().is_some() { "Replay" } else { "Replay this task" }}</Action>
         </div>
         {behind_since}
     }
 }
 
-fn row(app: App, loaded: Loaded, index: usize, task: &TaskRow, with_date: bool) -> impl IntoView + use<> {
+fn row(
+    app: App,
+    loaded: Loaded,
+    index: usize,
+    task: &TaskRow,
+    with_date: bool,
+    with_cause: bool,
+) -> impl IntoView + use<> {
     let clock = app.clock.get();
     let choose = move |event: leptos::ev::MouseEvent| {
         let from = loaded.cursor.get_untracked();
@@ -161,8 +176,9 @@ fn row(app: App, loaded: Loaded, index: usize, task: &TaskRow, with_date: bool) 
         loaded.move_to(index);
         Pane::Main.focus();
     };
+    let height = if with_cause { TWO_LINES_HEIGHT } else { LINE_HEIGHT };
     view! {
-        <div role="row" id=Pane::Main.row_id(index) aria-rowindex=index + 2 style:top=format!("{}px", index * ROW_HEIGHT)
+        <div role="row" id=Pane::Main.row_id(index) aria-rowindex=index + 2 style:top=format!("{}px", index * height)
             class:cursor=move || loaded.position() == Some(index) aria-selected=move || loaded.is_selected(index).to_string()
             on:click=choose>
             <span role="gridcell">
@@ -174,8 +190,15 @@ fn row(app: App, loaded: Loaded, index: usize, task: &TaskRow, with_date: bool) 
             <span role="gridcell" class="t2 cut roomy">{if app.has_workspaces() { task.workspace_id.clone() } else { task.event.clone() }}</span>
             <span role="gridcell">{status(app, task)}</span>
             {task.columns.iter().map(cell).collect_view()}
+            {with_cause.then(|| cause(app, task))}
         </div>
     }
+}
+
+fn cause(app: App, task: &TaskRow) -> impl IntoView + use<> {
+    let error = app.pattern_labels.read().get(&task.pattern).cloned().unwrap_or_else(|| task.error_type.clone());
+    let event = (app.has_workspaces() && !task.event.is_empty()).then(|| format!("{} · ", task.event));
+    view! { <span role="gridcell" class="cause t3 cut">{event}<Template text=error /></span> }
 }
 
 fn heading(app: App, field: TaskField) -> impl IntoView {

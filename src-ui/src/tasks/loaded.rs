@@ -6,7 +6,7 @@ use dlqx_model::{Cursor, ExportRequest, Locator, PreviewRequest, Query, TaskFiel
 use leptos::prelude::*;
 
 use crate::{
-    app::{App, Delay, Dialog, Remote, api},
+    app::{Answer, App, Delay, Dialog, Remote, api},
     state::fields::Place,
 };
 
@@ -45,7 +45,7 @@ impl Loaded {
             rows: RwSignal::default(),
             cursor: RwSignal::new(0),
             toggled: RwSignal::default(),
-            all_selected: RwSignal::new(false),
+            all_selected: app.is_all_selected,
             query: RwSignal::new(None),
             page: Remote::new(),
             linked: RwSignal::new(None),
@@ -57,7 +57,10 @@ impl Loaded {
             columns.track();
             untrack(|| loaded.reload());
         });
-        on_cleanup(move || _ = app.tasks_listed_for.try_set_value(None));
+        on_cleanup(move || {
+            app.tasks_listed_for.try_set_value(None);
+            app.is_all_selected.try_set(false);
+        });
         loaded
     }
 
@@ -153,13 +156,20 @@ impl Loaded {
         self.all_selected.update(|all| *all ^= true);
     }
 
+    /// The query that the total on screen answers. After an auto-refresh it is ahead of the rows.
+    pub fn counted(self) -> Option<Query> {
+        let is_current = |answer: &Answer| !answer.summary.is_partial && answer.occasion.0 == *self.app.question.read();
+        let answer = self.app.answer().filter(|answer| is_current(answer));
+        answer.map(|answer| answer.query.clone()).or(self.query.get())
+    }
+
     /// The selection, or with none the task in the detail.
     pub fn selection(self) -> Option<PreviewRequest> {
         let rows = self.rows.read();
         let all = PreviewRequest::from(self.query.get()?);
         let toggled: Vec<_> = self.toggled.read().iter().map(|index| rows[*index].locator.clone()).collect();
         Some(match (self.all_selected.get(), toggled.is_empty()) {
-            (true, _) => PreviewRequest { except: toggled, ..all },
+            (true, _) => PreviewRequest { except: toggled, ..self.counted()?.into() },
             (false, false) => PreviewRequest { tasks: Some(toggled), ..all },
             (false, true) => PreviewRequest { tasks: Some(vec![self.current()?]), ..all },
         })
@@ -167,14 +177,18 @@ impl Loaded {
 
     /// The selection, or with none every task that matches.
     pub fn to_export(self) -> Option<ExportRequest> {
+        if self.toggled.read().is_empty() {
+            return Some(ExportRequest { query: self.counted()?, tasks: None, except: Vec::new() });
+        }
         let PreviewRequest { query, tasks, except, .. } = self.selection()?;
-        Some(ExportRequest { query, tasks: tasks.filter(|_| !self.toggled.read().is_empty()), except })
+        Some(ExportRequest { query, tasks, except })
     }
 
     pub fn edit_current(self) {
         let Some((query, task)) = self.query.get().zip(self.current()) else { return };
         if self.app.may_edit(&task.cell) {
-            self.app.dialog.set(Some(Dialog::Edit(PreviewRequest { tasks: Some(vec![task]), ..query.into() })));
+            let request = PreviewRequest { tasks: Some(vec![task]), ..query.into() };
+            self.app.dialog.set(Some(Dialog::Edit(request, String::new())));
         } else {
             self.app
                 .notice

@@ -37,7 +37,7 @@ pub fn Tasks() -> impl IntoView {
 pub fn handle_exports(app: App, request: impl Fn() -> Option<ExportRequest> + Copy + 'static) {
     for (command, name) in [(Command::ExportCsv, "tasks.csv"), (Command::ExportLines, "tasks.jsonl")] {
         app.on(Pane::Main, command, move || {
-            let Some(request) = request() else { return };
+            let Some(request) = request() else { return app.notice.set(Some("There is nothing to export".to_owned())) };
             app.save(name.to_owned(), async move { api::post_for_file(name, &request).await });
         });
     }

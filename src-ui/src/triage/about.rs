@@ -10,6 +10,7 @@ use super::correct::{Merging, OtherClasses, SplitBy};
 use crate::{
     app::{App, Remote, api},
     parts::{ClassMark, Entry, Template},
+    state::commands::Command,
 };
 
 #[component]
@@ -20,6 +21,7 @@ pub fn About(pattern: Pattern) -> impl IntoView {
         query.filter.0.push(Narrowing::is(Facet::Pattern, &pattern.id));
         wording.load(async move { api::post("wording", &query).await });
     }
+    let may_correct = untrack(|| app.refusal(Command::Merge)).is_none();
     let id = pattern.id.clone();
     let whole = pattern.clone();
     let messages = move || match (wording.value(), wording.error()) {
@@ -44,7 +46,7 @@ pub fn About(pattern: Pattern) -> impl IntoView {
     let entries = pattern.triage.map(|triage| triage.entries).filter(|entries| !entries.is_empty());
     let entries = entries.map(|all| view! { <section><h3>"Triage"</h3><ul>{all.into_iter().map(|of| view! { <Entry of /> }).collect_view()}</ul></section> });
     view! {
-        <div class="about">
+        <div class="about" class:read-only=!may_correct>
             {entries}
             <section><h3>"Message"</h3>{messages}</section>
             <section><h3>"Class"</h3><p><ClassMark of=pattern.class />" "<span class="t2">{pattern.class_evidence}</span></p><OtherClasses pattern=pattern.id.clone() class=pattern.class /></section>

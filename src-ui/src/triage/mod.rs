@@ -25,25 +25,27 @@ const DECISIONS: [(Command, TriageAction, &str); 5] = [
 #[component]
 pub fn Triage() -> impl IntoView {
     let app = App::get();
-    let current = Memo::new(move |_| current(app));
+    let current = Memo::new(move |_| app.current_pattern.get());
+    app.on(Pane::Main, Command::SetAside, move || {
+        app.pattern_cursor.set(None);
+        app.go(|view| view.question.toggle_set_aside());
+    });
+    let other_list = move || if app.question.read().set_aside { "Back to the open ones" } else { "Muted and resolved" };
     let since = move || Some(format!("Watching since {}", app.clock.get().full(app.answer()?.summary.watching_since?)));
     let buttons = DECISIONS.map(|(command, _, label)| view! { <Action command class="btn small">{label}</Action> });
     view! {
         <main class="triage" class:stale=move || app.summary.loading.get() aria-busy=move || app.summary.loading.get().to_string()>
             <div class="overview">
-                <div class="bulk row"><span class="t2 cut">{since}</span><span class="end row">{buttons}</span></div>
+                <div class="bulk row">
+                    <Action command=Command::SetAside class="btn small quiet"><span class="link">{other_list}</span></Action>
+                    <span class="t2 cut wide-only">{since}</span>
+                    <span class="end row"><Action command=Command::Open class="btn small">"Open"</Action>{buttons}</span>
+                </div>
                 <Patterns />
             </div>
             <aside class="rail roomy" aria-label="Pattern" tabindex="0">{move || current.get().map(|pattern| view! { <About pattern /> })}</aside>
         </main>
     }
-}
-
-pub fn current(app: App) -> Option<Pattern> {
-    let answer = app.answer()?;
-    let id = app.pattern_cursor.get();
-    let patterns = &answer.summary.patterns;
-    patterns.iter().find(|pattern| Some(&pattern.id) == id.as_ref()).or(patterns.first()).cloned()
 }
 
 pub fn handle_commands(app: App, current: impl Fn() -> Option<Pattern> + Copy + 'static) {
@@ -59,9 +61,15 @@ pub fn handle_commands(app: App, current: impl Fn() -> Option<Pattern> + Copy + 
     for (command, action, _) in DECISIONS {
         let act = move |pattern: Box<Pattern>| match action {
             TriageAction::Acknowledge | TriageAction::Reopen => {
-                let deciding = send(app, pattern.id, action, |_| {});
+                let deciding = send(app, pattern.id.clone(), action, |_| {});
+                // At once, so that the next key is for the next row.
                 move_on(app);
-                spawn_local(async move { _ = deciding.await.map_err(|error| app.notice.set(Some(error.message))) });
+                spawn_local(async move {
+                    if let Err(error) = deciding.await {
+                        app.pattern_cursor.set(Some(pattern.id));
+                        app.notice.set(Some(error.message));
+                    }
+                });
             }
             _ => app.dialog.set(Some(Dialog::Triage(pattern, action))),
         };

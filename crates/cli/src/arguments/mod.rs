@@ -196,6 +196,9 @@ pub struct Serve {
     /// Refuse every replay
     #[arg(long)]
     pub read_only: bool,
+    /// Accepted as for `open` and `demo`; a server opens no browser anyway
+    #[arg(long)]
+    pub no_browser: bool,
     /// The log's format
     #[arg(long, value_name = "FORMAT", default_value = "json")]
     pub log: LogFormat,
@@ -212,7 +215,8 @@ pub enum LogFormat {
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7350";
 
 fn parse_time(text: &str) -> Result<Time, &'static str> {
-    text.parse().map_err(|_| "write a date, a time and a zone, such as 2026-12-01T10:00:00Z")
+    let time = text.parse().ok().filter(|_| dlqx_model::time::has_whole_year(text));
+    time.ok_or("write a date, a time and a zone, such as 2026-12-01T10:00:00Z")
 }
 
 fn parse_url(text: &str) -> Result<Url, &'static str> {

@@ -1,7 +1,7 @@
 use anyhow::{Context, Result};
 use chrono::{TimeDelta, Utc};
 use dlqx_model::{
-    Correction, Facet, Narrowing, Pattern, Status, Summary, TriageAction, TriageRequest, Triaged, Variable, Wording,
+    Correction, Narrowing, Pattern, Status, Summary, TriageAction, TriageRequest, Triaged, Variable, Wording,
     format::{count, plural},
 };
 
@@ -57,11 +57,7 @@ pub async fn run(triage: Triage) -> Result<()> {
 }
 
 async fn add_lookalikes(backend: &Backend, request: &mut TriageRequest) -> Result<()> {
-    request
-        .query
-        .filter
-        .0
-        .retain(|step| !matches!(step, Narrowing::Facet { facet: Facet::Pattern, exclude: false, .. }));
+    request.query.filter = request.query.filter.over_all_patterns();
     request.query.filter.0.extend(Status::SETTLED.map(Narrowing::hiding));
     let table = terminal::while_scanning(backend, backend.open_patterns(&request.query)).await?.patterns;
     let lookalike = table.iter().find(|row| row.id == request.pattern).and_then(|row| row.lookalike.as_ref());

@@ -10,9 +10,10 @@ use crate::support::{
 
 const GROUPS: [&str; 4] = ["nobody", "viewer", "operator", "admin"];
 
-const ABOUT_NO_CELL: [&str; 8] = [
+const ABOUT_NO_CELL: [&str; 9] = [
     "get /setup",
     "get /scans/{id}",
+    "get /scans/{id}/summary",
     "delete /scans/{id}",
     "get /replays",
     "get /replays.csv",
@@ -41,6 +42,9 @@ async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
         "post /triage/entries" => {
             ("operator", json!({"query": all, "pattern": plan["patterns"][0]["id"], "action": "reopen"}))
         }
+        "post /triage/set-aside" | "post /fields" => ("viewer", all.clone()),
+        "post /missing-ids" => ("viewer", query(json!({"ids": ["t-1"]}))),
+        "post /values" | "post /values.csv" => ("viewer", json!({"query": all, "field": "event"})),
         "post /tasks" => ("viewer", json!({"query": all})),
         "post /task" => ("viewer", json!({"environment": "prod", "locator": locator})),
         "post /plans" => ("operator", json!({"query": all})),
@@ -76,7 +80,7 @@ async fn every_route_refuses_no_identity_a_bad_token_and_too_low_a_role() {
         .iter()
         .flat_map(|(path, methods)| methods.as_object().unwrap().keys().map(move |method| (method, path)))
         .collect();
-    assert_eq!(routes.len(), 38);
+    assert_eq!(routes.len(), 44);
     for (method, path) in routes {
         let route = format!("{method} {}", path.trim_start_matches("/api/v1"));
         let (least, body) = rule(&route);
@@ -121,7 +125,7 @@ async fn a_user_sees_only_their_cells_and_their_history_and_no_locator_leads_els
     assert_eq!(replay["actor"], "operator@example.test");
     assert_eq!(
         neighbour.get("setup").await["environments"],
-        json!([{"name": "prod", "cells": ["b"], "editable_cells": [], "broker_cells": []}])
+        json!([{"name": "prod", "cells": ["b"], "roles": {"b": "admin"}, "editable_cells": [], "broker_cells": []}])
     );
     assert_eq!((neighbour.get("replays").await, &operator.get("replays").await[0]["id"]), (json!([]), &replay["id"]));
 

@@ -18,6 +18,7 @@ mod errors;
 mod evidence;
 mod files;
 mod frameworks;
+mod manual;
 mod operating;
 mod outcomes;
 mod playbook;

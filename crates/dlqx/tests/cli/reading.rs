@@ -176,10 +176,11 @@ fn a_cell_that_cannot_be_reached_is_named_and_the_rest_still_shows() {
 }
 
 #[test]
-fn a_single_file_is_a_source_and_looking_creates_nothing() {
+fn a_single_file_is_a_source_and_looking_creates_only_a_cache() {
     let site = Site::new("");
     site.add("part one#1.json", (0..3).map(task));
-    let entries = || fs::read_dir(site.path("")).unwrap().count();
+    let entries =
+        || fs::read_dir(site.path("")).unwrap().flatten().filter(|entry| entry.file_name() != ".cache").count();
     let before = entries();
     assert_eq!(
         run(site.dlqx(&[&["tasks", "dead/part one#1.json", "--json"], &DAY[..]].concat())).json_lines().len(),

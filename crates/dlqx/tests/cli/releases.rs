@@ -15,7 +15,8 @@ use crate::support::{
 };
 
 const RELEASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata/releases");
-/// A plan is sent only to its own destination, so the label must not change from run to run. The endpoint may.
+/// A plan is sent only to its own destination, so neither of these may change from run to run.
+const ENDPOINT: &str = "127.0.0.1:17351";
 const QUEUE_URL: &str = "http://127.0.0.1:1/123456789012/jobs";
 const VHOST: &str = "releases";
 
@@ -23,15 +24,16 @@ const VHOST: &str = "releases";
 #[ignore]
 async fn what_each_release_stored_opens_whole() {
     let own = Path::new(RELEASES).join(env!("CARGO_PKG_VERSION"));
+    let queue = accepting_queue();
     if std::env::var_os("UPDATE_SNAPSHOTS").is_some() && !own.join("queue").exists() {
         write(&own).await;
     }
     assert!(own.join("queue").exists(), "a new version needs its folder: run this with UPDATE_SNAPSHOTS=1");
     for release in fs::read_dir(RELEASES).unwrap().map(|entry| entry.unwrap().path()) {
-        check_journal(&release.join("sqlite"), None).await;
+        check_journal(&release.join("sqlite"), None, &queue).await;
         let url = postgres::empty_journal();
         postgres::execute(&url, fs::read_to_string(release.join("postgres/journal.sql")).unwrap()).unwrap();
-        check_journal(&release.join("postgres"), Some(url)).await;
+        check_journal(&release.join("postgres"), Some(url), &queue).await;
         check_archive(&release.join("queue")).await;
     }
 }
@@ -65,8 +67,9 @@ fn run_in_sqlite(site: &Site, statement: &str) {
     run(command).text();
 }
 
-async fn check_journal(stored: &Path, postgres: Option<String>) {
-    let (site, queue) = site_with_journal(postgres);
+async fn check_journal(stored: &Path, postgres: Option<String>, queue: &Receiver) {
+    let site = site_with_journal(postgres);
+    let received_before = queue.received().len();
     copy(stored, &site.path(""));
     let server = Server::of(&site);
     let mut then = answers_in(stored);
@@ -83,7 +86,11 @@ async fn check_journal(stored: &Path, postgres: Option<String>) {
     server.post("replays/R-4/rate", json!({"rate": 100_000})).await;
     let resumed = server.ended(&server.post("replays/R-4/go-on", json!({})).await).await;
     assert_eq!((&paused["sent"], &resumed["sent"]), (&json!(0), &json!(2)));
-    assert!(queue.received().iter().any(|request| request.body.windows(16).any(|part| part == b"9007199254740993")));
+    assert!(
+        queue.received()[received_before..]
+            .iter()
+            .any(|request| request.body.windows(16).any(|part| part == b"9007199254740993"))
+    );
 }
 
 async fn check_archive(stored: &Path) {
@@ -102,7 +109,7 @@ async fn check_archive(stored: &Path) {
 
 async fn write(folder: &Path) {
     for (name, postgres) in [("sqlite", None), ("postgres", Some(postgres::empty_journal()))] {
-        let (site, _queue) = site_with_journal(postgres.clone());
+        let site = site_with_journal(postgres.clone());
         let folder = folder.join(name);
         let answers = fill_journal(&site).await;
         keep(&site, "dead", &folder, &answers);
@@ -189,17 +196,20 @@ fn assert_holds(now: &Value, then: &Value, place: &str) {
     }
 }
 
-fn site_with_journal(postgres: Option<String>) -> (Site, Receiver) {
-    let queue = Receiver::answering(|request| {
+fn accepting_queue() -> Receiver {
+    Receiver::at(ENDPOINT, |request| {
         let batch: Value = serde_json::from_slice(&request.body).unwrap();
         let entries = batch["Entries"].as_array().into_iter().flatten();
         let sent = entries.map(|entry| json!({"Id": entry["Id"], "MessageId": "1", "MD5OfMessageBody": ""}));
         (200, json!({"Successful": Vec::from_iter(sent), "Failed": []}).to_string())
-    });
+    })
+}
+
+fn site_with_journal(postgres: Option<String>) -> Site {
     let site = Site::with_journal("", postgres);
-    let destination = format!("kind = 'sqs', queue_url = '{QUEUE_URL}', endpoint = '{}'", queue.url);
+    let destination = format!("kind = 'sqs', queue_url = '{QUEUE_URL}', endpoint = 'http://{ENDPOINT}'");
     site.configure(&(cell("a", "url = 'dead'", &destination) + "allow_edit = true\n"));
-    (site, queue)
+    site
 }
 
 /// An archive names its queue and virtual host, and refuses any other.

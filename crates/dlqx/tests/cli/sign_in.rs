@@ -54,7 +54,9 @@ async fn the_client_is_named_in_one_way_only_and_the_issuers_own_words_are_shown
     assert_eq!(request.header("authorization"), format!("Basic {}", BASE64_STANDARD.encode("dlqx:s3")));
     assert!(!String::from_utf8_lossy(&request.body).contains("client_"));
     let refused = come_back(&server, "error=access_denied&error_description=User+is+not+assigned").await;
-    assert_eq!(refused, "The issuer refused: access_denied: User is not assigned.");
+    assert!(refused.contains("The issuer refused: access_denied: User is not assigned."), "{refused}");
+    let hostile = come_back(&server, "error=%3Cscript%3E").await;
+    assert!(hostile.contains("refused: &lt;script&gt;"), "{hostile}");
 
     let (issuer, _site, server) = refusing(json!(["client_secret_post"]));
     come_back(&server, "code=1").await;

@@ -1,9 +1,10 @@
 //! Refuses what could never match, since an empty answer would read as good news.
 
-use chrono::{NaiveDate, NaiveTime};
-
 use super::{Literal, Test};
-use crate::{Class, Facet, OwnField, Status, TaskField};
+use crate::{
+    Class, Facet, OwnField, Status, TaskField,
+    time::{has_whole_year, start_of},
+};
 
 /// By Jaro and Winkler's measure, from which on a name is taken for a misspelling.
 const SIMILAR: f64 = 0.84;
@@ -71,8 +72,8 @@ pub(super) fn check_test(field: &TaskField, test: &Test) -> Result<(), String> {
 /// A date alone is its start in UTC.
 fn time(literal: Literal) -> Option<Literal> {
     let Literal::Text(text) = literal else { return None };
-    let midnight = || Some(text.parse::<NaiveDate>().ok()?.and_time(NaiveTime::MIN).and_utc());
-    text.parse().ok().or_else(midnight).map(Literal::Time)
+    let time = text.parse().ok().or_else(|| text.parse().ok().map(start_of));
+    time.filter(|_| has_whole_year(&text)).map(Literal::Time)
 }
 
 fn one_of(field: &TaskField, known: &[&str], literal: Literal) -> Result<Literal, String> {

@@ -55,6 +55,9 @@ pub(super) fn routes() -> Router<Arc<Site>> {
     api.add("POST /triage", "The counts, without muted and resolved patterns", |call, query: Query| async move {
         call.app.open_patterns(&call.actor, &query).await
     });
+    api.add("POST /triage/set-aside", "The counts of muted and resolved patterns", |call, query: Query| async move {
+        call.app.set_aside_patterns(&call.actor, &query).await
+    });
     api.add(
         "POST /triage/entries",
         "Decide on a pattern, correct it or add a note (operator)",

@@ -29,8 +29,11 @@ const LONGEST_RETURN: usize = 2000;
 
 pub(super) fn routes() -> Router<Arc<Site>> {
     Router::new()
-        .route("/login", get(async |site, query| in_words(begin(site, query).await)))
-        .route("/callback", get(async |site, headers, query| in_words(complete(site, headers, query).await)))
+        .route("/login", get(async |site, query| begin(site, query).await.unwrap_or_else(failure_page)))
+        .route(
+            "/callback",
+            get(async |site, headers, query| complete(site, headers, query).await.unwrap_or_else(failure_page)),
+        )
         .route("/token", post(hand_over))
         .route(
             "/logout",
@@ -54,7 +57,7 @@ pub(super) async fn invite(State(site): State<Arc<Site>>, request: Request, next
     next.run(Request::from_parts(head, body)).await
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Wish {
     /// The view to come back to, relative to the page.
     #[serde(default)]
@@ -107,9 +110,10 @@ async fn complete(
     let signer = site.explorer.signer().await?;
     let name = attempt_cookie(&callback.state);
     let attempt: Attempt = signer.open(Purpose::SignIn, &auth::cookie(&headers, &name).unwrap_or_default())?;
-    let code = callback
-        .code
-        .ok_or_else(|| Error::unauthenticated(format!("The issuer refused: {}.", callback.refusal.describe())))?;
+    let Some(code) = callback.code else {
+        let refusal = Error::unauthenticated(format!("The issuer refused: {}.", callback.refusal.describe()));
+        return Ok(failure_page_for(&attempt.wish, refusal));
+    };
     let actor = issuer.redeem(&site.public("auth/callback"), &code, &attempt.nonce, &attempt.verifier).await?;
     let actor = site.explorer.policy.trimmed(actor);
     tracing::info!(target: "dlqx_audit", action = "signed_in", actor = actor.name, "audit");
@@ -135,30 +139,39 @@ async fn hand_over(State(site): State<Arc<Site>>, Json(handover): Json<Handover>
     Ok(Json(signer.sign(Purpose::Session, lifetime, &actor)?))
 }
 
-/// A page and not a redirect, as some browsers open another program only on a click. `code` needs no escaping.
+/// A page and not a redirect, as some browsers open another program only on a click.
 fn way_back_to_app(code: &str) -> impl IntoResponse {
     let link = format!("dlqx://signed-in?code={code}");
-    let headers = [
-        (header::REFRESH, format!("0; url={link}")),
-        (header::CACHE_CONTROL, "no-store".to_owned()),
-        (header::CONTENT_SECURITY_POLICY, "default-src 'none'; frame-ancestors 'none'".to_owned()),
-    ];
-    (
-        headers,
-        Html(format!(
-            "<!doctype html><title>Signed in</title><p>You are signed in. <a href=\"{link}\">Return to DLQ Explorer</a>"
-        )),
-    )
+    let page = page("You are signed in", "You can close this tab.", &link, "Return to DLQ Explorer");
+    ([(header::REFRESH, format!("0; url={link}"))], page)
+}
+
+fn failure_page(error: Error) -> Response {
+    failure_page_for(&Wish::default(), error)
+}
+
+/// A person reads these answers, not a program.
+fn failure_page_for(wish: &Wish, error: Error) -> Response {
+    let again = format!("login?{}", serde_urlencoded::to_string(wish).unwrap_or_default());
+    let page = page("You are not signed in", &error.message, &again, "Sign in again");
+    (Failure(error).status(), page).into_response()
+}
+
+fn page(title: &str, text: &str, link: &str, label: &str) -> impl IntoResponse + use<> {
+    let policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'";
+    let html = format!(
+        include_str!("sign_in.html"),
+        title = title,
+        text = html_escape::encode_text(text),
+        link = html_escape::encode_double_quoted_attribute(link),
+        label = label,
+    );
+    ([(header::CACHE_CONTROL, "no-store"), (header::CONTENT_SECURITY_POLICY, policy)], Html(html))
 }
 
 /// Named after the state, so that several tabs can sign in at once.
 fn attempt_cookie(state: &str) -> String {
     format!("dlqx_attempt_{state}")
-}
-
-/// A person reads these answers, not a program.
-fn in_words(result: Result<Response>) -> Response {
-    result.map_err(Failure).unwrap_or_else(|failure| (failure.status(), failure.0.message).into_response())
 }
 
 impl Site {

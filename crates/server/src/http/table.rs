@@ -8,11 +8,11 @@ use axum::{
     Extension, Json, Router,
     body::{Body, to_bytes},
     extract::{FromRequestParts, Path, Query, Request, State},
-    http::{Method, header},
+    http::{HeaderMap, Method, header},
     response::{AppendHeaders, IntoResponse, Response},
     routing::{MethodFilter, get, on},
 };
-use dlqx_model::{Error, ErrorKind, GAPS_HEADER, Result};
+use dlqx_model::{ACTOR_HEADER, Error, ErrorKind, GAPS_HEADER, Result};
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
@@ -186,6 +186,9 @@ impl Table {
 async fn read<In: DeserializeOwned>(site: &Site, request: Request, has_body: bool) -> Result<(Call, In)> {
     let (mut head, body) = request.into_parts();
     let actor = site.identify(&head).await?;
+    if head.method == Method::POST {
+        check_is_expected(&actor, &head.headers)?;
+    }
     let id = Path::from_request_parts(&mut head, &()).await.map(|Path(id)| id).unwrap_or_default();
     let call = Call { app: site.explorer.clone(), actor, id };
     if !has_body {
@@ -201,4 +204,14 @@ async fn read<In: DeserializeOwned>(site: &Site, request: Request, has_body: boo
     let bytes = to_bytes(body, usize::from(limit) << 20).await.map_err(too_large)?;
     let json = if bytes.is_empty() { b"null" } else { &bytes[..] };
     Ok((call, serde_json::from_slice(json).map_err(|error| Error::invalid(error.to_string()))?))
+}
+
+/// A portal's token or another tab's sign-in can change the user under a page that still names the earlier one.
+fn check_is_expected(actor: &Actor, headers: &HeaderMap) -> Result<()> {
+    let Some(expected) = headers.get(ACTOR_HEADER) else { return Ok(()) };
+    let expected = percent_encoding::percent_decode(expected.as_bytes()).decode_utf8_lossy();
+    if expected == actor.name {
+        return Ok(());
+    }
+    Err(Error::conflict(format!("Nothing was done: {} is signed in now, not {expected}.", actor.name)))
 }

@@ -7,12 +7,12 @@ use dlqx_collect::{Collector, ability_of, check_is_unused, holdings, move_warnin
 use dlqx_journal::Collected;
 use dlqx_model::{
     Clock, CollectAction, CollectRequest, Collection, Error, ErrorKind, Holdings, HoldingsRequest, QueueState, Result,
-    SourceState, SourcesRequest,
+    Role, SourceState, SourcesRequest,
 };
 use futures::future::try_join_all;
 
 use super::Explorer;
-use crate::{Actor, access::Role};
+use crate::Actor;
 
 impl Explorer {
     /// Only the cells that read from a broker. No message is received.

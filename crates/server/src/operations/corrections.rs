@@ -3,15 +3,13 @@
 use std::collections::HashSet;
 
 use dlqx_model::{
-    Correction, Error, Facet, Filter, MessageShape, Narrowing, Pattern, Query, Result, TriageAction, TriageRequest,
+    Correction, Error, Facet, Filter, MessageShape, Narrowing, Pattern, Query, Result, Role, TriageAction,
+    TriageRequest,
 };
-use dlqx_query::{Corrections, PatternId, fits, shared_template};
+use dlqx_query::{Corrections, PatternId, TABLE_ROWS, fits, shared_template};
 
 use super::{Explorer, scans::Running};
-use crate::{Actor, access::Role};
-
-/// As many as a table shows.
-const MOST_MERGED: usize = 200;
+use crate::Actor;
 
 impl Explorer {
     /// A correction holds in every cell of the environment.
@@ -27,19 +25,19 @@ impl Explorer {
         actor: &Actor,
         request: &TriageRequest,
         rows: &[Pattern],
+        corrections: &Corrections,
         scan: &Running<'_>,
     ) -> Result<(String, Option<Correction>)> {
         let given = &request.pattern;
         if request.action == TriageAction::Unsplit {
-            let corrections = self.engine.corrections(request.query.scope.environment()).await;
             let is_split = PatternId::parse(given).is_some_and(|id| corrections.has_split_of(id));
             let whole = if is_split { Some(given.clone()) } else { rows[0].split_from.clone() };
             return Ok((whole.ok_or_else(|| Error::conflict(format!("{given} was not split.")))?, None));
         }
         let row = only_one(given, rows)?;
         let correction = match request.action {
-            TriageAction::Merge => self.merge(actor, request, row, scan).await?,
-            TriageAction::Split => self.split(request, row, scan).await?,
+            TriageAction::Merge => self.merge(actor, request, row, corrections, scan).await?,
+            TriageAction::Split => self.split(request, row, corrections, scan).await?,
             TriageAction::Classify => {
                 Correction::Class { class: request.class.ok_or_else(|| Error::invalid("Name the right `class`."))? }
             }
@@ -55,13 +53,13 @@ impl Explorer {
         actor: &Actor,
         request: &TriageRequest,
         target: &Pattern,
+        corrections: &Corrections,
         scan: &Running<'_>,
     ) -> Result<Correction> {
-        if !(1..=MOST_MERGED).contains(&request.patterns.len()) {
-            return Err(Error::invalid(format!("Name 1 to {MOST_MERGED} `patterns` to merge into it.")));
+        if !(1..=TABLE_ROWS).contains(&request.patterns.len()) {
+            return Err(Error::invalid(format!("Name 1 to {TABLE_ROWS} `patterns` to merge into it.")));
         }
-        let mut query = request.query.clone();
-        query.filter.0.retain(|step| !matches!(step, Narrowing::Facet { facet: Facet::Pattern, .. }));
+        let query = Query { filter: request.query.filter.over_all_patterns(), ..request.query.clone() };
         let table = self.count(actor, &query, HashSet::new(), scan).await?.patterns;
         let mut sources: Vec<Pattern> = Vec::new();
         for id in &request.patterns {
@@ -79,9 +77,8 @@ impl Explorer {
         if sources.is_empty() {
             return Err(Error::conflict("They are already one pattern."));
         }
-        let corrections = self.engine.corrections(query.scope.environment()).await;
         let merged = || [target].into_iter().chain(&sources);
-        merged().try_for_each(|row| check_is_whole(&corrections, row))?;
+        merged().try_for_each(|row| check_is_whole(corrections, row))?;
         let outlines: Option<Vec<_>> = merged().map(|row| row.outline.as_ref()).collect();
         let template = outlines.and_then(|outlines| shared_template(outlines.into_iter()));
         let is_taken = |row: &&Pattern| {
@@ -94,21 +91,14 @@ impl Explorer {
         Ok(Correction::Merge { patterns, fitting, class: target.class, template })
     }
 
-    /// The id under which a decision or a note reaches the tasks that the given one selects, and no others.
-    pub(super) async fn id_to_decide_on(&self, request: &TriageRequest, rows: &[Pattern]) -> Result<String> {
-        let corrections = self.engine.corrections(request.query.scope.environment()).await;
-        let id = PatternId::parse(&request.pattern).map(|id| corrections.target_of(id).to_string()).unwrap_or_default();
-        let is_reached = |row: &Pattern| {
-            row.id == id || row.former_ids.iter().any(|former| former.id == id && !former.is_merged_away)
-        };
-        if request.action == TriageAction::Note || rows.iter().any(is_reached) {
-            return Ok(id);
-        }
-        Err(Error::conflict(format!("{id} is only a part of the merged pattern {}. Name that.", rows[0].id)))
-    }
-
     /// Only by an expression of our own making, since every later scan and SQL statement must run it.
-    async fn split(&self, request: &TriageRequest, row: &Pattern, scan: &Running<'_>) -> Result<Correction> {
+    async fn split(
+        &self,
+        request: &TriageRequest,
+        row: &Pattern,
+        corrections: &Corrections,
+        scan: &Running<'_>,
+    ) -> Result<Correction> {
         let mut query = request.query.clone();
         query.filter.0.push(Narrowing::is(Facet::Pattern, &row.id));
         let messages = self.engine.wording(&query, scan.progress()).await?.messages;
@@ -119,10 +109,20 @@ impl Explorer {
         let unknown =
             || Error::invalid("`split_by` must be that of one of the pattern's variable parts, as they are now.");
         let in_stack = messages.iter().position(offers_it).ok_or_else(unknown)? > 0;
-        let corrections = self.engine.corrections(query.scope.environment()).await;
-        check_is_whole(&corrections, row)?;
+        check_is_whole(corrections, row)?;
         Ok(Correction::Split { expression, in_stack })
     }
+}
+
+/// The id under which a decision or a note reaches the tasks that the given one selects, and no others.
+pub(super) fn id_to_decide_on(request: &TriageRequest, rows: &[Pattern], corrections: &Corrections) -> Result<String> {
+    let id = PatternId::parse(&request.pattern).map(|id| corrections.target_of(id).to_string()).unwrap_or_default();
+    let is_reached =
+        |row: &Pattern| row.id == id || row.former_ids.iter().any(|former| former.id == id && !former.is_merged_away);
+    if request.action == TriageAction::Note || rows.iter().any(is_reached) {
+        return Ok(id);
+    }
+    Err(Error::conflict(format!("{id} is only a part of the merged pattern {}. Name that.", rows[0].id)))
 }
 
 /// Its id also stands for the parts, which a further correction would tear from it.

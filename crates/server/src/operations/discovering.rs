@@ -7,13 +7,12 @@ use std::{
 
 use dlqx_cell::{Cell, Cells, EventRules};
 use dlqx_connectors::Found;
-use dlqx_model::{Error, Result, TimeRange};
+use dlqx_model::{Error, Result, Role, TimeRange};
 use futures::future::join_all;
 
 use super::Explorer;
 use crate::{
     Actor,
-    access::Role,
     config::{Config, DiscoverConfig, Discovery},
 };
 

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use dlqx_model::{
-    Error, ErrorKind, ExportPage, ExportRequest, Gaps, Locator, Query, Result, TaskRecord, TaskRow, TasksRequest,
+    Error, ErrorKind, ExportPage, ExportRequest, Gaps, Locator, Query, Result, Role, TaskRecord, TaskRow, TasksRequest,
     format::count, json_line, time::rfc3339,
 };
 use dlqx_query::{Exposure, Selection};
@@ -17,7 +17,7 @@ use super::{
     Explorer, FileFormat, Scanned, csv,
     investigate::{DeathPage, LARGEST_PAGE},
 };
-use crate::{Actor, access::Role};
+use crate::Actor;
 
 /// The browser holds a file in memory before it saves it.
 const LARGEST_FILE: usize = 100_000;

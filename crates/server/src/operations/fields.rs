@@ -1,9 +1,9 @@
 //! Questions about any field of the tasks: which there are, their values, and the ids that were not found.
 
-use dlqx_model::{FieldValue, FieldValues, Query, Result, TaskField, ValuesRequest, ids::MissingIds, json};
+use dlqx_model::{FieldValue, FieldValues, Query, Result, Role, TaskField, ValuesRequest, ids::MissingIds, json};
 
 use super::{Explorer, File, FileFormat, Scanned, csv};
-use crate::{Actor, access::Role};
+use crate::Actor;
 
 impl Explorer {
     pub async fn values(&self, actor: &Actor, request: &ValuesRequest) -> Result<FieldValues> {

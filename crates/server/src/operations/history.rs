@@ -1,13 +1,13 @@
 //! Who did what, and how it ended.
 
 use dlqx_model::{
-    AuditEvent, Error, HistoryFilter, Replay, ReplayId, ReplayState, ReplayTasksRequest, Result, TaskReplay, Time,
-    time::rfc3339,
+    AuditEvent, Error, HistoryFilter, Replay, ReplayId, ReplayState, ReplayTasksRequest, Result, Role, TaskReplay,
+    Time, time::rfc3339,
 };
 use serde::Serialize;
 
 use super::{Explorer, LARGEST_HISTORY_PAGE, csv};
-use crate::{Actor, access::Role};
+use crate::Actor;
 
 const DEFAULT_PAGE: u32 = 100;
 const LARGEST_TASK_PAGE: u32 = 5000;

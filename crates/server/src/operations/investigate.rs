@@ -4,15 +4,15 @@ use std::collections::HashSet;
 
 use dlqx_journal::Journal;
 use dlqx_model::{
-    Advice, Error, Facet, Gaps, Outlier, Query, ReplayMark, Result, Scope, Summary, TaskDetail, TaskField, TaskPage,
-    TaskRequest, TaskRow, TasksRequest, Wording,
+    Advice, Error, Facet, Gaps, Outlier, Query, ReplayMark, Result, Role, Scope, Summary, TaskDetail, TaskField,
+    TaskPage, TaskRequest, TaskRow, TasksRequest, Wording,
 };
 use dlqx_query::{Death, Exposure, Progress};
 use dlqx_replay::advise;
 use serde_json::json;
 
 use super::{Explorer, Scanned, scans::Running};
-use crate::{Actor, access::Role};
+use crate::Actor;
 
 const DEFAULT_PAGE: usize = 200;
 const MOST_COLUMNS: usize = 8;

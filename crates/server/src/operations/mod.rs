@@ -28,7 +28,7 @@ use std::sync::Arc;
 use chrono::{TimeDelta, Utc};
 use dlqx_cell::{Cells, EventRules};
 use dlqx_journal::{Journal, LazyJournal, Location};
-use dlqx_model::{AuditEvent, Clock, Error, Labels, Result, Setup};
+use dlqx_model::{AuditEvent, Clock, Error, Labels, Result, Role, Setup};
 use dlqx_query::{Engine, EngineOptions};
 use dlqx_records::Masks;
 use dlqx_replay::{JournalStatuses, Replayer};
@@ -37,7 +37,7 @@ use tokio::sync::OnceCell;
 
 use crate::{
     Actor,
-    access::{Policy, Role},
+    access::Policy,
     auth::Signer,
     config::{AuthConfig, Config, LinkConfig, ServerConfig},
 };
@@ -128,6 +128,7 @@ impl Explorer {
             read_only: self.server.read_only,
             has_sign_in: self.auth.has_sign_in(),
             now: Utc::now(),
+            max_range_seconds: self.scans.max_range.map(|limit| limit.num_seconds()),
             horizon_seconds: self.scans.within_limit(self.watcher.triage.horizon()).num_seconds(),
         })
     }

@@ -6,13 +6,13 @@ use chrono::{TimeDelta, Utc};
 use dlqx_cell::{Cell, source::Collect};
 use dlqx_collect::check_is_unused;
 use dlqx_model::{
-    CellOverview, DeadSetState, Error, Filter, Gaps, OVERVIEW_HOURS, Overview, OverviewRequest, Query, Result,
+    CellOverview, DeadSetState, Error, Filter, Gaps, OVERVIEW_HOURS, Overview, OverviewRequest, Query, Result, Role,
     TaskCounts, Time, TimeRange,
 };
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 
 use super::{Explorer, discovering::label_of};
-use crate::{Actor, access::Role};
+use crate::Actor;
 
 const CELLS_AT_ONCE: usize = 32;
 

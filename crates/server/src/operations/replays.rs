@@ -4,13 +4,13 @@ use std::num::NonZeroU32;
 
 use dlqx_journal::{LazyJournal, Location};
 use dlqx_model::{
-    ConfirmRequest, Control, Error, GoOnRequest, Plan, PreviewRequest, Replay, ReplayId, Result, Scope, TimeRange,
-    Verdict, Wait,
+    ConfirmRequest, Control, Error, GoOnRequest, Plan, PreviewRequest, Replay, ReplayId, Result, Role, Scope,
+    TimeRange, Verdict, Wait,
 };
 use serde_json::json;
 
 use super::Explorer;
-use crate::{Actor, access::Role, config::AD_HOC_ENVIRONMENT};
+use crate::{Actor, config::AD_HOC_ENVIRONMENT};
 
 impl Explorer {
     pub async fn preview(&self, actor: &Actor, mut request: PreviewRequest) -> Result<Plan> {
@@ -67,9 +67,7 @@ impl Explorer {
         if is_overridden || plan.edited {
             self.policy.require(actor, Role::Admin, plan.query.scope.environment(), &plan.cells())?;
         }
-        if plan.to_send == 0 {
-            return Err(Error::invalid("The plan has no task in it. Widen the selection, or include replayed tasks."));
-        }
+        plan.check_has_tasks()?;
         let obstacles = plan.obstacles(&request.accept, is_overridden).into_iter().map(|check| match check.verdict {
             Verdict::No => format!("The playbook says no. {} An admin may give an `override_reason`.", check.detail),
             _ => format!("{} To go on, accept the caution \"{}\".", check.detail, check.name.key()),

@@ -6,12 +6,12 @@ use std::{
 };
 
 use chrono::TimeDelta;
-use dlqx_model::{Error, ErrorKind, Gaps, Query, Result, ScanProgress, format::duration};
+use dlqx_model::{Error, ErrorKind, Gaps, Query, Result, Role, ScanProgress, format::duration};
 use dlqx_query::Progress;
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 
 use super::Explorer;
-use crate::{Actor, access::Role};
+use crate::Actor;
 
 /// An answer that has no field for its gaps, with them.
 pub struct Scanned<T> {
@@ -26,7 +26,7 @@ pub struct Scans {
     followed: Mutex<HashMap<Key, Arc<Scan>>>,
     slots: Semaphore,
     most: usize,
-    max_range: Option<TimeDelta>,
+    pub max_range: Option<TimeDelta>,
 }
 
 #[derive(Default)]

@@ -5,18 +5,17 @@ use std::collections::HashSet;
 use chrono::Utc;
 use dlqx_journal::Journal;
 use dlqx_model::{
-    Error, Facet, HistoryFilter, Pattern, Query, Result, Scope, Status, Summary, TriageAction, TriageEntry,
-    TriageRequest, Triaged,
+    Error, Facet, HistoryFilter, Query, Result, Role, Scope, Status, Summary, TriageAction, TriageEntry, TriageRequest,
+    Triaged,
 };
-
 use dlqx_query::PatternId;
 
 use super::{
     Explorer,
-    corrections::{not_found, only_pattern},
+    corrections::{id_to_decide_on, not_found, only_pattern},
     triage_states::TriageStates,
 };
-use crate::{Actor, access::Role};
+use crate::Actor;
 
 impl Explorer {
     /// The query's counts, with a table of the patterns that are neither muted nor resolved, most urgent first.
@@ -41,9 +40,8 @@ impl Explorer {
             // Only a count tells which patterns have taken over a decision from an earlier id.
             let mut summary = loop {
                 let summary = self.count(actor, query, set_aside.clone(), &scan).await?;
-                let inherits = |row: &&Pattern| row.triage.as_ref().is_some_and(|triage| triage.state.is_set_aside());
                 let known = set_aside.len();
-                set_aside.extend(summary.patterns.iter().filter(inherits).map(|row| row.id.clone()));
+                set_aside.extend(summary.patterns.iter().filter(|row| row.is_set_aside()).map(|row| row.id.clone()));
                 if set_aside.len() == known {
                     break summary;
                 }
@@ -52,6 +50,21 @@ impl Explorer {
             Ok(summary)
         })
         .await
+    }
+
+    /// The query's counts, with a table of the patterns that are muted or resolved.
+    pub async fn set_aside_patterns(&self, actor: &Actor, query: &Query) -> Result<Summary> {
+        let scan = self.start_scan(actor, Role::Viewer, query)?;
+        let mut open = HashSet::new();
+        // Open patterns that fill the table make room for the smaller ones below them.
+        loop {
+            let summary = scan.unless_cancelled(self.count(actor, query, open.clone(), &scan)).await?;
+            let known = open.len();
+            open.extend(summary.patterns.iter().filter(|row| !row.is_set_aside()).map(|row| row.id.clone()));
+            if open.len() == known {
+                return Ok(summary);
+            }
+        }
     }
 
     pub async fn triage(&self, actor: &Actor, request: TriageRequest) -> Result<Triaged> {
@@ -72,10 +85,11 @@ impl Explorer {
         }?;
         let summary = scan.unless_cancelled(self.count(actor, &query, HashSet::new(), &scan)).await?;
         let row = summary.patterns.first().ok_or_else(|| not_found(&request.pattern))?;
+        let corrections = self.engine.corrections(query.scope.environment()).await;
         let (pattern, correction) = if action.is_correction() {
-            scan.unless_cancelled(self.correct(actor, &request, &summary.patterns, &scan)).await?
+            scan.unless_cancelled(self.correct(actor, &request, &summary.patterns, &corrections, &scan)).await?
         } else {
-            (self.id_to_decide_on(&request, &summary.patterns).await?, None)
+            (id_to_decide_on(&request, &summary.patterns, &corrections)?, None)
         };
         let row = summary.patterns.iter().find(|row| row.id == pattern).unwrap_or(row);
         let entry = TriageEntry {

@@ -18,7 +18,7 @@ pub fn strategy(app: App, form: Form) -> impl IntoView {
         let is_missing = move || choice.read().as_ref().is_some_and(|choice| choice.verdict.is_none());
         let choose = move || {
             if !untrack(is_missing) {
-                form.action.set(action);
+                form.choose(action);
             }
         };
         app.on(Pane::Dialog, command, choose);

@@ -1,14 +1,14 @@
 //! The frozen plan, the reason, and the one place from which the page starts a replay or dismisses tasks.
 
 mod checks;
+mod confirming;
 mod outside;
 mod rollout;
 mod selection;
 mod transform;
 
 use dlqx_model::{
-    Action as Recovery, CheckName, ConfirmRequest, Error, Plan, PreviewRequest, Replay, Result, Status, Verdict,
-    format::plural,
+    Action as Recovery, CheckName, ConfirmRequest, Error, Plan, PreviewRequest, Result, Verdict, format::plural,
 };
 use leptos::prelude::*;
 
@@ -16,14 +16,15 @@ use super::modal::{Modal, Problem};
 use crate::{
     app::{App, Delay, Dialog, Pane, Remote, api, browser},
     parts::{Action, Empty, EnvironmentBadge, Scanning},
-    state::{commands::Command, rollout::Typed, view::Screen},
-    triage,
+    state::{commands::Command, rollout::Typed},
 };
 
 #[derive(Clone, Copy)]
 struct Form {
     plan: Remote<Plan>,
     action: RwSignal<Recovery>,
+    /// Until it is, the action is the one that the playbook recommends.
+    is_action_chosen: StoredValue<bool>,
     include_replayed: RwSignal<bool>,
     reset_retries: RwSignal<bool>,
     remove_settled: RwSignal<bool>,
@@ -36,6 +37,7 @@ struct Form {
     reason: RwSignal<String>,
     override_reason: RwSignal<String>,
     problem: RwSignal<Option<String>>,
+    is_confirming: RwSignal<bool>,
 }
 
 impl Form {
@@ -45,6 +47,7 @@ impl Form {
             return Err("The transform has changed. Look at its preview first.".to_owned());
         }
         let plan = self.plan.value().filter(|_| !self.plan.loading.get()).ok_or("There is no plan to confirm yet.")?;
+        plan.check_has_tasks().map_err(|error| error.message)?;
         let missing = |selector, message: String| {
             browser::focus(selector);
             message
@@ -65,6 +68,13 @@ impl Form {
         }
     }
 
+    fn choose(self, action: Recovery) {
+        self.is_action_chosen.set_value(true);
+        if self.action.get_untracked() != action {
+            self.action.set(action);
+        }
+    }
+
     fn with_rollout(self, plan: &Plan, request: ConfirmRequest) -> Result<ConfirmRequest, String> {
         let remove_settled = self.remove_settled.get() && !plan.watch.collects.is_empty();
         self.numbers.read().fill(plan, ConfirmRequest { remove_settled, ..request })
@@ -72,13 +82,14 @@ impl Form {
 }
 
 #[component]
-pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
+pub fn ReplayDialog(request: PreviewRequest, #[prop(optional)] reason: String) -> impl IntoView {
     let app = App::get();
     let environment = request.query.scope.environment().to_owned();
     let is_dismissal = request.action == Recovery::Dismiss;
     let form = Form {
         plan: Remote::new(),
         action: RwSignal::new(request.action),
+        is_action_chosen: StoredValue::new(false),
         include_replayed: RwSignal::new(false),
         reset_retries: RwSignal::new(false),
         remove_settled: RwSignal::new(false),
@@ -87,11 +98,12 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
         typed_transform: RwSignal::default(),
         accepted: RwSignal::default(),
         numbers: RwSignal::default(),
-        reason: RwSignal::default(),
+        reason: RwSignal::new(reason),
         override_reason: RwSignal::default(),
         problem: RwSignal::new(None),
+        is_confirming: RwSignal::new(false),
     };
-    let Form { plan, problem, reason, .. } = form;
+    let Form { plan, problem, reason, is_confirming, .. } = form;
     let is_edited = request.payload.is_some();
     let outside = outside::offer(app, form, &request);
     let program = (!is_dismissal).then(|| transform::program(app, form, &request));
@@ -112,32 +124,26 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
         problem.set(None);
         plan.scan(|id| async move {
             request.query.scan_id = Some(id);
-            api::post("plans", &request).await
+            let plan: Plan = api::post("plans", &request).await?;
+            let recommended = plan.choices.iter().find(|choice| choice.recommended && choice.action != plan.action);
+            if let Some(choice) = recommended.filter(|_| !form.is_action_chosen.get_value()) {
+                // This plan is never shown: the change of action replaces it.
+                form.choose(choice.action);
+                std::future::pending::<()>().await;
+            }
+            Ok(plan)
         });
     });
 
-    let is_confirming = RwSignal::new(false);
-    let confirming = Delay::new();
-    app.on(Pane::Dialog, Command::Confirm, move || {
-        let request = match form.request() {
-            Ok(request) => request,
-            Err(message) => return problem.set(Some(message)),
-        };
-        is_confirming.set(true);
-        // Confirming twice is harmless: the server starts a plan once.
-        confirming.start(async move {
-            let confirmed: Result<Replay> = api::post("replays", &request).await;
-            is_confirming.set(false);
-            match confirmed {
-                Ok(replay) => move_on(app, &replay),
-                Err(error) => problem.set(Some(error.message)),
-            }
-        });
+    let confirmation = Delay::new();
+    app.on(Pane::Dialog, Command::Confirm, move || match form.request() {
+        Ok(request) => confirmation.start(confirming::confirm(app, form, request)),
+        Err(message) => problem.set(Some(message)),
     });
     // Closing now would look like taking it back, which it would not.
     let close = move || match (is_confirming.get_untracked(), is_edited) {
         (true, _) => {}
-        (false, true) => app.dialog.set(Some(Dialog::Edit(request.get_value()))),
+        (false, true) => app.dialog.set(Some(Dialog::Edit(request.get_value(), reason.get_untracked()))),
         (false, false) => app.close_dialog(),
     };
 
@@ -198,23 +204,4 @@ pub fn ReplayDialog(request: PreviewRequest) -> impl IntoView {
     // After the modal's own handler, so that this one wins.
     app.on(Pane::Dialog, Command::Widen, close);
     dialog
-}
-
-/// A replay wants watching, but a triage goes on with its next pattern. A dismissal takes its tasks out of view.
-fn move_on(app: App, replay: &Replay) {
-    app.close_dialog();
-    let is_dismissal = replay.action == Recovery::Dismiss;
-    let is_triage = app.screen.get_untracked() == Screen::Triage;
-    if !is_dismissal && !is_triage {
-        return app.go(|view| (view.screen, view.entries) = (Screen::History, Default::default()));
-    }
-    let verb = if is_dismissal { "Dismissed" } else { "Replaying" };
-    app.notice.set(Some(format!("{verb} {} as {}", plural(replay.planned - replay.skipped, "task"), replay.id)));
-    // After resolving, the cursor has moved on already.
-    let is_current = |id: &String| replay.plan.patterns.iter().any(|pattern| pattern.id == *id);
-    if untrack(|| triage::current(app)).is_some_and(|current| is_current(&current.id)) {
-        triage::move_on(app);
-    }
-    app.go(|view| view.question.hide(Status::Dismissed));
-    app.refresh();
 }

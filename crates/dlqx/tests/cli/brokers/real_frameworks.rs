@@ -7,7 +7,9 @@ use std::{
 
 use serde_json::{Value, json};
 
-use crate::support::{Process, Site, eventually, kafka::Kafka, mail::Mail, rabbit::Rabbit, run, services, sorted, sqs};
+use crate::support::{
+    Process, Site, eventually, guide::Guide, kafka::Kafka, mail::Mail, rabbit::Rabbit, run, services, sorted, sqs,
+};
 
 const WORKERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../testdata/workers");
 const ORDERS: [&str; 3] = ["0", "1", "2"];
@@ -97,6 +99,20 @@ async fn through_kafka(program: &str, tries: Option<usize>) {
 #[ignore = "needs Kafka"]
 async fn spring_kafka() {
     through_kafka("shop.SpringKafka", None).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Kafka"]
+async fn the_guide_to_spring_and_kafka() {
+    let kafka = Kafka::local().await;
+    let (topic, site) = shop_on(&kafka).await;
+    let servers = format!("--spring.kafka.bootstrap-servers={}", kafka.brokers);
+    let mut worker = start(java("shop", &["shop.SpringKafka", &servers, &format!("--topic={topic}")]), &site);
+    assert_dead(&site, &mut worker, json!({})).await;
+    fs::write(site.path("gateway-is-back"), "").unwrap();
+    let guide = Guide::read("spring-kafka").with("localhost:9092", &kafka.brokers);
+    guide.with("orders-dlt", &format!("{topic}-dlt")).follow(&site, "IllegalStateException").await;
+    eventually(async || (lines_of(&site, "charged") == ORDERS).then_some(())).await;
 }
 
 #[tokio::test]

@@ -8,7 +8,8 @@ use std::{
 use serde_json::{Value, json};
 
 use crate::support::{
-    Process, Ran, Site, mail::Mail, rabbit::Rabbit, run, server::Server, services, sorted, sqs, unique_name,
+    Process, Ran, Site, guide::Guide, mail::Mail, rabbit::Rabbit, run, server::Server, services, sorted, sqs,
+    unique_name,
 };
 
 const MOTO: &str = "http://127.0.0.1:5000";
@@ -270,13 +271,41 @@ async fn celery_tasks_are_found_by_header_and_id_and_mended_by_a_transform() {
     user.fix_the_gateway();
     let replay =
         ["replay", "--yes", "--reason", "fixed", "--watch", "0s", "--accept", "still-failing,permanent,strategy"];
-    let transform =
-        |more: &[&str]| configured(&[&replay, more, &["--transform", r#".[1].currency = "EUR""#]].concat()).json();
-    assert_eq!(transform(&["--ids", "ticket"])["sent"], 8);
+    let transform = ["--ids", "ticket", "--transform", r#".[1].currency = "EUR""#];
+    assert_eq!(configured(&[&replay[..], &transform].concat()).json()["sent"], 8);
     crate::support::eventually(async || {
         (user.site.path("charged").exists() && user.charged() == Vec::from_iter(100..108)).then_some(())
     })
     .await;
-    // Their bodies are compressed.
-    assert_eq!(transform(&["--event-prefix", "mail."])["transformed"]["failed"], 5);
+}
+
+#[tokio::test]
+#[ignore = "needs RabbitMQ"]
+async fn the_guide_to_celery() {
+    let rabbit = Rabbit::new().await;
+    let user = User::new(rabbit.url(), "logs");
+    let _worker = failing_shop(&rabbit, &user, &[]).await;
+    user.fix_the_gateway();
+    Guide::read("celery").with("amqp://guest:guest@localhost", &user.url).follow(&user.site, "GatewayTimeout").await;
+    assert_eq!((user.charged(), rabbit.depth("billing.dead").await), (Vec::from_iter(0..12), 8));
+}
+
+#[tokio::test]
+#[ignore = "needs moto"]
+async fn the_guide_to_sqs() {
+    const REGION: &str = "eu-west-3";
+    let dead = sqs::Queue::in_region(REGION, &unique_name(), &[]).await;
+    let work = dead.with_origin(REGION).await;
+    let group = format!("/aws/lambda/{}", unique_name());
+    let user = User::new(format!("sqs://{REGION}"), "");
+    let _consumer = Process(
+        user.python("sqs_consumer.py", &[&work.url, &group]).env("AWS_DEFAULT_REGION", REGION).spawn().unwrap(),
+    );
+    let order = |order| Mail::new(json!({"order": order, "currency": "EUR", "amount": 5}).to_string());
+    work.put(&Vec::from_iter((0..6).map(order))).await;
+    dead.until_depth(6).await;
+    user.fix_the_gateway();
+    let guide = Guide::read("sqs").with("eu-west-1", REGION).with("billing-dead", dead.name());
+    guide.with("/aws/lambda/billing", &group).with_aws_at(MOTO).follow(&user.site, "TimeoutError").await;
+    assert_eq!((user.charged(), dead.drain().await.len()), (Vec::from_iter(0..6), 0));
 }

@@ -1,4 +1,5 @@
 pub mod athena;
+pub mod guide;
 pub mod kafka;
 pub mod mail;
 pub mod postgres;
@@ -73,7 +74,8 @@ impl Site {
 
     /// `dlqx` with dummy keys, a loopback endpoint and a home of its own.
     pub fn dlqx(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_dlqx"));
+        let mut command =
+            Command::new(std::env::var("DLQX_TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_dlqx").to_owned()));
         command.args(arguments).current_dir(self.0.path()).stdin(Stdio::null()).env_clear().envs([
             ("AWS_EC2_METADATA_DISABLED", "true"),
             ("AWS_ACCESS_KEY_ID", "testkey"),
