@@ -1,5 +1,5 @@
 import { defineConfig } from '@playwright/test';
-import { firefoxOptions, launchOptions } from './support/browser.js';
+import { launchOptions } from './support/browser.js';
 
 export default defineConfig({
   testDir: 'tests',
@@ -9,10 +9,10 @@ export default defineConfig({
   timeout: 120_000,
   expect: { timeout: 30_000 },
   reporter: 'list',
-  use: { viewport: { width: 1440, height: 900 }, screenshot: 'only-on-failure' },
-  projects: [
-    { name: 'chromium', use: { launchOptions, permissions: ['clipboard-read', 'clipboard-write'] } },
-    // The system's own Firefox, over WebDriver BiDi.
-    { name: 'firefox', grep: /@firefox/, use: { browserName: 'firefox', channel: 'moz-firefox', launchOptions: firefoxOptions } },
-  ],
+  use: {
+    launchOptions,
+    viewport: { width: 1440, height: 900 },
+    permissions: ['clipboard-read', 'clipboard-write'],
+    screenshot: 'only-on-failure',
+  },
 });

@@ -8,4 +8,4 @@ export const launchOptions = {
   args: ['--disable-background-networking', '--disable-component-update'],
 };
 
-export const firefoxOptions = { executablePath: process.env.FIREFOX ?? onPath('firefox-esr', 'firefox') };
+export const firefoxPath = process.env.FIREFOX ?? onPath('firefox-esr', 'firefox');

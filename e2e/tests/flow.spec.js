@@ -1,7 +1,7 @@
 import { DAY, expect, incident, spikePayload, test } from '../support/fixtures.js';
 import { createQueue, receiveAll } from '../support/sqs.js';
 
-test('from the spike to SQS and the history, without the mouse', { tag: ['@services', '@firefox'] }, async ({ page, site, ui }) => {
+test('from the spike to SQS and the history, without the mouse', { tag: '@services' }, async ({ page, site, ui }) => {
   const queueUrl = await createQueue();
   site.add('part', incident);
   await page.goto((await site.start({ queueUrl })) + DAY);

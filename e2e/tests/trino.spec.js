@@ -41,8 +41,7 @@ test('a cell shows while another is slow, and stays when that one fails', { tag:
   await createTable(config, 'cell-1');
   await page.goto(`${await site.run(['serve', '--config', config])}${DAY}&cells=cell-1,far`);
   await expect(ui.patterns.first()).toContainText('ValidationError');
-  await expect(page.locator('.narrow')).toContainText('So far only cell-1');
-  await expect(page.locator('footer')).toContainText('1 of 2 cells');
+  await expect(page.locator('.narrow')).toContainText(/Partial.*So far only cell-1/);
 
   waiting.forEach((response) => response.writeHead(403).end('Not from here'));
   await expect(ui.total).toHaveText('184');

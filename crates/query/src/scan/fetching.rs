@@ -12,7 +12,7 @@ use dlqx_records::LARGEST_TEXT;
 use tokio::sync::{Semaphore, mpsc};
 
 /// A larger object is fetched in parts of this size, where its store can do that.
-const PART_BYTES: u64 = 8 << 20;
+const PART_BYTES: u64 = 4 << 20;
 /// One that is decoded, one that waits and one that is fetched.
 const PARTS_HELD: u64 = 3;
 

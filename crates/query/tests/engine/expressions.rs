@@ -127,3 +127,24 @@ async fn nothing_that_is_masked_can_be_found_by_comparing_or_counting() {
     let notices = rig.summary(&day([step("payload.card.pin > 0")])).await.gaps.notices;
     assert_eq!(notices, ["payload.card.pin is masked, so a comparison sees only the mask."]);
 }
+
+#[tokio::test]
+async fn fields_that_are_asked_about_in_turn_keep_their_own_values() {
+    // With this padding the cache has room for two of the fields. The times are not in the order of the text.
+    let task = |n: usize| {
+        let payload = format!(r#"{{"a":{n},"b":{},"c":{},"padding":"{}"}}"#, n + 10, n + 20, "x".repeat(100));
+        format!(r#"{{"id":"t{n}","dead_at":"2026-12-01T10:0{}:00Z","payload":{payload}}}"#, n * 7 % 10)
+    };
+    let rig = Rig::holding((0..10).map(task).collect::<String>()).await;
+    let questions = [
+        ("a = 1", "t1"),
+        ("b = 12", "t2"),
+        ("a = 3", "t3"),
+        ("c = 24", "t4"),
+        ("b = 15", "t5"),
+        ("a = 6 and payload.c = 26", "t6"),
+    ];
+    for (test, id) in questions {
+        assert_eq!(ids(&rig, step(&format!("payload.{test}"))).await, id);
+    }
+}

@@ -32,6 +32,8 @@ const BAD_RECORDS_KEPT: usize = 20;
 const NOTICES_KEPT: usize = 5;
 /// Of the object's text, after which a new segment begins.
 const PIECE_BYTES: usize = 8 << 20;
+/// It also begins after so much has been kept. The allocator holds on to larger blocks, for each thread, once they are freed.
+const ARENA_BYTES: usize = 2 << 20;
 
 /// How one cell's records are read.
 #[derive(Clone)]
@@ -72,7 +74,7 @@ impl Reader {
         let outcome = read_records(&mut *stored, &self.mapping, |found| {
             match found {
                 Ok((at, record)) => {
-                    if at - piece_start >= PIECE_BYTES {
+                    if at - piece_start >= PIECE_BYTES || builder.segment.arena.len() >= ARENA_BYTES {
                         let mut next = self.begin(object);
                         next.indices.occurrences = std::mem::take(&mut builder.indices.occurrences);
                         finish(std::mem::replace(&mut builder, next));
