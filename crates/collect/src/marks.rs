@@ -42,9 +42,10 @@ async fn names_in(collect: &Collect, page: u64) -> Result<Vec<Object>> {
 }
 
 async fn end_of(collect: &Collect, page: u64, marks: Vec<Object>) -> Result<ArchiveEnd> {
-    // 0.1.0 leaves no mark, but writes the owner's anew in each pass.
+    // 0.1.0 leaves no mark, but writes the owner's anew in each pass. On S3 that changes only its time.
     let owners = collect.archive.list_folder(OWNER).await?;
-    let texts = marks.iter().map(|mark| &mark.name).chain(owners.iter().map(|owner| &owner.version));
+    let owners = owners.iter().map(|owner| format!("{} {}", owner.version, owner.modified));
+    let texts = marks.iter().map(|mark| mark.name.to_string()).chain(owners);
     let digest = texts.fold(0, |hash, text| xxh3_64_with_seed(text.as_bytes(), hash));
     Ok(ArchiveEnd { page, marks: marks.len(), digest })
 }

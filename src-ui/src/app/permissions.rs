@@ -14,13 +14,21 @@ impl App {
         cells.iter().filter_map(|cell| roles.get(cell).copied()).min()
     }
 
-    /// In the cells of the view. The screens that list all cells go by the highest anywhere.
+    /// In the cells of the view. The screens that list other cells too go by the highest in any of those.
     pub fn role(self) -> Option<Role> {
-        if self.screen.get().has_filters() {
-            let question = self.question.read();
+        let (screen, question) = (self.screen.get(), self.question.read());
+        if screen.has_filters() {
             return self.role_in(&question.environment, &question.cells);
         }
-        self.setup.read_value().environments.iter().flat_map(|known| known.roles.values().copied()).max()
+        let setup = self.setup.read_value();
+        let listed =
+            setup.environments.iter().filter(|known| screen == Screen::History || known.name == question.environment);
+        listed.flat_map(|known| known.roles.values().copied()).max()
+    }
+
+    /// A correction holds in the whole environment.
+    fn least_role_in_environment(self) -> Option<Role> {
+        self.question.read().environment_in(&self.setup.read_value())?.roles.values().copied().min()
     }
 
     /// Whether the user may replay, collect and triage there.
@@ -32,13 +40,16 @@ impl App {
     pub fn refusal(self, command: Command) -> Option<String> {
         let exports_tasks =
             matches!(command, Command::ExportCsv | Command::ExportLines) && self.screen.get() != Screen::History;
-        let needed = match command.changes_something() {
+        let cancels_replay = command == Command::Cancel && self.screen.get() == Screen::History;
+        let needed = match command.changes_something() || cancels_replay {
             true if self.setup.read_value().read_only => return Some("This server is read-only".to_owned()),
             true => Role::Operator,
             false if exports_tasks => Role::Admin,
             false => return None,
         };
-        let own = self.role().filter(|own| *own < needed)?;
+        let is_correction = matches!(command, Command::Merge | Command::Uncorrect);
+        let own = if is_correction { self.least_role_in_environment() } else { self.role() };
+        let own = own.filter(|own| *own < needed)?;
         Some(format!("This needs the {} role. Yours here is {}", needed.key(), own.key()))
     }
 }

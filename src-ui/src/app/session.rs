@@ -10,7 +10,8 @@ use crate::shell::{desktop, portal};
 
 thread_local! {
     static ACTOR: RefCell<Option<String>> = const { RefCell::new(None) };
-    static IS_EXPIRED: ArcRwSignal<bool> = ArcRwSignal::new(false);
+    static USER_CHANGED: ArcTrigger = ArcTrigger::new();
+static IS_EXPIRED: ArcRwSignal<bool> = ArcRwSignal::new(false);
 }
 
 pub fn begin(setup: &Setup) {
@@ -32,7 +33,11 @@ pub fn set_expired(is_expired: bool) {
     }
 }
 
-/// Loads the page anew if the user is another now, since all that it shows was the earlier one's.
+/// Reruns the calling effect whenever the user is found to be another.
+pub fn track_user() {
+    USER_CHANGED.with(Track::track);
+}
+
 pub fn check_user() {
     let Some(shown) = actor() else { return };
     spawn_local(async move {
@@ -41,7 +46,9 @@ pub fn check_user() {
             Err(error) => error.kind == ErrorKind::Forbidden,
         };
         if is_another {
-            _ = window().location().reload();
+            // Nobody, until the page has started anew.
+            ACTOR.set(Some(String::new()));
+            USER_CHANGED.with(Notify::notify);
         }
     });
 }

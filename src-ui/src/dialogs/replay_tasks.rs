@@ -46,6 +46,12 @@ pub fn ReplayTasks(id: ReplayId, outcome: Option<Outcome>) -> impl IntoView {
     let parts = Memo::new(move |_| head.value().map(|head| parts(&head.0)).unwrap_or_default());
     let events = Memo::new(move |_| head.value().map(|head| head.1.clone()).unwrap_or_default());
     Effect::new(move || load(Vec::new()));
+    Effect::new(move || {
+        let chosen = outcome.get();
+        if chosen.is_some() && head.value().is_some() && parts.read().iter().all(|part| part.0 != chosen) {
+            outcome.set(None);
+        }
+    });
     // The rows follow the counts, unless the user has paged on or is moving among them.
     Effect::new(move |before: Option<bool>| {
         let is_known = !parts.read().is_empty();

@@ -76,6 +76,8 @@ async fn extent(query: &Query) -> Result<TimeRange> {
 }
 
 fn show_all(app: App, extent: TimeRange) {
+    // Its ends may be those of partitions, and a task may be filed an hour away from its time.
+    let extent = extent.widened(TimeDelta::hours(1));
     let limit =
         app.setup.read_value().max_range_seconds.map(TimeDelta::seconds).filter(|limit| *limit < extent.length());
     app.notice.set(

@@ -63,7 +63,12 @@ pub fn Page() -> impl IntoView {
     let started = Remote::<Start>::new();
     let retry = Delay::new();
     let load = move || started.load(start());
-    load();
+    Effect::new(move || {
+        session::track_user();
+        // All that is on screen was the earlier user's.
+        started.clear();
+        load();
+    });
     let content = move || match (started.value().as_deref(), started.error()) {
         (Some(Start::Ready(setup, server_ahead_by, shell)), _) => {
             view! { <Ready setup=setup.clone() server_ahead_by=*server_ahead_by shell=shell.clone() /> }.into_any()

@@ -57,8 +57,10 @@ pub fn why_empty(app: App) -> Option<AnyView> {
     let summary = &answer.summary;
     let unreadable = summary.gaps.unread().and(summary.gaps.problems.first());
     let state = match (summary.total, summary.in_range, summary.nearest, unreadable) {
-        _ if answer.occasion.0.set_aside => view! { <Empty title="No pattern is muted or resolved" /> }.into_any(),
-_ if answer.is_triage && summary.gaps.problems.is_empty() => {
+        _ if answer.occasion.0.set_aside && summary.gaps.problems.is_empty() => {
+            view! { <Empty title="No pattern is muted or resolved" /> }.into_any()
+        }
+        _ if answer.is_triage && summary.gaps.problems.is_empty() => {
             let why = "Every task was replayed or dismissed, or its pattern is muted or resolved.";
             view! { <Empty title="Nothing is left to triage"><p>{why}</p></Empty> }.into_any()
         }

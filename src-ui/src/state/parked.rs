@@ -4,24 +4,31 @@ use dlqx_model::Narrowing;
 
 use super::view::{Period, Screen, View};
 
-/// The investigation's range and filters, while the triage has its own in the view.
 #[derive(Default)]
-pub struct Parked(Option<(Period, Vec<Narrowing>)>);
+pub struct Parked {
+    /// Its range and filters, while the triage has its own in the view.
+    investigation: (Period, Vec<Narrowing>),
+    /// The triage's range, once one of its patterns has been opened with it.
+    lent_period: Option<Period>,
+}
 
 impl Parked {
     pub fn follow(&mut self, before: &View, after: &mut View) {
         let question = &mut after.question;
+        let is_lent = self.lent_period == Some(question.period);
         match (before.screen, after.screen) {
             (Screen::Triage, Screen::Triage) => {}
             (_, Screen::Triage) => {
-                self.0.get_or_insert((question.period, std::mem::take(&mut question.steps)));
-                question.period = Period::default();
+                let left = (std::mem::take(&mut question.period), std::mem::take(&mut question.steps));
+                if !is_lent {
+                    self.investigation = left;
+                }
+                self.lent_period = None;
             }
-            // Otherwise one of the triage's patterns is being opened.
-            (Screen::Triage, _) if *question == before.question => {
-                (question.period, question.steps) = self.0.take().unwrap_or_default();
+            (Screen::Triage, _) if *question != before.question => self.lent_period = Some(question.period),
+            (from, to) if from == Screen::Triage || (to == Screen::Patterns && is_lent) => {
+                (question.period, question.steps) = std::mem::take(self).investigation;
             }
-            (_, Screen::Patterns) => self.0 = None,
             _ => {}
         }
     }
@@ -52,6 +59,10 @@ mod tests {
         assert_eq!(go(Screen::Triage, None).question.steps, []);
         assert_eq!(go(Screen::Tasks, Some(pattern.clone())).question.steps, [pattern]);
         assert_eq!(go(Screen::Triage, None).question.steps, []);
+        assert_eq!(go(Screen::Patterns, None), investigation);
+        go(Screen::Triage, None);
+        go(Screen::Tasks, Some(Narrowing::is(Facet::Pattern, "p2-2")));
+        go(Screen::History, None);
         assert_eq!(go(Screen::Patterns, None), investigation);
     }
 }

@@ -39,6 +39,23 @@ async fn old_tasks_keep_only_their_status_and_open_ones_and_the_audit_stay_whole
     assert_eq!(statuses().iter().filter(|status| *status == "open").count(), 3);
 }
 
+#[tokio::test]
+async fn retention_keeps_what_stops_a_task_from_being_sent_twice() {
+    let refusing = Receiver::answering(|_| (400, String::new()));
+    let site = Site::new(&refusing.destination());
+    site.add("part", [task(0), task_with(1, json!({"id": null})), task(2)]);
+    run(site.replay(&["--task", "t-0"])).fails_with(&["--retry R-1"]);
+    run(site.on_day(&["dismiss", "--yes", "--reason", "not needed", "--accept", "strategy"])).text();
+    site.execute_in_journal(A_MONTH_EARLIER).await;
+
+    site.configure(&format!("retention = '14d'\n{}", cell("a", "url = 'dead'", &refusing.destination())));
+    let server = Server::of(&site);
+    let note = eventually(async || server.get("replays/R-2").await["note"].as_str().map(String::from)).await;
+    assert!(note.contains("the status of 1 task."), "{note}");
+    let retried = server.ended(&server.post("replays/R-1/retry", json!(null)).await).await;
+    assert_eq!((&retried["skipped"], refusing.received().len()), (&json!(1), 1));
+}
+
 #[test]
 fn a_retention_that_would_hide_returns_is_refused() {
     let site = Site::new("");

@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use chrono::Utc;
+use dlqx_query::{Death, RETURN_HORIZON};
 
 use super::Explorer;
 
@@ -13,7 +14,8 @@ impl Explorer {
         let Some(retention) = self.retention.filter(|_| !self.server.read_only) else { return };
         self.repeat(PAUSE, "`retention` could not be applied".to_owned(), move |explorer| async move {
             let Some(before) = Utc::now().checked_sub_signed(retention) else { return Ok(()) };
-            explorer.journal.open().await?.retire_tasks(before).await
+            explorer.freshen_outcomes().await?;
+            explorer.journal.open().await?.retire_tasks(before, RETURN_HORIZON, Death::MADE_UP_ID).await
         });
     }
 }
