@@ -53,10 +53,17 @@ async function timeTheList() {
 }
 
 try {
+  // The browser's own start would share the cores with the scan.
+  await page.waitForTimeout(1000);
+  // Timed in the page, since a locator is polled at growing intervals.
+  await page.addInitScript(() => {
+    const check = () => (document.querySelector('.bars path[d^=M]') ? setTimeout(() => (window.barsAt = performance.now())) : requestAnimationFrame(check));
+    check();
+  });
   const started = performance.now();
   await page.goto(`${server.url}?from=2026-12-01T00:00:00Z&to=2026-12-08T00:00:00Z`);
-  await page.locator('.bars path[d^=M]').first().waitFor();
-  console.log(`first bars: ${((performance.now() - started) / 1000).toFixed(2)} s`);
+  const barsAt = await (await page.waitForFunction(() => window.barsAt)).jsonValue();
+  console.log(`first bars: ${(barsAt / 1000).toFixed(2)} s`);
   const total = await page.locator('.total > b').textContent({ timeout: 600_000 });
   console.log(`first screen, ${total} tasks: ${((performance.now() - started) / 1000).toFixed(2)} s`);
 

@@ -179,6 +179,7 @@ test('a scan is drawn as it goes, marked as partial, and nothing is confirmed fr
   await expect(page.locator('.partial')).toHaveText('Partial44 tasks so far');
   await expect(ui.total).toBeHidden();
   await expect(page.locator('.bars path[d^=M]')).toHaveCount(2);
+  await expect(page.locator('.spike')).toHaveCount(0);
   await ui.press('j');
   await expect(ui.cursor).toContainText('ValidationError');
   for (const key of ['r', 'Shift+R', 'd', '1']) await ui.press(key);

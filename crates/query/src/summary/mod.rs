@@ -65,7 +65,12 @@ impl Engine {
         let folds = Arc::new(Folds::new(blank));
         let (rules, set_aside) = (self.rules.clone(), Arc::new(set_aside));
         let so_far = (folds.clone(), rules.clone(), set_aside.clone());
-        progress.offer_summary(move || Summary { is_partial: true, ..so_far.0.so_far().summary(&so_far.1, &so_far.2) });
+        // Beside the hours that are still unread, any that has been read would pass for a spike.
+        progress.offer_summary(move || Summary {
+            is_partial: true,
+            spikes: Vec::new(),
+            ..so_far.0.so_far().summary(&so_far.1, &so_far.2)
+        });
         let sweep = listed.sweep_into(Need::Counts, folds).await?;
         let (counts, coverage) = (sweep.fold, sweep.coverage);
         let nearest = if counts.left_after(0) == 0 { coverage.nearest_data().await } else { None };
