@@ -11,7 +11,7 @@ test('in Firefox, from the spike to a task, its replay and the history', async (
   const page = await browser.newPage();
   const faults = [];
   page.on('pageerror', (error) => faults.push(error.message));
-  const text = (selector) => () => page.$eval(selector, (element) => element.textContent).catch(() => '');
+  const text = (selector) => () => page.evaluate((wanted) => document.querySelector(wanted)?.textContent ?? '', selector);
 
   await page.goto(url + DAY);
   await expect.poll(text('.total > b')).toBe('184');
