@@ -11,7 +11,7 @@ use crate::shell::{desktop, portal};
 thread_local! {
     static ACTOR: RefCell<Option<String>> = const { RefCell::new(None) };
     static USER_CHANGED: ArcTrigger = ArcTrigger::new();
-static IS_EXPIRED: ArcRwSignal<bool> = ArcRwSignal::new(false);
+    static IS_EXPIRED: ArcRwSignal<bool> = ArcRwSignal::new(false);
 }
 
 pub fn begin(setup: &Setup) {
