@@ -6,7 +6,7 @@ use dlqx_model::json;
 pub(crate) fn value_at<'a>(text: &'a str, keys: &[String]) -> Option<&'a str> {
     let mut found = None;
     Cursor { text, at: 0 }.follow(keys, &mut found);
-    found.filter(|value| !value.is_empty())
+    found
 }
 
 struct Cursor<'a> {
@@ -21,7 +21,8 @@ impl<'a> Cursor<'a> {
         let start = self.at;
         let Some((wanted, rest)) = keys.split_first().filter(|_| matches!(opening, Some(b'{' | b'['))) else {
             self.skip_value();
-            if keys.is_empty() {
+            // An empty list has no first item.
+            if keys.is_empty() && self.at > start {
                 *found = self.text.get(start..self.at);
             }
             return;
@@ -140,6 +141,11 @@ mod tests {
                 prop::collection::vec(member, 0..4).prop_map(|members| format!("{{{}}}", members.join(","))),
             ]
         })
+    }
+
+    #[test]
+    fn a_repeated_key_that_leads_nowhere_leaves_the_earlier_value() {
+        assert_eq!(value_at(r#"{"a": [1], "a": [ ]}"#, &["a".into(), "0".into()]), Some("1"));
     }
 
     proptest! {
