@@ -25,7 +25,8 @@ export const test = base.extend({
       clipboard: () => page.evaluate(() => navigator.clipboard.readText()),
       total: page.locator('.total > b'),
       chips: page.locator('.chip'),
-      patterns: page.locator('.patterns tbody tr'),
+      // Of the whole answer: a partial one may rank them otherwise.
+      patterns: page.locator('body:not(:has(.partial)) .patterns tbody tr'),
       tasks: page.locator('.tasks .rows [role=row]'),
       cursor: page.locator('#pane-main .cursor'),
       taskId: page.locator('.detail h2'),

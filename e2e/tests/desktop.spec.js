@@ -74,7 +74,7 @@ test.describe('the desktop app', { tag: '@desktop' }, () => {
     await desktop.open('--demo');
     await desktop.text('.cell-list').toContain('billing.dead');
     await desktop.press('Enter');
-    await desktop.text('.patterns').toContain('SearchTimeoutError');
+    await desktop.text('body:not(:has(.partial)) .patterns').toContain('SearchTimeoutError');
     await desktop.press('m', 'Enter');
     await desktop.text('.stack').toContain('sendBulk');
     await desktop.press('Shift+R');
