@@ -26,12 +26,18 @@ impl FieldColumn {
         for (place, details) in segment.details.iter().enumerate() {
             places[details.ordinal as usize] = place;
         }
-        let mut json = String::new();
-        let mut spans = vec![0..0; places.len()];
+        let mut values = vec![""; places.len()];
         for place in places {
+            let holder = segment.json_holding(&segment.rows[place], field);
+            values[place] = value_at(holder, field.keys()).unwrap_or_default();
+        }
+        // Kept in the order of the rows, in which they are read.
+        let mut json = String::new();
+        let mut spans = Vec::with_capacity(values.len());
+        for value in values {
             let start = json.len() as u32;
-            json += value_at(segment.json_holding(&segment.rows[place], field), field.keys()).unwrap_or_default();
-            spans[place] = start..json.len() as u32;
+            json += value;
+            spans.push(start..json.len() as u32);
         }
         json.shrink_to_fit();
         Self { field: field.clone(), json, spans }

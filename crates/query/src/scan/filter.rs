@@ -1,4 +1,4 @@
-//! Tests rows against a filter. What can be decided once for a whole segment is.
+//! Prepares a filter, and decides once for a whole segment what can be.
 
 use std::ops::Range;
 
@@ -8,8 +8,9 @@ use foldhash::HashSet;
 
 use super::{
     condition::Prepared,
-    counting_part::{Kind, Name, Row},
+    counting_part::{Kind, Name},
     field_column::FieldReader,
+    matcher::{Matcher, Test},
     part::Part,
     search::{Search, Searching},
     segment::Depth,
@@ -177,81 +178,5 @@ impl Steps {
             }
         });
         Matcher { part, tests: tests.collect() }
-    }
-}
-
-pub(crate) struct Matcher<'a> {
-    part: &'a Part,
-    tests: Vec<Test<'a>>,
-}
-
-enum Test<'a> {
-    All(bool),
-    Died(&'a Range<i64>),
-    Kind(Vec<bool>),
-    Workspace { index: Option<usize>, exclude: bool },
-    PerTask { index: usize, value: &'a str, exclude: bool },
-    Status([bool; Status::ALL.len()]),
-    Text(Searching<'a>),
-    Where(&'a Prepared, FieldReader<'a>),
-    Ids(&'a HashSet<String>),
-    TaskKeys(&'a HashSet<u64>),
-    Payload { keys: &'a [String], value: &'a str, exclude: bool },
-}
-
-pub(crate) struct Verdict {
-    /// How many steps the row passed before it failed one.
-    pub steps_passed: usize,
-    pub passes_all_but_time: bool,
-}
-
-impl<'a> Matcher<'a> {
-    /// The first time selection, if the rows of one kind that lie outside it all get the same verdict.
-    pub fn selection_beside_kinds(&self) -> Option<&'a Range<i64>> {
-        let mut others = self.tests.iter().filter(|test| !matches!(test, Test::All(_) | Test::Kind(_)));
-        let Some(Test::Died(first)) = others.next() else { return None };
-        others.all(|test| matches!(test, Test::Died(_))).then_some(*first)
-    }
-
-    #[inline]
-    pub fn matches(&mut self, row: &Row) -> bool {
-        self.tests.iter_mut().all(|test| test.passes(self.part, row))
-    }
-
-    #[inline]
-    pub fn judge(&mut self, row: &Row) -> Verdict {
-        let mut steps_passed = self.tests.len();
-        for (index, test) in self.tests.iter_mut().enumerate() {
-            if !test.passes(self.part, row) {
-                steps_passed = steps_passed.min(index);
-                if !matches!(test, Test::Died(_)) {
-                    return Verdict { steps_passed, passes_all_but_time: false };
-                }
-            }
-        }
-        Verdict { steps_passed, passes_all_but_time: true }
-    }
-}
-
-impl Test<'_> {
-    #[inline(always)]
-    fn passes(&mut self, part: &Part, row: &Row) -> bool {
-        let segment = &*part.segment;
-        match self {
-            Self::All(passes) => *passes,
-            Self::Died(range) => range.contains(&row.dead_at),
-            Self::Kind(accepted) => accepted[row.kind as usize],
-            Self::Workspace { index, exclude } => (Some(row.workspace as usize) == *index) != *exclude,
-            Self::PerTask { index, value, exclude } => (segment.per_task(row, *index) == *value) != *exclude,
-            Self::Status(accepted) => accepted[part.status(row) as usize],
-            Self::Text(searching) => searching.finds_in(row),
-            Self::Where(condition, fields) => condition.holds(fields, row),
-            Self::TaskKeys(task_keys) => task_keys.contains(&segment.task_key(row)),
-            Self::Ids(ids) => part.has_id(row, |id| ids.contains(id)),
-            Self::Payload { keys, value, exclude } => {
-                json::values_at(segment.payload(row), keys).iter().any(|found| json::same_value(found, value))
-                    != *exclude
-            }
-        }
     }
 }

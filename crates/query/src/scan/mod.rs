@@ -17,6 +17,7 @@ mod folds;
 mod json_path;
 mod listing;
 mod lookup;
+mod matcher;
 pub(crate) mod part;
 mod progress;
 mod reading;

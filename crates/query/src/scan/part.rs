@@ -112,6 +112,7 @@ impl Part {
         self.segment.origin(row).message.as_ref()?.framework_id.as_deref()
     }
 
+    #[inline]
     pub fn count(&self, row: &Row) -> u64 {
         self.segment.group(row).map_or(1, |group| group.count)
     }

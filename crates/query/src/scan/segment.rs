@@ -143,6 +143,15 @@ impl Segment {
         }
     }
 
+    /// Hands over the index of each workspace that the row stands for, and how many of its tasks are there.
+    #[inline]
+    pub fn for_each_workspace(&self, row: &Row, mut take: impl FnMut(usize, u64)) {
+        match self.group(row) {
+            Some(group) => group.workspaces.iter().for_each(|&(workspace, tasks)| take(workspace as usize, tasks)),
+            None => take(row.workspace as usize, 1),
+        }
+    }
+
     fn text(&self, start: u32, end: u32) -> &str {
         &self.arena[start as usize..end as usize]
     }

@@ -3,7 +3,7 @@
 mod names;
 mod pattern_row;
 mod patterns;
-mod unselected;
+mod tallies;
 
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -28,8 +28,8 @@ use crate::{
     sql::Need,
 };
 use names::{NAMELESS, Names};
+use patterns::Patterns;
 pub use patterns::TABLE_ROWS;
-use patterns::{Patterns, Tasks};
 
 const FACET_VALUES: usize = 20;
 /// The grouped columns are counted first, and then the workspace.
@@ -73,7 +73,7 @@ impl Engine {
         });
         let sweep = listed.sweep_into(Need::Counts, folds).await?;
         let (counts, coverage) = (sweep.fold, sweep.coverage);
-        let nearest = if counts.left_after(0) == 0 { coverage.nearest_data().await } else { None };
+        let nearest = if counts.left_after[0] == 0 { coverage.nearest_data().await } else { None };
         let missing_errors = self.missing_errors(&self.cells.in_scope(&query.scope)?, counts.without_error);
         let counted = on_cpu(move || counts.summary(&rules, &set_aside)).await;
         let unreadable = coverage.gaps.records + coverage.gaps.objects;
@@ -85,8 +85,8 @@ impl Engine {
 struct Counts {
     steps: Arc<Steps>,
     range: TimeRange,
-    /// How many rows passed exactly so many steps.
-    by_steps_passed: Vec<i64>,
+    /// How many tasks are left after each number of steps, from none on.
+    left_after: Vec<u64>,
     patterns: Patterns,
     names: Names,
     cells: HashMap<u32, u64>,
@@ -101,7 +101,7 @@ impl Counts {
         let steps = Steps::new(&query.filter)?;
         let range = query.scope.range();
         Ok(Self {
-            by_steps_passed: vec![0; steps.count() + 1],
+            left_after: vec![0; steps.count() + 1],
             steps: Arc::new(steps),
             range,
             patterns: Patterns::new(Buckets::of(range)),
@@ -113,18 +113,14 @@ impl Counts {
         })
     }
 
-    fn left_after(&self, steps: usize) -> u64 {
-        self.by_steps_passed[steps..].iter().sum::<i64>().max(0) as u64
-    }
-
     /// What the counts alone tell.
     fn summary(&self, rules: &Rules, set_aside: &HashSet<String>) -> Summary {
         let (series, histogram) = self.patterns.histogram(rules, &self.names);
         let (patterns, other_patterns) = self.patterns.table(rules, &self.names, set_aside);
         Summary {
-            total: self.left_after(self.steps.count()),
-            in_range: self.left_after(0),
-            after_step: (1..=self.steps.count()).map(|steps| self.left_after(steps)).collect(),
+            total: self.left_after[self.steps.count()],
+            in_range: self.left_after[0],
+            after_step: self.left_after[1..].to_vec(),
             is_partial: false,
             unreadable: 0,
             gaps: Default::default(),
@@ -183,55 +179,33 @@ impl Fold for Counts {
             return;
         }
 
-        let mut matcher = self.steps.on(part);
-        let mut patterns = self.patterns.on(part);
-        let [before, rows, after] = match matcher.selection_beside_kinds() {
-            Some(selection) if segment.representatives.is_empty() && part.role == Role::Whole => {
-                unselected::split(rows, selection)
-            }
-            _ => [&[], rows, &[]],
+        let sifted = self.steps.on(part).sift(rows);
+        let before_time = self.steps.before_time();
+        let counts_after = |steps: usize| match part.role {
+            Role::Whole => true,
+            Role::Backdrop => steps <= before_time,
+            Role::Selected => steps > before_time,
         };
-        for outside in [after, before] {
-            unselected::by_bucket_and_kind(outside, Buckets::of(self.range), segment.kinds.len(), |row, count| {
-                let verdict = matcher.judge(row);
-                self.by_steps_passed[verdict.steps_passed] += count as i64;
-                if verdict.passes_all_but_time {
-                    patterns.add(row, Tasks::Alike(count), false, true);
-                }
-            });
+        for (steps, left) in sifted.left_after.iter().enumerate().filter(|(steps, _)| counts_after(*steps)) {
+            self.left_after[steps] += left;
         }
 
+        let [before, selected, after] = sifted.by_time();
+        let selected_match = part.role != Role::Backdrop || before_time == self.steps.count();
+        let mut patterns = self.patterns.on(part);
+        // Newest first, so that each pattern meets its latest task before the others.
+        patterns.add(after, false);
+        patterns.add(selected, selected_match);
+        patterns.add(before, false);
+
+        let matching = if selected_match { selected } else { &[] };
         let mut by_kind = vec![0; segment.kinds.len()];
         let mut by_workspace = vec![0; segment.workspaces.len()];
-        let before_time = self.steps.before_time();
-        // Newest first, so that each pattern meets its latest task before the others.
-        for row in rows.iter().rev() {
-            let verdict = matcher.judge(row);
-            let group = segment.group(row);
+        for row in matching {
             let count = part.count(row);
-            let if_unselected = verdict.steps_passed.min(before_time);
-            let passed = if part.role == Role::Backdrop { if_unselected } else { verdict.steps_passed };
-            let matches = passed == self.steps.count();
-            self.by_steps_passed[passed] += count as i64;
-            if part.role == Role::Selected {
-                self.by_steps_passed[if_unselected] -= count as i64;
-            }
-            if verdict.passes_all_but_time {
-                patterns.add(row, group.map_or(Tasks::Alike(1), Tasks::Group), matches, part.role != Role::Selected);
-            }
-
-            if matches {
-                by_kind[row.kind as usize] += count;
-                self.statuses[part.status(row) as usize] += count;
-                match group {
-                    Some(group) => {
-                        for &(name, count) in group.workspaces.iter() {
-                            by_workspace[name as usize] += count;
-                        }
-                    }
-                    None => by_workspace[row.workspace as usize] += count,
-                }
-            }
+            by_kind[row.kind as usize] += count;
+            self.statuses[part.status(row) as usize] += count;
+            segment.for_each_workspace(row, |workspace, tasks| by_workspace[workspace] += tasks);
         }
         // Only the names of matching rows are numbered.
         let mut count_name = |name: &Name, column: usize, count: u64| {
@@ -257,12 +231,12 @@ impl Fold for Counts {
         let workspaces = segment.workspaces.iter().zip(by_workspace);
         let workspaces =
             workspaces.map(|(name, count)| if count > 0 { count_name(name, WORKSPACE, count) } else { NAMELESS });
-        patterns.finish(&by_kind, &names, &Vec::from_iter(workspaces));
+        patterns.finish(matching, &by_kind, &names, &Vec::from_iter(workspaces));
         *self.cells.entry(self.names.number(&Name::new(part.cell.clone()))).or_default() += matched;
     }
 
     fn merge(&mut self, other: Self) {
-        for (count, more) in self.by_steps_passed.iter_mut().zip(other.by_steps_passed) {
+        for (count, more) in self.left_after.iter_mut().zip(other.left_after) {
             *count += more;
         }
         self.without_error += other.without_error;

@@ -1,6 +1,6 @@
 //! Counts by pattern, which make both the pattern table and the stacked histogram.
 
-use std::{cmp::Reverse, ops::Range, sync::Arc};
+use std::{cmp::Reverse, sync::Arc};
 
 use dlqx_model::{Bucket, Class, Pattern, Remainder, Series, time::Buckets};
 use dlqx_patterns::{Formers, PatternKey, Placement, Rules};
@@ -9,11 +9,15 @@ use foldhash::{HashMap, HashSet};
 use super::{
     names::{Names, NumberSet},
     pattern_row::mark_lookalikes,
+    tallies::{Tallies, Tally},
 };
 use crate::{
-    Group,
     columns::Column,
-    scan::{counting_part::Row, errors::Stack, part::Part},
+    scan::{
+        counting_part::Row,
+        errors::Stack,
+        part::{Part, Role},
+    },
 };
 
 pub const TABLE_ROWS: usize = 200;
@@ -50,35 +54,35 @@ pub(super) struct Example {
     pub placement: Placement,
 }
 
-/// What a row stands for.
-#[derive(Clone, Copy)]
-pub enum Tasks<'a> {
-    /// So many of its kind and its bucket.
-    Alike(u64),
-    /// Those that a SQL engine has summed up.
-    Group(&'a Group),
-}
-
 /// Adds one segment's rows.
 pub struct Adder<'a> {
     patterns: &'a mut Patterns,
     part: &'a Part,
-    /// The position and the segment's workspace of each match.
-    workspaces: Vec<(u32, u32)>,
+    tallies: Tallies<'a>,
     /// By signature.
     positions: Vec<Option<usize>>,
-    /// The last one that was needed, and its times.
-    bucket: (u32, Range<i64>),
 }
 
-impl Adder<'_> {
-    /// `matches` is false for a row that only the time selection leaves out.
-    #[inline]
-    pub fn add(&mut self, row: &Row, tasks: Tasks, matches: bool, is_charted: bool) {
-        let part = self.part;
+impl<'a> Adder<'a> {
+    /// The rows come oldest first. `matches` is false for those that only the time selection leaves out.
+    pub fn add(&mut self, mut rows: &[&'a Row], matches: bool) {
+        let buckets = self.patterns.buckets;
+        while let Some(last) = rows.last() {
+            let bucket = buckets.index(last.dead_at);
+            let start = buckets.start(bucket).timestamp_micros();
+            let (earlier, in_bucket) = rows.split_at(rows.partition_point(|row| row.dead_at < start));
+            for tally in self.tallies.of(in_bucket) {
+                self.add_tally(tally, bucket, matches);
+            }
+            rows = earlier;
+        }
+    }
+
+    fn add_tally(&mut self, tally: Tally, bucket: usize, matches: bool) {
+        let Self { patterns, part, positions, .. } = self;
         let segment = &*part.segment;
+        let row = tally.latest;
         let kind = segment.kind(row);
-        let patterns = &mut *self.patterns;
         let rank = (matches, row.dead_at, row.digest);
         let example = || Example {
             rank,
@@ -87,56 +91,53 @@ impl Adder<'_> {
             stack: segment.error(row).1.clone(),
             placement: part.placement(kind).clone(),
         };
-        let position = *self.positions[kind.signature as usize].get_or_insert_with(|| {
+        let position = *positions[kind.signature as usize].get_or_insert_with(|| {
             let placement = part.placement(kind);
             let position = patterns.position(placement.key, example);
             patterns.all[position].formers.insert(placement.formers.clone());
             position
         });
-        let buckets = patterns.buckets;
         let stats = &mut patterns.all[position];
-        let (first, times, workspaces) = match tasks {
-            Tasks::Group(group) => (group.first, &group.buckets[..], &group.workspaces[..]),
-            Tasks::Alike(count) => (row.dead_at, &[(row.dead_at, count)][..], &[(row.workspace, count)][..]),
-        };
-        let charted = if is_charted { times } else { &[] };
-        for &(time, deaths) in charted {
-            // Rows come in the order of time, and a division costs as much as the rest of a row.
-            if !self.bucket.1.contains(&time) {
-                let index = buckets.index(time);
-                self.bucket = (
-                    index as u32,
-                    buckets.start(index).timestamp_micros()..buckets.start(index + 1).timestamp_micros(),
-                );
+        match tally.group {
+            // The backdrop has charted them.
+            _ if part.role == Role::Selected => {}
+            Some(group) => {
+                for &(time, deaths) in &group.buckets {
+                    stats.chart(patterns.buckets.index(time), deaths as u32);
+                }
             }
-            let bucket = self.bucket.0;
-            match stats.runs.last_mut() {
-                Some((last, count)) if *last == bucket => *count += deaths as u32,
-                _ => stats.runs.push((bucket, deaths as u32)),
-            }
+            None => stats.chart(bucket, tally.rows),
         }
         if rank > stats.example.rank {
             stats.example = example();
         }
         if matches {
-            stats.first_seen = stats.first_seen.min(first);
-
-            for (name, _) in workspaces.iter() {
-                self.workspaces.push((position as u32, *name));
-            }
+            stats.first_seen = stats.first_seen.min(tally.first_death);
         }
     }
 
-    /// Takes how many rows of each kind matched, and the numbers of the segment's names and workspaces.
-    pub fn finish(self, by_kind: &[u64], names: &[u32], workspaces: &[u32]) {
+    /// Takes the rows that match, how many tasks of each kind that is, and the numbers of the segment's names and workspaces.
+    pub fn finish(self, matching: &[&Row], by_kind: &[u64], names: &[u32], workspaces: &[u32]) {
+        let segment = &*self.part.segment;
         let all = &mut self.patterns.all;
-        for (kind, count) in self.part.segment.kinds.iter().zip(by_kind).filter(|(_, count)| **count > 0) {
-            let stats = &mut all[self.positions[kind.signature as usize].expect("a matching row was added")];
+        let position = |signature: usize| self.positions[signature].expect("a matching row was added");
+        for (kind, count) in segment.kinds.iter().zip(by_kind).filter(|(_, count)| **count > 0) {
+            let stats = &mut all[position(kind.signature as usize)];
             stats.count += count;
             *stats.events.entry(names[kind.names[Column::EVENT.index] as usize]).or_default() += count;
         }
-        for (position, workspace) in self.workspaces {
-            all[position as usize].workspaces.insert(workspaces[workspace as usize]);
+        for row in matching {
+            let stats = &mut all[position(self.tallies.signature(row))];
+            segment.for_each_workspace(row, |workspace, _| stats.workspaces.insert(workspaces[workspace]));
+        }
+    }
+}
+
+impl Stats {
+    fn chart(&mut self, bucket: usize, deaths: u32) {
+        match self.runs.last_mut() {
+            Some((last, count)) if *last as usize == bucket => *count += deaths,
+            _ => self.runs.push((bucket as u32, deaths)),
         }
     }
 }
@@ -147,13 +148,8 @@ impl Patterns {
     }
 
     pub fn on<'a>(&'a mut self, part: &'a Part) -> Adder<'a> {
-        Adder {
-            patterns: self,
-            part,
-            workspaces: Vec::new(),
-            positions: vec![None; part.segment.signatures.len()],
-            bucket: (0, 0..0),
-        }
+        let segment = &*part.segment;
+        Adder { patterns: self, part, tallies: Tallies::new(segment), positions: vec![None; segment.signatures.len()] }
     }
 
     fn position(&mut self, key: PatternKey, example: impl FnOnce() -> Example) -> usize {
