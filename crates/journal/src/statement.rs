@@ -70,6 +70,22 @@ impl Statement {
         sqlx::query_as_with(self.in_dialect_of(connection), self.values).fetch_all(connection).await.map_err(failed)
     }
 
+    /// These columns of every row, in no promised order. They come as one value, since the driver's cost is by the row.
+    pub async fn all_at_once<T: DeserializeOwned + Send + Unpin>(
+        self,
+        columns: &'static str,
+        connection: &mut AnyConnection,
+    ) -> Result<Vec<T>> {
+        let as_json = if is_sqlite(connection) {
+            format!("json_group_array(json_array({columns}))")
+        } else {
+            format!("CAST(coalesce(json_agg(json_build_array({columns})), '[]') AS text)")
+        };
+        let text = format!("SELECT {as_json} FROM ({}) AS selected", self.text);
+        let (Json(rows),) = Self { text, ..self }.one(connection).await?;
+        Ok(rows)
+    }
+
     pub async fn optional<T: Row>(self, connection: &mut AnyConnection) -> Result<Option<T>> {
         Ok(self.all(connection).await?.pop())
     }
@@ -80,7 +96,7 @@ impl Statement {
 
     /// Safe because only constants ever become text.
     fn in_dialect_of(&self, connection: &AnyConnection) -> AssertSqlSafe<String> {
-        if connection.backend_name() == "SQLite" {
+        if is_sqlite(connection) {
             return AssertSqlSafe(self.text.replace(['{', '}'], ""));
         }
         let shared: String = self.text.split(['{', '}']).step_by(2).collect();
@@ -90,6 +106,10 @@ impl Statement {
         };
         AssertSqlSafe(shared.split('?').enumerate().map(numbered).collect())
     }
+}
+
+fn is_sqlite(connection: &AnyConnection) -> bool {
+    connection.backend_name() == "SQLite"
 }
 
 pub(crate) trait Row: for<'r> FromRow<'r, AnyRow> + Send + Unpin {}

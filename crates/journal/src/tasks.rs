@@ -33,16 +33,6 @@ row! {
     }
 }
 
-row! {
-    struct HandledRow {
-        seq: i64,
-        route: i64,
-        task_id: String,
-        dead_at: i64,
-        attempted_at: i64,
-    }
-}
-
 /// What the replays have done with some tasks.
 pub struct TaskHistory<'a> {
     environment: &'a str,
@@ -157,17 +147,14 @@ impl Journal {
                           UNION ALL SELECT seq, route, task_id, dead_at, attempted_at FROM retired_tasks \
                           WHERE plan = $1 AND seq >= $2 ORDER BY seq LIMIT $3";
             let select = sql(select).bind(plan).bind(from).bind(ROWS_PER_SELECT);
-            let rows: Vec<HandledRow> = select.all(&mut *self.read().await?).await?;
+            let columns = "seq, route, task_id, dead_at, attempted_at";
+            let rows: Vec<(i64, usize, String, i64, i64)> =
+                select.all_at_once(columns, &mut *self.read().await?).await?;
             let is_last = rows.len() < ROWS_PER_SELECT as usize;
-            for HandledRow { seq, route, task_id, dead_at, attempted_at } in rows {
-                from = seq + 1;
+            for (seq, route, task_id, dead_at, attempted_at) in rows {
+                from = from.max(seq + 1);
                 let task_id = as_written(task_id);
-                take(Handled {
-                    route: route as usize,
-                    task_id,
-                    dead_at: from_micros(dead_at),
-                    at: from_micros(attempted_at),
-                });
+                take(Handled { route, task_id, dead_at: from_micros(dead_at), at: from_micros(attempted_at) });
             }
             if is_last {
                 *bookmark = Bookmark { epoch, seq: unsettled.map_or(from, |(seq,)| seq) };
