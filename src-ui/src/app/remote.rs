@@ -9,7 +9,7 @@ use leptos::{prelude::*, task::spawn_local};
 
 use super::{api, browser};
 
-const PROGRESS_EVERY_MS: u32 = 300;
+const PROGRESS_EVERY_MS: u32 = 200;
 
 /// One task at a time, which ends with the component that made it.
 #[derive(Clone, Copy)]
