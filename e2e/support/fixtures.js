@@ -18,6 +18,8 @@ export const test = base.extend({
     expect(faults).toEqual([]);
   },
   ui: async ({ page }, use) => {
+    // A partial answer may rank its rows otherwise, and takes no action.
+    const whole = page.locator('body:not(:has(.partial))');
     await use({
       press: async (...keys) => {
         for (const key of keys) await page.keyboard.press(key);
@@ -25,10 +27,9 @@ export const test = base.extend({
       clipboard: () => page.evaluate(() => navigator.clipboard.readText()),
       total: page.locator('.total > b'),
       chips: page.locator('.chip'),
-      // Of the whole answer: a partial one may rank them otherwise.
-      patterns: page.locator('body:not(:has(.partial)) .patterns tbody tr'),
-      tasks: page.locator('.tasks .rows [role=row]'),
-      cursor: page.locator('#pane-main .cursor'),
+      patterns: whole.locator('.patterns tbody tr'),
+      tasks: whole.locator('.tasks .rows [role=row]'),
+      cursor: whole.locator('#pane-main .cursor'),
       taskId: page.locator('.detail h2'),
       dialog: page.getByRole('dialog'),
     });

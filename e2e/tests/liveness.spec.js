@@ -181,7 +181,7 @@ test('a scan is drawn as it goes, marked as partial, and nothing is confirmed fr
   await expect(page.locator('.bars path[d^=M]')).toHaveCount(2);
   await expect(page.locator('.spike')).toHaveCount(0);
   await ui.press('j');
-  await expect(ui.cursor).toContainText('ValidationError');
+  await expect(page.locator('.patterns .cursor')).toContainText('ValidationError');
   for (const key of ['r', 'Shift+R', 'd', '1']) await ui.press(key);
   await page.locator('.patterns .cursor').getByRole('button', { name: 'Replay' }).click();
   await expect(page.locator('.notice')).toContainText('These counts are partial');

@@ -40,7 +40,7 @@ test('a cell shows while another is slow, and stays when that one fails', { tag:
   const config = await site.configure({ cells: ['cell-1', 'far'], source: trinoSource({ far: `http://127.0.0.1:${port}` }) });
   await createTable(config, 'cell-1');
   await page.goto(`${await site.run(['serve', '--config', config])}${DAY}&cells=cell-1,far`);
-  await expect(ui.cursor).toContainText('ValidationError');
+  await expect(page.locator('.patterns .cursor')).toContainText('ValidationError');
   await expect(page.locator('.narrow')).toContainText(/Partial.*So far only cell-1/);
 
   waiting.forEach((response) => response.writeHead(403).end('Not from here'));
